@@ -1,0 +1,59 @@
+"""The other ports, and the bundle of adapters that a process runs on."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+from chalicelib.platform.secrets import Secrets, Vault
+from chalicelib.platform.settings import Settings
+from chalicelib.platform.signals import Signals
+from chalicelib.platform.table import Table
+
+
+class Blobs(Protocol):
+    """Keys are paths with slashes. A failing store raises `StorageUnavailable`."""
+
+    async def put(self, key: str, data: bytes) -> None:
+        """Durable and atomic: a reader sees all of the old bytes or all of the new."""
+
+    async def get(self, key: str) -> bytes | None: ...
+
+    async def delete(self, key: str) -> None:
+        """Deleting what is not there is no error."""
+
+
+class Queue(Protocol):
+    """Carries wake-ups to the worker. A message may be lost or come twice: the due index is the truth."""
+
+    async def send(self, body: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Timings that differ between a process that stays up and Lambda."""
+
+    lease_seconds: float
+    delta_seconds: float
+    sync_seconds: float
+    poll_seconds: float
+    body_bytes: int
+
+
+LOCAL = Pace(lease_seconds=6, delta_seconds=0.03, sync_seconds=300, poll_seconds=0.25, body_bytes=50 * 2**20)
+# API Gateway closes a stream that is idle for 5 minutes. Lambda takes 6 MB, and a body arrives in base64.
+LAMBDA = Pace(lease_seconds=60, delta_seconds=0.25, sync_seconds=290, poll_seconds=0.1, body_bytes=4 * 2**20)
+
+
+@dataclass
+class Platform:
+    settings: Settings
+    table: Table
+    blobs: Blobs
+    queue: Queue
+    secrets: Secrets
+    pace: Pace = LOCAL
+    signals: Signals = field(default_factory=Signals)
+
+    @cached_property
+    def vault(self) -> Vault:
+        return Vault(self.secrets.encryption_key)

@@ -1,0 +1,1 @@
+"""Language models: one message type, three wire protocols, vendors as data."""

@@ -1,0 +1,118 @@
+"""What goes to a model and what comes back, the same for every vendor. Messages and replies are also stored."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field, JsonValue
+
+from chalicelib.platform.errors import Unavailable
+from chalicelib.resources.server_settings import Reasoning
+from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.resources.usage import Usage
+
+
+class Signature(Shape):
+    """What a vendor needs echoed back unchanged. Only the model that made it ever sees it again."""
+
+    model: str
+    data: JsonValue
+
+
+class Text(Shape):
+    kind: Literal["text"] = "text"
+    text: str
+
+
+class Thinking(Shape):
+    kind: Literal["thinking"] = "thinking"
+    text: str
+    signature: Signature | None = None
+
+
+class Media(Shape):
+    """An image or a PDF in a user's message."""
+
+    kind: Literal["media"] = "media"
+    content_type: str
+    data: bytes
+    file_name: str
+
+
+class ToolCall(Shape):
+    kind: Literal["toolCall"] = "toolCall"
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, so perhaps empty or broken JSON."""
+    signature: Signature | None = None
+
+
+class ToolResult(Shape):
+    kind: Literal["toolResult"] = "toolResult"
+    call_id: str
+    content: str
+    is_error: bool = False
+
+
+Part = Annotated[Text | Thinking | Media | ToolCall | ToolResult, Field(discriminator="kind")]
+
+
+class Message(Shape):
+    """A tool message holds one result. The results of parallel calls follow their message in any order."""
+
+    role: Literal["user", "assistant", "tool"]
+    parts: list[Part]
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+
+class ToolSpec(NamedTuple):
+    name: str
+    description: str
+    input_schema: JsonObject
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRequest:
+    models: Sequence[str] = ()
+    """The model, then its fallbacks, each `type/id`. None means the server's default."""
+    system: str = ""
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    temperature: float | None = None
+    reasoning: Reasoning | None = None
+    max_output_tokens: int | None = None
+    output_schema: JsonObject | None = None
+    """Passed on where the vendor can enforce it. The caller still validates."""
+
+
+class Reply(Shape):
+    """A model call that the vendor said was finished. Tool call ids are never empty, nor repeated in a thread."""
+
+    model: str
+    message: Message
+    usage: Usage
+    stop: Literal["end", "length", "refusal"] = "end"
+
+
+class Delta(NamedTuple):
+    """A piece of a reply. `restart` has no text: the pieces so far belong to an attempt that was abandoned."""
+
+    kind: Literal["text", "thinking", "restart"]
+    text: str = ""
+
+
+Sink = Callable[[Delta], None]
+
+
+class ModelError(Unavailable):
+    """No model gave a whole reply. The message says what to fix and holds no secret."""
+
+    code = "provider_error"

@@ -1,0 +1,1 @@
+"""Stored records and the one repository that keeps them."""

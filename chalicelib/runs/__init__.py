@@ -1,0 +1,1 @@
+"""Durable runs: accepting, leasing, stepping, ending and following them."""
