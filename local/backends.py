@@ -1,0 +1,64 @@
+"""The stores that the emulator can run on."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final, Literal
+
+from chalicelib.platform.format import ensure_format
+from chalicelib.platform.ports import Platform
+from chalicelib.platform.settings import Settings
+from chalicelib.platform.spill import SpillingTable
+from local.secrets import load_secrets
+from local.storage.blobs import FileBlobs
+from local.storage.files import prepare_data_folder
+from local.storage.queue import MemoryQueue
+from local.storage.stores import Stores
+from local.storage.table import SqliteTable
+
+BackendName = Literal["embedded", "moto", "localstack"]
+
+DATABASE_FILE: Final = "skerry.db"
+BLOBS_FOLDER: Final = "blobs"
+
+
+@dataclass(frozen=True)
+class Backend:
+    platform: Platform
+    note: str
+    """One line for the start-up message."""
+    receive: Callable[[], Awaitable[list[str]]]
+    """Waits for the next messages. They are acknowledged at once, because the due index re-sends what is lost."""
+
+
+@asynccontextmanager
+async def open_backend(name: BackendName, data_dir: Path, settings: Settings) -> AsyncIterator[Backend]:
+    prepare_data_folder(data_dir)
+    secrets = load_secrets(data_dir, settings)
+    with open_stores(name, data_dir, settings) as stores:
+        table = SpillingTable(stores.table, stores.blobs)
+        await ensure_format(table)
+        yield Backend(Platform(settings, table, stores.blobs, stores.queue, secrets), stores.note, stores.receive)
+
+
+def open_stores(name: BackendName, data_dir: Path, settings: Settings) -> AbstractContextManager[Stores]:
+    """A backend's bare adapters. Each AWS emulator is imported only when it is chosen."""
+    match name:
+        case "embedded":
+            return _embedded_stores(data_dir.resolve())
+        case "moto":
+            from local.aws.moto import moto_stores
+
+            return moto_stores()
+        case "localstack":
+            from local.aws.localstack import localstack_stores
+
+            return localstack_stores(settings)
+
+
+@contextmanager
+def _embedded_stores(data_dir: Path) -> Iterator[Stores]:
+    queue = MemoryQueue()
+    with closing(SqliteTable(data_dir / DATABASE_FILE)) as table:
+        yield Stores(table, FileBlobs(data_dir / BLOBS_FOLDER), queue, queue.receive, f"Data is kept in {data_dir}")

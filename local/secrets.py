@@ -1,0 +1,64 @@
+"""The installation's secrets, kept in the data folder."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from pydantic import ValidationError
+
+from chalicelib.platform.errors import StorageUnavailable
+from chalicelib.platform.secrets import Secrets
+from chalicelib.platform.settings import Settings
+from local.storage.files import prepare_data_folder, staged
+
+SECRETS_FILE: Final = "secrets.json"
+
+
+def load_secrets(data_dir: Path, settings: Settings) -> Secrets:
+    """Makes the secrets on first use. Those in the settings take precedence, and are never written down."""
+    while (stored := stored_secrets(data_dir)) is None:
+        _create(data_dir)
+    return Secrets(
+        api_token=settings.api_token or stored.api_token,
+        relay_secret=settings.relay_secret or stored.relay_secret,
+        encryption_key=stored.encryption_key,
+    )
+
+
+def stored_secrets(data_dir: Path) -> Secrets | None:
+    """Only reads. None if no server has started with this folder."""
+    path = data_dir / SECRETS_FILE
+    try:
+        stored = Secrets.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise StorageUnavailable(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValidationError, UnicodeError):
+        raise _damaged(path, "it is not a JSON object of strings") from None  # the cause would quote the secrets
+    for name, secret in stored:
+        # A default would be a new secret at each start.
+        if name not in stored.model_fields_set or not secret:
+            raise _damaged(path, f"it has no {name}")
+    return stored
+
+
+def _create(data_dir: Path) -> None:
+    prepare_data_folder(data_dir)
+    path = data_dir / SECRETS_FILE
+    if path.is_symlink():
+        raise _damaged(path, "it links to a file that is not there")
+    text = json.dumps({name: secret.get_secret_value() for name, secret in Secrets()}, indent=2) + "\n"
+    try:
+        # Unlike a rename, a link fails if another process got there first; both then read the winner's file.
+        with staged(text.encode(), data_dir) as file, suppress(FileExistsError):
+            path.hardlink_to(file)
+    except OSError as error:
+        raise StorageUnavailable(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _damaged(path: Path, reason: str) -> StorageUnavailable:
+    return StorageUnavailable(
+        f"Cannot use {path}: {reason}. Restore it, or delete it to get a new token and enter saved keys again."
+    )

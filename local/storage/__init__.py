@@ -1,0 +1,1 @@
+"""The embedded backend: SQLite, files and an in-memory queue, in one data folder."""
