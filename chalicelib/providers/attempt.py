@@ -1,0 +1,96 @@
+"""One streamed call to one model."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from pydantic_core import to_json
+
+from chalicelib.providers.accounts import Target
+from chalicelib.providers.history import repair
+from chalicelib.providers.messages import ModelRequest, Reply, Sink, ToolSpec
+from chalicelib.providers.names import wire_tool_name
+from chalicelib.providers.refusals import CUT, STALLED, Refusal, refusal
+from chalicelib.providers.schemas import tool_schema
+from chalicelib.providers.transport.clients import Clients
+from chalicelib.providers.wire import anthropic, chat, responses
+from chalicelib.providers.wire.draft import Draft, storable
+from chalicelib.providers.wire.protocol import Json, StreamError
+
+WIRES = {"chat": chat.WIRE, "responses": responses.WIRE, "anthropic": anthropic.WIRE}
+
+LINGER_SECONDS = 5
+"""After the finish, how long to wait for the usage and for the end of the body, which frees the connection."""
+
+_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+async def attempt(
+    clients: Clients, target: Target, request: ModelRequest, sink: Sink, *, call_ids: set[str], stall_seconds: float
+) -> Reply:
+    """Raises `Refusal` unless the vendor said that the reply was finished."""
+    wire, draft = WIRES[target.vendor.protocol], Draft()
+    read = wire.reader(draft)
+    client = await clients.get(target.account)
+    body = to_json(wire.body(target, _adapted(request, target), repair(request.messages, target.vendor, target.name)))
+
+    now = asyncio.get_running_loop().time
+    try:
+        async with asyncio.timeout(stall_seconds) as deadline, client.events(wire.path, body) as events:
+            async for event in events:
+                # Keep-alives are no progress: a stuck proxy sends them for ever.
+                if event.event == "ping" or event.data in ("", "[DONE]"):
+                    continue
+                _read(target, read, event.data)
+                for delta in draft.deltas:
+                    sink(delta)
+                draft.deltas.clear()
+                due = now() + (min(LINGER_SECONDS, stall_seconds) if draft.stop else stall_seconds)
+                if abs(due - (deadline.when() or 0)) > stall_seconds / 100 and not deadline.expired():
+                    deadline.reschedule(due)
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+        if not draft.stop:
+            raise Refusal(
+                f"{target.vendor.display_name} sent nothing for {stall_seconds:g} seconds. "
+                "Try again, or raise SKERRY_MODEL_STALL_SECONDS for a slow model.",
+                code=STALLED,
+            ) from None
+    except Refusal as failure:
+        if not (draft.stop and failure.code == CUT):
+            raise
+
+    if not draft.stop:
+        raise Refusal(f"{target.vendor.display_name} ended its stream before the reply was finished.", code=CUT)
+    try:
+        tool_names = {wire_tool_name(tool.name): tool.name for tool in request.tools}
+        return draft.reply(target.name, draft.stop, tool_names, call_ids)
+    except _WRONG_SHAPE:
+        raise _garbled(target) from None
+
+
+def _adapted(request: ModelRequest, target: Target) -> ModelRequest:
+    tools = [
+        ToolSpec(wire_tool_name(name), storable(description), tool_schema(schema, target.vendor.tool_schemas))
+        for name, description, schema in request.tools
+    ]
+    return replace(request, tools=tools, system=storable(request.system) if request.system.strip() else "")
+
+
+def _read(target: Target, read: Callable[[Json], None], data: str) -> None:
+    try:
+        event = json.loads(data)
+        if isinstance(event, list):  # Google wraps an error in an array
+            raise StreamError(event[0]["error"])
+        read(event)
+    except StreamError as failure:
+        raise refusal(target.account, None, json.dumps({"error": failure.error})) from None
+    except _WRONG_SHAPE:
+        raise _garbled(target) from None
+
+
+def _garbled(target: Target) -> Refusal:
+    """It counts as a cut, because half of an event is how a cut most often looks."""
+    return Refusal(f"{target.vendor.display_name} sent an event that cannot be read, so its reply is cut.", code=CUT)

@@ -1,0 +1,60 @@
+"""A whole model call: each model in turn, with its retries and concessions."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from chalicelib.providers.accounts import Target
+from chalicelib.providers.attempt import attempt
+from chalicelib.providers.concessions import concede
+from chalicelib.providers.context import within
+from chalicelib.providers.messages import Delta, ModelError, ModelRequest, Reply, Sink, ToolCall
+from chalicelib.providers.refusals import Refusal
+from chalicelib.providers.retries import Backoff, Patience
+from chalicelib.providers.transport.clients import Clients
+
+
+class Completion:
+    def __init__(self, clients: Clients, patience: Patience, request: ModelRequest, sink: Sink | None) -> None:
+        self._clients, self._patience, self._request, self._sink = clients, patience, request, sink
+        self._shown = False
+        self._call_ids = {
+            part.id for message in request.messages for part in message.parts if isinstance(part, ToolCall)
+        }
+
+    async def run(self, names: Sequence[str], find: Callable[[str], Awaitable[Target]]) -> Reply:
+        """When every model fails, the error has the code of the first, which is the one that was asked for."""
+        failures: dict[str, ModelError] = {}
+        for name in dict.fromkeys(names):
+            try:
+                return await self._ask(await find(name))
+            except ModelError as failure:
+                failures[name] = failure
+        message = " Then ".join(f"{name}: {failure}" for name, failure in failures.items())
+        raise ModelError(message, code=failures[names[0]].code)
+
+    async def _ask(self, target: Target) -> Reply:
+        request, backoff = self._request, Backoff(self._patience)
+        if target.context_length:
+            request = replace(request, messages=within(request, target.context_length))
+        while True:
+            if self._shown:
+                self._show(Delta("restart"))
+            try:
+                return await attempt(
+                    self._clients,
+                    target,
+                    request,
+                    self._show,
+                    call_ids=self._call_ids,
+                    stall_seconds=self._patience.stall_seconds,
+                )
+            except Refusal as failure:
+                if conceded := concede(target, request, failure):
+                    target, request = conceded
+                else:
+                    await backoff.pause_or_raise(failure)
+
+    def _show(self, delta: Delta) -> None:
+        self._shown = delta.kind != "restart"
+        if self._sink:
+            self._sink(delta)

@@ -1,0 +1,47 @@
+"""How long to wait for a provider, and when to ask it again."""
+
+import asyncio
+import random
+from collections.abc import Mapping
+
+from pydantic import BaseModel, Field, ValidationError
+
+from chalicelib.providers.accounts import NOT_CONFIGURED
+from chalicelib.providers.messages import ModelError
+from chalicelib.providers.refusals import PASSING, STALLED, Refusal
+
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 30
+
+
+class Patience(BaseModel, defer_build=True):
+    retries: int = Field(default=3, ge=0, le=20, alias="SKERRY_MODEL_RETRIES")
+    stall_seconds: float = Field(default=300, gt=0, le=86_400, alias="SKERRY_MODEL_STALL_SECONDS")
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str]) -> "Patience":
+        try:
+            return cls.model_validate({name: value for name, value in environ.items() if value})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ModelError(f"{problem['loc'][0]}: {problem['msg']}.", code=NOT_CONFIGURED) from None
+
+
+class Backoff:
+    """The retries of one call."""
+
+    def __init__(self, patience: Patience) -> None:
+        self._allowed = patience.retries
+        self._taken = 0
+        self._stalled = False
+
+    async def pause_or_raise(self, failure: Refusal) -> None:
+        # A stall has already cost minutes, so it is retried once.
+        if failure.code not in PASSING or self._taken >= self._allowed or (failure.code == STALLED and self._stalled):
+            raise failure
+        if (failure.retry_after or 0) > LONGEST_PAUSE_SECONDS:
+            raise ModelError(f"{failure} It asks for a pause of {failure.retry_after:.0f} seconds.", code=failure.code)
+        usual = min(FIRST_PAUSE_SECONDS * 2**self._taken, LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1)
+        self._taken += 1
+        self._stalled |= failure.code == STALLED
+        await asyncio.sleep(usual if failure.retry_after is None else failure.retry_after)

@@ -1,0 +1,153 @@
+"""The providers, one row each. When several have a key, the first of them gives the default model."""
+
+from chalicelib.providers.vendor import Vendor
+
+BUILTIN = "builtin"
+
+_ROWS = (
+    Vendor(
+        type="anthropic",
+        display_name="Anthropic",
+        icon="🅰️",
+        protocol="anthropic",
+        base_url="https://api.anthropic.com",
+        key_variables=("ANTHROPIC_API_KEY",),
+        default_model="claude-sonnet-5-6",
+        pdfs=True,
+        reasoning="budget",
+        signs_thinking=True,
+        caching="marks",
+        default_max_tokens=8192,
+    ),
+    Vendor(
+        type="openai",
+        display_name="OpenAI",
+        icon="🌀",
+        protocol="responses",
+        base_url="https://api.openai.com/v1",
+        key_variables=("OPENAI_API_KEY",),
+        default_model="gpt-6.1-terra",
+        embeds=True,
+        pdfs=True,
+        reasoning="object",
+        signs_thinking=True,
+        caching="key",
+    ),
+    Vendor(
+        type="google",
+        display_name="Google Gemini",
+        icon="✨",
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        default_model="gemini-flash-latest",
+        embeds=True,
+        signs_calls=True,
+        tool_schemas="simple",
+        output_schemas="grammar",
+    ),
+    Vendor(
+        type="openrouter",
+        display_name="OpenRouter",
+        icon="🔀",
+        base_url="https://openrouter.ai/api/v1",
+        key_variables=("OPENROUTER_API_KEY",),
+        default_model="openrouter/auto",
+        embeds=True,
+        pdfs=True,
+        reasoning="object",
+        signs_thinking=True,
+        caching="marks",
+    ),
+    Vendor(
+        type="ollama",
+        display_name="Ollama",
+        icon="🦙",
+        base_url="http://localhost:11434/v1",
+        requires_key=False,
+        embeds=True,
+        tool_schemas="simple",
+        output_schemas="grammar",
+    ),
+    Vendor(
+        type="poe",
+        display_name="Poe",
+        icon="💬",
+        base_url="https://api.poe.com/v1",
+        key_variables=("POE_API_KEY",),
+        default_model="claude-sonnet-4.6",
+        reasoning=None,
+        output_schemas=None,
+    ),
+    Vendor(
+        type="mlx",
+        display_name="MLX",
+        icon="🍎",
+        base_url="http://localhost:8080/v1",
+        requires_key=False,
+        images=False,
+        reasoning=None,
+        output_schemas=None,
+        default_max_tokens=4096,  # its own default is 512
+    ),
+    Vendor(
+        type="perplexity",
+        display_name="Perplexity",
+        icon="🔎",
+        protocol="responses",
+        base_url="https://api.perplexity.ai/v1",
+        key_variables=("PERPLEXITY_API_KEY",),
+        default_model="perplexity/sonar",
+        fixed_catalogue=("perplexity/sonar", "openai/gpt-5.5", "anthropic/claude-sonnet-4-6"),
+        reasoning="object",
+        signs_calls=True,
+        output_schemas="response_format",
+    ),
+    Vendor(
+        type="baseten",
+        display_name="Baseten",
+        icon="🧱",
+        base_url="https://inference.baseten.co/v1",
+        key_variables=("BASETEN_API_KEY",),
+    ),
+    Vendor(
+        type="cloudflare",
+        display_name="Cloudflare AI Gateway",
+        icon="☁️",
+        base_url="https://api.cloudflare.com/client/v4/accounts/{CLOUDFLARE_ACCOUNT_ID}/ai/v1",
+        key_variables=("CLOUDFLARE_API_TOKEN",),
+        header_variables=(("cf-aig-gateway-id", "CLOUDFLARE_GATEWAY_ID", "default"),),
+        default_model="openai/gpt-5.5",
+        fixed_catalogue=(),
+    ),
+    Vendor(
+        type="openai-compatible",
+        display_name="OpenAI-compatible server",
+        icon="🔌",
+        requires_key=False,
+        embeds=True,
+        output_schemas="grammar",
+    ),
+    Vendor(
+        type=BUILTIN,
+        display_name="Built-in model",
+        icon="🪨",
+        requires_key=False,
+        images=False,
+        reasoning=None,
+        tool_schemas="simple",
+        output_schemas="grammar",
+        default_max_tokens=2048,  # a small model can repeat itself until the context is full
+    ),
+)
+
+VENDORS = {vendor.type: vendor for vendor in _ROWS}
+
+
+def split_model_name(name: str) -> tuple[Vendor, str]:
+    """Raises `ValueError`."""
+    provider_type, _, model_id = (f"{BUILTIN}/default" if name == BUILTIN else name).partition("/")
+    if provider_type not in VENDORS:
+        raise ValueError(f"a model is named type/id, such as openai/gpt-5.5, and the types are {', '.join(VENDORS)}")
+    if not model_id or model_id != model_id.strip() or not model_id.isprintable():
+        raise ValueError(f"a model's id must follow {provider_type}/, with no spaces around it or control characters")
+    return VENDORS[provider_type], model_id

@@ -1,0 +1,81 @@
+"""A reply while it streams in."""
+
+import json
+import re
+import secrets
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import JsonValue
+
+from chalicelib.providers.messages import Delta, Message, Part, Reply, Signature, Text, Thinking, ToolCall
+from chalicelib.resources.usage import Usage
+
+Stop = Literal["end", "length", "refusal"]
+
+_CALL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}")
+
+
+def storable(text: str) -> str:
+    """JSON can carry NULs and halves of surrogate pairs, which UTF-8 and many readers cannot."""
+    if not text.isascii():
+        text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text.replace("\0", "")
+
+
+@dataclass(slots=True)
+class Block:
+    kind: Literal["text", "thinking", "call"]
+    pieces: list[str] = field(default_factory=list)
+    id: str = ""
+    name: str = ""
+    signature: JsonValue = None
+    half_pair: str = ""
+    """The start of a character whose end is in the next piece."""
+
+
+class Draft:
+    def __init__(self) -> None:
+        self.blocks: dict[Hashable, Block] = {}
+        self.deltas: list[Delta] = []
+        """Pieces that the caller has not been shown yet."""
+        self.usage: Usage | None = None
+        self.stop: Stop | None = None
+        """Set only when the vendor says that the reply is over."""
+
+    def block(self, key: Hashable, kind: Literal["text", "thinking", "call"]) -> Block:
+        if key not in self.blocks:
+            self.blocks[key] = Block(kind)
+        return self.blocks[key]
+
+    def write(self, key: Hashable, kind: Literal["text", "thinking", "call"], text: str) -> None:
+        block = self.block(key, kind)
+        text, block.half_pair = block.half_pair + text, ""
+        if "\ud800" <= text[-1:] <= "\udbff":
+            text, block.half_pair = text[:-1], text[-1]
+        if text := storable(text):
+            block.pieces.append(text)
+            if kind != "call":
+                self.deltas.append(Delta(kind, text))
+
+    def reply(self, model: str, stop: Stop, tool_names: Mapping[str, str], call_ids: set[str]) -> Reply:
+        """`tool_names` leads from wire names back to the caller's, and `call_ids` are those the thread has used."""
+        parts: list[Part] = []
+        for block in self.blocks.values():
+            text, signature = "".join(block.pieces), None
+            if block.signature is not None:
+                data = json.loads(storable(json.dumps(block.signature, ensure_ascii=False)))
+                signature = Signature(model=model, data=data)
+            if block.kind == "text" and text:
+                parts.append(Text(text=text))
+            elif block.kind == "thinking" and (text or signature):
+                parts.append(Thinking(text=text, signature=signature))
+            elif block.kind == "call" and (block.name or text):
+                fresh = _CALL_ID.fullmatch(block.id) and block.id not in call_ids
+                call_id = block.id if fresh else f"call_{secrets.token_hex(12)}"
+                call_ids.add(call_id)
+                name = tool_names.get(block.name) or storable(block.name)
+                parts.append(ToolCall(id=call_id, name=name, arguments=text, signature=signature))
+        message = Message(role="assistant", parts=parts)
+        return Reply(model=model, message=message, usage=self.usage or Usage(), stop=stop)
