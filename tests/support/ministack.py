@@ -1,0 +1,77 @@
+"""ministack, an AWS emulator that needs no Docker, in a venv of its own: its dependencies are not Skerry's."""
+
+import fcntl
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+
+import psutil
+
+from tests.support.environment import clean_environment, download_variables, free_port
+
+REQUIREMENTS = ("ministack==1.5.33", "aws-sam-translator==1.115.0")
+VENV = Path(__file__).parents[2] / ".cache" / "ministack"
+START_SECONDS = 120
+
+
+def install_ministack(home):
+    """Returns the path of its command. Installs on first use, and again when the pins change."""
+    VENV.parent.mkdir(exist_ok=True)
+    receipt, wanted = VENV / "installed.txt", "\n".join([*REQUIREMENTS, sys.version, str(VENV)])
+    with VENV.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not receipt.exists() or receipt.read_text() != wanted:
+            environment = clean_environment(home, **download_variables())
+            subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], env=environment, check=True)
+            subprocess.run([VENV / "bin" / "pip", "install", "--quiet", *REQUIREMENTS], env=environment, check=True)
+            receipt.write_text(wanted)
+    return VENV / "bin" / "ministack"
+
+
+@contextmanager
+def running_ministack(home, **variables):
+    """Yields the endpoint of an empty ministack on loopback. Its files and its log are kept in `home`."""
+    command, port, log = install_ministack(home), free_port(), home / "ministack.log"
+    endpoint = f"http://127.0.0.1:{port}"
+    environment = clean_environment(
+        home,
+        AWS_ENDPOINT_URL=endpoint,
+        BIND_HOST="127.0.0.1",
+        GATEWAY_PORT=str(port),
+        SFTP_ENABLED="0",
+        IOT_MTLS_ENABLED="0",
+        TMPDIR=str(home),
+        S3_DATA_DIR=str(home / "s3"),
+        DOCKER_HOST=f"unix://{home}/no-docker",  # with a daemon in reach, it removes containers as it starts
+        **variables,
+    )
+    with log.open("w") as output:
+        process = subprocess.Popen([command], cwd=home, env=environment, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        deadline = time.monotonic() + START_SECONDS
+        while not _is_healthy(port):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield endpoint
+    finally:
+        _stop_with_children(process)
+
+
+def _is_healthy(port):
+    with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection, suppress(OSError):
+        connection.request("GET", "/_ministack/health")
+        return connection.getresponse().status == 200
+    return False
+
+
+def _stop_with_children(process):
+    """Its Lambda functions run as child processes."""
+    children = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+    process.kill()
+    process.wait()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
