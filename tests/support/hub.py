@@ -10,7 +10,7 @@ import numpy as np
 from gguf.vocab import bytes_to_unicode
 
 WIDTH = 64
-CONTEXT = 2048
+CONTEXT = 4096
 
 
 def tiny_model():

@@ -67,7 +67,7 @@ async def test_a_model_that_never_stops_is_cut_off(builtin, tiny_gguf):
     endpoint = await builtin(tiny_gguf).endpoint()
     reply = (await ask(endpoint)).json()
     assert (endpoint.model_id, endpoint.context_length) == ("my-tiny", CONTEXT)
-    assert (reply["choices"][0]["finish_reason"], reply["usage"]["completion_tokens"]) == ("length", 1024)
+    assert (reply["choices"][0]["finish_reason"], reply["usage"]["completion_tokens"]) == ("length", 2048)
 
 
 async def test_the_server_wants_its_key_and_keeps_off_the_terminal(builtin, tiny_gguf, capfd):

@@ -1,0 +1,81 @@
+"""The real small model, through the real server process."""
+
+import asyncio
+from pathlib import Path
+
+import pytest
+
+from chalicelib.platform.settings import Settings
+from local.builtin import BuiltinModel
+from tests.support.environment import clean_environment, download_variables, free_port
+from tests.support.model_process import model_processes, wait_until_gone
+from tests.support.server import Server
+
+pytestmark = pytest.mark.timeout(900)
+
+QUESTION = "What is the capital of France?"
+SMALL = {"SKERRY_BUILTIN_MODEL": "small", "HF_HOME": str(Path(__file__).parents[2] / ".cache" / "huggingface")}
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    """Downloads the model if need be, and serves it apart from any Skerry server."""
+    environ = clean_environment(tmp_path_factory.mktemp("home"), **SMALL, **download_variables())
+    model = BuiltinModel(Settings(environ=environ), print)
+    try:
+        yield asyncio.run(model.endpoint())
+    finally:
+        asyncio.run(model.aclose())
+
+
+def assert_streams_paris(events):
+    deltas = [event["delta"] for event in events if event["type"] == "STREAMING_CONTENT"]
+    assert events[-1]["type"] == "GENERATION_COMPLETE", events[-1]
+    assert len(deltas) > 1
+    assert "".join(deltas) == events[-1]["content"]
+    assert "Paris" in events[-1]["content"]
+    assert events[-1]["usage"]["inputTokens"] > 0
+    assert events[-1]["usage"]["outputTokens"] > 0
+
+
+@pytest.mark.parametrize(
+    "provider", ["openai-compatible", "openai", "anthropic"], ids=["Chat Completions", "Responses", "Messages"]
+)
+def test_each_wire_protocol_streams_an_answer(tmp_path, llama, provider):
+    prefix = "SKERRY_" + provider.upper().replace("-", "_")
+    env = {
+        "SKERRY_MODEL": f"{provider}/{llama.model_id}",
+        f"{prefix}_BASE_URL": llama.base_url.removesuffix("/v1") if provider == "anthropic" else llama.base_url,
+        f"{prefix}_API_KEY": llama.api_key,
+    }
+    with Server(tmp_path, env=env) as server:
+        assert_streams_paris(server.stream(QUESTION))
+        assert model_processes(server.process.pid) == []
+
+
+@pytest.mark.usefixtures("llama")
+def test_with_no_provider_the_cached_built_in_model_answers_offline(tmp_path):
+    with Server(tmp_path, env=SMALL) as server:
+        assert_streams_paris(server.stream(QUESTION))
+        assert "builtin/smollm2-135m-instruct" in server.log()
+        assert "It is weak" in server.log()
+
+
+@pytest.mark.usefixtures("llama")
+def test_the_model_ends_with_a_server_that_is_killed(tmp_path):
+    with Server(tmp_path, env=SMALL) as server:
+        assert_streams_paris(server.stream(QUESTION))
+        [child] = model_processes(server.process.pid)
+        server.kill()
+        wait_until_gone(child)
+
+
+def test_an_unreachable_hub_ends_the_run_with_what_to_do(tmp_path):
+    env = {"HF_HOME": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+    with Server(tmp_path, env=env) as server:
+        ending = server.stream(QUESTION)[-1]
+        assert ending["type"] == "GENERATION_ERROR"
+        assert "cannot be reached" in ending["error"]
+        assert "SKERRY_BUILTIN_MODEL" in ending["error"]
+        assert server.api.get("/agents").status_code == 200
+        assert "Traceback" not in server.log()
