@@ -1,7 +1,8 @@
 """Commits many transactions in one SQL statement.
 
-Each call into SQLite gives up the GIL, and a busy event loop keeps it for 5 ms at a time. So a batch is a single
-INSERT of steps into a view, whose triggers check a transaction's conditions and then make or skip its writes.
+Each call into SQLite gives up the GIL, and getting it back from a busy event loop takes milliseconds, during which
+an open transaction would also lock out other processes. So a batch is a single INSERT of steps into a view, whose
+triggers check a transaction's conditions and then make or skip its writes.
 """
 
 import itertools
