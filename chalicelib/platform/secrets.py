@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import secrets
+from functools import cached_property
 
 from pydantic import BaseModel, Field, SecretStr
 
@@ -13,6 +14,11 @@ class Secrets(BaseModel):
     api_token: SecretStr = Field(default_factory=lambda: SecretStr(f"sk_{secrets.token_urlsafe(32)}"))
     relay_secret: SecretStr = Field(default_factory=lambda: SecretStr(f"rs_{secrets.token_urlsafe(32)}"))
     encryption_key: SecretStr = Field(default_factory=lambda: SecretStr(secrets.token_urlsafe(32)))
+
+    @cached_property
+    def node_id(self) -> str:
+        """Names this installation in vector clocks."""
+        return hashlib.sha256(b"node" + self.encryption_key.get_secret_value().encode()).hexdigest()[:12]
 
 
 class Vault:

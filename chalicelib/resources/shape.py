@@ -3,10 +3,25 @@
 import secrets
 import time
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, PlainSerializer, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    WithJsonSchema,
+    model_serializer,
+)
 from pydantic.alias_generators import to_camel
+
+from chalicelib.platform.errors import Invalid, Problem
+
+S = TypeVar("S", bound=BaseModel)
 
 JsonObject = dict[str, JsonValue]
 
@@ -25,8 +40,40 @@ class Shape(BaseModel):
     def encode(self) -> bytes:
         return self.__pydantic_serializer__.to_json(self, exclude_none=True)
 
+    def as_shape(self, shape: type[S]) -> S:
+        """The fields that this has in common with another shape."""
+        return shape(**{name: getattr(self, name) for name in shape.model_fields})
+
     def to_json(self) -> JsonObject:
         return self.model_dump(mode="json", exclude_none=True)
+
+
+class ShapeWithNulls(Shape):
+    """Unset fields are usually left out of JSON. Here they say something, and stay as null."""
+
+    @model_serializer(mode="wrap")
+    def _keep_nulls(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # A return annotation would replace the fields in the JSON schema.
+        return serialize(self) | {to_camel(name): None for name, value in self if value is None}
+
+
+def parse_input(shape: type[S], text: str | bytes) -> S:
+    """Reads a caller's JSON. Nothing is coerced: `"yes"` is no boolean."""
+    try:
+        return shape.model_validate_json(text, strict=True, by_name=False)
+    except ValidationError as error:
+        raise invalid_input(error) from None
+
+
+def invalid_input(error: ValidationError) -> Invalid:
+    """Names each wrong field, and never repeats a value, which may be a secret."""
+    problems = [
+        Problem(
+            ".".join(str(part)[:100] for part in found["loc"]) or "body", found["msg"].removeprefix("Value error, ")
+        )
+        for found in error.errors(include_url=False, include_input=False)[:20]
+    ]
+    return Invalid("; ".join(f"{path}: {message}" for path, message in problems[:3]), details=problems)
 
 
 def _in_utc(moment: datetime) -> datetime:

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+
+.PHONY: run test e2e check format lock
+
+run: .venv/installed
+	@$(BIN)/skerry serve $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n 4 --ignore tests/e2e $(ARGS)
+
+e2e: .venv/installed-dev
+	$(BIN)/pytest -q --timeout 1500 tests/e2e $(ARGS)
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+lock: .venv/installed-dev
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate --no-header \
+		pyproject.toml --output-file requirements.lock
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Skerry needs Python 3.11 or later: make PYTHON=python3.12 ...")'
+	@$(PYTHON) -m venv --clear .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/python
+	@echo "Installing into .venv; the first time takes a minute or two."
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/python
+	@echo "Installing into .venv, with the tools for development."
+	@$(PIP) --editable '.[dev]'
+	@touch $@ .venv/installed

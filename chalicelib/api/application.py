@@ -1,0 +1,113 @@
+"""The Chalice app: an API Gateway event in, a response out, for Lambda and the gateway alike."""
+
+import asyncio
+import base64
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, suppress
+from functools import cached_property
+from typing import Any, cast
+from urllib.parse import unquote
+
+from chalice.app import Chalice, Request, Response
+
+from chalicelib.api.call import Call
+from chalicelib.api.replies import Stream, error_reply
+from chalicelib.api.routing import Route
+from chalicelib.platform.errors import NotFound, SkerryError, TooLarge
+from chalicelib.platform.eventloop import drive
+from chalicelib.runs.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+Event = dict[str, Any]
+FetchBody = Callable[[int], Awaitable[None]]
+"""Puts the body into the event, or raises `TooLarge` as soon as it passes the given number of bytes."""
+
+COMMON_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+BUFFERED_STREAM_SECONDS = 25
+"""API Gateway gives up on a buffered integration after 29."""
+
+
+class WrongMethod(SkerryError):
+    status, code = 405, "method_not_allowed"
+
+
+def body_too_large(limit: int) -> TooLarge:
+    size = f"{limit / 2**20:g} MB" if limit >= 2**20 else f"{limit / 1024:g} KB"
+    return TooLarge(f"The body is larger than this route's limit of {size}.")
+
+
+class Application(Chalice):
+    """Chalice keeps the routes and describes the deployment. Dispatch is here, because handlers are coroutines and
+    Chalice's own answers to a Content-Type, an unknown route or an error are not this API's.
+    """
+
+    def __init__(self, make_runtime: Callable[[], Runtime]) -> None:
+        super().__init__("skerry", configure_logs=False, env={})
+        self.api.binary_types = ["*/*"]
+        self._make_runtime = make_runtime
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        """Made on first use. The emulator assigns its own."""
+        return self._make_runtime()
+
+    @cached_property
+    def all_routes(self) -> list[Route]:
+        return [cast(Route, entry.view_function) for methods in self.routes.values() for entry in methods.values()]
+
+    def __call__(self, event: Event, context: Any) -> dict[str, Any]:
+        return drive(self.respond_buffered(event))
+
+    async def respond_buffered(self, event: Event) -> dict[str, Any]:
+        """The reply as Lambda returns it. A stream ends early, and its client reconnects with Last-Event-ID."""
+        response = await self.respond(event)
+        if isinstance(response, Stream):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(BUFFERED_STREAM_SECONDS), aclosing(response.chunks) as chunks:
+                    async for chunk in chunks:
+                        response.body += chunk
+        return response.to_dict() | {"body": base64.b64encode(response.body).decode(), "isBase64Encoded": True}
+
+    async def respond(self, event: Event, fetch_body: FetchBody | None = None) -> Response:
+        headers = dict(COMMON_HEADERS)
+        try:
+            route, params = self._find_route(event["httpMethod"], event["path"], headers)
+            call = Call(self.runtime, Request(event), params, reply_headers=headers)
+            await route.access.admit(call)
+            limit = route.access.body_bytes or call.platform.pace.body_bytes
+            if fetch_body:
+                await fetch_body(limit)
+                call.request = Request(event)
+            if len(call.raw_body) > limit:
+                raise body_too_large(limit)
+            response = await route(call)
+        except SkerryError as error:
+            response = error_reply(error)
+        except Exception:
+            log.exception("A %s request met a fault in the server.", event.get("httpMethod"))
+            response = error_reply(SkerryError("The request met a fault in the server; its log has the details."))
+        response.headers = {**headers, **response.headers}
+        return response
+
+    @cached_property
+    def _patterns(self) -> dict[int, list[tuple[list[str], str]]]:
+        """Each path's segments, by their number. Fixed segments sort before variables, and so win."""
+        patterns: dict[int, list[tuple[list[str], str]]] = {}
+        for path in sorted(self.routes):
+            segments = path.strip("/").split("/")
+            patterns.setdefault(len(segments), []).append((segments, path))
+        return patterns
+
+    def _find_route(self, method: str, path: str, headers: dict[str, str]) -> tuple[Route, dict[str, str]]:
+        given = [unquote(segment) for segment in path.strip("/").split("/")]
+        for segments, template in self._patterns.get(len(given), ()):
+            if all(want == got or want[:1] == "{" for want, got in zip(segments, given, strict=True)):
+                methods = self.routes[template]
+                if entry := methods.get("GET" if method == "HEAD" else method):
+                    params = {want[1:-1]: got for want, got in zip(segments, given, strict=True) if want[:1] == "{"}
+                    return cast(Route, entry.view_function), params
+                headers["Allow"] = ", ".join(methods)
+                raise WrongMethod(f"{template} does not take {method}. It takes {headers['Allow']}.")
+        raise NotFound(f"There is no route {path[:200]}.", code="unknown_route")

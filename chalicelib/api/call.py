@@ -1,0 +1,97 @@
+"""One request, as a handler sees it."""
+
+import json
+import re
+from array import array
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import TypeVar
+
+from chalice.app import Request
+from pydantic import BaseModel, RootModel, ValidationError
+
+from chalicelib.platform.errors import Invalid
+from chalicelib.platform.ports import Platform
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import JsonObject, invalid_input, parse_input
+from chalicelib.runs.runtime import Runtime
+
+S = TypeVar("S", bound=BaseModel)
+
+MAX_DEPTH = 100
+STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+UP_OR_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+@dataclass
+class Call:
+    """Handlers are given this, and never read Chalice's `current_request`, which concurrent requests would share."""
+
+    runtime: Runtime
+    request: Request
+    params: dict[str, str]
+    """The path's variables."""
+    profile_id: str = ""
+    """Set when the caller is admitted."""
+    by_relay: bool = False
+    reply_headers: dict[str, str] = field(default_factory=dict)
+    """Added to the reply, even to an error."""
+
+    @property
+    def platform(self) -> Platform:
+        return self.runtime.platform
+
+    @property
+    def scope(self) -> Scope:
+        assert self.profile_id, "this route's access chose no profile"
+        return Scope(self.runtime.platform, self.profile_id)
+
+    @property
+    def client_ip(self) -> str:
+        """From the gateway, never from a header."""
+        return str(self.request.context["identity"]["sourceIp"])
+
+    @property
+    def if_match(self) -> str | None:
+        return self.header("if-match")
+
+    @property
+    def raw_body(self) -> bytes:
+        body = self.request.raw_body
+        return body if isinstance(body, bytes) else body.encode()
+
+    def header(self, name: str) -> str | None:
+        value: str | None = self.request.headers.get(name)
+        return value
+
+    def query(self, shape: type[S]) -> S:
+        """An empty parameter counts as absent. An unescaped `+` before a time's offset arrives as a space."""
+        given = {name: value for name, value in (self.request.query_params or {}).items() if value}
+        given |= {name: re.sub(r"(:[\d.]+) (?=\d)", r"\1+", given[name]) for name in {"since", "until"} & given.keys()}
+        try:
+            return shape.model_validate(given, by_name=False)
+        except ValidationError as error:
+            raise invalid_input(error) from None
+
+    def body(self, shape: type[S]) -> S:
+        """The body as JSON, whatever its Content-Type. No body counts as `{}`."""
+        raw = self.raw_body or b"{}"
+        try:
+            data = raw.decode(json.detect_encoding(raw)).encode()
+        except UnicodeError:
+            raise Invalid("The body is not valid UTF-8 text.") from None
+        if _too_deep(data):
+            raise Invalid(f"The body is nested deeper than the limit of {MAX_DEPTH} levels.", code="too_deep")
+        return parse_input(shape, data)
+
+    def json_object(self) -> JsonObject:
+        return self.body(RootModel[JsonObject]).root
+
+
+def _too_deep(data: bytes) -> bool:
+    """Counts brackets, so that nothing is built from a body that will be refused."""
+    if data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
+        return False
+    steps = array("b", STRINGS.sub(b"", data).translate(UP_OR_DOWN, NOT_BRACKETS))
+    return MAX_DEPTH + 1 in accumulate(steps)

@@ -1,0 +1,143 @@
+"""HTTP to API Gateway proxy events, as an ASGI app. An open stream or a waiting request holds no thread."""
+
+import asyncio
+import base64
+import ipaddress
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, MutableMapping
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+from chalice.app import Response
+
+from chalicelib.api.application import Application, Event, body_too_large
+from chalicelib.api.replies import Stream, error_reply
+from chalicelib.platform.errors import Forbidden, Invalid, StorageUnavailable, Unavailable
+
+SECONDS_TO_CLOSE = 1
+
+AsgiMessage = MutableMapping[str, Any]
+Receive = Callable[[], Awaitable[AsgiMessage]]
+Send = Callable[[AsgiMessage], Awaitable[None]]
+
+
+def proxy_event(scope: AsgiMessage) -> Event:
+    """What a REST API with a `/{proxy+}` resource sends, as yet with no body."""
+    headers: dict[str, list[str]] = {}
+    for name, value in scope["headers"]:
+        headers.setdefault(name.decode("latin-1"), []).append(value.decode("latin-1"))
+    query = parse_qs(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
+    path, method = scope["raw_path"].decode("latin-1"), scope["method"]
+    return {
+        "resource": "/{proxy+}",
+        "path": path,
+        "httpMethod": method,
+        "headers": {name: values[-1] for name, values in headers.items()},
+        "multiValueHeaders": headers,
+        "queryStringParameters": {name: values[-1] for name, values in query.items()} or None,
+        "multiValueQueryStringParameters": query or None,
+        "pathParameters": {"proxy": path[1:]},
+        "stageVariables": None,
+        "requestContext": {
+            "resourcePath": "/{proxy+}",
+            "httpMethod": method,
+            "path": path,
+            "stage": "local",
+            "requestId": str(uuid.uuid4()),
+            "requestTimeEpoch": int(time.time() * 1000),
+            "identity": {"sourceIp": (scope["client"] or ("unknown",))[0]},
+        },
+        "body": None,
+        "isBase64Encoded": False,
+    }
+
+
+class Gateway:
+    def __init__(self, app: Application, host_names: Collection[str] | None) -> None:
+        """`host_names` may stand in the Host header, as may any IP address. None accepts every name."""
+        self._app = app
+        self._host_names = host_names
+        self._under_way: set[asyncio.Timeout] = set()
+
+    def close(self) -> None:
+        """Soon cuts what is still waiting. A stream ends with no terminal frame, so that its client reconnects."""
+        for allowance in self._under_way:
+            _cut(allowance, SECONDS_TO_CLOSE)
+
+    def event_for(self, scope: AsgiMessage) -> Event:
+        return proxy_event(scope)
+
+    async def __call__(self, scope: AsgiMessage, receive: Receive, send: Send) -> None:
+        response = await self._respond(self.event_for(scope), receive)
+        headers = [(name.encode(), str(value).encode()) for name, value in response.headers.items()]
+        if not isinstance(response, Stream) and response.status_code != 204:
+            headers.append((b"content-length", b"%d" % len(response.body)))
+        await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+        if isinstance(response, Stream) and scope["method"] != "HEAD":
+            await self._stream(response, receive, send)
+        await send({"type": "http.response.body", "body": response.body})
+
+    def _knows_host(self, header: str) -> bool:
+        """Stops DNS rebinding, which needs a name: a page cannot make an IP address its own."""
+        try:
+            host = urlsplit(f"//{header}").hostname or ""
+            return self._host_names is None or host in self._host_names or bool(ipaddress.ip_address(host))
+        except ValueError:
+            return False
+
+    @asynccontextmanager
+    async def _until_closed(self) -> AsyncIterator[asyncio.Timeout]:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as allowance:
+                self._under_way.add(allowance)
+                try:
+                    yield allowance
+                finally:
+                    self._under_way.remove(allowance)
+
+    async def _respond(self, event: Event, receive: Receive) -> Response:
+        if not self._knows_host(event["headers"].get("host", "")):
+            message = "This server does not answer to that Host. Set SKERRY_PUBLIC_URL to the address that you use."
+            return error_reply(Forbidden(message, code="unknown_host"))
+        async with self._until_closed():
+            return await self._app.respond(event, lambda limit: _fetch_body(event, receive, limit))
+        return error_reply(Unavailable("The server is stopping. Accepted runs go on when it starts again."))
+
+    async def _stream(self, response: Stream, receive: Receive, send: Send) -> None:
+        async def watch_client(allowance: asyncio.Timeout) -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            _cut(allowance, 0)
+
+        async with self._until_closed() as allowance, aclosing(response.chunks) as chunks:
+            watching = asyncio.create_task(watch_client(allowance))
+            try:
+                async for chunk in chunks:
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            except StorageUnavailable:
+                pass  # the stream just ends, and its client resumes it
+            finally:
+                watching.cancel()
+
+
+def _cut(allowance: asyncio.Timeout, seconds: float) -> None:
+    if not allowance.expired():
+        allowance.reschedule(asyncio.get_running_loop().time() + seconds)
+
+
+async def _fetch_body(event: Event, receive: Receive, limit: int) -> None:
+    if int(event["headers"].get("content-length", 0)) > limit:
+        raise body_too_large(limit)
+    body, more = bytearray(), True
+    while more:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise Invalid("The connection closed before the body was complete.")
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+        if len(body) > limit:
+            raise body_too_large(limit)
+    if body:
+        event["body"], event["isBase64Encoded"] = base64.b64encode(body).decode(), True

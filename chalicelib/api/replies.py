@@ -1,0 +1,67 @@
+"""What goes back over HTTP: JSON, errors and event streams."""
+
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from chalice.app import Response
+from pydantic_core import to_json
+
+from chalicelib.platform.errors import RateLimited, SkerryError, Unauthorized
+from chalicelib.resources.shape import Shape
+
+KEEP_ALIVE_SECONDS = 15
+
+
+class FieldProblem(Shape):
+    path: str
+    message: str
+
+
+class ErrorBody(Shape):
+    error: str
+    code: str
+    details: list[FieldProblem] | None = None
+
+
+class Stream(Response):
+    """A reply whose body the gateway sends as it comes."""
+
+    def __init__(self, chunks: AsyncGenerator[bytes, None], headers: dict[str, Any]) -> None:
+        super().__init__(b"", headers)
+        self.chunks = chunks
+
+
+def json_reply(body: object, status: int = 200) -> Response:
+    data = body if isinstance(body, bytes) else to_json(body, exclude_none=True)
+    return Response(data, {"Content-Type": "application/json"}, status)
+
+
+def error_reply(error: SkerryError) -> Response:
+    details = [FieldProblem(path=path, message=message) for path, message in error.details]
+    reply = json_reply(ErrorBody(error=str(error), code=error.code, details=details or None), error.status)
+    if isinstance(error, RateLimited):
+        reply.headers["Retry-After"] = str(error.retry_after)
+    if isinstance(error, Unauthorized):
+        reply.headers["WWW-Authenticate"] = "Bearer"
+    return reply
+
+
+def frame(data: bytes, event_id: int | None = None) -> bytes:
+    return b"data: %s\n\n" % data if event_id is None else b"id: %d\ndata: %s\n\n" % (event_id, data)
+
+
+def event_stream(frames: AsyncGenerator[bytes, None]) -> Stream:
+    """`frames` yields an empty chunk whenever it has looked and found nothing, which is when to keep alive."""
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        sent_at = time.monotonic()
+        async with aclosing(frames):
+            async for chunk in frames:
+                if chunk or time.monotonic() - sent_at > KEEP_ALIVE_SECONDS:
+                    yield chunk or b": keep-alive\n\n"
+                    sent_at = time.monotonic()
+
+    # X-Accel-Buffering: nginx would otherwise hold frames back.
+    return Stream(chunks(), {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})

@@ -1,0 +1,51 @@
+"""Profiles: read and switched under /v1, made and changed under /app."""
+
+from chalicelib.api.access import RELAY
+from chalicelib.api.call import Call
+from chalicelib.api.routing import Routes
+from chalicelib.resources.paging import Page, Paging, page_of
+from chalicelib.resources.patch import Patch
+from chalicelib.resources.profiles import PROFILES, Profile, ProfileFields, StoredProfile, activate
+from chalicelib.resources.shape import Shape, new_id
+
+routes = Routes(__name__)
+
+
+class ProfileChoice(Shape):
+    profile_id: str
+
+
+@routes.get("/v1/profiles", envelope="profiles")
+async def list_profiles(call: Call, query: Paging) -> Page[Profile]:
+    """List profiles."""
+    return await page_of(await PROFILES.all(call.scope), lambda profile: profile.id, query)
+
+
+@routes.get("/v1/profiles/active", envelope="profile")
+async def get_active_profile(call: Call) -> Profile:
+    """The profile that this request acts for."""
+    return await PROFILES.get(call.scope, call.profile_id)
+
+
+@routes.put("/v1/profiles/active", envelope="profile")
+async def set_active_profile(call: Call, body: ProfileChoice) -> Profile:
+    """Switch the active profile."""
+    return await activate(call.platform, body.profile_id)
+
+
+@routes.get("/v1/profiles/{id}", envelope="profile")
+async def get_profile(call: Call, id: str) -> Profile:
+    """One profile."""
+    return await PROFILES.get(call.scope, id)
+
+
+@routes.post("/app/profiles", access=RELAY, envelope="profile", status=201)
+async def create_profile(call: Call, body: ProfileFields) -> Profile:
+    """Create a profile."""
+    return await PROFILES.create(call.scope, StoredProfile(id=new_id("prf"), **dict(body)))
+
+
+@routes.patch("/app/profiles/{id}", access=RELAY, envelope="profile")
+async def patch_profile(call: Call, id: str, body: Patch[ProfileFields]) -> Profile:
+    """Change a profile."""
+    return await PROFILES.update(call.scope, id, body.apply, call.if_match)

@@ -1,0 +1,28 @@
+"""The installation's settings, for its own apps."""
+
+from chalicelib.api.access import RELAY
+from chalicelib.api.call import Call
+from chalicelib.api.routing import Routes
+from chalicelib.providers.model_names import require_model_names
+from chalicelib.resources.patch import Patch
+from chalicelib.resources.server_settings import Preferences, ServerSettings, change_settings, read_settings
+
+routes = Routes(__name__, RELAY)
+
+
+@routes.get("/app/settings", envelope="settings")
+async def get_settings(call: Call) -> Preferences:
+    """The settings."""
+    return await read_settings(call.platform.table)
+
+
+@routes.patch("/app/settings", envelope="settings")
+async def patch_settings(call: Call, body: Patch[Preferences]) -> Preferences:
+    """Change settings."""
+
+    def change(settings: ServerSettings) -> ServerSettings:
+        changed = body.apply(settings)
+        require_model_names({"defaultModel": changed.default_model})
+        return changed
+
+    return await change_settings(call.platform.table, change)

@@ -1,0 +1,135 @@
+"""Threads, their messages and their trash."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+from chalice.app import Response
+
+from chalicelib.api.call import Call
+from chalicelib.api.replies import event_stream, frame
+from chalicelib.api.routing import EVENT_STREAM, Routes
+from chalicelib.resources import threads
+from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.changes import follow_changes
+from chalicelib.resources.paging import Page, Paging
+from chalicelib.resources.patch import Patch
+from chalicelib.resources.shape import Shape, ShapeWithNulls, new_id
+from chalicelib.resources.threads import THREADS, StoredThread, Thread, ThreadFields
+from chalicelib.runs.erasure import Emptied, empty_trash
+from chalicelib.runs.transcript import ThreadMessage, messages
+
+routes = Routes(__name__)
+
+
+class ThreadQuery(Paging):
+    archived: bool | None = None
+    mode_id: str | None = None
+
+    def admits(self, thread: Thread) -> bool:
+        wanted = self.archived in (None, thread.archived) and self.mode_id in (None, thread.mode_id)
+        return wanted and not thread.deleted_at
+
+
+class WholeThread(Thread):
+    messages: Sequence[ThreadMessage]
+
+
+class ActiveThread(ShapeWithNulls):
+    thread_id: str | None
+
+
+class Count(Shape):
+    count: int
+
+
+@routes.get("/v1/threads", envelope="threads")
+async def list_threads(call: Call, query: ThreadQuery) -> Page[Thread]:
+    """List threads, newest first, without their messages."""
+    return await THREADS.page(call.scope, query, query.admits, newest_first=True)
+
+
+@routes.post("/v1/threads", envelope="thread", status=201)
+async def create_thread(call: Call, body: ThreadFields) -> WholeThread:
+    """Create an empty thread."""
+    await AGENTS.get(call.scope, body.mode_id)
+    thread = await THREADS.create(call.scope, StoredThread(id=new_id("thr"), **dict(body)))
+    return WholeThread(**dict(thread), messages=[])
+
+
+@routes.get("/v1/threads/{id}", envelope="thread", streams=True)
+async def get_thread(call: Call, id: str) -> WholeThread:
+    """One thread with all its messages."""
+    thread = await THREADS.get(call.scope, id)
+    return WholeThread(**dict(thread), messages=(await messages(call.platform.table, id, Paging())).items)
+
+
+@routes.get("/v1/threads/{id}/messages", envelope="messages", streams=True)
+async def list_messages(call: Call, id: str, query: Paging) -> Page[ThreadMessage]:
+    """List a thread's messages, oldest first."""
+    await THREADS.get(call.scope, id)
+    return await messages(call.platform.table, id, query)
+
+
+@routes.patch("/v1/threads/{id}", envelope="thread")
+async def patch_thread(call: Call, id: str, body: Patch[ThreadFields]) -> Thread:
+    """Change a thread."""
+    if body.changes.get("modeId") is not None:
+        await AGENTS.get(call.scope, body.merged(ThreadFields()).mode_id)
+    return await THREADS.update(call.scope, id, body.apply, call.if_match)
+
+
+@routes.delete("/v1/threads/{id}")
+async def delete_thread(call: Call, id: str) -> None:
+    """Move a thread to the trash. Runs that it has accepted still finish."""
+    await threads.move_to_trash(call.scope, id, call.if_match)
+
+
+@routes.post("/v1/threads/{id}/restore", envelope="thread")
+async def restore_thread(call: Call, id: str) -> Thread:
+    """Take a thread out of the trash."""
+    return await threads.restore(call.scope, id)
+
+
+@routes.get("/v1/threads/trash", envelope="threads")
+async def list_trash(call: Call, query: Paging) -> Page[Thread]:
+    """List the threads in the trash."""
+    return await threads.trash(call.scope, query)
+
+
+@routes.get("/v1/threads/trash/count")
+async def count_trash(call: Call) -> Count:
+    """How many threads are in the trash."""
+    return Count(count=await threads.trash_count(call.scope))
+
+
+@routes.post("/v1/threads/trash/empty", streams=True)
+async def erase_trash(call: Call) -> Emptied:
+    """Erase the threads in the trash, except protected ones, with their messages, runs and events."""
+    return await empty_trash(call.runtime, call.scope)
+
+
+@routes.get("/v1/threads/active")
+async def get_active_thread(call: Call) -> ActiveThread:
+    """The thread that the apps show, or null."""
+    return ActiveThread(thread_id=await threads.active_thread_id(call.scope))
+
+
+@routes.put("/v1/threads/active")
+async def set_active_thread(call: Call, body: ActiveThread) -> ActiveThread:
+    """Choose the thread that the apps show."""
+    await threads.set_active_thread(call.scope, body.thread_id)
+    return body
+
+
+@routes.get("/v1/changes", replies={200: (EVENT_STREAM,)}, streams=True)
+async def stream_changes(call: Call) -> Response:
+    """Changes to threads and runs from now on: ids and statuses only."""
+
+    async def frames() -> AsyncGenerator[bytes, None]:
+        async with aclosing(follow_changes(call.scope)) as looks:
+            await anext(looks)
+            yield b": listening\n\n"
+            async for changes in looks:
+                yield b"".join(map(frame, changes))
+
+    return event_stream(frames())

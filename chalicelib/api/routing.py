@@ -1,0 +1,111 @@
+"""Declaring routes. A handler's signature says how its request is parsed and its reply is shaped.
+
+    @routes.patch("/v1/agents/{id}", envelope="agent")
+    async def change_agent(call: Call, id: str, body: Patch[AgentFields]) -> Agent: ...
+
+`body` and `query` are validated as their annotations, and the path's variables come by name. Only the fields of the
+declared return type are sent. A `Page` gains `nextCursor`, a `Record` an ETag, `None` is a 204, and a `Response` is
+sent as it is.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import GenericAlias
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from chalice.app import Blueprint, Response
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from chalicelib.api.access import OWNER, Access
+from chalicelib.api.call import Call
+from chalicelib.api.replies import json_reply
+from chalicelib.resources.paging import Page, Paging
+from chalicelib.resources.patch import Patch
+from chalicelib.resources.repository import Record
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+EVENT_STREAM = "text/event-stream"
+
+
+@dataclass
+class Route:
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    access: Access
+    envelope: str | None = None
+    status: int = 200
+    replies: Mapping[int, tuple[type | str, ...]] = field(default_factory=dict)
+    """For a handler that makes its own `Response`: the shapes or media types that it may send, by status."""
+    streams: bool = False
+    """It streams, waits long or sends large bodies, so on AWS it belongs to the streaming function."""
+
+    def __post_init__(self) -> None:
+        self.__name__ = self.handler.__name__  # Chalice names a view by this
+
+    @cached_property
+    def hints(self) -> dict[str, Any]:
+        return get_type_hints(self.handler)
+
+    @cached_property
+    def _serializer(self) -> TypeAdapter[Any]:
+        returns = self.hints["return"]
+        sent: Any = GenericAlias(list, get_args(returns)) if get_origin(returns) is Page else returns
+        return TypeAdapter(sent)
+
+    async def __call__(self, call: Call) -> Response:
+        arguments: dict[str, object] = dict(call.params)
+        if query := self.hints.get("query"):
+            arguments["query"] = call.query(query)
+        if body := self.hints.get("body"):
+            is_patch = get_origin(body) is Patch
+            arguments["body"] = Patch(get_args(body)[0], call.json_object()) if is_patch else call.body(body)
+        return self._reply(await self.handler(call, **arguments), arguments.get("query"))
+
+    def _reply(self, result: object, query: object) -> Response:
+        if isinstance(result, Response):
+            return result
+        if result is None:
+            return Response(b"", status_code=204)
+        data = self._serializer.dump_json(result.items if isinstance(result, Page) else result, exclude_none=True)
+        if self.envelope:
+            if isinstance(result, Page) and isinstance(query, Paging) and query.limit:
+                data += b',"nextCursor":' + to_json(result.next_cursor)
+            data = b'{"%s":%s}' % (self.envelope.encode(), data)
+        reply = json_reply(data, self.status)
+        if isinstance(result, Record):
+            reply.headers["ETag"] = result.etag
+        return reply
+
+
+class Routes(Blueprint):
+    def __init__(self, import_name: str, access: Access = OWNER) -> None:
+        super().__init__(import_name)
+        self._access = access
+
+    def add(self, method: str, path: str, access: Access | None = None, **options: Any) -> Callable[[Handler], Handler]:
+        """`options` are the fields of `Route`."""
+
+        def register(handler: Handler) -> Handler:
+            self.route(path, methods=[method])(Route(method, path, handler, access or self._access, **options))
+            return handler
+
+        return register
+
+    def get(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("GET", path, **options)
+
+    def post(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("POST", path, **options)
+
+    def put(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("PUT", path, **options)
+
+    def patch(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("PATCH", path, **options)
+
+    def delete(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("DELETE", path, **options)

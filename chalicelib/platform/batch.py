@@ -1,0 +1,52 @@
+"""One transaction, with the wake-ups that follow it."""
+
+import logging
+import secrets
+import time
+
+from chalicelib.platform.errors import StorageUnavailable
+from chalicelib.platform.jobs import Job
+from chalicelib.platform.ports import Platform
+from chalicelib.platform.table import Key, Write
+
+log = logging.getLogger(__name__)
+
+
+class Batch:
+    def __init__(self, platform: Platform) -> None:
+        self.platform = platform
+        self.made_at, self.nonce = time.time(), secrets.token_hex(6)
+        self.writes: dict[Key, Write] = {}
+        self._jobs: list[Job] = []
+        self._topics: set[str] = set()
+
+    def add(self, *writes: Write) -> None:
+        """A later write to a key replaces an earlier one."""
+        self.writes.update((write.key, write) for write in writes)
+
+    def start(self, kind: str, subject: str) -> None:
+        """Has a job done as soon as this commits."""
+        self._jobs.append(self.schedule(kind, subject, time.time() + self.platform.pace.lease_seconds))
+
+    def schedule(self, kind: str, subject: str, due_at: float) -> Job:
+        job = Job(kind=kind, subject=subject, due_at=due_at)
+        self.add(job.put())
+        return job
+
+    def signal(self, topic: str) -> None:
+        self._topics.add(topic)
+
+    def copy(self) -> "Batch":
+        other = Batch(self.platform)
+        other.writes, other._jobs, other._topics = dict(self.writes), list(self._jobs), set(self._topics)
+        return other
+
+    async def commit(self) -> None:
+        await self.platform.table.transact(*self.writes.values())
+        for topic in self._topics:
+            self.platform.signals.send(topic)
+        for job in self._jobs:
+            try:
+                await self.platform.queue.send(job.model_dump_json())
+            except StorageUnavailable:
+                log.warning("The queue refused a wake-up for a %s job; the sweep will send it.", job.kind)

@@ -1,0 +1,88 @@
+"""Agents: a prompt, a model and tools under an id."""
+
+from datetime import UTC, datetime
+from functools import cache
+from typing import Literal
+
+from pydantic import Field
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Conflict, Forbidden
+from chalicelib.resources.builtin_agents import BUILTIN_AGENTS
+from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.server_settings import ModelName, Reasoning
+from chalicelib.resources.shape import Id, JsonObject, Name, Shape
+
+RESERVED_IDS = {"import"}
+"""These are routes under /agents."""
+
+
+class Branding(Shape):
+    name: Name | None = None
+    description: str | None = None
+
+
+class AgentSettings(Shape):
+    system_prompt: str = ""
+    enabled_tools: dict[str, bool] = Field(default_factory=dict)
+    model: ModelName | None = None
+    fallback_models: list[ModelName] | None = Field(None, max_length=10)
+    temperature: float | None = Field(None, ge=0, le=2)
+    reasoning: Reasoning | None = None
+    variables: JsonObject | None = None
+    max_steps: int | None = Field(None, ge=1, le=1000, description="Model calls in one run; 25 if unset.")
+    max_total_tokens: int | None = Field(None, ge=1)
+
+
+class AgentFields(Shape):
+    branding: Branding = Field(default_factory=Branding)
+    default_settings: AgentSettings = Field(default_factory=AgentSettings)
+    setting_levels: JsonObject = Field(default_factory=dict)
+
+
+class NewAgent(AgentFields):
+    id: Id
+
+
+class Agent(AgentFields, Record):
+    source: Literal["builtin", "custom"] = "custom"
+
+    @property
+    def name(self) -> str:
+        return self.branding.name or self.id
+
+
+@cache
+def _builtin() -> dict[str, Agent]:
+    since = datetime(2026, 12, 25, tzinfo=UTC)
+    common = {"source": "builtin", "createdAt": since, "updatedAt": since}
+    return {name: Agent.model_validate({"id": name, **fields, **common}) for name, fields in BUILTIN_AGENTS.items()}
+
+
+class Agents(Repository[Agent]):
+    """The profile's own agents, and the built-in ones, which are read-only."""
+
+    async def find(self, scope: Scope, record_id: str) -> Agent | None:
+        return _builtin().get(record_id) or await super().find(scope, record_id)
+
+    async def all(self, scope: Scope) -> list[Agent]:
+        return [*_builtin().values(), *await super().all(scope)]
+
+    def stage(self, batch: Batch, scope: Scope, record: Agent) -> Agent:
+        require_custom(record.id)
+        if record.id in RESERVED_IDS:
+            raise Conflict(f"The agent id {record.id!r} is reserved.", code="id_taken")
+        return super().stage(batch, scope, record)
+
+    def stage_removal(self, batch: Batch, scope: Scope, record: Agent) -> None:
+        require_custom(record.id)
+        super().stage_removal(batch, scope, record)
+
+
+def require_custom(agent_id: str) -> None:
+    if agent_id in BUILTIN_AGENTS:
+        raise Forbidden(f"The agent {agent_id!r} is built in and read-only. Create your own.", code="builtin_agent")
+
+
+AGENTS = Agents("agent", Agent, "agents")

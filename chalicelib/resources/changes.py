@@ -1,0 +1,53 @@
+"""A short-lived log of changes to threads and runs, so that open sidebars stay current."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from typing import Literal
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.table import Key, Put
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape, id_floor
+
+SHARDS = 2
+KEEP_SECONDS = 300
+LOOK_BACK_SECONDS = 5
+"""Entries are keyed by when they were made, and may commit in another order."""
+
+
+class Change(Shape):
+    type: Literal["THREAD_CHANGED", "THREAD_DELETED", "RUN_CHANGED"]
+    thread_id: str
+    run_id: str | None = None
+    status: str | None = None
+
+
+def log_change(batch: Batch, scope: Scope, change: Change) -> None:
+    """A transaction's changes share one item, a line each."""
+    partition = scope.partition(f"changes#{int(batch.nonce, 16) % SHARDS}")
+    earlier = batch.writes.get(key := Key(partition, id_floor("chg", batch.made_at) + batch.nonce))
+    lines = earlier.value + b"\n" if isinstance(earlier, Put) else b""
+    batch.add(Put(key, lines + change.encode(), expires_at=batch.made_at + KEEP_SECONDS))
+    batch.signal(scope.partition("changes"))
+
+
+async def follow_changes(scope: Scope) -> AsyncGenerator[list[bytes], None]:
+    """Yields the new changes as JSON after each look. The first yield is empty, and nothing after it is missed."""
+    seen: set[str] | None = None
+    looked_at = time.time()
+    with scope.platform.signals.listen(scope.partition("changes"), scope.platform.pace.poll_seconds) as listener:
+        while True:
+            after, looked_at = id_floor("chg", looked_at - LOOK_BACK_SECONDS), time.time()
+            recent = {
+                item.key.sort: item.value
+                for shard in range(SHARDS)
+                for item in await scope.table.query(scope.partition(f"changes#{shard}"), after=after)
+            }
+            fresh = [] if seen is None else sorted(recent.keys() - seen)
+            seen = set(recent)
+            yield [line for position in fresh for line in recent[position].split(b"\n")]
+            if fresh:
+                listener.found_news()
+                await asyncio.sleep(0.1)  # under load, one look serves many changes
+            await listener.wait()

@@ -1,0 +1,84 @@
+"""Profiles: the owners of everything else."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Annotated
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from chalicelib.platform.errors import Conflict
+from chalicelib.platform.ports import Platform
+from chalicelib.platform.table import Key
+from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID, change_settings
+from chalicelib.resources.shape import JsonObject, Name, Shape, Time, now
+
+_zones = cache(available_timezones)
+
+
+def _known_zone(name: str) -> str:
+    if name not in _zones():
+        raise ValueError("this is not an IANA time zone name, such as Europe/Rome")
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+
+
+class ProfilePreferences(Shape):
+    """Apps keep preferences of their own here too."""
+
+    model_config = ConfigDict(extra="allow")
+
+    timezone: TimeZone = "UTC"
+
+
+class ProfileFields(Shape):
+    name: Name
+    email: str = ""
+    avatar_url: str = ""
+    tier: Name = "free"
+    accessible_modes: list[str] = Field(default_factory=list)
+    license: JsonObject = Field(default_factory=dict)
+    organization: JsonObject | str = Field(default_factory=dict)
+    preferences: ProfilePreferences = Field(default_factory=ProfilePreferences)
+    onboarding_complete: bool = False
+
+
+class Profile(ProfileFields):
+    id: str
+    created_at: Time = Field(default_factory=now)
+    last_accessed_at: Time = Field(default_factory=now, description="When it was last made the active profile.")
+
+
+class StoredProfile(Profile, Record):
+    pass
+
+
+class Profiles(Repository[StoredProfile]):
+    """One list for the whole installation, in which the default profile appears when it is first looked for."""
+
+    def key(self, scope: Scope, record_id: str) -> Key:
+        return Key("profiles", record_id)
+
+    async def get(self, scope: Scope, record_id: str) -> StoredProfile:
+        if record_id == DEFAULT_PROFILE_ID and not await self.find(scope, record_id):
+            with suppress(Conflict):
+                await self.create(scope, StoredProfile(id=record_id, name="Default"))
+        return await super().get(scope, record_id)
+
+    async def all(self, scope: Scope) -> list[StoredProfile]:
+        await self.get(scope, DEFAULT_PROFILE_ID)
+        return await super().all(scope)
+
+
+PROFILES = Profiles("profile", StoredProfile, "profiles")
+
+
+async def activate(platform: Platform, profile_id: str) -> StoredProfile:
+    scope = Scope(platform, profile_id)
+    profile = await PROFILES.update(scope, profile_id, lambda old: old.model_copy(update={"last_accessed_at": now()}))
+    await change_settings(platform.table, lambda old: old.model_copy(update={"active_profile_id": profile_id}))
+    return profile

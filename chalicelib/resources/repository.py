@@ -1,0 +1,151 @@
+"""Keeps any kind of record: conditional writes, vector clocks, ETags and tombstones, written once."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Generic, TypeVar
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Conflict, NotFound, Stale
+from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, walk
+from chalicelib.resources.paging import Page, Paging, take_page
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape, Time, now
+
+
+class Record(Shape):
+    """A reply shows the fields of the class that its route declares, so private fields go in a stored subclass."""
+
+    id: str
+    created_at: Time = Field(default_factory=now)
+    updated_at: Time = Field(default_factory=now)
+    vector_clock: dict[str, int] = Field(default_factory=dict)
+    version: SkipJsonSchema[str] = Field(ABSENT, exclude=True)
+    """The stored item's version when this was read."""
+
+    @property
+    def etag(self) -> str:
+        return f'"{sum(self.vector_clock.values())}"'
+
+    def require_etag(self, if_match: str | None) -> None:
+        if if_match is None:
+            return
+        if not {"*", self.etag} & {tag.strip().removeprefix("W/") for tag in if_match.split(",")}:
+            raise Stale("This has changed since the ETag in If-Match was read. Read it again, then retry.")
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Repository(Generic[R]):
+    """Records of one kind, ordered by id. A subclass extends `stage` and `stage_removal` to keep indexes."""
+
+    def __init__(self, noun: str, record: type[R], partition: str) -> None:
+        self.noun = noun
+        self._record = record
+        self._partition = partition
+
+    def key(self, scope: Scope, record_id: str) -> Key:
+        return Key(scope.partition(self._partition), record_id)
+
+    def missing(self, record_id: str) -> NotFound:
+        return NotFound(f"There is no {self.noun} with the id {record_id[:200]!r}.")
+
+    async def find(self, scope: Scope, record_id: str) -> R | None:
+        item = await scope.table.get(self.key(scope, record_id))
+        return self._read(item) if item else None
+
+    async def get(self, scope: Scope, record_id: str) -> R:
+        if record := await self.find(scope, record_id):
+            return record
+        raise self.missing(record_id)
+
+    async def page(
+        self, scope: Scope, paging: Paging, keep: Callable[[R], bool] | None = None, *, newest_first: bool = False
+    ) -> Page[R]:
+        async def rows() -> AsyncIterator[tuple[str, R]]:
+            after, before = (None, paging.position) if newest_first else (paging.position, None)
+            partition = self.key(scope, "").partition
+            async for item in walk(
+                scope.table, partition, after=after, before=before, descending=newest_first, batch=paging.batch
+            ):
+                record = self._read(item)
+                if keep is None or keep(record):
+                    yield record.id, record
+
+        return await take_page(rows(), paging)
+
+    async def all(self, scope: Scope) -> list[R]:
+        return list((await self.page(scope, Paging())).items)
+
+    async def create(self, scope: Scope, record: R) -> R:
+        async def attempt() -> R:
+            batch = scope.batch()
+            created = await self.stage_new(batch, scope, record)
+            await batch.commit()
+            return created
+
+        return await until_settled(attempt)
+
+    async def update(self, scope: Scope, record_id: str, change: Callable[[R], R], if_match: str | None = None) -> R:
+        """`change` runs again on the newer record if another writer gets in first, so both changes take effect."""
+
+        async def attempt() -> R:
+            record = await self.get(scope, record_id)
+            record.require_etag(if_match)
+            batch = scope.batch()
+            changed = self.stage(batch, scope, change(record))
+            await batch.commit()
+            return changed
+
+        return await until_settled(attempt)
+
+    async def delete(self, scope: Scope, record_id: str, if_match: str | None = None) -> R:
+        async def attempt() -> R:
+            record = await self.get(scope, record_id)
+            record.require_etag(if_match)
+            batch = scope.batch()
+            self.stage_removal(batch, scope, record)
+            await batch.commit()
+            return record
+
+        return await until_settled(attempt)
+
+    async def stage_new(self, batch: Batch, scope: Scope, record: R) -> R:
+        """For an id that may be taken, or may have been used before: its clock goes on from the tombstone's."""
+        if await self.find(scope, record.id):
+            raise Conflict(f"The {self.noun} id {record.id!r} is taken.", code="id_taken")
+        if tombstone := await scope.table.get(self._tombstone_key(scope, record.id)):
+            batch.add(Delete(tombstone.key, tombstone.version))
+            clock = Record.model_validate_json(tombstone.value).vector_clock
+            record = record.model_copy(update={"vector_clock": clock})
+        return self.stage(batch, scope, record)
+
+    def stage(self, batch: Batch, scope: Scope, record: R) -> R:
+        """Adds the record's next state to a transaction, which fails if the record has changed since it was read."""
+        staged = record.model_copy(update={"updated_at": now(), "vector_clock": _advanced(scope, record)})
+        put = Put(self.key(scope, record.id), staged.encode(), record.version)
+        batch.add(put)
+        staged.version = put.version
+        return staged
+
+    def stage_removal(self, batch: Batch, scope: Scope, record: R) -> None:
+        tombstone = Record(id=record.id, created_at=record.created_at, vector_clock=_advanced(scope, record))
+        batch.add(
+            Delete(self.key(scope, record.id), record.version),
+            Put(self._tombstone_key(scope, record.id), tombstone.encode()),
+        )
+
+    def _tombstone_key(self, scope: Scope, record_id: str) -> Key:
+        return Key(f"{self.key(scope, record_id).partition}#tombstones", record_id)
+
+    def _read(self, item: Item) -> R:
+        record = self._record.model_validate_json(item.value)
+        record.version = item.version
+        return record
+
+
+def _advanced(scope: Scope, record: Record) -> dict[str, int]:
+    node = scope.platform.secrets.node_id
+    return {**record.vector_clock, node: record.vector_clock.get(node, 0) + 1}

@@ -1,0 +1,32 @@
+"""Whose data a piece of work touches."""
+
+from dataclasses import dataclass
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.ports import Platform
+from chalicelib.platform.table import Table
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    platform: Platform
+    profile_id: str
+
+    @property
+    def table(self) -> Table:
+        return self.platform.table
+
+    def partition(self, name: str) -> str:
+        return f"{self.profile_id}#{name}"
+
+    def batch(self) -> Batch:
+        return Batch(self.platform)
+
+    def subject(self, record_id: str) -> str:
+        """Names one of this profile's records in a job."""
+        return f"{self.profile_id}#{record_id}"
+
+    @classmethod
+    def of_subject(cls, platform: Platform, subject: str) -> tuple["Scope", str]:
+        profile_id, _, record_id = subject.partition("#")
+        return cls(platform, profile_id), record_id

@@ -1,0 +1,77 @@
+"""The ledger of tokens spent. It holds no text, and outlives the threads that it counts."""
+
+from collections import defaultdict
+from typing import Literal
+
+from pydantic import Field
+
+from chalicelib.platform.table import Key, Put, walk
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.server_settings import Price, read_settings
+from chalicelib.resources.shape import Shape, ShapeWithNulls, Time, id_floor, new_id, now
+from chalicelib.resources.usage import Usage
+
+
+class Spend(Shape):
+    at: Time = Field(default_factory=now)
+    agent_id: str | None = None
+    trigger_id: str | None = None
+    model: str
+    usage: Usage
+
+    def put(self, scope: Scope) -> Put:
+        return Put(Key(scope.partition("spending"), new_id("use", self.at)), self.encode())
+
+
+class Period(Shape):
+    since: Time | None = Field(None, description="From this time on.")
+    until: Time | None = Field(None, description="Before this time.")
+
+    def bounds(self, prefix: str) -> tuple[str | None, str | None]:
+        """The range of the ids that were made in this period."""
+        after, before = (id_floor(prefix, edge.timestamp()) if edge else None for edge in (self.since, self.until))
+        return after, before
+
+
+class UsageQuery(Period):
+    group_by: Literal["day", "agent", "model", "trigger"] = "day"
+
+
+class UsageSum(Usage, ShapeWithNulls):
+    key: str | None = Field(None, description="The UTC day, agent, model or trigger.")
+    cost: float | None = Field(None, description="Null when one of the models has no price.")
+
+
+class UsageReport(Shape):
+    usage: list[UsageSum]
+    total: UsageSum
+
+
+async def report(scope: Scope, query: UsageQuery) -> UsageReport:
+    groups: dict[str | None, dict[str, Usage]] = defaultdict(lambda: defaultdict(Usage))
+    after, before = query.bounds("use")
+    async for item in walk(scope.table, scope.partition("spending"), after=after, before=before):
+        spend = Spend.model_validate_json(item.value)
+        keys = {"day": str(spend.at.date()), "agent": spend.agent_id, "model": spend.model, "trigger": spend.trigger_id}
+        groups[keys[query.group_by]][spend.model] += spend.usage
+    prices = (await read_settings(scope.table)).prices
+    return UsageReport(
+        usage=[_sum(key, list(groups[key].items()), prices) for key in sorted(groups, key=lambda key: key or "")],
+        total=_sum(None, [spent for group in groups.values() for spent in group.items()], prices),
+    )
+
+
+def _sum(key: str | None, spent: list[tuple[str, Usage]], prices: dict[str, Price]) -> UsageSum:
+    priced = all(model in prices for model, _ in spent)
+    cost = round(sum(_cost(usage, prices[model]) for model, usage in spent), 10) if priced else None
+    return UsageSum(key=key, cost=cost, **dict(sum((usage for _, usage in spent), Usage())))
+
+
+def _cost(usage: Usage, price: Price) -> float:
+    uncached = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
+    return (
+        uncached * price.input
+        + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
+        + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
+        + usage.output_tokens * price.output
+    ) / 1e6

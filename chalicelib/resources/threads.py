@@ -1,0 +1,123 @@
+"""Threads and their trash. Messages are items of their own, in the thread's partition."""
+
+from collections.abc import AsyncIterator
+
+from pydantic import Field
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import NotFound
+from chalicelib.platform.table import Delete, Key, Put, until_settled, walk
+from chalicelib.resources.changes import Change, log_change
+from chalicelib.resources.paging import Page, Paging, take_page
+from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.server_settings import ModelName
+from chalicelib.resources.shape import Id, JsonObject, Shape, Time, now
+from chalicelib.resources.usage import Usage
+
+UNTITLED = "New thread"
+
+
+class ThreadFields(Shape):
+    title: str = Field(UNTITLED, max_length=1000)
+    mode_id: Id = "general"
+    archived: bool = False
+    protected: bool = Field(False, description="Emptying the trash leaves it there.")
+    last_used_model: ModelName | None = None
+    thread_variables: JsonObject | None = None
+    thread_tool_overrides: dict[str, bool] | None = None
+
+
+class Thread(ThreadFields, Record):
+    usage: Usage = Field(default_factory=Usage)
+    deleted_at: Time | None = None
+
+
+class StoredThread(Thread):
+    turns: int = 0
+    """How many runs it has accepted."""
+    pending: list[str] = Field(default_factory=list)
+    """Its unfinished runs, in order. Only the first may work."""
+
+
+def thread_partition(thread_id: str) -> str:
+    """Holds what belongs to a thread and goes when it does."""
+    return f"thread#{thread_id}"
+
+
+class Threads(Repository[StoredThread]):
+    """`get` sees only threads that are not in the trash; `find` sees them all."""
+
+    async def get(self, scope: Scope, record_id: str) -> StoredThread:
+        thread = await super().get(scope, record_id)
+        if thread.deleted_at:
+            raise NotFound(f"The thread {record_id!r} is in the trash. Restore it first.")
+        return thread
+
+    def stage(self, batch: Batch, scope: Scope, record: StoredThread) -> StoredThread:
+        if record.deleted_at:
+            batch.add(Put(_trash_key(scope, record.id), b"{}"))
+        change = Change(type="THREAD_DELETED" if record.deleted_at else "THREAD_CHANGED", thread_id=record.id)
+        log_change(batch, scope, change)
+        return super().stage(batch, scope, record)
+
+    def stage_removal(self, batch: Batch, scope: Scope, record: StoredThread) -> None:
+        batch.add(Delete(_trash_key(scope, record.id)))
+        log_change(batch, scope, Change(type="THREAD_DELETED", thread_id=record.id))
+        super().stage_removal(batch, scope, record)
+
+
+THREADS = Threads("thread", StoredThread, "threads")
+
+
+def _trash_key(scope: Scope, thread_id: str) -> Key:
+    return Key(scope.partition("trash"), thread_id)
+
+
+async def move_to_trash(scope: Scope, thread_id: str, if_match: str | None = None) -> None:
+    await THREADS.update(scope, thread_id, lambda thread: thread.model_copy(update={"deleted_at": now()}), if_match)
+
+
+async def restore(scope: Scope, thread_id: str) -> StoredThread:
+    async def attempt() -> StoredThread:
+        thread = await THREADS.find(scope, thread_id)
+        if thread is None:
+            raise THREADS.missing(thread_id)
+        if thread.deleted_at:
+            batch = scope.batch()
+            batch.add(Delete(_trash_key(scope, thread_id)))
+            thread = THREADS.stage(batch, scope, thread.model_copy(update={"deleted_at": None}))
+            await batch.commit()
+        return thread
+
+    return await until_settled(attempt)
+
+
+async def trash(scope: Scope, paging: Paging) -> Page[StoredThread]:
+    async def rows() -> AsyncIterator[tuple[str, StoredThread]]:
+        async for item in walk(scope.table, scope.partition("trash"), before=paging.position, descending=True):
+            if thread := await THREADS.find(scope, item.key.sort):
+                yield thread.id, thread
+
+    return await take_page(rows(), paging)
+
+
+async def trash_count(scope: Scope) -> int:
+    return sum([1 async for _ in walk(scope.table, scope.partition("trash"))])
+
+
+def _active_key(scope: Scope) -> Key:
+    return Key(scope.partition("state"), "active-thread")
+
+
+async def active_thread_id(scope: Scope) -> str | None:
+    item = await scope.table.get(_active_key(scope))
+    thread = await THREADS.find(scope, item.value.decode()) if item else None
+    return thread.id if thread and not thread.deleted_at else None
+
+
+async def set_active_thread(scope: Scope, thread_id: str | None) -> None:
+    if thread_id is None:
+        await scope.table.transact(Delete(_active_key(scope)))
+    else:
+        await scope.table.transact(Put(_active_key(scope), (await THREADS.get(scope, thread_id)).id.encode()))

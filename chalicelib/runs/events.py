@@ -1,0 +1,73 @@
+"""A run's events: where they are stored, and reading them as they come."""
+
+from collections.abc import AsyncGenerator
+from typing import Literal, NamedTuple
+
+from pydantic_core import to_json
+
+from chalicelib.platform.ports import Platform
+from chalicelib.platform.table import Key
+from chalicelib.runs.records import StoredRun, run_key, run_partition
+
+PREFIX = "event#"
+READ_AT_ONCE = 200
+
+EventType = Literal[
+    "GENERATION_STARTED",
+    "STREAMING_CONTENT",
+    "THINKING",
+    "STEP_RESTARTED",
+    "TOOL_CALL_STARTED",
+    "TOOL_CALL_COMPLETED",
+    "TOOL_CALL_FAILED",
+    "GENERATION_COMPLETE",
+    "GENERATION_ERROR",
+    "GENERATION_CANCELLED",
+    "RUN_SNAPSHOT",
+]
+ENDINGS = tuple(b'{"type":"GENERATION_%s"' % name for name in (b"COMPLETE", b"ERROR", b"CANCELLED"))
+
+
+class Event(NamedTuple):
+    seq: int
+    json: bytes
+
+
+def encode_event(kind: EventType, run: StoredRun, /, **fields: object) -> Event:
+    """The type comes first, so a reader knows an ending without parsing it."""
+    return Event(run.seq, to_json({"type": kind, "seq": run.seq, "runId": run.run_id, **fields}, exclude_none=True))
+
+
+def event_key(run_id: str, seq: int) -> Key:
+    return run_key(run_id, f"{PREFIX}{seq:010d}")
+
+
+def events_topic(run_id: str) -> str:
+    return f"events#{run_id}"
+
+
+async def follow_events(platform: Platform, run_id: str, after: int) -> AsyncGenerator[list[Event], None]:
+    """Yields the new events after each look, perhaps none, and stops after the run's last."""
+    with platform.signals.listen(events_topic(run_id), platform.pace.poll_seconds) as listener:
+        while True:
+            items = await platform.table.query(
+                run_partition(run_id), prefix=PREFIX, after=event_key(run_id, after).sort, limit=READ_AT_ONCE
+            )
+            events = [Event(int(item.key.sort.removeprefix(PREFIX)), item.value) for item in items]
+            yield events
+            if events:
+                if events[-1].json.startswith(ENDINGS):
+                    return
+                after = events[-1].seq
+                listener.found_news()
+            elif await _nothing_more(platform, run_id, after):
+                return
+            if len(events) < READ_AT_ONCE:
+                await listener.wait()
+
+
+async def _nothing_more(platform: Platform, run_id: str, after: int) -> bool:
+    """The reader's position may be at or past the ending, or the run may have been erased."""
+    item = await platform.table.get(run_key(run_id))
+    run = StoredRun.model_validate_json(item.value) if item else None
+    return run is None or (run.status != "running" and run.seq <= after)

@@ -1,0 +1,55 @@
+"""Everything that a process has plugged in. `chalicelib.wiring` fills it; handlers are given it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.jobs import Job
+from chalicelib.platform.ports import Platform
+from chalicelib.platform.table import Delete
+from chalicelib.providers.models import Models
+from chalicelib.resources.scope import Scope
+from chalicelib.runs.leases import Leases
+from chalicelib.runs.outcomes import Outcome
+from chalicelib.runs.records import StoredRun
+from chalicelib.tools.registry import Registry
+
+if TYPE_CHECKING:
+    from chalicelib.runs.work import Work
+
+
+@dataclass
+class Delivery:
+    job: Job
+    deadline: float | None = None
+    """When the invocation will be stopped, by the event loop's clock."""
+    settled: bool = False
+
+    def settle(self) -> Delete:
+        """For a handler that removes the job's row in its own last transaction, which saves one."""
+        self.settled = True
+        return Delete(self.job.key)
+
+
+Program = Callable[["Work"], Awaitable[Outcome]]
+"""Runs from its start on every claim, and skips the steps that are stored."""
+
+JobHandler = Callable[["Runtime", Delivery], Awaitable[float | None]]
+"""Returns when to be called again, or None when nothing is left. It may be called twice, even at the same time."""
+
+
+@dataclass
+class Runtime:
+    platform: Platform
+    models: Models
+    leases: Leases
+    tools: Registry = field(default_factory=Registry)
+    programs: dict[str, Program] = field(default_factory=dict)
+    jobs: dict[str, JobHandler] = field(default_factory=dict)
+    on_ending: list[Callable[[Batch, Scope, StoredRun], Awaitable[None]]] = field(default_factory=list)
+    """Each adds its writes to the transaction that ends a run."""
+    on_erasure: list[Callable[[Scope, str], Awaitable[None]]] = field(default_factory=list)
+    """Each removes what it keeps for a thread that is being erased."""
+    on_tick: list[Callable[["Runtime", datetime], Awaitable[None]]] = field(default_factory=list)

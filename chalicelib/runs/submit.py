@@ -1,0 +1,125 @@
+"""Accepting a run. Once the transaction here commits, the run will reach an ending."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Conflict, Invalid, RateLimited, TooLarge
+from chalicelib.platform.table import ABSENT, Key, Put, until_settled
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import JsonObject, Shape, new_id, now
+from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
+from chalicelib.runs.index import get_run, stage_status, thread_run_key
+from chalicelib.runs.records import RUN_JOB, Brief, RunInput, StoredRun, run_key
+
+MESSAGE_BYTES = 2**20
+PENDING_PER_THREAD = 500
+TITLE_LENGTH = 60
+
+
+class Receipt(Shape):
+    run_id: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Once:
+    """Makes retries of one request give one run."""
+
+    keys: Sequence[str] = ()
+    request: JsonObject | None = None
+    """What must be the same in a retry."""
+
+    @property
+    def hashed_keys(self) -> list[str]:
+        return [_digest(key) for key in self.keys]
+
+    @property
+    def fingerprint(self) -> str:
+        return _digest(json.dumps(self.request, sort_keys=True))
+
+    async def earlier_run(self, scope: Scope) -> StoredRun | None:
+        for hashed in self.hashed_keys:
+            if item := await scope.table.get(receipt_key(scope, hashed)):
+                receipt = Receipt.model_validate_json(item.value)
+                if receipt.fingerprint != self.fingerprint:
+                    raise Conflict(
+                        f"This messageId or Idempotency-Key was used for a different request, run {receipt.run_id}.",
+                        code="idempotency_conflict",
+                    )
+                return await get_run(scope, receipt.run_id)
+        return None
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def receipt_key(scope: Scope, hashed_key: str) -> Key:
+    return Key(scope.partition(f"receipt#{hashed_key}"), "receipt")
+
+
+def check_input(given: RunInput) -> None:
+    for path, text in (("input.message", given.message), ("input.tabContext", given.tab_context or "")):
+        if len(text.encode()) > MESSAGE_BYTES:
+            raise TooLarge(f"{path} is larger than the limit of 1 MB.")
+    if given.message.isspace():
+        raise Invalid.field("input.message", "the message is blank")
+
+
+def new_thread(brief: Brief) -> StoredThread:
+    return StoredThread(id=new_id("thr"), mode_id=brief.agent.id if brief.agent else "general")
+
+
+async def submit(scope: Scope, brief: Brief, thread_id: str | None = None, once: Once | None = None) -> StoredRun:
+    check_input(brief.input)
+
+    async def attempt() -> StoredRun:
+        if once and (earlier := await once.earlier_run(scope)):
+            return earlier
+        thread = await THREADS.get(scope, thread_id) if thread_id is not None else new_thread(brief)
+        batch = scope.batch()
+        run = stage_run(batch, scope, brief, thread, once)
+        await batch.commit()
+        return run
+
+    return await until_settled(attempt)
+
+
+def stage_run(batch: Batch, scope: Scope, brief: Brief, thread: StoredThread, once: Once | None = None) -> StoredRun:
+    """Adds a run to a transaction, last in the order of a thread that was just read or is new."""
+    if len(thread.pending) >= PENDING_PER_THREAD:
+        raise RateLimited(f"This thread already has {PENDING_PER_THREAD} runs waiting, the limit.", retry_after=5)
+    accepted_at = now()
+    run = StoredRun(
+        run_id=new_id("run", accepted_at),
+        thread_id=thread.id,
+        agent_id=brief.agent.id if brief.agent else None,
+        model=brief.model or (brief.agent.default_settings.model if brief.agent else None),
+        created_at=accepted_at,
+        profile_id=scope.profile_id,
+        turn=thread.turns,
+        idempotency_keys=once.hashed_keys if once else [],
+    )
+    if once and once.keys:
+        receipt = Receipt(run_id=run.run_id, fingerprint=once.fingerprint).encode()
+        batch.add(*(Put(receipt_key(scope, hashed), receipt, ABSENT) for hashed in run.idempotency_keys))
+    batch.add(
+        Put(run_key(run.run_id), run.encode(), ABSENT),
+        Put(run_key(run.run_id, "brief"), brief.encode()),
+        Put(thread_run_key(thread.id, run.run_id), b"{}"),
+    )
+    if not thread.pending:  # otherwise the ending of the run before it starts it
+        batch.start(RUN_JOB, run.run_id)
+    title = _title(brief.input.message) if thread.title == UNTITLED and not thread.turns else thread.title
+    queued = {"title": title, "turns": thread.turns + 1, "pending": [*thread.pending, run.run_id]}
+    THREADS.stage(batch, scope, thread.model_copy(update=queued))
+    stage_status(batch, scope, run)
+    return run
+
+
+def _title(message: str) -> str:
+    words = " ".join(message.lstrip()[: 4 * TITLE_LENGTH].split())
+    return words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…"

@@ -1,0 +1,35 @@
+"""Closing a tool call. Every call in a thread's history is closed here, once, whatever happened to it."""
+
+import json
+
+from pydantic import Field, JsonValue
+
+from chalicelib.providers.messages import Message, ToolResult
+from chalicelib.resources.shape import Shape, Time, now
+from chalicelib.runs.journal import Journal
+from chalicelib.runs.records import OpenCall
+from chalicelib.runs.transcript import Entry
+
+
+class ToolStep(Shape):
+    finished_at: Time = Field(default_factory=now)
+    result: JsonValue = None
+    error: str | None = None
+
+    def message(self, call_id: str) -> Message:
+        if self.error is not None:
+            part = ToolResult(call_id=call_id, content=self.error, is_error=True)
+        else:
+            text = self.result if isinstance(self.result, str) else json.dumps(self.result, ensure_ascii=False)
+            part = ToolResult(call_id=call_id, content=text)
+        return Message(role="tool", parts=[part])
+
+
+def close_call(journal: Journal, call: OpenCall, step: ToolStep) -> None:
+    journal.record(call.step, step)
+    journal.append(Entry(run_id=journal.run.run_id, message=step.message(call.id)))
+    journal.run.open_calls.remove(call)
+    if step.error is None:
+        journal.emit("TOOL_CALL_COMPLETED", toolCallId=call.id, name=call.name, result=step.result)
+    else:
+        journal.emit("TOOL_CALL_FAILED", toolCallId=call.id, name=call.name, error=step.error)

@@ -1,0 +1,93 @@
+"""A thread's messages. Each is an item, keyed by its run's turn and its place in that run."""
+
+from collections.abc import AsyncIterator
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.table import Key, Table, walk
+from chalicelib.providers.messages import Message, Text, Thinking, ToolResult
+from chalicelib.resources.paging import Page, Paging, take_page
+from chalicelib.resources.shape import Shape, Time, new_id, now
+from chalicelib.resources.threads import thread_partition
+from chalicelib.tools.lifecycle import read_arguments
+
+PREFIX = "message#"
+
+
+class ShownCall(Shape):
+    id: str
+    name: str
+    input: JsonValue = Field(description="The arguments, or their text when it is not a JSON object.")
+
+
+class ThreadMessage(Shape):
+    """A message as clients see it: no signatures and no page context."""
+
+    id: str
+    role: Literal["user", "assistant", "tool"]
+    content: str
+    thinking: str | None = None
+    tool_calls: list[ShownCall] | None = None
+    tool_call_id: str | None = None
+    is_error: bool | None = None
+    run_id: str
+    created_at: Time
+
+
+def shown_input(arguments: str) -> JsonValue:
+    try:
+        return read_arguments(arguments)
+    except SkerryError:
+        return arguments
+
+
+class Entry(Shape):
+    id: str = Field(default_factory=lambda: new_id("msg"))
+    run_id: str
+    created_at: Time = Field(default_factory=now)
+    message: Message
+    page_context: str | None = None
+
+    def for_model(self) -> Message:
+        if not self.page_context:
+            return self.message
+        page = Text(text=f"<page_context>\n{self.page_context}\n</page_context>\n\n")
+        return Message(role=self.message.role, parts=[page, *self.message.parts])
+
+    def shown(self) -> ThreadMessage:
+        parts = self.message.parts
+        result = next((part for part in parts if isinstance(part, ToolResult)), None)
+        calls = [ShownCall(id=c.id, name=c.name, input=shown_input(c.arguments)) for c in self.message.tool_calls]
+        return ThreadMessage(
+            id=self.id,
+            role=self.message.role,
+            content=result.content if result else self.message.text,
+            thinking="".join(part.text for part in parts if isinstance(part, Thinking)) or None,
+            tool_calls=calls or None,
+            tool_call_id=result.call_id if result else None,
+            is_error=result.is_error if result else None,
+            run_id=self.run_id,
+            created_at=self.created_at,
+        )
+
+
+def message_key(thread_id: str, turn: int, place: int) -> Key:
+    return Key(thread_partition(thread_id), f"{PREFIX}{turn:08d}#{place:06d}")
+
+
+async def opening_entries(table: Table, thread_id: str, turn: int) -> list[Entry]:
+    """What a turn starts from: all earlier turns, and its own user message."""
+    partition, first_reply = message_key(thread_id, turn, 1)
+    items = await table.query(partition, prefix=PREFIX, before=first_reply)
+    return [Entry.model_validate_json(item.value) for item in items]
+
+
+async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadMessage]:
+    async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
+        partition = thread_partition(thread_id)
+        async for item in walk(table, partition, prefix=PREFIX, after=paging.position, batch=paging.batch):
+            yield item.key.sort, Entry.model_validate_json(item.value).shown()
+
+    return await take_page(rows(), paging)

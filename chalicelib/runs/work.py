@@ -1,0 +1,61 @@
+"""What a program sees of the run that it is carrying out."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape
+from chalicelib.resources.threads import StoredThread
+from chalicelib.runs.journal import Journal
+from chalicelib.runs.records import Brief, StoredRun
+from chalicelib.runs.runtime import Runtime
+
+S = TypeVar("S", bound=Shape)
+
+
+class HandOver(Exception):
+    """The invocation is too near its deadline for the next step. Another will go on."""
+
+
+@dataclass
+class Work:
+    runtime: Runtime
+    journal: Journal
+    brief: Brief
+    thread: StoredThread
+    """As it was when this worker claimed the run."""
+    steps: dict[str, bytes]
+    deadline: float | None = None
+    _stepped: bool = field(default=False, init=False)
+
+    @property
+    def run(self) -> StoredRun:
+        return self.journal.run
+
+    @property
+    def scope(self) -> Scope:
+        return self.journal.scope
+
+    def recall(self, step: str, shape: type[S]) -> S | None:
+        return shape.model_validate_json(self.steps[step]) if step in self.steps else None
+
+    async def begin(self, seconds: float) -> None:
+        """Comes before any step: stores what went before, and hands over unless there is this much time left."""
+        await self.journal.flush()
+        if self._stepped and self.deadline and self.deadline - asyncio.get_running_loop().time() < seconds:
+            raise HandOver
+        self._stepped = True
+
+    async def step(self, step: str, shape: type[S], do: Callable[[], Awaitable[S]], seconds: float = 60) -> S:
+        """Does something that is safe to repeat, unless its result is stored.
+
+        What `do` stages after its last `await` commits with the result: before the next step, or with the ending.
+        """
+        if result := self.recall(step, shape):
+            return result
+        await self.begin(seconds)
+        result = await do()
+        self.journal.record(step, result)
+        return result

@@ -1,0 +1,135 @@
+"""The job that carries a run forward: claim it, run its program, then end it, park it or hand it on."""
+
+import asyncio
+import logging
+import time
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import SkerryError, StorageUnavailable
+from chalicelib.platform.table import Check, Delete, Put, version_of
+from chalicelib.providers.messages import Message, Text
+from chalicelib.resources.threads import THREADS
+from chalicelib.runs.ending import end_run
+from chalicelib.runs.index import stage_status
+from chalicelib.runs.journal import STEP_PREFIX, Journal, Superseded
+from chalicelib.runs.outcomes import Cancelled, Failed, Outcome, Waiting
+from chalicelib.runs.records import RUN_JOB, Brief, Parked, run_key, run_partition
+from chalicelib.runs.runtime import Delivery, Runtime
+from chalicelib.runs.transcript import Entry
+from chalicelib.runs.work import HandOver, Work
+
+log = logging.getLogger(__name__)
+
+MAX_TAKEOVERS = 5
+
+
+def wake(batch: Batch, run_id: str) -> None:
+    """Makes a run look again at what it waits for, even one that is about to park."""
+    batch.add(Put(run_key(run_id, "inbox"), b"{}"))
+    batch.start(RUN_JOB, run_id)
+
+
+async def work_on_run(runtime: Runtime, delivery: Delivery) -> float | None:
+    table, run_id = runtime.platform.table, delivery.job.subject
+    journal = await Journal.open(runtime.platform, run_id)
+    if journal is None or journal.run.status != "running":
+        return None
+    run, inbox = journal.run, version_of(await table.get(run_key(run_id, "inbox")))
+    if run.parked:
+        if run.parked.inbox == inbox and (run.parked.until is None or run.parked.until > time.time()):
+            return run.parked.until
+    elif run.epoch and (leased_until := await runtime.leases.expiry(run_id)) > time.time():
+        return leased_until
+    try:
+        work = await _claim(runtime, journal, delivery.deadline)
+        if work is None:
+            return None
+        outcome = await _execute(work)
+        if isinstance(outcome, Waiting):
+            await _park(journal, outcome, inbox, delivery)
+        else:
+            await end_run(runtime, journal, outcome, delivery.settle())
+        return None
+    except HandOver:
+        await runtime.leases.release(run_id, run.epoch)
+        return time.time()
+    except Superseded:
+        return time.time()  # whoever looks next finds the ending, or the other worker's lease
+    finally:
+        journal.close()
+
+
+async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> Work | None:
+    run, table = journal.run, journal.scope.table
+    thread = await THREADS.find(journal.scope, run.thread_id)
+    stored_brief = await table.get(run_key(run.run_id, "brief"))
+    if thread is None or stored_brief is None:
+        await end_run(runtime, journal, Cancelled())
+        return None
+    if thread.pending[:1] != [run.run_id]:
+        return None
+    brief = Brief.model_validate_json(stored_brief.value)
+    steps = await table.query(run_partition(run.run_id), prefix=STEP_PREFIX) if run.epoch else []
+    if not run.epoch:
+        _open_turn(journal, brief)
+    elif not run.parked:
+        run.stalls += 1
+        journal.abandon_deltas()
+    run.epoch, run.phase, run.parked = run.epoch + 1, "working", None
+    journal.staged.add(runtime.leases.grant(run.run_id, run.epoch))
+    await journal.commit()
+    done = {item.key.sort.removeprefix(STEP_PREFIX): item.value for item in steps}
+    return Work(runtime, journal, brief, thread, done, deadline)
+
+
+def _open_turn(journal: Journal, brief: Brief) -> None:
+    said = Message(role="user", parts=[Text(text=brief.input.message)])
+    entry = Entry(run_id=journal.run.run_id, message=said, page_context=brief.input.tab_context)
+    entry.id = brief.input.message_id or entry.id
+    journal.append(entry)
+    journal.emit("GENERATION_STARTED", threadId=journal.run.thread_id)
+
+
+async def _execute(work: Work) -> Outcome:
+    run = work.run
+    if run.stalls >= MAX_TAKEOVERS:
+        return Failed("too_many_takeovers", f"The run was interrupted {MAX_TAKEOVERS} times in a row with no progress.")
+    allowed = asyncio.timeout_at(work.deadline)
+
+    def stop() -> None:
+        if not allowed.expired():
+            allowed.reschedule(0)
+
+    try:
+        async with allowed:
+            with work.runtime.leases.hold(run.run_id, run.epoch, stop):
+                return await work.runtime.programs[work.brief.program](work)
+    except (HandOver, Superseded, StorageUnavailable):
+        raise
+    except SkerryError as error:
+        return Failed(error.code, str(error))
+    except Exception:
+        if allowed.expired():
+            raise HandOver from None
+        log.exception("Run %s met a fault in the server.", run.run_id)
+        return Failed("internal_error", "The run met a fault in the server; the server's log has the details.")
+
+
+async def _park(journal: Journal, waiting: Waiting, inbox: str, delivery: Delivery) -> None:
+    run, inbox_key = journal.run, run_key(journal.run.run_id, "inbox")
+
+    def rest() -> None:
+        run.phase, run.parked = waiting.phase, Parked(inbox=inbox, until=waiting.until)
+
+    async def unless_woken(batch: Batch) -> None:
+        batch.add(Delete(run_key(run.run_id, "lease")), delivery.settle())
+        stage_status(batch, journal.scope, run)
+        if waiting.until:
+            batch.schedule(RUN_JOB, run.run_id, waiting.until)
+        # A wake-up that came during this claim met a live lease, and would wait for that lease to run out.
+        if version_of(await journal.scope.table.get(inbox_key)) == inbox:
+            batch.add(Check(inbox_key, inbox))
+        else:
+            batch.start(RUN_JOB, run.run_id)
+
+    await journal.commit(rest, unless_woken)

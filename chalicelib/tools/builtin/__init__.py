@@ -1,0 +1,1 @@
+"""The tools that ship with the server: one file each."""

@@ -1,0 +1,45 @@
+"""How commands reach a running server."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chalicelib.platform.errors import SkerryError
+from local.cli._options import read_environment
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+def api_token(data_dir: Path) -> str:
+    from local.secrets import stored_secrets
+
+    if token := read_environment().api_token:
+        return token.get_secret_value()
+    if stored := stored_secrets(data_dir):
+        return stored.api_token.get_secret_value()
+    raise SkerryError(f"There is no token in {data_dir}. Start `skerry serve`, or set SKERRY_API_TOKEN or --data-dir.")
+
+
+@contextmanager
+def connect(url: str, data_dir: Path) -> Iterator["httpx2.Client"]:
+    """A client for the routes under /v1. An error reply, or no reply, becomes a `SkerryError`."""
+    import httpx2
+
+    def raise_errors(response: httpx2.Response) -> None:
+        if response.is_error:
+            response.read()
+            is_ours = response.headers.get("content-type") == "application/json"
+            raise SkerryError((is_ours and response.json().get("error")) or f"{url} answered {response.status_code}.")
+
+    try:
+        with httpx2.Client(
+            base_url=f"{url.rstrip('/').removesuffix('/v1')}/v1",
+            headers={"Authorization": f"Bearer {api_token(data_dir)}"},
+            timeout=httpx2.Timeout(60, connect=5),
+            event_hooks={"response": [raise_errors]},
+        ) as client:
+            yield client
+    except (httpx2.TransportError, httpx2.InvalidURL) as error:
+        raise SkerryError(f"No server answers at {url} ({error}). Start `skerry serve`, or give --url.") from None

@@ -1,0 +1,39 @@
+"""`skerry serve` and `skerry token`."""
+
+import asyncio
+import logging
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from local.cli._client import api_token
+from local.cli._options import DEFAULT_DATA_DIR, DEFAULT_PORT, DataDir, read_environment
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = DEFAULT_PORT,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    data_dir: DataDir = DEFAULT_DATA_DIR,
+    backend: Annotated[Literal["embedded", "moto", "localstack"], typer.Option(help="What keeps data.")] = "embedded",
+) -> None:
+    """Run the server on this machine."""
+    from local import emulator
+
+    if sys.platform == "win32":
+        run = asyncio.run
+    else:
+        from uvloop import run
+
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    run(emulator.serve(host, port, backend, data_dir, read_environment()))
+
+
+def token(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
+    """Print the API token."""
+    print(api_token(data_dir))
+
+
+def register(cli: typer.Typer) -> None:
+    cli.command()(serve)
+    cli.command()(token)

@@ -1,0 +1,94 @@
+"""The whole service in one process: the gateway, queue delivery and the clock around the deployed handlers."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import NamedTuple
+
+import uvicorn
+
+from app import app
+from chalicelib.api.gateway import Gateway
+from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.settings import Settings
+from chalicelib.runs.runtime import Runtime
+from chalicelib.wiring import assemble
+from local.backends import Backend, BackendName, open_backend
+from local.background import background
+from local.banner import announce, say
+from local.builtin import BuiltinModel
+
+
+class Installation(NamedTuple):
+    runtime: Runtime
+    backend: Backend
+    builtin: BuiltinModel
+
+
+@asynccontextmanager
+async def open_installation(name: BackendName, data_dir: Path, settings: Settings) -> AsyncIterator[Installation]:
+    """Points the app at local adapters."""
+    async with open_backend(name, data_dir, settings) as backend, aclosing(BuiltinModel(settings, say)) as builtin:
+        app.runtime = assemble(backend.platform, builtin)
+        async with aclosing(app.runtime.models):
+            yield Installation(app.runtime, backend, builtin)
+
+
+class _Server(uvicorn.Server):
+    """Stops in order on a signal, and does not raise it again afterwards as uvicorn would."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        config = uvicorn.Config(
+            gateway,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+        self._gateway = gateway
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self.handle_exit)
+        yield
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._gateway.close()
+        await super().shutdown(sockets)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise SkerryError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+
+
+async def serve(host: str, port: int, backend: BackendName, data_dir: Path, settings: Settings) -> None:
+    names = {"localhost", host.lower(), str(settings.public_url.host) if settings.public_url else "localhost"}
+    with listen(host, port) as listener:
+        async with (
+            open_installation(backend, data_dir, settings) as installation,
+            background(installation.runtime, installation.backend.receive),
+        ):
+            port = listener.getsockname()[1]
+            welcome = asyncio.create_task(announce(*installation, host, port))
+            try:
+                await _Server(Gateway(app, names)).serve([listener])
+            finally:
+                welcome.cancel()
+    say("Stopped.")

@@ -1,0 +1,90 @@
+import os
+import tempfile
+
+import pytest
+
+from chalicelib.platform.settings import Settings
+from local.backends import open_backend
+from tests.support import plugin
+from tests.support.environment import DOWNLOAD_VARIABLES, clean_environment
+from tests.support.server import Server, unique
+from tests.support.vendors import ModelServer
+
+
+def pytest_configure(config):
+    """No key or endpoint of this machine reaches a test."""
+    kept = {
+        name: value for name, value in os.environ.items() if name in DOWNLOAD_VARIABLES or name.startswith("PYTEST")
+    }
+    home = tempfile.TemporaryDirectory(prefix="skerry-home-")
+    config.add_cleanup(home.cleanup)
+    environment = clean_environment(home.name, **kept)
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+@pytest.fixture
+async def platform(tmp_path):
+    async with open_backend("embedded", tmp_path / "platform", Settings()) as backend:
+        yield backend.platform
+
+
+@pytest.fixture(scope="session")
+def model():
+    with ModelServer() as model:
+        yield model
+
+
+@pytest.fixture
+def marker():
+    """Put it in a message, to script the model's replies to that message and find its requests."""
+    return unique("marker")
+
+
+@pytest.fixture(scope="session")
+def shared_servers(model, tmp_path_factory):
+    """Gives the one server of a backend. It must get through every test with no fault in its log."""
+    servers = {}
+
+    def shared(backend):
+        if backend not in servers:
+            folder = tmp_path_factory.mktemp(backend)
+            servers[backend] = Server(folder, model.environment() | plugin.ENVIRONMENT, backend).start()
+        return servers[backend]
+
+    yield shared
+    for server in servers.values():
+        server.stop()
+    for server in servers.values():
+        assert "fault in the server" not in server.log() and "A handler failed" not in server.log(), server.log()
+
+
+@pytest.fixture(params=["embedded", "moto"])
+def skerry(request, shared_servers):
+    """A client with a profile of its own, on each backend in turn."""
+    client = shared_servers(request.param).new_profile()
+    yield client
+    client.disconnect()
+
+
+@pytest.fixture
+def embedded(shared_servers):
+    """The same, for what does not depend on the backend."""
+    client = shared_servers("embedded").new_profile()
+    yield client
+    client.disconnect()
+
+
+@pytest.fixture
+def own_server(model, tmp_path):
+    """Starts servers that a test may kill or configure."""
+    servers = []
+
+    def start(env=None, **options):
+        folder = tmp_path / f"server{len(servers)}"
+        servers.append(Server(folder, model.environment() | plugin.ENVIRONMENT | (env or {}), **options))
+        return servers[-1].start()
+
+    yield start
+    for server in servers:
+        server.stop()
