@@ -33,11 +33,11 @@ async def attempt(
     wire, draft = WIRES[target.vendor.protocol], Draft()
     read = wire.reader(draft)
     client = await clients.get(target.account)
-    body = to_json(wire.body(target, _adapted(request, target), repair(request.messages, target.vendor, target.name)))
+    body = wire.body(target, _adapted(request, target), repair(request.messages, target.vendor, target.name))
 
     now = asyncio.get_running_loop().time
     try:
-        async with asyncio.timeout(stall_seconds) as deadline, client.events(wire.path, body) as events:
+        async with asyncio.timeout(stall_seconds) as deadline, client.events(wire.path, to_json(body)) as events:
             async for event in events:
                 # Keep-alives are no progress: a stuck proxy sends them for ever.
                 if event.event == "ping" or event.data in ("", "[DONE]"):
@@ -64,6 +64,8 @@ async def attempt(
 
     if not draft.stop:
         raise Refusal(f"{target.vendor.display_name} ended its stream before the reply was finished.", code=CUT)
+    if draft.stop == "end" and draft.usage and draft.usage.output_tokens == body.get("max_output_tokens"):
+        draft.stop = "length"  # over Responses, llama.cpp calls a reply completed that it cut off at the limit
     try:
         tool_names = {wire_tool_name(tool.name): tool.name for tool in request.tools}
         return draft.reply(target.name, draft.stop, tool_names, call_ids)

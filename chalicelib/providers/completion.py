@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.attempt import attempt
@@ -26,14 +27,14 @@ class Completion:
         failures: dict[str, ModelError] = {}
         for name in dict.fromkeys(names):
             try:
-                return await self._ask(await find(name))
+                return await self._ask(partial(find, name))
             except ModelError as failure:
                 failures[name] = failure
         message = " Then ".join(f"{name}: {failure}" for name, failure in failures.items())
         raise ModelError(message, code=failures[names[0]].code)
 
-    async def _ask(self, target: Target) -> Reply:
-        request, backoff = self._request, Backoff(self._patience)
+    async def _ask(self, find: Callable[[], Awaitable[Target]]) -> Reply:
+        target, request, backoff = await find(), self._request, Backoff(self._patience)
         if target.context_length:
             request = replace(request, messages=within(request, target.context_length))
         while True:
@@ -53,6 +54,8 @@ class Completion:
                     target, request = conceded
                 else:
                     await backoff.pause_or_raise(failure)
+                    # If the built-in model's process has died, this starts it again, perhaps on another port.
+                    target = (await find())._replace(vendor=target.vendor)
 
     def _show(self, delta: Delta) -> None:
         self._shown = delta.kind != "restart"

@@ -9,7 +9,6 @@ from pydantic_core import to_json
 from chalicelib.providers.inlining import Node, inlined, merged
 from chalicelib.resources.shape import JsonObject
 
-_UNIONS = ("anyOf", "oneOf")
 _STRUCTURE = {"type", "description", "properties", "required", "items", "enum", "anyOf", "additionalProperties"}
 _UNSAID = {"title", "examples", "discriminator", "deprecated", "readOnly", "writeOnly"}
 
@@ -25,13 +24,7 @@ def tool_schema(schema: JsonObject, dialect: Literal["full", "simple"]) -> JsonO
 
 @lru_cache(maxsize=1024)
 def _tool_schema(encoded: bytes, dialect: str) -> JsonObject:
-    root = inlined(json.loads(encoded))
-    while union := next((root.pop(keyword) for keyword in _UNIONS if keyword in root), None):
-        either = merged(union)
-        either["required"] = [
-            name for name in either.get("required", []) if all(name in one.get("required", []) for one in union)
-        ]
-        root = merged([either, root])
+    root = _flattened(inlined(json.loads(encoded)))
     root = {keyword: value for keyword, value in root.items() if keyword not in ("enum", "const", "not", "items")}
     root = {"properties": {}, **root, "type": "object"}
     return _simple(root) if dialect == "simple" else root
@@ -48,8 +41,7 @@ def closed_schema(schema: JsonObject, *, all_required: bool) -> JsonObject | Non
 
 def _simple(node: Node) -> Node:
     if variants := _variants(node):
-        shared = {keyword: value for keyword, value in node.items() if keyword not in _UNIONS}
-        simple = [_simple(merged([shared, variant])) for variant in variants if variant.get("type") != "null"]
+        simple = [_simple(variant) for variant in variants if variant.get("type") != "null"]
         return {"anyOf": simple} if len(simple) > 1 else simple[0] if simple else {"type": "string"}
 
     values = [node["const"]] if "const" in node else node.get("enum", [])
@@ -72,8 +64,8 @@ def _simple(node: Node) -> Node:
 
 def _closed(node: Node, all_required: bool) -> Node:
     if variants := _variants(node):
-        shared = {keyword: value for keyword, value in node.items() if keyword not in _UNIONS}
-        return {"anyOf": [_closed(merged([shared, variant]), all_required) for variant in variants]}
+        closed = [_closed(variant, all_required) for variant in variants]
+        return {"anyOf": closed} if len(closed) > 1 else closed[0]
 
     values = [node["const"]] if "const" in node else node.get("enum", [])
     kinds = {_type_of(value) for value in values}
@@ -90,21 +82,37 @@ def _closed(node: Node, all_required: bool) -> Node:
         wants_more = node.get("additionalProperties", False) is not False or set(required) - set(properties)
         if not properties or wants_more or (all_required and set(properties) - set(required)):
             raise _NotEnforceable
-        closed = {name: _closed(child, all_required) for name, child in properties.items()}
-        result |= {"properties": closed, "required": required, "additionalProperties": False}
+        children = {name: _closed(child, all_required) for name, child in properties.items()}
+        result |= {"properties": children, "required": required, "additionalProperties": False}
     return result | _described(node, {key: value for key, value in node.items() if key not in {*_STRUCTURE, "const"}})
 
 
 def _variants(node: Node) -> list[Node]:
-    if union := node.get("anyOf") or node.get("oneOf"):
-        return list(union)
-    return [{"type": kind} for kind in node["type"]] if isinstance(node.get("type"), list) else []
+    """A union or a list of types, as schemas that each stand alone."""
+    if "anyOf" not in node:
+        return [node | {"type": kind} for kind in node["type"]] if isinstance(node.get("type"), list) else []
+    if "properties" in node or "items" in node:
+        # A copy of these in every variant would multiply the size at each level.
+        return [_flattened(node) | {"type": node.get("type", "object" if "properties" in node else "array")}]
+    shared = {keyword: value for keyword, value in node.items() if keyword != "anyOf"}
+    return [merged([shared, variant]) for variant in node["anyOf"]]
+
+
+def _flattened(node: Node) -> Node:
+    """A union as one schema with the properties of all its variants. Only what they all require is required."""
+    if "anyOf" not in node:
+        return node
+    variants = [_flattened(variant) for variant in node["anyOf"]]
+    either = merged(variants)
+    required = [name for name in either.get("required", []) if all(name in one.get("required", []) for one in variants)]
+    shared = {keyword: value for keyword, value in node.items() if keyword != "anyOf"}
+    return merged([{"properties": either.get("properties", {}), "required": required}, shared])
 
 
 def _described(node: Node, constraints: Node) -> Node:
     """A constraint that the vendor would refuse still reaches the model, in words."""
     said = {keyword: value for keyword, value in constraints.items() if keyword not in _UNSAID}
-    description = " ".join(filter(None, [node.get("description"), said and json.dumps(said, ensure_ascii=False)]))
+    description = f"{node.get('description', '')} {json.dumps(said, ensure_ascii=False) if said else ''}".strip()
     return {"description": description} if description else {}
 
 

@@ -20,21 +20,23 @@ class Client(Sdk):
 
     def __init__(self, account: Account, http: httpx2.AsyncClient) -> None:
         super().__init__(account)
+        self.root = account.base_url.removesuffix("/v1")
         self._client = _Client(
             api_key=account.key,
-            base_url=account.base_url.removesuffix("/v1"),
+            base_url=self.root,
             http_client=http,
             timeout=TIMEOUT,
             max_retries=0,
             open_telemetry=False,
         )
+        self._client._custom_headers = {}  # it has no option against reading ANTHROPIC_CUSTOM_HEADERS
         self._options: anthropic.RequestOptions = {"headers": self.headers}
 
-    async def _send(self, path: str, body: bytes | None, stream: bool) -> httpx2.Response:
+    async def _send(self, url: str, body: bytes | None, stream: bool) -> httpx2.Response:
         if body is None:
-            return await self._client.get(path, cast_to=httpx2.Response, options=self._options)
+            return await self._client.get(url, cast_to=httpx2.Response, options=self._options)
         response = await self._client.post(
-            path, cast_to=httpx2.Response, content=body, options=self._options, stream=stream
+            url, cast_to=httpx2.Response, content=body, options=self._options, stream=stream
         )
         assert isinstance(response, httpx2.Response)
         return response

@@ -31,11 +31,11 @@ class Client(Sdk):
         omitted = ["x-stainless-retry-count", "x-stainless-read-timeout", *([] if account.key else ["Authorization"])]
         self._options: openai.RequestOptions = {"headers": {**self.headers, **dict.fromkeys(omitted, openai.omit)}}
 
-    async def _send(self, path: str, body: bytes | None, stream: bool) -> httpx2.Response:
+    async def _send(self, url: str, body: bytes | None, stream: bool) -> httpx2.Response:
         if body is None:
-            return await self._client.get(path, cast_to=httpx2.Response, options=self._options)
+            return await self._client.get(url, cast_to=httpx2.Response, options=self._options)
         response = await self._client.post(
-            path, cast_to=httpx2.Response, content=body, options=self._options, stream=stream
+            url, cast_to=httpx2.Response, content=body, options=self._options, stream=stream
         )
         assert isinstance(response, httpx2.Response)
         return response

@@ -18,6 +18,7 @@ class Sdk(ABC):
 
     def __init__(self, account: Account) -> None:
         self.account = account
+        self.root = account.base_url
         # These replace the SDK's own, which describe this machine and add whatever certain variables hold.
         self.headers = {
             "Accept": "application/json",
@@ -27,7 +28,7 @@ class Sdk(ABC):
         }
 
     @abstractmethod
-    async def _send(self, path: str, body: bytes | None, stream: bool) -> httpx2.Response: ...
+    async def _send(self, url: str, body: bytes | None, stream: bool) -> httpx2.Response: ...
 
     async def fetch(self, path: str, body: bytes | None = None) -> bytes:
         """A POST if there is a body, else a GET."""
@@ -44,7 +45,7 @@ class Sdk(ABC):
             yield httpx2.EventSource(response, LARGEST_EVENT_BYTES)
         except (httpx2.SSEError, httpx2.DecodingError) as error:
             raise Refusal(f"{name} sent a stream that cannot be read: {error}", code=BAD_REPLY) from None
-        except (httpx2.TransportError, OSError):
+        except httpx2.TransportError:
             raise Refusal(f"The connection to {name} broke before the reply was finished.", code=CUT) from None
         finally:
             await response.aclose()
@@ -52,7 +53,7 @@ class Sdk(ABC):
     async def _request(self, path: str, body: bytes | None, *, stream: bool) -> httpx2.Response:
         account = self.account
         try:
-            return await self._send(path, body, stream)
+            return await self._send(self.root + path, body, stream)  # the SDK is slow to join URLs
         except self.status_error as error:
             response: httpx2.Response = error.response  # type: ignore[attr-defined]
             raise refusal(account, response.status_code, response.text, response.headers) from None

@@ -71,7 +71,8 @@ class Draft:
                 parts.append(Text(text=text))
             elif block.kind == "thinking" and (text or signature):
                 parts.append(Thinking(text=text, signature=signature))
-            elif block.kind == "call" and (block.name or text):
+            elif block.kind == "call" and (text or (block.name and stop == "end")):
+                # A call cut off before its arguments is left out, or it would run as if it had none.
                 fresh = _CALL_ID.fullmatch(block.id) and block.id not in call_ids
                 call_id = block.id if fresh else f"call_{secrets.token_hex(12)}"
                 call_ids.add(call_id)

@@ -1,0 +1,134 @@
+"""Connections, SDK loading and the process's own environment."""
+
+import asyncio
+import random
+import subprocess
+import sys
+import threading
+
+import httpx2
+import pytest
+
+from chalicelib.providers.transport.pool import proxy_for
+from tests.support.environment import clean_environment
+from tests.support.vendors import Fail, Say, key_of
+from tests.support.vendors.conversation import ONE_FOR_EACH_PROTOCOL, ask
+
+every_protocol = pytest.mark.parametrize("name", ONE_FOR_EACH_PROTOCOL)
+
+LOADING = """
+import asyncio, sys, threading
+from pathlib import Path
+from chalicelib.platform.settings import Settings
+from chalicelib.providers.messages import ModelRequest
+from chalicelib.providers.models import Models
+from local.backends import open_backend
+
+HEAVY = ("openai", "anthropic", "httpx2", "httpcore2")
+
+def note(event, arguments):
+    if event == "import" and arguments[0] in HEAVY:
+        print(arguments[0], "on the loop" if threading.current_thread() is threading.main_thread() else "aside")
+
+async def main():
+    async with open_backend("embedded", Path(sys.argv[1]), Settings()) as backend:
+        models = Models(backend.platform)
+        await models.warm_up()
+        print("warm")
+        await models.complete(ModelRequest(models=["anthropic/scripted"], messages=[]))
+        await models.aclose()
+
+assert not set(HEAVY) & set(sys.modules)
+sys.addaudithook(note)
+asyncio.run(main())
+"""
+
+
+def test_an_sdk_is_loaded_only_when_needed_and_never_on_the_event_loop(vendors, tmp_path, request):
+    done = subprocess.run(
+        [sys.executable, "-c", LOADING, tmp_path / "data"],
+        env=clean_environment(tmp_path, **vendors.environment()),
+        cwd=request.config.rootpath,
+        capture_output=True,
+        text=True,
+    )
+
+    warming, first_use = done.stdout.split("warm\n")
+    assert set(warming.splitlines()) == {"openai aside", "httpx2 aside", "httpcore2 aside"}
+    assert (first_use, done.stderr) == ("anthropic aside\n", "")
+
+
+async def test_warming_up_never_raises(models_with):
+    assert await models_with({"SKERRY_MODEL": "nonsense"}).warm_up() is None
+
+
+@every_protocol
+async def test_the_sdks_take_nothing_from_the_processs_environment(models, vendors, monkeypatch, name):
+    for variable in ("API_KEY", "ADMIN_KEY", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{variable}", "ambient")
+        monkeypatch.setenv(f"ANTHROPIC_{variable}", "ambient")
+    for vendor in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", "X-Extra: ambient\nAuthorization: Bearer ambient")
+        monkeypatch.setenv(f"{vendor}_BASE_URL", vendors.url("ambient"))
+
+    await models.complete(ask(name, "go"))
+
+    [seen] = vendors.everything()
+    assert "ambient" not in str(seen.headers)
+    assert key_of(name.partition("/")[0]) in str(seen.headers)
+
+
+@every_protocol
+async def test_one_connection_serves_call_after_call(models, vendors, name):
+    vendors.script("go", Say("ok"), Fail(500), Say("ok"))
+
+    for _ in range(3):
+        await models.complete(ask(name, "go"))
+
+    assert [seen.connection for seen in vendors.requests()] == [1] * 4
+
+
+async def test_200_streams_are_open_at_once_and_their_connections_are_used_again(models, vendors):
+    for wave in ("first", "second"):
+        hold, started = threading.Event(), asyncio.Queue()
+        vendors.script(wave, lambda seen, hold=hold: Say(seen.prompt, hold=hold))
+        calls = asyncio.gather(*(models.complete(ask(None, f"{wave} {n}"), started.put_nowait) for n in range(200)))
+        for _ in range(200):
+            await started.get()
+        hold.set()
+
+        assert [reply.message.text for reply in await calls] == [f"{wave} {n}" for n in range(200)]
+
+    assert len({seen.connection for seen in vendors.requests()}) == 200
+
+
+async def test_calls_cancelled_at_any_moment_leave_no_connection_stuck(models, vendors):
+    rng = random.Random(1)
+    await models.complete(ask(None, "first"))
+
+    for number in range(150):
+        task = asyncio.create_task(models.complete(ask(None, "a few more words")))
+        for _ in range(rng.choice([1, 2])):
+            for _ in range(rng.randrange(30)):
+                await asyncio.sleep(0)
+            task.cancel()
+        await asyncio.wait([task])
+
+        assert task.cancelled() or task.result().message.text == "echo: a few more words"
+        assert (await models.complete(ask(None, f"after {number}"))).message.text == f"echo: after {number}"
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://vendor.invalid", "http://proxy.invalid:3128"),
+        ("https://models.inside.invalid:8443", None),
+        ("http://vendor.invalid", None),
+        ("https://localhost", None),
+        ("https://127.0.0.1", None),
+    ],
+)
+def test_the_usual_proxy_variables_apply_except_to_loopback(url, expected):
+    environ = {"HTTPS_PROXY": "proxy.invalid:3128", "no_proxy": ".inside.invalid"}
+
+    assert proxy_for(httpx2.URL(url), environ) == expected

@@ -1,0 +1,145 @@
+"""Streams as real servers bend them."""
+
+import pytest
+
+from chalicelib.providers.messages import Delta, ModelError
+from tests.support.vendors import Raw, Say
+from tests.support.vendors.conversation import ask, chunk, result
+
+CHAT = "openai-compatible/scripted"
+
+
+async def reply_to(models, vendors, *frames, name=CHAT, **raw):
+    vendors.script("go", Raw(frames, **raw))
+    return await models.complete(ask(name, "go"))
+
+
+def piece(**fields):
+    function = {key: fields.pop(key) for key in ("name", "arguments") if key in fields}
+    return chunk(tool_calls=[{**fields, "function": function}])
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        pytest.param(
+            [piece(index=0, id="1", name="a", arguments="{}"), piece(index=0, id="2", name="b", arguments="{}")],
+            id="every index is 0",
+        ),
+        pytest.param([piece(name="a", arguments="{}"), piece(name="b", arguments="{}")], id="no index and no id"),
+        pytest.param(
+            [
+                piece(index=0, id="1", name="a", arguments="{"),
+                piece(index=1, id="2", name="b", arguments="{"),
+                piece(index=0, id="1", name="a", arguments="}"),
+                piece(index=1, id="3", name="", arguments="}"),
+            ],
+            id="interleaved, with names and ids repeated or changed",
+        ),
+    ],
+)
+async def test_calls_are_told_apart(models, vendors, frames):
+    reply = await reply_to(models, vendors, *frames, chunk("stop"))
+
+    assert [(made.name, made.arguments) for made in reply.message.tool_calls] == [("a", "{}"), ("b", "{}")]
+
+
+async def test_a_character_split_between_two_pieces_is_whole(models, vendors):
+    vendors.script("go", Raw([chunk(content="a\ud83d"), chunk(content="\ude00\u2028b"), chunk("stop")]))
+    deltas = []
+
+    reply = await models.complete(ask(CHAT, "go"), deltas.append)
+
+    assert deltas == [Delta("text", "a"), Delta("text", "😀\u2028b")]
+    assert reply.message.text == "a😀\u2028b"
+
+
+async def test_thinking_sent_under_two_names_counts_once(models, vendors):
+    reply = await reply_to(models, vendors, chunk(reasoning="hm", reasoning_content="hm"), chunk("stop", content="ok"))
+
+    assert [part.text for part in reply.message.parts] == ["hm", "ok"]
+
+
+async def test_thinking_that_only_the_total_counts_is_output(models, vendors):
+    usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 50, "prompt_tokens_details": None}
+
+    reply = await reply_to(models, vendors, chunk("stop", content="ok") | {"usage": usage})
+
+    assert reply.usage.output_tokens == 40
+
+
+async def test_a_finished_reply_stands_though_the_connection_drops_before_the_usage(models, vendors):
+    reply = await reply_to(models, vendors, chunk("stop", content="whole"), then="drop")
+
+    assert (reply.message.text, reply.usage.total_tokens, len(vendors.requests())) == ("whole", 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "frames"),
+    [
+        (CHAT, [chunk(content="a"), "data: [DONE]\n\n"]),
+        (CHAT, [chunk("", content="a")]),
+        (CHAT, [chunk(content="a"), chunk("error")]),
+        (CHAT, [chunk(content="a"), chunk("abort")]),
+        (CHAT, [chunk(content="a"), {"error": {"code": 502, "message": "upstream"}}, chunk("stop")]),
+        (CHAT, [chunk(content="a"), [{"error": {"code": 503, "message": "busy"}}]]),
+        (CHAT, ['data: {"choices": [{"del\n\n', chunk("stop")]),
+        (CHAT, [chunk(content=7), chunk("stop")]),
+        (CHAT, [{"choices": "none"}, "data: null\n\n"]),
+        (CHAT, [chunk(tool_calls=[{"function": {"name": 7}}]), chunk("stop")]),
+        ("openai/scripted", [{"type": "response.failed", "response": {"error": {"code": "server_error"}}}]),
+        ("openai/scripted", [{"type": "response.completed", "response": {"status": "cancelled"}}]),
+        ("openai/scripted", [{"type": "error", "code": "server_error", "message": "oops"}]),
+        ("anthropic/scripted", [{"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}]),
+        ("anthropic/scripted", [{"type": "message_delta", "delta": {"stop_reason": "pause_turn"}}]),
+        ("anthropic/scripted", [{"type": "message_stop"}]),
+    ],
+)
+async def test_a_stream_that_fails_after_a_200_is_tried_again(models, vendors, name, frames):
+    vendors.script("go", Raw(frames), Say("whole"))
+
+    reply = await models.complete(ask(name, "go"))
+
+    assert (reply.message.text, len(vendors.requests())) == ("whole", 2)
+
+
+async def test_a_refusal_inside_a_stream_is_not_tried_again(models, vendors):
+    with pytest.raises(ModelError) as caught:
+        await reply_to(models, vendors, {"error": {"code": 402, "message": "Pay up"}})
+
+    assert (caught.value.code, len(vendors.requests())) == ("provider_no_credit", 1)
+
+
+async def test_a_web_page_in_place_of_a_stream_points_to_the_base_url(models, vendors):
+    with pytest.raises(ModelError, match="Check SKERRY_OPENAI_COMPATIBLE_BASE_URL") as caught:
+        await reply_to(models, vendors, "<html>Welcome</html>", content_type="text/html")
+
+    assert caught.value.code == "provider_bad_reply"
+
+
+async def test_a_response_that_arrives_only_in_its_last_event_is_read(models, vendors):
+    output = [
+        {"type": "search_results", "results": []},
+        {"type": "message", "content": [{"type": "output_text", "text": "All at once"}]},
+        {"type": "function_call", "call_id": "c1", "name": "weather", "arguments": "{}"},
+    ]
+
+    reply = await reply_to(
+        models, vendors, {"type": "response.completed", "response": {"output": output}}, name="perplexity/scripted"
+    )
+
+    assert (reply.message.text, [made.id for made in reply.message.tool_calls]) == ("All at once", ["c1"])
+
+
+async def test_redacted_thinking_goes_back_unchanged(models, vendors):
+    blocks = [
+        {"type": "redacted_thinking", "data": "opaque"},
+        {"type": "tool_use", "id": "t1", "name": "weather", "input": {"city": "Rome"}},
+    ]
+    starts = [{"type": "content_block_start", "index": at, "content_block": block} for at, block in enumerate(blocks)]
+    end = {"type": "message_delta", "delta": {"stop_reason": "tool_use"}}
+    reply = await reply_to(models, vendors, *starts, end, name="anthropic/scripted")
+
+    await models.complete(ask("anthropic/scripted", "go", reply.message, result("t1")))
+
+    assert vendors.requests()[1].body["messages"][1]["content"] == blocks
