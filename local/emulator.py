@@ -5,6 +5,7 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from ipaddress import ip_address
 from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
@@ -34,7 +35,7 @@ async def open_installation(name: BackendName, data_dir: Path, settings: Setting
     """Points the app at local adapters."""
     async with open_backend(name, data_dir, settings) as backend, aclosing(BuiltinModel(settings, say)) as builtin:
         app.runtime = assemble(backend.platform, builtin)
-        async with aclosing(app.runtime.models):
+        async with aclosing(app.runtime.models), app.runtime.on_close:
             yield Installation(app.runtime, backend, builtin)
 
 
@@ -85,7 +86,8 @@ async def serve(host: str, port: int, backend: BackendName, data_dir: Path, sett
             open_installation(backend, data_dir, settings) as installation,
             background(installation.runtime, installation.backend.receive),
         ):
-            port = listener.getsockname()[1]
+            address, port = listener.getsockname()[:2]
+            installation.runtime.platform.exposed = bool(settings.public_url) or not ip_address(address).is_loopback
             welcome = asyncio.create_task(announce(*installation, host, port))
             try:
                 await _Server(Gateway(app, names)).serve([listener])

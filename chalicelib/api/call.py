@@ -1,8 +1,10 @@
 """One request, as a handler sees it."""
 
 import json
+import math
 import re
 from array import array
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TypeVar
@@ -53,6 +55,15 @@ class Call:
         return str(self.request.context["identity"]["sourceIp"])
 
     @property
+    def base_url(self) -> str:
+        """Where outsiders reach this server, with no slash at the end. For links."""
+        if public_url := self.platform.settings.public_url:
+            return str(public_url).rstrip("/")
+        if (stage := self.request.context["stage"]) == "local":
+            return f"http://{self.header('host')}"
+        return f"https://{self.header('host')}/{stage}"
+
+    @property
     def if_match(self) -> str | None:
         return self.header("if-match")
 
@@ -83,10 +94,18 @@ class Call:
             raise Invalid("The body is not valid UTF-8 text.") from None
         if _too_deep(data):
             raise Invalid(f"The body is nested deeper than the limit of {MAX_DEPTH} levels.", code="too_deep")
+        with suppress(ValueError):  # malformed JSON gets a better message below
+            json.loads(data, parse_float=_require_finite, parse_constant=_require_finite)
         return parse_input(shape, data)
 
     def json_object(self) -> JsonObject:
         return self.body(RootModel[JsonObject]).root
+
+
+def _require_finite(number: str) -> None:
+    """Pydantic lets NaN and 1e999 into free-form JSON, which would be stored as null."""
+    if not math.isfinite(float(number)):
+        raise Invalid(f"The body holds {number[:30]}, which is not a finite number.")
 
 
 def _too_deep(data: bytes) -> bool:

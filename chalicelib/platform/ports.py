@@ -53,6 +53,8 @@ class Platform:
     secrets: Secrets
     pace: Pace = LOCAL
     signals: Signals = field(default_factory=Signals)
+    exposed: bool = True
+    """Whether the server can be reached from outside its machine."""
 
     @cached_property
     def vault(self) -> Vault:

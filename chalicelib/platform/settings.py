@@ -19,6 +19,9 @@ class Settings(BaseSettings):
     writes_per_minute: NonNegativeInt = 30
     public_url: AnyHttpUrl | None = None
     plugins: str = ""
+    embeddings: str | None = None
+    allow_commands: bool = False
+    egress_allow: str = ""
 
     environ: Mapping[str, str] = Field(default_factory=lambda: dict(os.environ), repr=False)
     """For variables whose names are data, such as each vendor's key."""

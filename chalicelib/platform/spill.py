@@ -9,7 +9,7 @@ from dataclasses import replace
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_transaction
 from chalicelib.platform.ports import Blobs
-from chalicelib.platform.table import SPILLED, Check, ConditionFailed, Item, Key, Put, Table, Write, version_of
+from chalicelib.platform.table import SPILLED, Check, ConditionFailed, Item, Key, Put, Table, Tally, Write, version_of
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class SpillingTable:
             if write.expect.endswith(SPILLED) and not isinstance(write, Check):
                 await self._discard(write.key, write.expect)
 
-    async def count(self, key: Key, amount: int, expires_at: float) -> int:
+    async def count(self, key: Key, amount: int, expires_at: float) -> Tally:
         return await self._table.count(key, amount, expires_at)
 
     async def _transact_large(self, writes: Sequence[Write], large: Sequence[Put]) -> None:

@@ -36,6 +36,11 @@ class Item(NamedTuple):
     version: str
 
 
+class Tally(NamedTuple):
+    total: int
+    expires_at: float
+
+
 @dataclass(slots=True)
 class Put:
     """Stores a value. Its version is chosen here, so the writer knows it without reading back."""
@@ -93,8 +98,8 @@ class Table(Protocol):
     async def transact(self, *writes: Write) -> None:
         """Makes all the writes durable, or none. At most `MAX_WRITES`, and one to a key; none is a no-op."""
 
-    async def count(self, key: Key, amount: int, expires_at: float) -> int:
-        """Adds to a counter and returns the sum. Counters are apart from items, and a crash may lose them."""
+    async def count(self, key: Key, amount: int, expires_at: float) -> Tally:
+        """Adds to a counter, which keeps its first expiry. Counters are apart from items, and a crash may lose them."""
 
 
 def version_of(item: Item | None) -> str:

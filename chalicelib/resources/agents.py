@@ -31,6 +31,8 @@ class AgentSettings(Shape):
     temperature: float | None = Field(None, ge=0, le=2)
     reasoning: Reasoning | None = None
     variables: JsonObject | None = None
+    knowledge_base_ids: list[str] | None = Field(None, max_length=50)
+    output_schema: JsonObject | None = None
     max_steps: int | None = Field(None, ge=1, le=1000, description="Model calls in one run; 25 if unset.")
     max_total_tokens: int | None = Field(None, ge=1)
 
@@ -51,6 +53,10 @@ class Agent(AgentFields, Record):
     @property
     def name(self) -> str:
         return self.branding.name or self.id
+
+    @property
+    def program(self) -> str:
+        return "agent"
 
 
 @cache

@@ -28,8 +28,28 @@ class ThreadFields(Shape):
     thread_tool_overrides: dict[str, bool] | None = None
 
 
+class SubAgentHistory(Shape):
+    tool_call_id: str
+    agent_id: str
+    run_id: str
+    thread_id: str
+    status: str
+
+
+class MessagingBinding(Shape):
+    adapter_id: str
+    conversation_id: str
+
+
 class Thread(ThreadFields, Record):
     usage: Usage = Field(default_factory=Usage)
+    thread_tool_approvals: list[str] | None = Field(None, description="Tools that run here without asking.")
+    sub_agent_histories: list[SubAgentHistory] | None = None
+    parent_thread_id: str | None = Field(None, description="Set on the thread of a sub-agent or a workflow's node.")
+    scheduled_task_id: str | None = Field(None, description="The trigger that started it.")
+    messaging_binding: MessagingBinding | None = None
+    visitor_id: str | None = None
+    escalated: bool | None = None
     deleted_at: Time | None = None
 
 

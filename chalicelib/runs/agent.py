@@ -17,7 +17,8 @@ DEFAULT_MAX_STEPS = 25
 
 async def run_agent(work: Work) -> Outcome:
     settings = work.brief.agent.default_settings if work.brief.agent else AgentSettings()
-    tools = work.runtime.tools.enabled(settings.enabled_tools | (work.thread.thread_tool_overrides or {}))
+    switches = settings.enabled_tools | (work.thread.thread_tool_overrides or {})
+    tools = await work.runtime.tools.enabled(work.tool_context, switches)
     request = replace(await opening_request(work, settings), tools=[tool.spec for tool in tools.values()])
     messages = list(request.messages)
     max_steps, spent = settings.max_steps or DEFAULT_MAX_STEPS, 0

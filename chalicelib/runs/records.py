@@ -3,15 +3,17 @@
 Everything of one run shares a partition: its record, brief, lease and inbox, and an item for each step and event.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from chalicelib.platform.table import Key
 from chalicelib.resources.agents import Agent
+from chalicelib.resources.assistant_results import AssistantResult
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.shape import JsonObject, Shape, Time
 from chalicelib.resources.usage import Usage
+from chalicelib.resources.workflows import Graph, WorkflowResult
 
 RUN_JOB = "run"
 
@@ -21,6 +23,7 @@ Phase = Literal["queued", "working", "awaiting_approval"]
 
 class RunInput(Shape):
     message: str = Field(min_length=1)
+    attachments: list[str] | None = Field(None, max_length=50)
     variables: JsonObject | None = None
     tab_context: str | None = None
     message_id: str | None = Field(None, min_length=1, max_length=500)
@@ -33,12 +36,27 @@ class Brief(Shape):
     agent: Agent | None = None
     input: RunInput
     model: ModelName | None = None
+    output_schema: JsonObject | None = None
+    callback_url: str | None = None
+    trigger_id: str | None = None
+    approved_tools: list[str] | None = None
+    """It may use these without asking."""
+    visitor_id: str | None = None
+    graph: Graph | None = None
+    parent_run_id: str | None = None
+    depth: int = 0
+    """How many runs are above it."""
+
+    @classmethod
+    def for_agent(cls, agent: Agent, given: RunInput, **fields: Any) -> "Brief":
+        return cls(program=agent.program, agent=agent, input=given, **fields)
 
 
-class RunResult(Shape):
+class RunResult(AssistantResult, WorkflowResult):
     """What a run has to show: in its record, its last event and a sync reply."""
 
     content: str | None = None
+    output: JsonValue = Field(None, description="The answer as a value that fits the run's outputSchema.")
     usage: Usage = Field(default_factory=Usage)
 
 
@@ -47,8 +65,9 @@ class Run(RunResult):
     thread_id: str
     agent_id: str | None = None
     trigger_id: str | None = None
+    parent_run_id: str | None = None
     status: Status = "running"
-    phase: Phase | None = "queued"
+    phase: Phase | None = None
     model: str | None = None
     created_at: Time
     finished_at: Time | None = None
@@ -74,6 +93,7 @@ class StoredRun(Run):
     profile_id: str
     turn: int
     idempotency_keys: list[str] = Field(default_factory=list)
+    has_children: bool = False
     epoch: int = 0
     stalls: int = 0
     """Takeovers since a step was last stored."""

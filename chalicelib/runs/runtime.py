@@ -1,6 +1,7 @@
 """Everything that a process has plugged in. `chalicelib.wiring` fills it; handlers are given it."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -52,4 +53,6 @@ class Runtime:
     """Each adds its writes to the transaction that ends a run."""
     on_erasure: list[Callable[[Scope, str], Awaitable[None]]] = field(default_factory=list)
     """Each removes what it keeps for a thread that is being erased."""
+    on_close: AsyncExitStack = field(default_factory=AsyncExitStack)
+    """What the emulator closes when it stops."""
     on_tick: list[Callable[["Runtime", datetime], Awaitable[None]]] = field(default_factory=list)

@@ -70,7 +70,12 @@ def check_input(given: RunInput) -> None:
 
 
 def new_thread(brief: Brief) -> StoredThread:
-    return StoredThread(id=new_id("thr"), mode_id=brief.agent.id if brief.agent else "general")
+    return StoredThread(
+        id=new_id("thr"),
+        mode_id=brief.agent.id if brief.agent else "general",
+        scheduled_task_id=brief.trigger_id,
+        visitor_id=brief.visitor_id,
+    )
 
 
 async def submit(scope: Scope, brief: Brief, thread_id: str | None = None, once: Once | None = None) -> StoredRun:
@@ -98,6 +103,9 @@ def stage_run(batch: Batch, scope: Scope, brief: Brief, thread: StoredThread, on
         thread_id=thread.id,
         agent_id=brief.agent.id if brief.agent else None,
         model=brief.model or (brief.agent.default_settings.model if brief.agent else None),
+        trigger_id=brief.trigger_id,
+        parent_run_id=brief.parent_run_id,
+        phase="queued",
         created_at=accepted_at,
         profile_id=scope.profile_id,
         turn=thread.turns,

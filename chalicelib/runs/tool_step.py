@@ -14,7 +14,7 @@ from chalicelib.runs.tool_results import ToolStep, close_call
 from chalicelib.runs.transcript import shown_input
 from chalicelib.runs.work import Work
 from chalicelib.tools import lifecycle
-from chalicelib.tools.tool import Tool, ToolContext
+from chalicelib.tools.tool import Tool
 
 AT_ONCE = 16
 """Also keeps what parallel calls stage within one transaction."""
@@ -63,7 +63,6 @@ async def _attempt(work: Work, step: str, call: ToolCall, tools: Mapping[str, To
     try:
         arguments = lifecycle.read_arguments(call.arguments)
         tool = lifecycle.admit(tools, call.name, arguments)
-        context = ToolContext(work.scope, work.run.thread_id, work.run.run_id)
-        return ToolStep(result=await lifecycle.execute(tool, context, arguments))
+        return ToolStep(result=await lifecycle.execute(tool, work.tool_context, arguments))
     except SkerryError as error:
         return ToolStep(error=str(error))

@@ -11,6 +11,7 @@ from chalicelib.resources.threads import StoredThread
 from chalicelib.runs.journal import Journal
 from chalicelib.runs.records import Brief, StoredRun
 from chalicelib.runs.runtime import Runtime
+from chalicelib.tools.tool import ToolContext
 
 S = TypeVar("S", bound=Shape)
 
@@ -37,6 +38,18 @@ class Work:
     @property
     def scope(self) -> Scope:
         return self.journal.scope
+
+    @property
+    def tool_context(self) -> ToolContext:
+        return ToolContext(
+            scope=self.scope,
+            models=self.runtime.models,
+            thread_id=self.run.thread_id,
+            run_id=self.run.run_id,
+            agent=self.brief.agent,
+            attachment_ids=self.brief.input.attachments or (),
+            visitor_id=self.brief.visitor_id,
+        )
 
     def recall(self, step: str, shape: type[S]) -> S | None:
         return shape.model_validate_json(self.steps[step]) if step in self.steps else None

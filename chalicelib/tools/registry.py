@@ -1,17 +1,21 @@
 """The tools that this server knows."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 
-from chalicelib.tools.tool import Tool
+from chalicelib.tools.tool import Tool, ToolContext
 
 VALID_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 """What every vendor accepts."""
+
+Source = Callable[[ToolContext, Set[str] | None], Awaitable[Sequence[Tool]]]
+"""A profile's own tools: at least those whose name or toolkit is in the set, or with None all that are at hand."""
 
 
 class Registry:
     def __init__(self) -> None:
         self._tools: dict[str, Tool] = {}
+        self._sources: list[Source] = []
 
     def add(self, tool: Tool) -> None:
         if not VALID_NAME.fullmatch(tool.name):
@@ -20,5 +24,15 @@ class Registry:
             raise ValueError(f"A tool named {tool.name!r} is already registered.")
         self._tools[tool.name] = tool
 
-    def enabled(self, switches: Mapping[str, bool]) -> dict[str, Tool]:
-        return {name: tool for name, tool in self._tools.items() if switches.get(name)}
+    def add_source(self, source: Source) -> None:
+        self._sources.append(source)
+
+    def has_built_in(self, name: str) -> bool:
+        return name in self._tools
+
+    async def enabled(self, context: ToolContext, switches: Mapping[str, bool]) -> dict[str, Tool]:
+        """A tool's own switch wins over its toolkit's."""
+        wanted = {name for name, on in switches.items() if on and name not in self._tools}
+        found = [tool for source in self._sources for tool in await source(context, wanted)] if wanted else []
+        tools = {tool.name: tool for tool in found} | self._tools
+        return {name: tool for name, tool in tools.items() if switches.get(name, switches.get(tool.toolkit or name))}

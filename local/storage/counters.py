@@ -4,16 +4,16 @@ import heapq
 import threading
 import time
 
-from chalicelib.platform.table import Key
+from chalicelib.platform.table import Key, Tally
 
 
 class Counters:
     def __init__(self) -> None:
-        self._sums: dict[Key, int] = {}
+        self._sums: dict[Key, Tally] = {}
         self._expiries: list[tuple[float, Key]] = []
         self._lock = threading.Lock()
 
-    def add(self, key: Key, amount: int, expires_at: float) -> int:
+    def add(self, key: Key, amount: int, expires_at: float) -> Tally:
         """A counter keeps the expiry that it began with."""
         now = time.time()
         with self._lock:
@@ -21,5 +21,6 @@ class Counters:
                 del self._sums[heapq.heappop(self._expiries)[1]]
             if key not in self._sums:
                 heapq.heappush(self._expiries, (expires_at, key))
-            total = self._sums[key] = self._sums.get(key, 0) + amount
-        return total
+            old = self._sums.get(key, Tally(0, expires_at))
+            tally = self._sums[key] = Tally(old.total + amount, old.expires_at)
+        return tally

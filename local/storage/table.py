@@ -8,7 +8,7 @@ from typing import Final
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_key, check_transaction, is_storable, sort_range
-from chalicelib.platform.table import Item, Key, Write
+from chalicelib.platform.table import Item, Key, Tally, Write
 from local.storage.batches import Batches
 from local.storage.counters import Counters
 from local.storage.database import LOCK_SECONDS, connect, prepare
@@ -59,7 +59,7 @@ class SqliteTable:
             check_transaction(writes)
             await self._writer.commit(writes)
 
-    async def count(self, key: Key, amount: int, expires_at: float) -> int:
+    async def count(self, key: Key, amount: int, expires_at: float) -> Tally:
         check_key(key)
         return self._counters.add(key, amount, expires_at)
 

@@ -33,7 +33,7 @@ def nothing_stored(client):
         (RUN | {"input": {"message": "é" * (2**19 + 1)}}, 413, "1 MB"),
         (RUN | {"mode": "later"}, 400, "mode"),
         (RUN | {"model": "gpt"}, 400, "model"),
-        (RUN | {"model": "nobody/gpt"}, 400, "nobody"),
+        (RUN | {"model": "nobody/gpt"}, 400, "the types are"),
         (RUN | {"agentId": "ghost"}, 404, "ghost"),
         (RUN | {"agentId": "x" * 5000}, 404, "agent"),
         (RUN | {"threadId": "ghost"}, 404, "ghost"),

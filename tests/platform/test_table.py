@@ -129,6 +129,7 @@ async def test_expired_items_do_not_count_towards_a_limit(table):
 
 async def test_counters_add_up_apart_from_items_and_restart_when_expired(table):
     await table.transact(Put(A, b"item"))
-    assert [await table.count(A, n, FUTURE) for n in (1, 5, -2, 0)] == [1, 6, 4, 4]
-    assert [await table.count(B, 3, PAST), await table.count(B, 1, FUTURE)] == [3, 1]
+    tallies = [await table.count(A, n, FUTURE + n - 1) for n in (1, 5, -2, 0)]
+    assert tallies == [(total, pytest.approx(FUTURE, abs=0.01)) for total in (1, 6, 4, 4)]
+    assert [(await table.count(B, 3, PAST)).total, (await table.count(B, 1, FUTURE)).total] == [3, 1]
     assert [item.value for item in await table.query("p")] == [b"item"]

@@ -58,5 +58,6 @@ class TableRaces:
     async def test_racing_counts_each_see_their_own_sum_even_after_an_expiry(self, table):
         key = Key("rate", "token")
         await table.count(key, 100, time.time() - 1)
-        sums = await asyncio.gather(*(table.count(key, 1, time.time() + 3600) for _ in range(24)))
+        tallies = await asyncio.gather(*(table.count(key, 1, time.time() + 3600) for _ in range(24)))
+        sums = [tally.total for tally in tallies]
         assert sorted(sums) == list(range(1, 25))

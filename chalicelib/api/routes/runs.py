@@ -51,7 +51,7 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
         once = Once(sorted(keys), body.model_dump(exclude_none=True, exclude={"mode": True, "input": {"message_id"}}))
         if earlier := await once.earlier_run(call.scope):  # even if its agent has been deleted since
             return earlier
-    brief = Brief(agent=await AGENTS.get(call.scope, body.agent_id), input=body.input, model=body.model)
+    brief = Brief.for_agent(await AGENTS.get(call.scope, body.agent_id), body.input, model=body.model)
     return await submit(call.scope, brief, body.thread_id, once)
 
 

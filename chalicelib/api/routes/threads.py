@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
 from chalice.app import Response
+from pydantic import Field
 
 from chalicelib.api.call import Call
 from chalicelib.api.replies import event_stream, frame
@@ -23,11 +24,20 @@ routes = Routes(__name__)
 
 class ThreadQuery(Paging):
     archived: bool | None = None
+    escalated: bool | None = None
     mode_id: str | None = None
+    visitor_id: str | None = None
+    parent_thread_id: str | None = Field(None, description="Threads of child runs are listed only under their parent.")
 
     def admits(self, thread: Thread) -> bool:
-        wanted = self.archived in (None, thread.archived) and self.mode_id in (None, thread.mode_id)
-        return wanted and not thread.deleted_at
+        return (
+            not thread.deleted_at
+            and self.parent_thread_id == thread.parent_thread_id
+            and self.archived in (None, thread.archived)
+            and self.escalated in (None, bool(thread.escalated))
+            and self.mode_id in (None, thread.mode_id)
+            and self.visitor_id in (None, thread.visitor_id)
+        )
 
 
 class WholeThread(Thread):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Final
 
 from chalicelib.platform.aws.items import expiry_attributes, key_attributes, number
 from chalicelib.platform.aws.schema import EXPIRES_AT, PURGE_AT, TALLY
-from chalicelib.platform.table import Key
+from chalicelib.platform.table import Key, Tally
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -20,7 +20,7 @@ _ADD: Final = (
 )
 
 
-def add_to_counter(client: DynamoDBClient, table_name: str, key: Key, amount: int, expires_at: float) -> int:
+def add_to_counter(client: DynamoDBClient, table_name: str, key: Key, amount: int, expires_at: float) -> Tally:
     """A counter keeps the expiry that it began with. The hash keeps it apart from the item of the same key."""
     where = key_attributes(Key("counter#" + hashlib.sha256(key.partition.encode()).hexdigest(), key.sort))
     expiry = expiry_attributes(expires_at)
@@ -36,7 +36,7 @@ def add_to_counter(client: DynamoDBClient, table_name: str, key: Key, amount: in
                 ExpressionAttributeValues={**values, **now},
                 ReturnValues="ALL_NEW",
             )
-            return int(updated["Attributes"][TALLY]["N"])
+            return Tally(int(updated["Attributes"][TALLY]["N"]), float(updated["Attributes"][EXPIRES_AT]["N"]))
         # Of the callers that find it expired, only one may remove it: a second would remove its successor.
         with suppress(client.exceptions.ConditionalCheckFailedException):
             client.delete_item(

@@ -16,7 +16,7 @@ from chalicelib.platform.aws.service import Connect, Service, connect_to_aws
 from chalicelib.platform.aws.writes import try_write
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_key, check_transaction, is_storable, sort_range
-from chalicelib.platform.table import ANY, Check, ConditionFailed, Item, Key, Put, Write, version_of
+from chalicelib.platform.table import ANY, Check, ConditionFailed, Item, Key, Put, Tally, Write, version_of
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -80,7 +80,7 @@ class DynamoTable:
             await asyncio.sleep(random.uniform(0, min(FIRST_PAUSE_SECONDS * 2**tries, LONGEST_PAUSE_SECONDS)))
         raise StorageUnavailable("DynamoDB is too busy to take this write. Try again.")
 
-    async def count(self, key: Key, amount: int, expires_at: float) -> int:
+    async def count(self, key: Key, amount: int, expires_at: float) -> Tally:
         check_key(key)
         return await self._dynamodb.call(lambda client: add_to_counter(client, self._name, key, amount, expires_at))
 

@@ -1,0 +1,1 @@
+"""Support assistants: routing, flows, pre-flight and visitors."""

@@ -1,0 +1,1 @@
+"""Work with nobody at the keyboard: triggers, messaging, workflows and packages."""

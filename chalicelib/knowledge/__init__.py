@@ -1,0 +1,1 @@
+"""Documents: extracting their text, indexing it and searching it."""

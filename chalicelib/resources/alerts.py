@@ -1,0 +1,28 @@
+"""Things that went wrong with nobody watching."""
+
+from chalicelib.platform.batch import Batch
+from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import JsonObject
+
+
+class Alert(Record):
+    """Its id names its cause, so a cause that comes again updates its alert and adds none."""
+
+    type: str
+    message: str
+    agent_id: str | None = None
+    trigger_id: str | None = None
+    run_id: str | None = None
+    details: list[JsonObject] | None = None
+    count: int = 1
+
+
+ALERTS = Repository("alert", Alert, "alerts")
+
+
+async def stage_alert(batch: Batch, scope: Scope, alert: Alert) -> None:
+    if old := await ALERTS.find(scope, alert.id):
+        kept = {"created_at": old.created_at, "vector_clock": old.vector_clock, "version": old.version}
+        alert = alert.model_copy(update=kept | {"count": old.count + 1})
+    ALERTS.stage(batch, scope, alert)

@@ -1,0 +1,68 @@
+"""Runs that another run starts and waits for, each on a thread of its own."""
+
+from contextlib import suppress
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import NotFound
+from chalicelib.platform.table import Key, Put, walk
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape
+from chalicelib.resources.threads import thread_partition
+from chalicelib.runs.ending import cancel_run
+from chalicelib.runs.erasure import erase_thread
+from chalicelib.runs.index import find_run
+from chalicelib.runs.records import Brief, StoredRun
+from chalicelib.runs.runtime import Delivery, Runtime
+from chalicelib.runs.submit import check_input, new_thread, stage_run
+from chalicelib.runs.work import Work
+from chalicelib.runs.worker import wake
+
+CANCEL_CHILDREN_JOB = "cancel-children"
+
+
+class Child(Shape):
+    run_id: str
+    thread_id: str
+
+
+def stage_child(work: Work, step: str, brief: Brief) -> Child:
+    """Stages a child run as a step, so it starts once, and only if this worker still speaks for its parent.
+
+    A child takes nine writes: flush the journal after every few. Its ending wakes the parent.
+    """
+    check_input(brief.input)
+    run, batch = work.run, work.journal.staged
+    brief = brief.model_copy(update={"parent_run_id": run.run_id, "depth": work.brief.depth + 1})
+    thread = new_thread(brief).model_copy(update={"parent_thread_id": run.thread_id})
+    child = stage_run(batch, work.scope, brief, thread).as_shape(Child)
+    batch.add(Put(Key(thread_partition(run.thread_id), f"child#{run.run_id}#{child.run_id}"), child.encode()))
+    run.has_children = True
+    work.journal.record(step, child)
+    return child
+
+
+async def children_of(scope: Scope, thread_id: str, run_id: str = "") -> list[Child]:
+    """Those of one run, or of all the thread's runs."""
+    items = walk(scope.table, thread_partition(thread_id), prefix=f"child#{run_id}")
+    return [Child.model_validate_json(item.value) async for item in items]
+
+
+async def tell_family(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    """An ending wakes the run's parent, and stops its children unless it completed."""
+    if run.parent_run_id and (parent := await find_run(scope, run.parent_run_id)) and parent.status == "running":
+        wake(batch, parent.run_id)
+    if run.has_children and run.status != "completed":
+        batch.start(CANCEL_CHILDREN_JOB, scope.subject(run.run_id))
+
+
+async def cancel_children(runtime: Runtime, delivery: Delivery) -> None:
+    scope, run_id = Scope.of_subject(runtime.platform, delivery.job.subject)
+    if run := await find_run(scope, run_id):
+        for child in await children_of(scope, run.thread_id, run_id):
+            with suppress(NotFound):
+                await cancel_run(runtime, scope, child.run_id)
+
+
+async def erase_children(runtime: Runtime, scope: Scope, thread_id: str) -> None:
+    for child in await children_of(scope, thread_id):
+        await erase_thread(runtime, scope, child.thread_id)

@@ -1,0 +1,1 @@
+"""Deploying to AWS: the template, the bundle and the stack."""
