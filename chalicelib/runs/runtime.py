@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.jobs import Job
@@ -34,6 +34,13 @@ class Delivery:
         return Delete(self.job.key)
 
 
+class AgentExtra(NamedTuple):
+    note: str = ""
+    """A paragraph for the system prompt."""
+    tools: tuple[str, ...] = ()
+    """Switched on, unless the agent or the thread switches them off."""
+
+
 Program = Callable[["Work"], Awaitable[Outcome]]
 """Runs from its start on every claim, and skips the steps that are stored."""
 
@@ -53,6 +60,8 @@ class Runtime:
     """Each adds its writes to the transaction that ends a run."""
     on_erasure: list[Callable[[Scope, str], Awaitable[None]]] = field(default_factory=list)
     """Each removes what it keeps for a thread that is being erased."""
+    prompt_notes: list[Callable[["Work"], Awaitable[AgentExtra | None]]] = field(default_factory=list)
+    """Each may add to what an agent is told and offered."""
     on_close: AsyncExitStack = field(default_factory=AsyncExitStack)
     """What the emulator closes when it stops."""
     on_tick: list[Callable[["Runtime", datetime], Awaitable[None]]] = field(default_factory=list)
