@@ -1,4 +1,4 @@
-"""Failures that a caller can act on. The message is a sentence for that caller; the API turns the class into a status."""
+"""Failures that a caller can act on. The message is a sentence for that caller, and the class gives the status."""
 
 from typing import NamedTuple
 
