@@ -22,6 +22,11 @@ class Blobs(Protocol):
         """Deleting what is not there is no error."""
 
 
+class Presigner(Protocol):
+    async def put_url(self, key: str, size: int, seconds: int) -> str:
+        """Where anyone may PUT exactly `size` bytes as this blob, for so long."""
+
+
 class Queue(Protocol):
     """Carries wake-ups to the worker. A message may be lost or come twice: the due index is the truth."""
 
@@ -55,6 +60,8 @@ class Platform:
     signals: Signals = field(default_factory=Signals)
     exposed: bool = True
     """Whether the server can be reached from outside its machine."""
+    presigner: Presigner | None = None
+    """None where clients cannot reach the blobs, and send uploads to the server itself."""
 
     @cached_property
     def vault(self) -> Vault:

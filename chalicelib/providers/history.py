@@ -64,7 +64,10 @@ def _shown(part: Part, vendor: Vendor) -> Text | Media | None:
         return None
     if (vendor.images and part.content_type in IMAGE_TYPES) or (vendor.pdfs and part.content_type == PDF_TYPE):
         return part
-    return Text(text=f"[The file {part.file_name} ({part.content_type}) is attached, but this model cannot view it.]")
+    return Text(
+        text=part.stand_in
+        or f"[The file {part.file_name} ({part.content_type}) is attached, but this model cannot view it.]"
+    )
 
 
 def _model_turn(

@@ -37,6 +37,8 @@ class Media(Shape):
     content_type: str
     data: bytes
     file_name: str
+    stand_in: str | None = None
+    """The file's text, for a model that turns out not to take the file itself."""
 
 
 class ToolCall(Shape):
