@@ -1,0 +1,67 @@
+"""Vectors for texts, from the model that SKERRY_EMBEDDINGS names."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from chalicelib.platform.errors import Invalid
+from chalicelib.providers.messages import ModelError
+from chalicelib.providers.models import Models, check_model_name
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Vectors: TypeAlias = "NDArray[np.float32]"
+
+BUILTIN, OFF = "builtin", "off"
+
+
+class LocalEmbedder(Protocol):
+    """The port for the built-in model. The emulator plugs one in; on AWS there is none."""
+
+    model_id: str
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        """Loads the model if need be. Raises `ModelError`."""
+
+
+class Embedder:
+    def __init__(self, setting: str | None, models: Models) -> None:
+        self._setting = setting or BUILTIN
+        self._models = models
+        self.local: LocalEmbedder | None = None
+        if self._setting not in (BUILTIN, OFF):
+            try:
+                check_model_name(self._setting)
+            except ValueError as error:
+                raise Invalid(f"SKERRY_EMBEDDINGS must be {BUILTIN}, {OFF} or a model's type/id: {error}") from None
+
+    @property
+    def model_id(self) -> str:
+        """Vectors may be compared only if they were made under the same id."""
+        if self._setting == BUILTIN:
+            return self.local.model_id if self.local else OFF
+        return self._setting
+
+    @property
+    def available(self) -> bool:
+        """There is a model to ask, though asking may fail."""
+        return self.model_id != OFF
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        """A row of unit length for each text, so that a dot product is a cosine. Raises `ModelError`."""
+        import numpy as np
+
+        if not self.available:
+            raise ModelError("There is no embedding model. Name one in SKERRY_EMBEDDINGS.", code="embeddings_off")
+        if not texts:
+            return np.empty((0, 0), np.float32)
+        if self.local and self._setting == BUILTIN:
+            vectors = await self.local.embed(texts)
+        else:
+            rows = await self._models.embed(self._setting, texts)
+            if not rows[0] or any(len(row) != len(rows[0]) for row in rows):
+                raise ModelError(f"{self._setting} gave empty vectors, or vectors of different lengths.")
+            vectors = np.array(rows, np.float32)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return vectors

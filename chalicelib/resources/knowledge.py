@@ -1,0 +1,50 @@
+"""Knowledge bases and their documents."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.shape import Name, Shape
+
+MAX_DESCRIPTION = 2000
+
+
+class NewBase(Shape):
+    name: Name
+    description: str | None = Field(None, max_length=MAX_DESCRIPTION)
+
+
+class KnowledgeBase(NewBase, Record):
+    pass
+
+
+class DocumentFields(Shape):
+    file_name: Name
+    description: str | None = Field(None, max_length=MAX_DESCRIPTION)
+    external_id: str | None = Field(
+        None, min_length=1, max_length=2000, description="Your own id. Uploading it again replaces the document."
+    )
+    source_url: str | None = Field(
+        None, max_length=2000, pattern=r"^(?i:https?)://\S+$", description="Comes back in hits and citations."
+    )
+
+
+class Document(DocumentFields, Record):
+    base_id: str
+    content_type: str
+    size: int
+    status: Literal["indexing", "ready", "failed"] = "indexing"
+    error: str | None = None
+
+
+class StoredDocument(Document):
+    revision: str
+    """Names this upload's blobs and its passages in the index. A replacement keeps the id and has a new revision."""
+
+
+BASES = Repository("knowledge base", KnowledgeBase, "knowledge-bases")
+
+
+def documents_of(base_id: str) -> Repository[StoredDocument]:
+    return Repository("document", StoredDocument, f"knowledge#{base_id}#documents")
