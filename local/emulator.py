@@ -22,6 +22,7 @@ from local.backends import Backend, BackendName, open_backend
 from local.background import background
 from local.banner import announce, say
 from local.builtin import BuiltinModel
+from local.builtin.embeddings import BuiltinEmbedder
 
 
 class Installation(NamedTuple):
@@ -35,6 +36,7 @@ async def open_installation(name: BackendName, data_dir: Path, settings: Setting
     """Points the app at local adapters."""
     async with open_backend(name, data_dir, settings) as backend, aclosing(BuiltinModel(settings, say)) as builtin:
         app.runtime = assemble(backend.platform, builtin)
+        app.runtime.knowledge.embedder.local = BuiltinEmbedder(say)
         async with aclosing(app.runtime.models), app.runtime.on_close:
             yield Installation(app.runtime, backend, builtin)
 

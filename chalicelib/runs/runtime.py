@@ -4,8 +4,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from chalicelib.knowledge.service import Knowledge
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.jobs import Job
 from chalicelib.platform.ports import Platform
@@ -65,3 +67,7 @@ class Runtime:
     on_close: AsyncExitStack = field(default_factory=AsyncExitStack)
     """What the emulator closes when it stops."""
     on_tick: list[Callable[["Runtime", datetime], Awaitable[None]]] = field(default_factory=list)
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return Knowledge(self.platform, self.models)
