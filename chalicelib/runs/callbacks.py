@@ -1,0 +1,25 @@
+"""Telling a caller's URL that its run has ended."""
+
+from chalicelib.platform.batch import Batch
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape, Time, now
+from chalicelib.runs.outbox import Post, stage_post
+from chalicelib.runs.records import Brief, Run, StoredRun, run_key
+
+
+class Callback(Shape):
+    type: str
+    timestamp: Time
+    run: Run
+
+
+async def stage_callback(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    item = await scope.table.get(run_key(run.run_id, "brief"))
+    if item is None or b'"callbackUrl"' not in item.value:
+        return
+    if url := Brief.model_validate_json(item.value).callback_url:
+        body = Callback(type=f"run.{run.status}", timestamp=run.finished_at or now(), run=run).encode().decode()
+        post = Post(
+            id=f"msg_{run.run_id}", url=url, body=body, signed=True, run_id=run.run_id, trigger_id=run.trigger_id
+        )
+        stage_post(batch, scope, post)

@@ -1,0 +1,160 @@
+"""Requests that must leave at least once: stored with the write that calls for them, and retried until they arrive."""
+
+import asyncio
+import json
+import random
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.egress import Refused, cause_of, egress, read_limited
+from chalicelib.platform.errors import TooLarge
+from chalicelib.platform.ports import Platform
+from chalicelib.platform.table import ConditionFailed, Delete, Key, Put, until_settled
+from chalicelib.resources.alerts import Alert, stage_alert
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape
+from chalicelib.runs.index import find_run
+from chalicelib.runs.runtime import Delivery, Runtime
+from chalicelib.runs.signing import signature_headers
+
+POST_JOB = "post"
+TIMEOUT_SECONDS = 15
+PAUSES = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
+"""Seconds before each retry: about a day in all."""
+
+
+class Post(Shape):
+    id: str
+    """The same on every try, so that the receiver can drop a repeat. It is sent as `Idempotency-Key`."""
+    url: str
+    body: str
+    method: Literal["POST", "PUT", "PATCH"] = "POST"
+    content_type: str = "application/json"
+    sealed_headers: str | None = None
+    """From `seal_headers`."""
+    signed: bool = False
+    expects_ok: bool = False
+    """Slack refuses with HTTP 200 and `"ok": false`."""
+    then: "Post | None" = None
+    """Sent once this one has arrived, for parts that must keep their order."""
+    purpose: str = "callback"
+    """Names it in an alert."""
+    run_id: str | None = None
+    """If this run is erased, the post is dropped."""
+    trigger_id: str | None = None
+
+
+class Waiting(Shape):
+    sealed_post: str
+    """Sealed whole, because a URL may hold a token."""
+    tries: int = 0
+    not_before: float = 0
+
+
+class Failure(NamedTuple):
+    cause: str
+    final: bool = False
+    retry_after: float = 0
+
+
+def seal_headers(platform: Platform, headers: Mapping[str, str]) -> str:
+    return platform.vault.seal(json.dumps(dict(headers)))
+
+
+def _key(scope: Scope, post_id: str) -> Key:
+    return Key(scope.partition("outbox"), post_id)
+
+
+def stage_post(batch: Batch, scope: Scope, post: Post) -> None:
+    batch.add(
+        Put(_key(scope, post.id), Waiting(sealed_post=scope.platform.vault.seal(post.model_dump_json())).encode())
+    )
+    batch.start(POST_JOB, scope.subject(post.id))
+
+
+async def deliver_post(runtime: Runtime, delivery: Delivery) -> float | None:
+    scope, post_id = Scope.of_subject(runtime.platform, delivery.job.subject)
+    if (item := await scope.table.get(_key(scope, post_id))) is None:
+        return None
+    waiting = Waiting.model_validate_json(item.value)
+    if waiting.not_before > time.time():
+        return waiting.not_before
+    post = Post.model_validate_json(scope.platform.vault.open(waiting.sealed_post))
+    if post.run_id and not await find_run(scope, post.run_id):
+        await scope.table.transact(Delete(item.key))
+        return None
+
+    # The claim keeps a second wake-up from sending while this try is under way, and lapses if this process dies.
+    waiting.tries, waiting.not_before = waiting.tries + 1, time.time() + TIMEOUT_SECONDS + 1
+    claim = Put(item.key, waiting.encode(), item.version)
+    with suppress(ConditionFailed):
+        await scope.table.transact(claim)
+        failure = await _send(scope, post)
+        if failure is None or failure.final or waiting.tries > len(PAUSES):
+            await until_settled(lambda: _finish(scope, post, waiting.tries, failure))
+            return None
+        pause = max(PAUSES[waiting.tries - 1] * random.uniform(1, 1.2), min(failure.retry_after, PAUSES[-1]))
+        waiting.not_before = time.time() + pause
+        await scope.table.transact(Put(item.key, waiting.encode(), claim.version))
+    return waiting.not_before
+
+
+async def _finish(scope: Scope, post: Post, tries: int, failure: Failure | None) -> None:
+    batch = scope.batch()
+    batch.add(Delete(_key(scope, post.id)))
+    if failure:
+        message = f"A {post.purpose} to {urlsplit(post.url).hostname} was given up at try {tries}: {failure.cause}."
+        alert = Alert(
+            id=f"undelivered-{post.trigger_id or post.id}",
+            type="delivery_failed",
+            message=message,
+            run_id=post.run_id,
+            trigger_id=post.trigger_id,
+        )
+        await stage_alert(batch, scope, alert)
+    elif post.then:
+        stage_post(batch, scope, post.then)
+    await batch.commit()
+
+
+async def _send(scope: Scope, post: Post) -> Failure | None:
+    import httpx2
+
+    headers = {"Content-Type": post.content_type, "Idempotency-Key": post.id}
+    if post.sealed_headers:
+        headers |= json.loads(scope.platform.vault.open(post.sealed_headers))
+    if post.signed:
+        headers |= await signature_headers(scope, post.id, post.body)
+    try:
+        async with (
+            asyncio.timeout(TIMEOUT_SECONDS),
+            egress(scope.platform, chosen_by="operator") as client,
+            client.stream(post.method, post.url, content=post.body, headers=headers) as reply,
+        ):
+            if reply.is_success:
+                return _refusal(await read_limited(reply, 2**20)) if post.expects_ok else None
+            wait = reply.headers.get("retry-after", "")
+            seconds = float(wait) if wait.isdecimal() else 0
+            return Failure(f"it answered {reply.status_code}", final=reply.status_code == 410, retry_after=seconds)
+    except (Refused, TooLarge, httpx2.InvalidURL, httpx2.LocalProtocolError, UnicodeError) as error:
+        return Failure(cause_of(error), final=True)
+    except (httpx2.HTTPError, TimeoutError) as error:
+        return Failure(cause_of(error))
+
+
+class _Verdict(Shape):
+    ok: bool
+    error: str = ""
+
+
+def _refusal(body: bytes) -> Failure | None:
+    try:
+        verdict = _Verdict.model_validate_json(body)
+    except ValueError:
+        return Failure("its answer did not say whether the message was accepted")
+    passing = verdict.error in ("ratelimited", "internal_error", "service_unavailable", "request_timeout")
+    return None if verdict.ok else Failure(f"it answered {verdict.error[:100]!r}", final=not passing)
