@@ -2,12 +2,15 @@
 
 from datetime import UTC, datetime
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden
+from chalicelib.platform.table import Delete, Key, Write
+from chalicelib.resources.api_catalogs import ApiCatalog
+from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.builtin_agents import BUILTIN_AGENTS
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
@@ -16,6 +19,9 @@ from chalicelib.resources.shape import Id, JsonObject, Name, Shape
 
 RESERVED_IDS = {"import"}
 """These are routes under /agents."""
+
+Companion = Literal["secrets", "cases", "vectors"]
+"""Items that are stored beside an agent, and go when it does."""
 
 
 class Branding(Shape):
@@ -32,6 +38,7 @@ class AgentSettings(Shape):
     reasoning: Reasoning | None = None
     variables: JsonObject | None = None
     knowledge_base_ids: list[str] | None = Field(None, max_length=50)
+    api_catalogs: list[ApiCatalog] | None = Field(None, max_length=50)
     output_schema: JsonObject | None = None
     max_steps: int | None = Field(None, ge=1, le=1000, description="Model calls in one run; 25 if unset.")
     max_total_tokens: int | None = Field(None, ge=1)
@@ -41,6 +48,7 @@ class AgentFields(Shape):
     branding: Branding = Field(default_factory=Branding)
     default_settings: AgentSettings = Field(default_factory=AgentSettings)
     setting_levels: JsonObject = Field(default_factory=dict)
+    assistant: Assistant | None = None
 
 
 class NewAgent(AgentFields):
@@ -56,7 +64,24 @@ class Agent(AgentFields, Record):
 
     @property
     def program(self) -> str:
-        return "agent"
+        return "assistant" if self.assistant else "agent"
+
+    @property
+    def api_catalogs(self) -> list[ApiCatalog]:
+        return [*(self.default_settings.api_catalogs or []), *(self.assistant.api_catalogs if self.assistant else [])]
+
+
+class PreparedAgent(Agent):
+    """Checked for saving, with the writes that must commit together with it."""
+
+    _writes: list[Write] = PrivateAttr(default_factory=list)
+
+    def store_with(self, *writes: Write) -> None:
+        self._writes += writes
+
+
+def companion_key(scope: Scope, agent_id: str, name: Companion) -> Key:
+    return Key(scope.partition(f"agent#{agent_id}"), name)
 
 
 @cache
@@ -79,10 +104,13 @@ class Agents(Repository[Agent]):
         require_custom(record.id)
         if record.id in RESERVED_IDS:
             raise Conflict(f"The agent id {record.id!r} is reserved.", code="id_taken")
+        if isinstance(record, PreparedAgent):
+            batch.add(*record._writes)
         return super().stage(batch, scope, record)
 
     def stage_removal(self, batch: Batch, scope: Scope, record: Agent) -> None:
         require_custom(record.id)
+        batch.add(*(Delete(companion_key(scope, record.id, name)) for name in get_args(Companion)))
         super().stage_removal(batch, scope, record)
 
 

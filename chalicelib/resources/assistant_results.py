@@ -1,8 +1,12 @@
 """What an assistant's run shows besides its answer."""
 
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
-from chalicelib.resources.shape import Shape
+from pydantic import Field
+
+from chalicelib.resources.shape import Shape, ShapeWithNulls
+
+V = TypeVar("V")
 
 
 class Route(Shape):
@@ -11,5 +15,76 @@ class Route(Shape):
     faq_id: str | None = None
 
 
+class Source(Shape):
+    name: str
+    type: Literal["document", "faq", "api"]
+    id: str
+    url: str | None = None
+
+
+class Button(Shape):
+    label: str
+    url: str | None = None
+    reply: str | None = None
+
+
+class OfferedChannel(Shape):
+    help_desk_id: str
+    help_desk_name: str
+    type: str
+    label: str | None = None
+    address: str | None = None
+    url: str | None = None
+
+
+class Escalation(Shape):
+    help_desk_id: str | None = Field(None, description="Unset when the menu has several desks.")
+    channels: list[OfferedChannel]
+
+
+class Handover(Shape):
+    help_desk_id: str
+    delivery: Literal["sent", "failed", "unknown"]
+
+
+class ActionStatus(Shape):
+    type: str
+    ok: bool
+
+
+class ActionResult(ActionStatus):
+    error: str | None = None
+
+
+class Guess(ShapeWithNulls, Generic[V]):
+    value: V | None = None
+    confidence: float = Field(0, ge=0, le=1)
+
+
+class Answers(Shape):
+    flow: Guess[str]
+    faq: Guess[str]
+    human: Guess[bool]
+    help_desk: Guess[str] | None = None
+    reasoning: Guess[Literal["lookup", "explanation", "judgment"]] | None = None
+    frustration: Guess[Literal[0, 1, 2, 3]] | None = None
+    language: Guess[str] | None = None
+
+
+PreflightOutcome = Literal["human", "flow", "faq", "none", "failed"]
+
+
+class Preflight(Shape):
+    mode: Literal["shadow", "routing"]
+    answers: Answers | None = None
+    outcome: PreflightOutcome = Field(description="What it did, or in shadow mode would have done.")
+
+
 class AssistantResult(Shape):
     route: Route | None = None
+    sources: list[Source] | None = None
+    escalation: Escalation | None = None
+    handover: Handover | None = None
+    buttons: list[Button] | None = None
+    action_results: list[ActionResult] | None = None
+    preflight: Preflight | None = None

@@ -1,0 +1,45 @@
+"""API catalogues: the only requests that an agent may make with its owner's credentials."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from chalicelib.resources.shape import Id, JsonObject, Name, Shape
+
+Method = Annotated[
+    Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
+    BeforeValidator(lambda given: given.upper() if isinstance(given, str) else given),
+]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$", max_length=200)]
+Headers = dict[HeaderName, Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$", max_length=8000)]]
+Url = Annotated[str, Field(min_length=1, max_length=2000)]
+
+
+class Parameter(Shape):
+    name: Name
+    place: Literal["path", "query", "header", "body"] = Field("query", alias="in")
+    description: str | None = None
+    required: bool | None = None
+    value_schema: JsonObject | None = Field(None, alias="schema")
+    value: Literal["{{visitor.id}}"] | None = Field(None, description="Binds it: code fills it, never the model.")
+
+
+class Endpoint(Shape):
+    method: Method
+    path: Url
+    description: str = ""
+    public: bool = Field(False, description="The model may call it in a visitor's run.")
+    parameters: list[Parameter] | None = Field(None, max_length=200)
+    body_schema: JsonObject | None = None
+
+    @property
+    def bound(self) -> list[Parameter]:
+        return [parameter for parameter in self.parameters or [] if parameter.value]
+
+
+class ApiCatalog(Shape):
+    id: Id
+    base_url: Url
+    description: str | None = None
+    headers: Headers | None = Field(None, description="Stored encrypted. Send a masked value back to keep it.")
+    endpoints: list[Endpoint] = Field(default_factory=list, max_length=1000)

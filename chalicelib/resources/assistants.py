@@ -1,0 +1,101 @@
+"""The `assistant` block of an agent."""
+
+from typing import Annotated, Final, Literal
+
+from pydantic import Field
+
+from chalicelib.resources.actions import Action, Prose, SearchKnowledge
+from chalicelib.resources.api_catalogs import ApiCatalog, Headers, Url
+from chalicelib.resources.shape import Id, Name, Shape
+
+EMBEDDINGS: Final = "embeddings"
+"""As `classifierModel`, this routes on the examples with no language model."""
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Phrase = Annotated[str, Field(pattern=r"\S", max_length=2000)]
+PreflightMode = Literal["off", "shadow", "routing"]
+
+
+class Topic(Shape):
+    """What a router can pick."""
+
+    id: Id
+    keywords: list[Phrase] = Field(default_factory=list, max_length=200)
+    examples: list[Phrase] = Field(default_factory=list, max_length=200)
+
+
+class Flow(Topic):
+    name: Name | None = None
+    description: str = ""
+    actions: list[Action] = Field(min_length=1, max_length=20)
+
+
+class Faq(Topic):
+    question: Phrase
+    answer: Prose
+
+
+class Channel(Shape):
+    type: Literal["email", "webhook", "link", "phone"]
+    label: Name | None = None
+    address: Name | None = Field(None, description="An email address or a phone number.")
+    url: Url | None = Field(None, description="A webhook's or a link's. Visitors never see a webhook's.")
+    headers: Headers | None = Field(None, description="A webhook's. Stored encrypted.")
+
+    @property
+    def delivers(self) -> bool:
+        """Whether a transcript can be sent to it."""
+        return self.type in ("email", "webhook")
+
+
+class HelpDesk(Shape):
+    id: Id
+    name: Name | None = None
+    description: str = ""
+    channels: list[Channel] = Field(min_length=1, max_length=10)
+
+    @property
+    def title(self) -> str:
+        return self.name or self.id
+
+
+class Thresholds(Shape):
+    flow: Share = 0.8
+    faq: Share = 0.85
+    human: Share = 0.75
+    help_desk: Share = 0.8
+    language: Share = 0.7
+    similarity: Share = Field(0.4, description="The embeddings router abstains when no example is this near.")
+
+
+class Assistant(Shape):
+    classifier_model: Name | None = Field(None, description="`type/id`, or `embeddings`. Keywords decide if unset.")
+    flows: list[Flow] = Field(default_factory=list, max_length=500)
+    default_actions: list[Action] = Field(
+        default_factory=lambda: list[Action]([SearchKnowledge(type="search_knowledge")]), min_length=1, max_length=20
+    )
+    faqs: list[Faq] = Field(default_factory=list, max_length=1000)
+    help_desks: list[HelpDesk] = Field(default_factory=list, max_length=50)
+    api_catalogs: list[ApiCatalog] = Field(default_factory=list, max_length=50)
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    preflight: PreflightMode | None = None
+    public: bool = False
+    allowed_origins: list[Url] = Field(default_factory=list, max_length=100)
+    greeting: Prose | None = Field(None, description="What the chat page shows before the first message.")
+    identity_secret: str | None = Field(None, max_length=500, description="A site signs identities with it.")
+    daily_token_budget: int = Field(1_000_000, ge=0, description="For all visitors together, in a UTC day.")
+    messages_per_minute: int = Field(12, ge=1, description="From one IP address.")
+    visitors_per_minute: int = Field(6, ge=1, description="New tokens for one IP address.")
+
+    def flow(self, flow_id: str | None) -> Flow | None:
+        return next((flow for flow in self.flows if flow.id == flow_id), None)
+
+    def faq(self, faq_id: str | None) -> Faq | None:
+        return next((faq for faq in self.faqs if faq.id == faq_id), None)
+
+    def desk(self, desk_id: str | None) -> HelpDesk | None:
+        return next((desk for desk in self.help_desks if desk.id == desk_id), None)
+
+    @property
+    def language_model(self) -> str | None:
+        return None if self.classifier_model == EMBEDDINGS else self.classifier_model
