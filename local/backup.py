@@ -1,5 +1,6 @@
 """A data folder in one zip file, and back."""
 
+import asyncio
 import os
 import shutil
 import sqlite3
@@ -69,14 +70,14 @@ def _pack(folder: Path, target: Path) -> None:
         os.fsync(file.fileno())
 
 
-async def restore(source: Path, data_dir: Path, settings: Settings) -> int:
+def restore(source: Path, data_dir: Path, settings: Settings) -> int:
     """Fills a new folder, whole or not at all. Returns how many unfinished runs it cancelled."""
     try:
         _require_empty(data_dir)
         with tempfile.TemporaryDirectory(dir=data_dir.parent, prefix=".restore-") as unfinished:
             folder = Path(unfinished, "data")
             _unpack(source, folder)
-            cancelled = await _cancel_unfinished(folder, settings)
+            cancelled = asyncio.run(_cancel_unfinished(folder, settings))
             folder.replace(data_dir)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise SkerryError(f"{source} is damaged, or is no backup: {error}") from None

@@ -1,6 +1,5 @@
 """`skerry backup` and `skerry restore`."""
 
-import asyncio
 import time
 from pathlib import Path
 from typing import Annotated
@@ -28,7 +27,7 @@ def restore(
     """Unpack a backup into an empty or new data folder."""
     from local import backup
 
-    cancelled = asyncio.run(backup.restore(file, data_dir, read_environment()))
+    cancelled = backup.restore(file, data_dir, read_environment())
     print(f"Restored into {data_dir}.")
     if cancelled:
         print(f"Unfinished runs were cancelled, so that none repeats an action: {cancelled}.")
