@@ -31,7 +31,9 @@ def concede(target: Target, request: ModelRequest, failure: Refusal) -> tuple[Ta
     parts = [part for message in request.messages for part in message.parts]
     # OpenRouter answers 404 when no host takes images, and llama.cpp 500.
     if failure.code in (REJECTED, FAILING, "model_not_found") and re.search(r"image|vision|multimodal|pdf", said):
-        shows_media = (target.vendor.images or target.vendor.pdfs) and any(isinstance(part, Media) for part in parts)
+        shows_media = (target.vendor.images or target.vendor.pdfs) and any(
+            isinstance(part, Media) and not part.required for part in parts
+        )
         if shows_media and (failure.code == REJECTED or "support" in said):
             _note(target, "attached files", failure)
             return target._replace(vendor=replace(target.vendor, images=False, pdfs=False)), request

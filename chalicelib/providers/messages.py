@@ -39,6 +39,8 @@ class Media(Shape):
     file_name: str
     stand_in: str | None = None
     """The file's text, for a model that turns out not to take the file itself."""
+    required: bool = False
+    """The request is about this file, so it must fail rather than go without it."""
 
 
 class ToolCall(Shape):
