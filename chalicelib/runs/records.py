@@ -94,6 +94,7 @@ class StoredRun(Run):
     turn: int
     idempotency_keys: list[str] = Field(default_factory=list)
     has_children: bool = False
+    has_callback: bool = False
     epoch: int = 0
     stalls: int = 0
     """Takeovers since a step was last stored."""

@@ -1,0 +1,19 @@
+"""Reading a long text a window at a time. Offsets and lengths count characters."""
+
+from pydantic import Field
+
+from chalicelib.resources.shape import JsonObject, Shape
+
+DEFAULT_LENGTH = 8_000
+MAX_LENGTH = 50_000
+
+
+class WindowInput(Shape):
+    offset: int = Field(0, ge=0, description="The character to start at.")
+    length: int = Field(DEFAULT_LENGTH, ge=1, description="How many characters to read.")
+
+
+def window(text: str, offset: int = 0, length: int = DEFAULT_LENGTH) -> JsonObject:
+    """`length` in the result is what was really read, so the next window starts at `offset + length`."""
+    content = text[offset : offset + min(length, MAX_LENGTH)]
+    return {"content": content, "offset": offset, "length": len(content), "totalLength": len(text)}
