@@ -105,6 +105,7 @@ def stage_run(batch: Batch, scope: Scope, brief: Brief, thread: StoredThread, on
         model=brief.model or (brief.agent.default_settings.model if brief.agent else None),
         trigger_id=brief.trigger_id,
         parent_run_id=brief.parent_run_id,
+        has_callback=brief.callback_url is not None,
         phase="queued",
         created_at=accepted_at,
         profile_id=scope.profile_id,
@@ -121,13 +122,13 @@ def stage_run(batch: Batch, scope: Scope, brief: Brief, thread: StoredThread, on
     )
     if not thread.pending:  # otherwise the ending of the run before it starts it
         batch.start(RUN_JOB, run.run_id)
-    title = _title(brief.input.message) if thread.title == UNTITLED and not thread.turns else thread.title
+    title = title_of(brief.input.message) if thread.title == UNTITLED and not thread.turns else thread.title
     queued = {"title": title, "turns": thread.turns + 1, "pending": [*thread.pending, run.run_id]}
     THREADS.stage(batch, scope, thread.model_copy(update=queued))
     stage_status(batch, scope, run)
     return run
 
 
-def _title(message: str) -> str:
+def title_of(message: str) -> str:
     words = " ".join(message.lstrip()[: 4 * TITLE_LENGTH].split())
     return words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…"
