@@ -1,0 +1,28 @@
+"""Accounts at other services that a profile has connected by OAuth."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.shape import Time
+
+
+class Connection(Record):
+    provider: str
+    email: str | None = None
+    account: str | None = Field(None, description="The user's or the workspace's name at the provider.")
+    status: Literal["active", "needs_reauthorization"] = "active"
+    scopes: list[str]
+    expires_at: Time | None = Field(None, description="When the access token expires, if it does.")
+    last_refreshed_at: Time | None = None
+
+
+class StoredConnection(Connection):
+    sealed_access_token: str
+    sealed_refresh_token: str | None = None
+    refreshing_until: float = 0
+    """One worker's claim to spend the refresh token, which some vendors accept only once."""
+
+
+CONNECTIONS = Repository("connector", StoredConnection, "connections")

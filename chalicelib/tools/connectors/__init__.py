@@ -1,0 +1,1 @@
+"""Connectors: OAuth with other services, and the tools that act through it."""

@@ -1,0 +1,70 @@
+"""A vendor's token endpoint."""
+
+import re
+from datetime import timedelta
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from chalicelib.platform.ports import Platform
+from chalicelib.resources.connections import StoredConnection
+from chalicelib.resources.shape import now
+from chalicelib.tools.connectors.vendors import App
+from chalicelib.tools.services import call_service, quoted, read_reply
+from chalicelib.tools.tool import ToolError
+
+DEAD_GRANTS = ("invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked")
+"""The standard's word, then GitHub's and Slack's."""
+
+
+class Revoked(ToolError):
+    """Only a new sign-in can mend this."""
+
+    code = "needs_reauthorization"
+
+
+class Grant(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    access_token: str = Field("", repr=False)
+    refresh_token: str | None = Field(None, repr=False)
+    expires_in: int | None = Field(None, lt=10**10)
+    scope: str | None = None
+    error: str | None = None
+    error_description: str | None = None
+
+    def applied_to(self, platform: Platform, connection: StoredConnection) -> StoredConnection:
+        """What a reply leaves out stays as it was: Google repeats no refresh token."""
+        renewed = connection.model_copy()
+        renewed.status, renewed.refreshing_until = "active", 0
+        renewed.sealed_access_token = platform.vault.seal(self.access_token)
+        renewed.expires_at = now() + timedelta(seconds=self.expires_in) if self.expires_in else None
+        if self.refresh_token:
+            renewed.sealed_refresh_token = platform.vault.seal(self.refresh_token)
+        if self.scope:
+            renewed.scopes = re.findall(r"[^\s,]+", self.scope)
+        return renewed
+
+
+async def request_grant(platform: Platform, app: App, **fields: str) -> Grant:
+    vendor, registration = app
+    client_id, secret = registration.client_id, registration.client_secret.get_secret_value()
+    basic = vendor.basic_auth and secret
+    if not basic:
+        fields |= {"client_id": client_id} | ({"client_secret": secret} if secret else {})
+    reply = await call_service(
+        platform,
+        vendor.name,
+        "POST",
+        registration.token_url or vendor.token_url,
+        headers=vendor.headers,
+        auth=(client_id, secret) if basic else None,
+        json=fields if vendor.json_body else None,
+        data=None if vendor.json_body else fields,
+    )
+    # GitHub and Slack refuse with HTTP 200, so the body decides.
+    grant = read_reply(Grant, vendor.name, reply)
+    if reply.is_success and grant.access_token:
+        return grant
+    words = ": ".join(filter(None, (grant.error, grant.error_description))) or f"HTTP {reply.status_code}"
+    cause = quoted(words, (secret, *map(fields.get, ("refresh_token", "code", "code_verifier"))))
+    raise (Revoked if grant.error in DEAD_GRANTS else ToolError)(f"{vendor.name} gave no token ({cause}).")

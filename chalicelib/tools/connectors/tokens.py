@@ -1,0 +1,103 @@
+"""Access tokens that work, refreshed by one worker at a time across all processes."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from chalicelib.platform.table import ConditionFailed
+from chalicelib.resources.connections import CONNECTIONS, StoredConnection
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import now
+from chalicelib.tools.connectors.grants import Revoked, request_grant
+from chalicelib.tools.connectors.identity import TokenRejected
+from chalicelib.tools.connectors.vendors import App, app_for
+from chalicelib.tools.services import TIMEOUT_SECONDS
+from chalicelib.tools.tool import ToolError
+
+T = TypeVar("T")
+
+EARLY_SECONDS = 60
+CLAIM_SECONDS = TIMEOUT_SECONDS + 10
+
+
+def is_expired(connection: StoredConnection, within: float = 0) -> bool:
+    return connection.expires_at is not None and connection.expires_at.timestamp() <= time.time() + within
+
+
+async def access_token(scope: Scope, connection_id: str, *, rejected: str | None = None) -> str:
+    """Pass a token that the vendor has just refused as `rejected`, to get another."""
+    first_seen = None
+    while True:
+        connection = await CONNECTIONS.get(scope, connection_id)
+        if connection.status != "active":
+            raise _revoked(connection)
+        token = scope.platform.vault.open(connection.sealed_access_token)
+        first_seen = first_seen or connection.sealed_access_token
+        just_renewed = connection.sealed_access_token != first_seen
+        early = EARLY_SECONDS if connection.sealed_refresh_token else 0
+        if just_renewed or (token != rejected and not is_expired(connection, early)):
+            return token
+        if connection.refreshing_until > time.time():
+            await asyncio.sleep(scope.platform.pace.poll_seconds)
+            continue
+        try:
+            await _despite_cancel(_refresh(scope, app_for(scope.platform, connection.provider), connection))
+        except ToolError:
+            if token == rejected or is_expired(connection):
+                raise
+            return token
+
+
+async def with_token(scope: Scope, connection_id: str, use: Callable[[str], Awaitable[T]]) -> T:
+    """A token can die before its time, so one that is rejected is refreshed, once."""
+    token = await access_token(scope, connection_id)
+    try:
+        return await use(token)
+    except TokenRejected:
+        return await use(await access_token(scope, connection_id, rejected=token))
+
+
+def _revoked(connection: StoredConnection) -> Revoked:
+    return Revoked(
+        f"The connection to {connection.email or connection.account or connection.id} has expired or was revoked. "
+        f"Its owner must connect it again, with POST /auth/{connection.provider}/start."
+    )
+
+
+async def _despite_cancel(work: Awaitable[None]) -> None:
+    """A refresh that stopped halfway would lose the only refresh token that still works."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.shield(asyncio.gather(task, return_exceptions=True))
+        raise
+
+
+async def _refresh(scope: Scope, app: App, seen: StoredConnection) -> None:
+    async def store(change: Callable[[StoredConnection], StoredConnection]) -> None:
+        def unless_reconnected(current: StoredConnection) -> StoredConnection:
+            if current.sealed_access_token != seen.sealed_access_token:
+                return current
+            return change(current.model_copy(update={"refreshing_until": 0}))
+
+        await CONNECTIONS.update(scope, seen.id, unless_reconnected)
+
+    with suppress(ConditionFailed):  # another worker claimed it first
+        batch = scope.batch()
+        CONNECTIONS.stage(batch, scope, seen.model_copy(update={"refreshing_until": time.time() + CLAIM_SECONDS}))
+        await batch.commit()
+        try:
+            if seen.sealed_refresh_token is None:
+                raise _revoked(seen)
+            refresh_token = scope.platform.vault.open(seen.sealed_refresh_token)
+            grant = await request_grant(scope.platform, app, grant_type="refresh_token", refresh_token=refresh_token)
+        except Revoked:
+            await store(lambda current: current.model_copy(update={"status": "needs_reauthorization"}))
+            return
+        except Exception:
+            await store(lambda current: current)
+            raise
+        await store(lambda old: grant.applied_to(scope.platform, old).model_copy(update={"last_refreshed_at": now()}))
