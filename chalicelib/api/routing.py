@@ -38,8 +38,10 @@ class Route:
     access: Access
     envelope: str | None = None
     status: int = 200
-    replies: Mapping[int, tuple[type | str, ...]] = field(default_factory=dict)
+    replies: Mapping[int, tuple[Any, ...]] = field(default_factory=dict)
     """For a handler that makes its own `Response`: the shapes or media types that it may send, by status."""
+    reads: Any = None
+    """For a handler that reads its own body: the shape or media type that it takes."""
     streams: bool = False
     """It streams, waits long or sends large bodies, so on AWS it belongs to the streaming function."""
 
@@ -50,11 +52,15 @@ class Route:
     def hints(self) -> dict[str, Any]:
         return get_type_hints(self.handler)
 
+    @property
+    def sent(self) -> Any:
+        """The type of what goes inside the envelope."""
+        returns = self.hints["return"]
+        return GenericAlias(list, get_args(returns)) if get_origin(returns) is Page else returns
+
     @cached_property
     def _serializer(self) -> TypeAdapter[Any]:
-        returns = self.hints["return"]
-        sent: Any = GenericAlias(list, get_args(returns)) if get_origin(returns) is Page else returns
-        return TypeAdapter(sent)
+        return TypeAdapter(self.sent)
 
     async def __call__(self, call: Call) -> Response:
         arguments: dict[str, object] = dict(call.params)

@@ -38,15 +38,17 @@ def accepted_reply(run: StoredRun) -> Response:
 
 
 async def sync_reply(scope: Scope, run_id: str) -> Response:
+    run = await wait_for_ending(scope, run_id, scope.platform.pace.sync_seconds)
+    return json_reply(run.as_shape(Answer)) if run.status == "completed" else no_answer_reply(scope, run)
+
+
+def no_answer_reply(scope: Scope, run: StoredRun) -> Response:
     seconds = scope.platform.pace.sync_seconds
-    run = await wait_for_ending(scope, run_id, seconds)
-    if run.status == "completed":
-        return json_reply(run.as_shape(Answer))
     error, code = {
         "running": (f"The run has not ended after {seconds:g} s. It goes on: poll it, or retry.", "sync_timeout"),
         "cancelled": ("The run was cancelled.", "cancelled"),
     }.get(run.status, (str(run.error), str(run.error_code)))
-    return json_reply(NoAnswer(error=error, code=code, status="error", run_id=run_id, thread_id=run.thread_id), 500)
+    return json_reply(NoAnswer(error=error, code=code, status="error", run_id=run.run_id, thread_id=run.thread_id), 500)
 
 
 def events_reply(scope: Scope, run_id: str, after: int) -> Stream:

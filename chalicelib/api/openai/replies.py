@@ -1,0 +1,91 @@
+"""A run as a chat completion, whole or in chunks."""
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from chalice.app import Response
+from pydantic_core import to_json
+
+from chalicelib.api.call import Call
+from chalicelib.api.openai.shapes import ChatCompletion, Choice, FinishReason, Said, TokenCounts
+from chalicelib.api.replies import Stream, event_stream, frame, json_reply
+from chalicelib.api.run_replies import no_answer_reply
+from chalicelib.runs.ending import cancel_run, wait_for_ending
+from chalicelib.runs.events import follow_events
+from chalicelib.runs.index import get_run
+from chalicelib.runs.records import StoredRun
+
+FINISH_REASONS: dict[str | None, FinishReason] = {
+    "max_output_tokens": "length",
+    "model_refusal": "content_filter",
+}
+
+
+def _finish_reason(run: StoredRun) -> FinishReason | None:
+    return "stop" if run.status == "completed" else FINISH_REASONS.get(run.error_code)
+
+
+def _completion(run: StoredRun, *choices: Choice, chunk: bool = False, counted: bool = False) -> ChatCompletion:
+    used = run.usage
+    counts = TokenCounts(
+        prompt_tokens=used.input_tokens, completion_tokens=used.output_tokens, total_tokens=used.total_tokens
+    )
+    return ChatCompletion(
+        id=run.run_id,
+        object="chat.completion.chunk" if chunk else "chat.completion",
+        created=int(run.created_at.timestamp()),
+        model=run.agent_id or "",
+        choices=list(choices),
+        usage=counts if counted else None,
+    )
+
+
+def _final_text(run: StoredRun) -> str:
+    return run.content or "" if run.output is None else json.dumps(run.output, ensure_ascii=False)
+
+
+async def whole_reply(call: Call, run_id: str) -> Response:
+    run = await wait_for_ending(call.scope, run_id, call.platform.pace.sync_seconds)
+    if reason := _finish_reason(run):
+        said = Said(role="assistant", content=_final_text(run))
+        return json_reply(_completion(run, Choice(message=said, finish_reason=reason), counted=True))
+    return no_answer_reply(call.scope, run)
+
+
+def chunked_reply(call: Call, run: StoredRun, *, live: bool, counted: bool) -> Stream:
+    """An answer that is not `live` comes in one piece at the end, because a repair may replace its first draft."""
+
+    def chunk(said: Said, reason: FinishReason | None = None) -> bytes:
+        return frame(to_json(_completion(run, Choice(delta=said, finish_reason=reason), chunk=True), exclude_none=True))
+
+    async def frames() -> AsyncGenerator[bytes, None]:
+        yield chunk(Said(role="assistant", content=""))
+        last_sent, gap = 0, ""
+        async with aclosing(follow_events(call.platform, run.run_id, 0)) as looks:
+            async for events in looks:
+                yield b""
+                for event in (json.loads(event.json) for event in events if live):
+                    if event["type"] == "STREAMING_CONTENT":
+                        yield chunk(Said(content=gap + event["delta"]))
+                        last_sent, gap = event["seq"], ""
+                    elif event["type"] == "TOOL_CALL_STARTED" and last_sent:
+                        gap = "\n\n"
+                    elif event["type"] == "STEP_RESTARTED" and last_sent >= event["discardFromSeq"]:
+                        await cancel_run(call.runtime, call.scope, run.run_id)  # this format cannot take text back
+                        yield _error("The model's answer broke off part-way. Ask again.", "stream_interrupted")
+                        return
+        ended = await get_run(call.scope, run.run_id)
+        if not (reason := _finish_reason(ended)):
+            yield _error(ended.error or "The run was cancelled.", ended.error_code or "cancelled")
+            return
+        yield chunk(Said(content=None if last_sent else _final_text(ended)), reason)
+        if counted:
+            yield frame(to_json(_completion(ended, chunk=True, counted=True), exclude_none=True))
+        yield frame(b"[DONE]")
+
+    return event_stream(frames())
+
+
+def _error(message: str, code: str) -> bytes:
+    return frame(to_json({"error": {"message": message, "type": "server_error", "code": code}}))

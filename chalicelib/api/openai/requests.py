@@ -1,0 +1,72 @@
+"""A chat completion request as a run."""
+
+from chalicelib.api.call import Call
+from chalicelib.api.openai.shapes import ChatMessage, ChatRequest
+from chalicelib.platform.errors import Invalid
+from chalicelib.providers.messages import Message, Text
+from chalicelib.resources.agents import AGENTS, Agent
+from chalicelib.resources.attachments import save_attachment
+from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.uploads import FileSource, read_source
+from chalicelib.runs.records import Brief, RunInput, StoredRun
+from chalicelib.runs.seeding import seed_thread
+from chalicelib.runs.submit import Once, check_input, new_thread, submit, title_of
+from chalicelib.tools.schemas import check_schema
+
+MAX_IMAGES = 50
+INSTRUCTIONS = "client.instructions"
+"""The client's system messages join the prompt as a variable's value, so they are never read as a template."""
+
+
+def output_schema(body: ChatRequest) -> JsonObject | None:
+    wanted = body.response_format
+    if wanted is None or wanted.type == "text":
+        return None
+    schema: JsonObject = wanted.json_schema.json_schema if wanted.json_schema else {"type": "object"}
+    check_schema(schema, "response_format.json_schema.schema")
+    return schema
+
+
+def _brief(agent: Agent, body: ChatRequest, asked: ChatMessage) -> Brief:
+    settings = agent.default_settings.model_copy()
+    given = RunInput(message=asked.text or "(an image)")
+    if instructions := "\n\n".join(said.text for said in body.messages if said.role in ("system", "developer")):
+        settings.system_prompt += "\n\n{{" + INSTRUCTIONS + "}}"
+        given.variables = {INSTRUCTIONS: instructions}
+    if body.temperature is not None:
+        settings.temperature = body.temperature
+    check_input(given)
+    return Brief.for_agent(
+        agent.model_copy(update={"default_settings": settings}), given, output_schema=output_schema(body)
+    )
+
+
+async def start_chat(call: Call, body: ChatRequest) -> StoredRun:
+    """Each request has a thread of its own, archived so that a chatty client does not fill the sidebar."""
+    if body.tools:
+        raise Invalid.field("tools", "an agent's own tools run on the server, and a client cannot add any")
+    turns = [said for said in body.messages if said.role in ("user", "assistant")]
+    if not turns or turns[-1].role != "user" or not (turns[-1].text or turns[-1].image_urls):
+        raise Invalid.field("messages", "the last message must be the user's, and not empty")
+    scope, key = call.scope, call.header("idempotency-key")
+    once = Once([key], body.model_dump(exclude={"stream", "stream_options"})) if key else None
+    if once and (earlier := await once.earlier_run(scope)):
+        return earlier
+    brief = _brief(await AGENTS.get(scope, body.model), body, turns[-1])
+    urls = [url for said in turns for url in said.image_urls][-MAX_IMAGES:]
+    images = [await read_source(scope, FileSource(data_url=url)) for url in urls]
+
+    thread = new_thread(brief).model_copy(update={"title": title_of(brief.input.message), "archived": True})
+    history = [
+        Message(role="user" if said.role == "user" else "assistant", parts=[Text(text=said.text)])
+        for said in turns[:-1]
+    ]
+    await seed_thread(scope, thread, history)
+    saved = [
+        await save_attachment(
+            scope, thread_id=thread.id, data=data, content_type=kind, file_name=f"image-{number}", type="user_upload"
+        )
+        for number, (data, kind) in enumerate(images, 1)
+    ]
+    brief.input.attachments = [attachment.id for attachment in saved] or None
+    return await submit(scope, brief, thread.id, once)

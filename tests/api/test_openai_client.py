@@ -1,0 +1,99 @@
+"""The unmodified openai client against /v1/openai."""
+
+import openai
+import pydantic
+import pytest
+
+from tests.support.server import TOKEN, ok
+from tests.support.vendors import Call, Fail, Say
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+
+@pytest.fixture
+def client(embedded):
+    profile = {"X-Profile-Id": embedded.api.headers["X-Profile-Id"]}
+    with openai.OpenAI(base_url=f"{embedded.url}/v1/openai", api_key=TOKEN, default_headers=profile) as client:
+        yield client
+
+
+def refused(kind, cause):
+    return pytest.raises(kind, check=lambda error: cause in str(error.body))
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def test_agents_are_its_models(client):
+    assert [model.id for model in client.models.list()] == ["general", "shopping", "workplace"]
+    assert client.models.retrieve("general").owned_by == "skerry"
+    with refused(openai.NotFoundError, "ghost"):
+        client.chat.completions.create(model="ghost", messages=[user("hi")])
+
+
+def test_the_clients_history_and_instructions_reach_the_agent(client, embedded, model, marker):
+    agent_id = embedded.agent(systemPrompt="Be {{mood}}.", variables={"mood": "kind"})
+    earlier = [message for n in range(60) for message in (user(f"q{n}"), {"role": "assistant", "content": f"a{n}"})]
+    messages = [{"role": "system", "content": "Say {{mood}}."}, *earlier, user([{"type": "text", "text": marker}])]
+    reply = client.chat.completions.create(model=agent_id, messages=messages, temperature=0)
+    assert (reply.choices[0].message.content, reply.choices[0].finish_reason) == (f"echo: {marker}", "stop")
+    assert reply.usage.total_tokens == embedded.run(reply.id)["usage"]["totalTokens"]
+    [seen] = model.requests(marker)
+    assert (seen.system, seen.body["temperature"]) == ("Be kind.\n\nSay {{mood}}.", 0)
+    assert [message.text for message in seen.messages] == [*(message["content"] for message in earlier), marker]
+
+
+def test_a_stream_runs_the_agents_tools_and_ends_with_usage(client, model, marker):
+    model.script(
+        marker, Say("One moment.", calls=[Call("calculator", {"expression": "6*7"})]), Say("It is 42.", delay=0.04)
+    )
+    request = {"model": "general", "messages": [user(marker)], "stream_options": {"include_usage": True}}
+    with client.chat.completions.stream(**request) as stream:
+        reply = stream.get_final_completion()
+    assert (reply.choices[0].message.content, reply.choices[0].finish_reason) == ("One moment.\n\nIt is 42.", "stop")
+    assert reply.usage.completion_tokens == 6
+
+
+def test_a_structured_answer_is_parsed(client, model, marker):
+    class City(pydantic.BaseModel):
+        name: str
+
+    model.script(marker, Say("Rome, I think"), Say('{"name": "Rome"}'))
+    with client.chat.completions.stream(model="general", messages=[user(marker)], response_format=City) as stream:
+        assert stream.get_final_completion().choices[0].message.parsed == City(name="Rome")
+
+
+def test_an_image_reaches_a_model_that_can_see(client, embedded, model, marker):
+    image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
+    agent_id = embedded.agent(model="anthropic/any")
+    client.chat.completions.create(model=agent_id, messages=[user([{"type": "text", "text": marker}, image])])
+    assert PIXEL in str(model.requests(marker)[-1].body)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_failed_run_is_an_error_and_is_not_run_again(client, embedded, model, marker, stream):
+    model.script(marker, Fail(401, "Incorrect API key"))
+    with refused(openai.APIError, "API_KEY"):
+        list(client.chat.completions.create(model="general", messages=[user(marker)], stream=stream))
+    assert len(ok(embedded.api.get("/runs"))["runs"]) == 1
+
+
+def test_text_that_cannot_be_taken_back_ends_the_stream_with_an_error(client, model, marker):
+    model.script(marker, Say("one two three four", cut_after=3, delay=0.05), Say("another answer"))
+    with pytest.raises(openai.APIError, match="broke off"):
+        list(client.chat.completions.create(model="general", messages=[user(marker)], stream=True))
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
+        ({"messages": [{"role": "assistant", "content": "hi"}]}, "last message"),
+        ({"messages": [user([{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}])]}, "data"),
+    ],
+)
+def test_what_an_agent_cannot_do_is_refused_and_stores_nothing(client, embedded, fields, cause):
+    with refused(openai.BadRequestError, cause):
+        client.chat.completions.create(**{"model": "general", "messages": [user("hi")]} | fields)
+    assert ok(embedded.api.get("/threads")) == {"threads": []}
