@@ -11,6 +11,7 @@ from pydantic import Field
 
 from chalicelib.api.call import Call
 from chalicelib.api.gateway import AsgiMessage
+from chalicelib.api.run_replies import why_no_answer
 from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.providers.names import wire_tool_name
 from chalicelib.resources.agents import AGENTS, Agent
@@ -72,7 +73,7 @@ async def _ask(call: Call, agent: Agent, question: Question) -> types.CallToolRe
     run = await submit(call.scope, Brief.for_agent(agent, RunInput(message=question.message)), question.thread_id)
     run = await wait_for_ending(call.scope, run.run_id, call.platform.pace.sync_seconds)
     if run.status != "completed":
-        raise SkerryError(run.error or f"There is no answer: the run {run.run_id} is {run.status}.")
+        raise why_no_answer(run)
     result = run.as_shape(RunResult).to_json() | {"runId": run.run_id, "threadId": run.thread_id}
     # Many clients show a model only the text, and it needs the thread's id to go on.
     texts = [run.content or "", f"threadId: {run.thread_id}"]

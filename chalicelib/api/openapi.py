@@ -11,7 +11,6 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
-from chalicelib.api.replies import ErrorBody
 from chalicelib.api.routing import Route
 from chalicelib.resources.paging import Page
 from chalicelib.resources.patch import Patch
@@ -134,7 +133,7 @@ def _responses(route: Route, schemas: _Schemas) -> Schema:
         replies[route.status] = {JSON: {"schema": _envelope(route, schemas)}}
     return {
         str(status): {"description": "An error." if status == "default" else "The reply.", "content": content}
-        for status, content in {**replies, "default": _content([ErrorBody], "serialization", schemas)}.items()
+        for status, content in {**replies, "default": _content([route.error_shape], "serialization", schemas)}.items()
     }
 
 

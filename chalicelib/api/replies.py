@@ -3,7 +3,7 @@
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any
+from typing import Any, Protocol
 
 from chalice.app import Response
 from pydantic_core import to_json
@@ -19,10 +19,20 @@ class FieldProblem(Shape):
     message: str
 
 
+class ErrorShape(Protocol):
+    @classmethod
+    def of(cls, error: SkerryError) -> Shape: ...
+
+
 class ErrorBody(Shape):
     error: str
     code: str
     details: list[FieldProblem] | None = None
+
+    @classmethod
+    def of(cls, error: SkerryError) -> Shape:
+        details = [FieldProblem(path=path, message=message) for path, message in error.details]
+        return ErrorBody(error=str(error), code=error.code, details=details or None)
 
 
 class Stream(Response):
@@ -38,9 +48,8 @@ def json_reply(body: object, status: int = 200) -> Response:
     return Response(data, {"Content-Type": "application/json"}, status)
 
 
-def error_reply(error: SkerryError) -> Response:
-    details = [FieldProblem(path=path, message=message) for path, message in error.details]
-    reply = json_reply(ErrorBody(error=str(error), code=error.code, details=details or None), error.status)
+def error_reply(error: SkerryError, shape: type[ErrorShape] = ErrorBody) -> Response:
+    reply = json_reply(shape.of(error), error.status)
     if isinstance(error, RateLimited):
         reply.headers["Retry-After"] = str(error.retry_after)
     if isinstance(error, Unauthorized):

@@ -20,7 +20,7 @@ from pydantic_core import to_json
 
 from chalicelib.api.access import OWNER, Access
 from chalicelib.api.call import Call
-from chalicelib.api.replies import json_reply
+from chalicelib.api.replies import ErrorBody, ErrorShape, json_reply
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.repository import Record
@@ -42,6 +42,8 @@ class Route:
     """For a handler that makes its own `Response`: the shapes or media types that it may send, by status."""
     reads: Any = None
     """For a handler that reads its own body: the shape or media type that it takes."""
+    error_shape: type[ErrorShape] = ErrorBody
+    """Another API's form of error, for a route that imitates it."""
     streams: bool = False
     """It streams, waits long or sends large bodies, so on AWS it belongs to the streaming function."""
 

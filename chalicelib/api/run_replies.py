@@ -7,6 +7,7 @@ from typing import Literal
 from chalice.app import Response
 
 from chalicelib.api.replies import ErrorBody, Stream, event_stream, frame, json_reply
+from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape
 from chalicelib.runs.ending import wait_for_ending
@@ -39,16 +40,17 @@ def accepted_reply(run: StoredRun) -> Response:
 
 async def sync_reply(scope: Scope, run_id: str) -> Response:
     run = await wait_for_ending(scope, run_id, scope.platform.pace.sync_seconds)
-    return json_reply(run.as_shape(Answer)) if run.status == "completed" else no_answer_reply(scope, run)
+    if run.status == "completed":
+        return json_reply(run.as_shape(Answer))
+    cause = why_no_answer(run)
+    failure = NoAnswer(error=str(cause), code=cause.code, status="error", run_id=run_id, thread_id=run.thread_id)
+    return json_reply(failure, cause.status)
 
 
-def no_answer_reply(scope: Scope, run: StoredRun) -> Response:
-    seconds = scope.platform.pace.sync_seconds
-    error, code = {
-        "running": (f"The run has not ended after {seconds:g} s. It goes on: poll it, or retry.", "sync_timeout"),
-        "cancelled": ("The run was cancelled.", "cancelled"),
-    }.get(run.status, (str(run.error), str(run.error_code)))
-    return json_reply(NoAnswer(error=error, code=code, status="error", run_id=run.run_id, thread_id=run.thread_id), 500)
+def why_no_answer(run: StoredRun) -> SkerryError:
+    if run.status == "running":
+        return SkerryError(f"The wait is over and run {run.run_id} goes on. Poll it, or retry.", code="sync_timeout")
+    return SkerryError(run.error or "The run was cancelled.", code=run.error_code or "cancelled")
 
 
 def events_reply(scope: Scope, run_id: str, after: int) -> Stream:

@@ -17,10 +17,6 @@ def client(embedded):
         yield client
 
 
-def refused(kind, cause):
-    return pytest.raises(kind, check=lambda error: cause in str(error.body))
-
-
 def user(content):
     return {"role": "user", "content": content}
 
@@ -28,7 +24,7 @@ def user(content):
 def test_agents_are_its_models(client):
     assert [model.id for model in client.models.list()] == ["general", "shopping", "workplace"]
     assert client.models.retrieve("general").owned_by == "skerry"
-    with refused(openai.NotFoundError, "ghost"):
+    with pytest.raises(openai.NotFoundError, match="ghost"):
         client.chat.completions.create(model="ghost", messages=[user("hi")])
 
 
@@ -74,7 +70,7 @@ def test_an_image_reaches_a_model_that_can_see(client, embedded, model, marker):
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_failed_run_is_an_error_and_is_not_run_again(client, embedded, model, marker, stream):
     model.script(marker, Fail(401, "Incorrect API key"))
-    with refused(openai.APIError, "API_KEY"):
+    with pytest.raises(openai.APIError, match="API_KEY"):
         list(client.chat.completions.create(model="general", messages=[user(marker)], stream=stream))
     assert len(ok(embedded.api.get("/runs"))["runs"]) == 1
 
@@ -94,6 +90,6 @@ def test_text_that_cannot_be_taken_back_ends_the_stream_with_an_error(client, mo
     ],
 )
 def test_what_an_agent_cannot_do_is_refused_and_stores_nothing(client, embedded, fields, cause):
-    with refused(openai.BadRequestError, cause):
+    with pytest.raises(openai.BadRequestError, match=cause):
         client.chat.completions.create(**{"model": "general", "messages": [user("hi")]} | fields)
     assert ok(embedded.api.get("/threads")) == {"threads": []}

@@ -8,9 +8,10 @@ from chalice.app import Response
 from pydantic_core import to_json
 
 from chalicelib.api.call import Call
-from chalicelib.api.openai.shapes import ChatCompletion, Choice, FinishReason, Said, TokenCounts
+from chalicelib.api.openai.shapes import ChatCompletion, Choice, FinishReason, OpenAiError, Said, TokenCounts
 from chalicelib.api.replies import Stream, event_stream, frame, json_reply
-from chalicelib.api.run_replies import no_answer_reply
+from chalicelib.api.run_replies import why_no_answer
+from chalicelib.platform.errors import SkerryError
 from chalicelib.runs.ending import cancel_run, wait_for_ending
 from chalicelib.runs.events import follow_events
 from chalicelib.runs.index import get_run
@@ -50,7 +51,7 @@ async def whole_reply(call: Call, run_id: str) -> Response:
     if reason := _finish_reason(run):
         said = Said(role="assistant", content=_final_text(run))
         return json_reply(_completion(run, Choice(message=said, finish_reason=reason), counted=True))
-    return no_answer_reply(call.scope, run)
+    raise why_no_answer(run)
 
 
 def chunked_reply(call: Call, run: StoredRun, *, live: bool, counted: bool) -> Stream:
@@ -73,11 +74,11 @@ def chunked_reply(call: Call, run: StoredRun, *, live: bool, counted: bool) -> S
                         gap = "\n\n"
                     elif event["type"] == "STEP_RESTARTED" and last_sent >= event["discardFromSeq"]:
                         await cancel_run(call.runtime, call.scope, run.run_id)  # this format cannot take text back
-                        yield _error("The model's answer broke off part-way. Ask again.", "stream_interrupted")
+                        yield _error(SkerryError("The model's answer broke off. Ask again.", code="stream_interrupted"))
                         return
         ended = await get_run(call.scope, run.run_id)
         if not (reason := _finish_reason(ended)):
-            yield _error(ended.error or "The run was cancelled.", ended.error_code or "cancelled")
+            yield _error(why_no_answer(ended))
             return
         yield chunk(Said(content=None if last_sent else _final_text(ended)), reason)
         if counted:
@@ -87,5 +88,5 @@ def chunked_reply(call: Call, run: StoredRun, *, live: bool, counted: bool) -> S
     return event_stream(frames())
 
 
-def _error(message: str, code: str) -> bytes:
-    return frame(to_json({"error": {"message": message, "type": "server_error", "code": code}}))
+def _error(error: SkerryError) -> bytes:
+    return frame(OpenAiError.of(error).encode())

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from chalicelib.resources.shape import JsonObject
+from chalicelib.platform.errors import SkerryError
+from chalicelib.resources.shape import JsonObject, Shape
 
 FinishReason = Literal["stop", "length", "content_filter"]
 
@@ -99,3 +100,20 @@ class AgentAsModel(Wire):
 class ModelList(Wire):
     object: Literal["list"] = "list"
     data: list[AgentAsModel]
+
+
+class OpenAiCause(Shape):
+    message: str
+    type: str
+    code: str
+
+
+class OpenAiError(Shape):
+    """OpenAI's clients show only `error.message`, and would hide this API's usual sentence."""
+
+    error: OpenAiCause
+
+    @classmethod
+    def of(cls, error: SkerryError) -> Shape:
+        kind = "invalid_request_error" if error.status < 500 else "server_error"
+        return cls(error=OpenAiCause(message=str(error), type=kind, code=error.code))

@@ -5,7 +5,7 @@ from chalice.app import Response
 from chalicelib.api.call import Call
 from chalicelib.api.openai.replies import chunked_reply, whole_reply
 from chalicelib.api.openai.requests import output_schema, start_chat
-from chalicelib.api.openai.shapes import AgentAsModel, ChatCompletion, ChatRequest, ModelList
+from chalicelib.api.openai.shapes import AgentAsModel, ChatCompletion, ChatRequest, ModelList, OpenAiError
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.resources.agents import AGENTS, Agent
 
@@ -16,19 +16,21 @@ def _as_model(agent: Agent) -> AgentAsModel:
     return AgentAsModel(id=agent.id, created=int(agent.created_at.timestamp()))
 
 
-@routes.get("/v1/openai/models")
+@routes.get("/v1/openai/models", error_shape=OpenAiError)
 async def list_models(call: Call) -> ModelList:
     """List agents as models."""
     return ModelList(data=[_as_model(agent) for agent in await AGENTS.all(call.scope)])
 
 
-@routes.get("/v1/openai/models/{id}")
+@routes.get("/v1/openai/models/{id}", error_shape=OpenAiError)
 async def get_model(call: Call, id: str) -> AgentAsModel:
     """One agent as a model."""
     return _as_model(await AGENTS.get(call.scope, id))
 
 
-@routes.post("/v1/openai/chat/completions", replies={200: (ChatCompletion, EVENT_STREAM)}, streams=True)
+@routes.post(
+    "/v1/openai/chat/completions", replies={200: (ChatCompletion, EVENT_STREAM)}, streams=True, error_shape=OpenAiError
+)
 async def complete_chat(call: Call, body: ChatRequest) -> Response:
     """Run the agent that `model` names on these messages."""
     run = await start_chat(call, body)

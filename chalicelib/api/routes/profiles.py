@@ -3,9 +3,11 @@
 from chalicelib.api.access import RELAY
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
+from chalicelib.automation.triggers import retime_triggers
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.profiles import PROFILES, Profile, ProfileFields, StoredProfile, activate
+from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape, new_id
 
 routes = Routes(__name__)
@@ -48,4 +50,6 @@ async def create_profile(call: Call, body: ProfileFields) -> Profile:
 @routes.patch("/app/profiles/{id}", access=RELAY, envelope="profile")
 async def patch_profile(call: Call, id: str, body: Patch[ProfileFields]) -> Profile:
     """Change a profile."""
-    return await PROFILES.update(call.scope, id, body.apply, call.if_match)
+    profile = await PROFILES.update(call.scope, id, body.apply, call.if_match)
+    await retime_triggers(Scope(call.platform, id))
+    return profile
