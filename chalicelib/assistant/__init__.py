@@ -1,1 +1,1 @@
-"""Support assistants: routing, flows, pre-flight and visitors."""
+"""Support assistants: routing, flows and actions, pre-flight, hand-over and visitors."""

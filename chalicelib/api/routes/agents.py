@@ -2,19 +2,13 @@
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
-from chalicelib.providers.model_names import require_model_names
-from chalicelib.resources.agents import AGENTS, Agent, AgentFields, NewAgent, require_custom
+from chalicelib.assistant.saving import change_agent, prepare_agent
+from chalicelib.platform.table import until_settled
+from chalicelib.resources.agents import AGENTS, Agent, AgentFields, NewAgent
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
 
 routes = Routes(__name__)
-
-
-def _checked(agent: Agent) -> Agent:
-    settings = agent.default_settings
-    fallbacks = {f"defaultSettings.fallbackModels.{n}": name for n, name in enumerate(settings.fallback_models or [])}
-    require_model_names({"defaultSettings.model": settings.model, **fallbacks})
-    return agent.model_copy(update={"branding": agent.branding.model_copy(update={"name": agent.name})})
 
 
 @routes.get("/v1/agents", envelope="agents")
@@ -26,7 +20,14 @@ async def list_agents(call: Call, query: Paging) -> Page[Agent]:
 @routes.post("/v1/agents", envelope="agent", status=201)
 async def create_agent(call: Call, body: NewAgent) -> Agent:
     """Create an agent."""
-    return await AGENTS.create(call.scope, _checked(Agent(**dict(body))))
+
+    async def attempt() -> Agent:
+        batch = call.scope.batch()
+        created = await AGENTS.stage_new(batch, call.scope, await prepare_agent(call.scope, body))
+        await batch.commit()
+        return created
+
+    return await until_settled(attempt)
 
 
 @routes.get("/v1/agents/{id}", envelope="agent")
@@ -38,8 +39,7 @@ async def get_agent(call: Call, id: str) -> Agent:
 @routes.patch("/v1/agents/{id}", envelope="agent")
 async def patch_agent(call: Call, id: str, body: Patch[AgentFields]) -> Agent:
     """Change an agent. Runs that were already accepted keep the agent as it was."""
-    require_custom(id)
-    return await AGENTS.update(call.scope, id, lambda agent: _checked(body.apply(agent)), call.if_match)
+    return await change_agent(call.scope, id, body.merged, call.if_match)
 
 
 @routes.delete("/v1/agents/{id}")
