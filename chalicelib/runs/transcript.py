@@ -28,6 +28,7 @@ class ThreadMessage(Shape):
     id: str
     role: Literal["user", "assistant", "tool"]
     content: str
+    attachments: list[str] | None = Field(None, description="The ids of the files that came with it.")
     thinking: str | None = None
     tool_calls: list[ShownCall] | None = None
     tool_call_id: str | None = None
@@ -49,6 +50,7 @@ class Entry(Shape):
     created_at: Time = Field(default_factory=now)
     message: Message
     page_context: str | None = None
+    attachments: list[str] | None = None
 
     def for_model(self) -> Message:
         if not self.page_context:
@@ -64,6 +66,7 @@ class Entry(Shape):
             id=self.id,
             role=self.message.role,
             content=result.content if result else self.message.text,
+            attachments=self.attachments or None,
             thinking="".join(part.text for part in parts if isinstance(part, Thinking)) or None,
             tool_calls=calls or None,
             tool_call_id=result.call_id if result else None,

@@ -1,0 +1,98 @@
+"""From a file's bytes to its text, or to the reason that it has none."""
+
+import asyncio
+import base64
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+
+from chalicelib.knowledge.extraction.isolation import read_apart
+from chalicelib.knowledge.extraction.vision import NO_VISION, transcribe, vision_model
+from chalicelib.knowledge.formats.child import MEASURE
+from chalicelib.knowledge.formats.document import Document, Oversized, Unreadable
+from chalicelib.knowledge.formats.media_types import PDF, PICTURES, ZIP_START, real_type, signature_type
+from chalicelib.knowledge.formats.reading import is_plain_text, read
+from chalicelib.platform.errors import TooLarge
+from chalicelib.providers.messages import Media
+from chalicelib.providers.models import Models
+from chalicelib.resources.scope import Scope
+
+SCANNED_PAGES = 30
+IN_PROCESS_BYTES = 2**20
+PAGE_BREAK = "\n\n"
+
+
+@dataclass(frozen=True)
+class Extraction:
+    text: str = ""
+    page_offsets: list[int] = field(default_factory=list)
+    """Where each page or slide starts in the text."""
+    error: str | None = None
+    """Why there is no text, or why some of it is missing."""
+    needs_model: bool = False
+    """The error is a vision model's absence or failure, so another try may do better."""
+    viewable_as: str | None = None
+    """Its true type, if it is a picture or a sound PDF, which some models take as it is."""
+
+
+async def extract(
+    models: Models, data: bytes, content_type: str, file_name: str, *, scope: Scope | None = None
+) -> Extraction:
+    """Never raises for a bad file. The tokens that OCR takes go in the ledger of `scope`."""
+    media_type = real_type(data, content_type, file_name)
+    try:
+        if not data:
+            raise Unreadable("The file is empty.")
+        if media_type.startswith("image/") and media_type != "image/svg+xml":
+            if signature_type(data) not in PICTURES:
+                raise Unreadable("The image is damaged, or is not a PNG, JPEG, GIF or WebP.")
+            picture = Media(content_type=media_type, data=data, file_name=file_name)
+            seen = await _with_scans(models, scope, await vision_model(models, scope), Document([""]), {0: picture})
+            return replace(seen, viewable_as=media_type)
+        if len(data) <= IN_PROCESS_BYTES and is_plain_text(data, media_type):
+            return _joined(await asyncio.to_thread(read, data, media_type))
+        model = await vision_model(models, scope) if media_type == PDF else None
+        document = await read_apart(data, media_type, SCANNED_PAGES if model else 0)
+    except Unreadable as error:
+        return Extraction(error=str(error))
+    if media_type != PDF:
+        return _joined(document)
+    pictures = {
+        index: Media(content_type="image/png", data=base64.b64decode(png), file_name=f"page-{index + 1}.png")
+        for index, png in (document.scans or {}).items()
+        if png
+    }
+    seen = await _with_scans(models, scope, model, document, pictures) if document.scans else _joined(document)
+    return replace(seen, viewable_as=signature_type(data))
+
+
+async def refuse_oversized(data: bytes) -> None:
+    """Raises `TooLarge` for a document that would unpack past the limit."""
+    if data.startswith(ZIP_START):
+        try:
+            await read_apart(data, MEASURE)
+        except Oversized as error:
+            raise TooLarge(str(error)) from None
+        except Unreadable:
+            pass  # a damaged file is kept, and its extraction says why
+
+
+async def _with_scans(
+    models: Models, scope: Scope | None, model: str | None, document: Document, pictures: dict[int, Media]
+) -> Extraction:
+    texts, problem = await transcribe(models, scope, model, pictures) if model else ({}, NO_VISION)
+    read_pages = document._replace(pages=[texts.get(index) or page for index, page in enumerate(document.pages)])
+    scans = len(document.scans or pictures)
+    if not problem and len(texts) == scans:
+        return _joined(read_pages)
+    what = f"{len(texts)} of {scans} scanned pages were read." if document.paged else "The image was not read."
+    why = problem or f"The limit is {SCANNED_PAGES} for one file."
+    return _joined(read_pages, f"{what} {why}", needs_model=bool(problem))
+
+
+def _joined(document: Document, error: str | None = None, *, needs_model: bool = False) -> Extraction:
+    starts = accumulate((len(page) + len(PAGE_BREAK) for page in document.pages), initial=0)
+    offsets = list(starts)[:-1] if document.paged else []
+    text = PAGE_BREAK.join(document.pages)
+    if not text or text.isspace():
+        return Extraction("", [0] * len(offsets), error or "The file holds no text.", needs_model)
+    return Extraction(text, offsets, error, needs_model)

@@ -1,0 +1,65 @@
+"""Reading a file in a child process, within limits of time and memory."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+from chalicelib.knowledge.formats import child
+from chalicelib.knowledge.formats.document import Document, Oversized, Unreadable
+from chalicelib.resources.shape import Shape
+
+AT_ONCE = 4
+LONGEST_TYPE = 255
+
+_places: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+class _Failure(Shape):
+    message: str
+    oversized: bool
+
+
+class _Answer(Shape):
+    document: Document | None = None
+    failure: _Failure | None = None
+
+
+async def read_apart(data: bytes, media_type: str, most_scans: int = 0) -> Document:
+    async with _places.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
+        output = await _run_child(data, json.dumps([media_type[:LONGEST_TYPE], most_scans]))
+    answer = await asyncio.to_thread(_Answer.model_validate_json, output)
+    if answer.failure:
+        raise (Oversized if answer.failure.oversized else Unreadable)(answer.failure.message)
+    assert answer.document
+    return answer.document
+
+
+async def _run_child(data: bytes, request: str) -> bytes:
+    # It is given none of the server's secrets. On Lambda the bundle and libpython are found by these paths alone.
+    environment = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}
+    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", child.__name__, request),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        start_new_session=True,  # or Ctrl-C would end it first, and a sound file would be called damaged
+    )
+    try:
+        async with asyncio.timeout(child.SECONDS):
+            output, _ = await process.communicate(data)
+    except TimeoutError:
+        raise Unreadable(f"Reading the file took longer than the limit of {child.SECONDS} s.") from None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+    if process.returncode:
+        raise Unreadable("The file is damaged, or needs more memory to be read than the limit allows.")
+    return output

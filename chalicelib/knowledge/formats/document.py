@@ -1,0 +1,19 @@
+"""What a reader gives, and how it fails."""
+
+from typing import NamedTuple
+
+
+class Unreadable(Exception):
+    """The message is a sentence that says why the file has no text."""
+
+
+class Oversized(Unreadable):
+    pass
+
+
+class Document(NamedTuple):
+    pages: list[str]
+    paged: bool = False
+    """Whether `pages` are pages or slides that a person could turn to."""
+    scans: dict[int, str | None] | None = None
+    """Pages that are pictures with no text, by index: each as a PNG in base64, if it was rendered."""

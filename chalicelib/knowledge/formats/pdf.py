@@ -1,0 +1,59 @@
+"""PDF: the text of each page, and a picture of each page that is a scan."""
+
+import base64
+import struct
+import zlib
+from typing import Any
+
+from chalicelib.knowledge.formats.document import Document, Unreadable
+
+SCAN_PIXELS = 1568
+"""The longer side. Vision models scale anything larger down."""
+STAMP_CHARACTERS = 60
+"""A scanner's app or a page number may add this much real text to a scan."""
+
+
+def read_pdf(data: bytes, most_scans: int) -> Document:
+    import pypdfium2
+
+    try:
+        pdf = pypdfium2.PdfDocument(data)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            raise Unreadable("The PDF is encrypted. Upload a copy that opens with no password.") from None
+        raise Unreadable("The PDF is damaged or incomplete, and cannot be opened.") from None
+    pages: list[str] = []
+    scans: dict[int, str | None] = {}
+    for index, page in enumerate(pdf):
+        # PDFium puts U+FFFE where a word is hyphenated across lines.
+        text = page.get_textpage().get_text_range().replace("\ufffe", "").replace("\r\n", "\n").strip()
+        pages.append(text)
+        if len(text) <= STAMP_CHARACTERS and _is_pictured(page, has_text=bool(text)):
+            scans[index] = base64.b64encode(_picture(page)).decode() if len(scans) < most_scans else None
+        page.close()
+    return Document(pages, paged=True, scans=scans)
+
+
+def _is_pictured(page: Any, *, has_text: bool) -> bool:
+    """With no text, anything drawn may be words. Beside some text, only an image that covers most of the page."""
+    from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE, FPDF_PAGEOBJ_PATH
+
+    if not has_text:
+        return any(True for _ in page.get_objects([FPDF_PAGEOBJ_IMAGE, FPDF_PAGEOBJ_PATH]))
+    width, height = page.get_size()
+    boxes = (image.get_bounds() for image in page.get_objects([FPDF_PAGEOBJ_IMAGE]))
+    return any((right - left) * (top - bottom) > width * height / 2 for left, bottom, right, top in boxes)
+
+
+def _picture(page: Any) -> bytes:
+    """A greyscale PNG. Pillow would write it too, but has no room in a Lambda bundle."""
+    bitmap = page.render(scale=SCAN_PIXELS / max(page.get_size()), grayscale=True)
+    pixels = bytes(bitmap.buffer)
+    rows = (b"\0" + pixels[start : start + bitmap.width] for start in range(0, len(pixels), bitmap.stride))
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", bitmap.width, bitmap.height, 8, 0, 0, 0, 0),
+        b"IDAT" + zlib.compress(b"".join(rows)),
+        b"IEND",
+    )
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
