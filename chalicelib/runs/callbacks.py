@@ -14,10 +14,8 @@ class Callback(Shape):
 
 
 async def stage_callback(batch: Batch, scope: Scope, run: StoredRun) -> None:
-    item = await scope.table.get(run_key(run.run_id, "brief"))
-    if item is None or b'"callbackUrl"' not in item.value:
-        return
-    if url := Brief.model_validate_json(item.value).callback_url:
+    item = await scope.table.get(run_key(run.run_id, "brief")) if run.has_callback else None
+    if item and (url := Brief.model_validate_json(item.value).callback_url):
         body = Callback(type=f"run.{run.status}", timestamp=run.finished_at or now(), run=run).encode().decode()
         post = Post(
             id=f"msg_{run.run_id}", url=url, body=body, signed=True, run_id=run.run_id, trigger_id=run.trigger_id

@@ -75,12 +75,14 @@ def _by_smtp(settings: MailSettings, letter: EmailMessage) -> str:
             answer = _answer(error.smtp_code, error.smtp_error)
             raise ToolError(f"No email was sent: the mail server answered {answer}.") from None
         except OSError:
-            raise ToolError(UNKNOWN) from None
+            raise ToolError(UNKNOWN, code="outcome_unknown") from None
         with suppress(OSError):  # the email is accepted, whatever becomes of the goodbye
             server.quit()
     if refused:
         reached = ", ".join(address for address in recipients(letter) if address not in refused)
-        raise ToolError(f"The email was sent to {reached} only: the mail server refused {_listed(refused)}.")
+        raise ToolError(
+            f"The email was sent to {reached} only: the mail server refused {_listed(refused)}.", code="partly_sent"
+        )
     return str(letter["Message-ID"])
 
 
@@ -135,6 +137,6 @@ def _by_ses(settings: MailSettings, letter: EmailMessage) -> str:
                 Content={"Raw": {"Data": letter.as_bytes()}},
             )["MessageId"]
     except HTTPClientError:
-        raise ToolError(UNKNOWN) from None
+        raise ToolError(UNKNOWN, code="outcome_unknown") from None
     except (BotoCoreError, ClientError) as error:
         raise ToolError(f"No email was sent by SES: {error}") from None

@@ -99,7 +99,7 @@ async def _read(context: ToolContext, google: Google, given: GmailInput) -> Json
     parts, text = message.payload.flattened(), ""
     bodies = [part for kind in ("text/plain", "text/html") for part in parts if part.mime_type == kind]
     if body := next((part for part in bodies if part.body.data and not part.filename), None):
-        extraction = await extract(context.models, body.body.data, body.header("content-type") or body.mime_type, "")
+        extraction = await extract(context.models, body.body.data, body.mime_type, "")
         if extraction.error:
             raise ToolError(f"The message cannot be read: {extraction.error}")
         text = extraction.text
