@@ -66,11 +66,11 @@ class _Encoder:
     def __init__(self, weights: str, tokenizer: str) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
-        self._tokenizer = Tokenizer.from_file(tokenizer)
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        settings = Tokenizer.from_file(tokenizer)
+        settings.padding, settings.truncation = None, Truncation(MAX_TOKENS)
+        self._tokenizer = settings.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = max((os.cpu_count() or 1) // 2, 1)  # the rest stay free for requests
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
