@@ -8,7 +8,7 @@ from itertools import accumulate
 from chalicelib.knowledge.extraction.isolation import read_apart
 from chalicelib.knowledge.extraction.vision import NO_VISION, transcribe, vision_model
 from chalicelib.knowledge.formats.child import MEASURE
-from chalicelib.knowledge.formats.document import Document, Oversized, Unreadable
+from chalicelib.knowledge.formats.document import Document, Oversized, Request, Unreadable
 from chalicelib.knowledge.formats.media_types import PDF, PICTURES, ZIP_START, real_type, signature_type
 from chalicelib.knowledge.formats.reading import is_plain_text, read
 from chalicelib.platform.errors import TooLarge
@@ -35,7 +35,13 @@ class Extraction:
 
 
 async def extract(
-    models: Models, data: bytes, content_type: str, file_name: str, *, scope: Scope | None = None
+    models: Models,
+    data: bytes,
+    content_type: str,
+    file_name: str,
+    *,
+    scope: Scope | None = None,
+    base_url: str | None = None,
 ) -> Extraction:
     """Never raises for a bad file. The tokens that OCR takes go in the ledger of `scope`."""
     media_type = real_type(data, content_type, file_name)
@@ -49,9 +55,9 @@ async def extract(
             seen = await _with_scans(models, scope, await vision_model(models, scope), Document([""]), {0: picture})
             return replace(seen, viewable_as=media_type)
         if len(data) <= IN_PROCESS_BYTES and is_plain_text(data, media_type):
-            return _joined(await asyncio.to_thread(read, data, media_type))
+            return _joined(await asyncio.to_thread(read, data, Request(media_type)))
         model = await vision_model(models, scope) if media_type == PDF else None
-        document = await read_apart(data, media_type, SCANNED_PAGES if model else 0)
+        document = await read_apart(data, Request(media_type, SCANNED_PAGES if model else 0, base_url))
     except Unreadable as error:
         return Extraction(error=str(error))
     if media_type != PDF:
@@ -69,7 +75,7 @@ async def refuse_oversized(data: bytes) -> None:
     """Raises `TooLarge` for a document that would unpack past the limit."""
     if data.startswith(ZIP_START):
         try:
-            await read_apart(data, MEASURE)
+            await read_apart(data, Request(MEASURE))
         except Oversized as error:
             raise TooLarge(str(error)) from None
         except Unreadable:

@@ -9,11 +9,10 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from chalicelib.knowledge.formats import child
-from chalicelib.knowledge.formats.document import Document, Oversized, Unreadable
+from chalicelib.knowledge.formats.document import Document, Oversized, Request, Unreadable
 from chalicelib.resources.shape import Shape
 
 AT_ONCE = 4
-LONGEST_TYPE = 255
 
 _places: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
@@ -28,9 +27,9 @@ class _Answer(Shape):
     failure: _Failure | None = None
 
 
-async def read_apart(data: bytes, media_type: str, most_scans: int = 0) -> Document:
+async def read_apart(data: bytes, request: Request) -> Document:
     async with _places.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
-        output = await _run_child(data, json.dumps([media_type[:LONGEST_TYPE], most_scans]))
+        output = await _run_child(data, request)
     answer = await asyncio.to_thread(_Answer.model_validate_json, output)
     if answer.failure:
         raise (Oversized if answer.failure.oversized else Unreadable)(answer.failure.message)
@@ -38,12 +37,12 @@ async def read_apart(data: bytes, media_type: str, most_scans: int = 0) -> Docum
     return answer.document
 
 
-async def _run_child(data: bytes, request: str) -> bytes:
+async def _run_child(data: bytes, request: Request) -> bytes:
     # It is given none of the server's secrets. On Lambda the bundle and libpython are found by these paths alone.
     environment = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", child.__name__, request),
+        *(sys.executable, "-P", "-m", child.__name__),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -52,7 +51,7 @@ async def _run_child(data: bytes, request: str) -> bytes:
     )
     try:
         async with asyncio.timeout(child.SECONDS):
-            output, _ = await process.communicate(data)
+            output, _ = await process.communicate(json.dumps(request).encode() + b"\n" + data)
     except TimeoutError:
         raise Unreadable(f"Reading the file took longer than the limit of {child.SECONDS} s.") from None
     finally:

@@ -1,4 +1,4 @@
-"""The process that reads one file, from standard input to JSON on standard output.
+"""The process that reads one file. It is sent a line of JSON and then the bytes, and answers in JSON.
 
 Parsers crash, loop and exhaust memory on bad files, and PDFium is not safe in threads. Here they harm only themselves.
 """
@@ -7,7 +7,7 @@ import json
 import sys
 from contextlib import suppress
 
-from chalicelib.knowledge.formats.document import Document, Oversized, Unreadable
+from chalicelib.knowledge.formats.document import Document, Oversized, Request, Unreadable
 from chalicelib.knowledge.formats.package import Package
 from chalicelib.knowledge.formats.reading import read
 
@@ -28,13 +28,13 @@ def _confine() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
 
 
-def _read(data: bytes, media_type: str, most_scans: int) -> Document:
+def _read(data: bytes, request: Request) -> Document:
     try:
-        if media_type == MEASURE:
+        if request.media_type == MEASURE:
             if (package := Package(data)).is_document:
                 package.check_size()
             return Document([])
-        document = read(data, media_type, most_scans)
+        document = read(data, request)
     except Unreadable:
         raise
     except (MemoryError, RecursionError):
@@ -48,9 +48,9 @@ def _read(data: bytes, media_type: str, most_scans: int) -> Document:
 
 def main() -> None:
     _confine()
-    media_type, most_scans = json.loads(sys.argv[1])
+    request = Request(*json.loads(sys.stdin.buffer.readline()))
     try:
-        answer = {"document": _read(sys.stdin.buffer.read(), media_type, most_scans)._asdict()}
+        answer = {"document": _read(sys.stdin.buffer.read(), request)._asdict()}
     except Unreadable as error:
         answer = {"failure": {"message": str(error), "oversized": isinstance(error, Oversized)}}
     sys.stdout.buffer.write(json.dumps(answer, ensure_ascii=False).encode(errors="replace"))

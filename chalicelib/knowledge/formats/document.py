@@ -11,6 +11,14 @@ class Oversized(Unreadable):
     pass
 
 
+class Request(NamedTuple):
+    media_type: str
+    most_scans: int = 0
+    """How many scanned pages to render."""
+    base_url: str | None = None
+    """Where a web page came from, to make its links absolute."""
+
+
 class Document(NamedTuple):
     pages: list[str]
     paged: bool = False

@@ -1,6 +1,6 @@
 """Choosing the reader for a file."""
 
-from chalicelib.knowledge.formats.document import Document, Unreadable
+from chalicelib.knowledge.formats.document import Document, Request, Unreadable
 from chalicelib.knowledge.formats.html import read_html
 from chalicelib.knowledge.formats.media_types import CSV, HTML, OLE_START, PDF, TSV, ZIP_START
 from chalicelib.knowledge.formats.package import Package
@@ -18,7 +18,8 @@ def is_plain_text(data: bytes, media_type: str) -> bool:
     )
 
 
-def read(data: bytes, media_type: str, most_scans: int = 0) -> Document:
+def read(data: bytes, request: Request) -> Document:
+    media_type = request.media_type
     if data.startswith(ZIP_START):
         return _read_package(Package(data))
     if data.startswith(OLE_START):
@@ -26,9 +27,9 @@ def read(data: bytes, media_type: str, most_scans: int = 0) -> Document:
     if _is_office(media_type):
         raise Unreadable("The file is damaged, or is not the Office document that its name or type says.")
     if media_type == PDF:
-        return read_pdf(data, most_scans)
+        return read_pdf(data, request.most_scans)
     if media_type == HTML:
-        return Document([read_html(data)])
+        return Document([read_html(data, request.base_url)])
     text = decode(data)
     return Document([read_csv(text) if media_type in (CSV, TSV) else text])
 
