@@ -23,6 +23,7 @@ from local.background import background
 from local.banner import announce, say
 from local.builtin import BuiltinModel
 from local.builtin.embeddings import BuiltinEmbedder
+from local.mcp_processes import launch
 
 
 class Installation(NamedTuple):
@@ -37,6 +38,7 @@ async def open_installation(name: BackendName, data_dir: Path, settings: Setting
     async with open_backend(name, data_dir, settings) as backend, aclosing(BuiltinModel(settings, say)) as builtin:
         app.runtime = assemble(backend.platform, builtin)
         app.runtime.knowledge.embedder.local = BuiltinEmbedder(say)
+        app.runtime.mcp.launcher = launch
         async with aclosing(app.runtime.models), app.runtime.on_close:
             yield Installation(app.runtime, backend, builtin)
 

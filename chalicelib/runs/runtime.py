@@ -17,6 +17,8 @@ from chalicelib.resources.scope import Scope
 from chalicelib.runs.leases import Leases
 from chalicelib.runs.outcomes import Outcome
 from chalicelib.runs.records import StoredRun
+from chalicelib.tools.functions.sandbox import Sandbox
+from chalicelib.tools.mcp.links import Links
 from chalicelib.tools.registry import Registry
 
 if TYPE_CHECKING:
@@ -56,6 +58,8 @@ class Runtime:
     models: Models
     leases: Leases
     tools: Registry = field(default_factory=Registry)
+    mcp: Links = field(default_factory=Links)
+    sandbox: Sandbox = field(default_factory=Sandbox)
     programs: dict[str, Program] = field(default_factory=dict)
     jobs: dict[str, JobHandler] = field(default_factory=dict)
     on_ending: list[Callable[[Batch, Scope, StoredRun], Awaitable[None]]] = field(default_factory=list)
