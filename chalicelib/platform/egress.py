@@ -135,7 +135,7 @@ def cause_of(error: Exception) -> str:
             return "it redirects too many times"
         case httpx2.DecodingError():
             return "its reply could not be unpacked"
-        case httpx2.LocalProtocolError():
+        case httpx2.LocalProtocolError() | UnicodeEncodeError(encoding="ascii"):
             return "a header or key holds characters that HTTP does not allow"
         case httpx2.InvalidURL() | UnicodeError():
             return "the URL, or one that it redirects to, is not valid"

@@ -68,7 +68,8 @@ def _by_smtp(settings: MailSettings, letter: EmailMessage) -> str:
 
     with closing(_sign_in(settings)) as server:
         try:
-            refused = server.send_message(letter, to_addrs=recipients(letter))
+            # send_message would put a ">" before every line of the body that starts with "From ".
+            refused = server.sendmail(letter["From"].addresses[0].addr_spec, recipients(letter), letter.as_bytes())
         except smtplib.SMTPRecipientsRefused as error:
             raise ToolError(f"No email was sent: the mail server refused {_listed(error.recipients)}.") from None
         except smtplib.SMTPResponseException as error:

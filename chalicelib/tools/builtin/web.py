@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import codecs
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pydantic import Field, JsonValue
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 MAX_BYTES = 20 * 2**20
 FETCH_SECONDS = 30
 HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Skerry)", "Accept": "text/html, text/*;q=0.9, */*;q=0.8"}
+
+READ_AS = {"iso8859-1": "cp1252", "ascii": "cp1252", "punycode": "utf-8", "idna": "utf-8"}
+"""The first two as browsers do. The others are no charsets, and Python takes quadratic time over them."""
 
 
 class Visit(WindowInput):
@@ -41,13 +46,27 @@ async def _fetch(platform: Platform, url: str) -> httpx2.Response:
     return reply
 
 
+def _in_utf8(reply: httpx2.Response, media_type: str) -> bytes:
+    """Unlike a file, a page says what its charset is, in a header or a meta tag."""
+    from bs4.dammit import EncodingDetector
+
+    if media_type.startswith("text/") or media_type.endswith("xml"):
+        declared = reply.charset_encoding or EncodingDetector.find_declared_encoding(
+            reply.content[:2048], is_html="html" in media_type
+        )
+        with suppress(LookupError, ValueError):
+            charset = codecs.lookup(declared or "").name
+            return reply.content.decode(READ_AS.get(charset, charset), "replace").encode()
+    return reply.content
+
+
 async def _browse(context: ToolContext, given: Visit) -> JsonValue:
     reply = await _fetch(context.scope.platform, given.url.strip())
     media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
-    data = reply.text.encode() if reply.charset_encoding and media_type.startswith("text/") else reply.content
+    data = await asyncio.to_thread(_in_utf8, reply, media_type)
     # A path such as /wiki/Node.js names no file, so it counts only when the site gives no type.
     name = reply.url.path.rpartition("/")[2] if media_type in ("", "application/octet-stream") else ""
-    page = await extract(context.models, data, media_type, name, scope=context.scope)
+    page = await extract(context.models, data, media_type, name, scope=context.scope, base_url=str(reply.url))
     if not page.text:
         raise ToolError(f"The page was fetched, but it gives no text. {page.error}")
     shown = {"url": str(reply.url), **window(page.text, given.offset, given.length)}
