@@ -1,16 +1,18 @@
 """Settings of the whole installation that its own apps can change while it runs."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from chalicelib.platform.table import Key, Put, Table, until_settled, version_of
 from chalicelib.resources.shape import Shape
 
 KEY = Key("server", "settings")
 DEFAULT_PROFILE_ID = "default"
+FREE = "free"
 
+ApprovalMode = Literal["ask", "approve_all"]
 Reasoning = Literal["none", "low", "medium", "high"]
 ModelName = Annotated[str, Field(min_length=1, max_length=300)]
 """`type/id`, split at the first slash."""
@@ -36,6 +38,23 @@ class Preferences(Shape):
     public_api_enabled: bool = True
     default_model: ModelName | None = None
     prices: dict[ModelName, Price] = Field(default_factory=dict)
+    tiers: list[str] = Field(default_factory=lambda: [FREE, "pro", "enterprise"], description="Lowest first.")
+    tool_tiers: dict[str, str] = Field(default_factory=dict, description="By toolkit, tool or `tool.action`.")
+    tool_approval_modes: dict[str, ApprovalMode] = Field(
+        default_factory=dict, description="By toolkit, tool or `tool.action`."
+    )
+    always_allowed_tools: dict[str, list[str]] = Field(
+        default_factory=dict, description="By profile id: the tools that were answered with `allow_always`."
+    )
+    approval_timeout_seconds: float = Field(24 * 3600, gt=0, le=30 * 24 * 3600)
+
+    @model_validator(mode="after")
+    def _tiers_are_known(self) -> Self:
+        if self.tiers[:1] != [FREE]:
+            raise ValueError(f"tiers must begin with {FREE!r}")
+        if unknown := set(self.tool_tiers.values()) - set(self.tiers):
+            raise ValueError(f"toolTiers names {min(unknown)[:100]!r}, which is not one of tiers")
+        return self
 
 
 class ServerSettings(Preferences):
@@ -48,11 +67,16 @@ async def read_settings(table: Table) -> ServerSettings:
     return ServerSettings.model_validate_json(item.value if item else b"{}")
 
 
+async def settings_write(table: Table, change: Callable[[ServerSettings], ServerSettings]) -> Put:
+    """For a transaction, which fails if the settings change meanwhile."""
+    item = await table.get(KEY)
+    changed = change(ServerSettings.model_validate_json(item.value if item else b"{}"))
+    return Put(KEY, changed.encode(), version_of(item))
+
+
 async def change_settings(table: Table, change: Callable[[ServerSettings], ServerSettings]) -> ServerSettings:
     async def attempt() -> ServerSettings:
-        item = await table.get(KEY)
-        changed = change(ServerSettings.model_validate_json(item.value if item else b"{}"))
-        await table.transact(Put(KEY, changed.encode(), version_of(item)))
-        return changed
+        await table.transact(put := await settings_write(table, change))
+        return ServerSettings.model_validate_json(put.value)
 
     return await until_settled(attempt)

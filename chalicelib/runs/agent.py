@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
-from chalicelib.providers.messages import ModelRequest, Reply
+from chalicelib.providers.messages import Message, Reply
 from chalicelib.resources.agents import AgentSettings
-from chalicelib.resources.templates import fill
+from chalicelib.runs.briefing import prepare
 from chalicelib.runs.model_step import ask_model
-from chalicelib.runs.outcomes import Failed, Finished, Outcome
-from chalicelib.runs.tool_step import run_calls
-from chalicelib.runs.transcript import opening_entries
+from chalicelib.runs.outcomes import Failed, Finished, Outcome, Waiting
+from chalicelib.runs.output import Output
+from chalicelib.runs.tool_step import run_calls, specs_for
 from chalicelib.runs.work import Work
 
 DEFAULT_MAX_STEPS = 25
@@ -17,37 +17,31 @@ DEFAULT_MAX_STEPS = 25
 
 async def run_agent(work: Work) -> Outcome:
     settings = work.brief.agent.default_settings if work.brief.agent else AgentSettings()
-    switches = settings.enabled_tools | (work.thread.thread_tool_overrides or {})
-    tools = await work.runtime.tools.enabled(work.tool_context, switches)
-    request = replace(await opening_request(work, settings), tools=[tool.spec for tool in tools.values()])
-    messages = list(request.messages)
-    max_steps, spent = settings.max_steps or DEFAULT_MAX_STEPS, 0
+    request, tools = await prepare(work, settings)
+    output = None if request.output_schema is None else Output(work, request.output_schema)
+    messages, max_steps = list(request.messages), settings.max_steps or DEFAULT_MAX_STEPS
 
     for number in range(max_steps):
-        step = f"model/{number:04d}"
-        reply = await ask_model(work, step, partial(replace, request, messages=messages))
+        step, first_seq = f"model/{number:04d}", work.run.seq + 1
+        offered = specs_for(tools, messages)
+        reply = await ask_model(work, step, partial(replace, request, messages=messages, tools=offered))
+        answers: list[Message] | Waiting = []
         if not reply.message.tool_calls:
-            return conclude(reply)
-        spent += reply.usage.total_tokens
-        if settings.max_total_tokens and spent >= settings.max_total_tokens:
-            limit = settings.max_total_tokens
+            ending = conclude(reply)
+            verdict = await output.judge(ending.content) if output and isinstance(ending, Finished) else ending
+            if not isinstance(verdict, Message):
+                return verdict
+            if step not in work.steps:
+                work.journal.emit("STEP_RESTARTED", discardFromSeq=first_seq)
+            answers = [verdict]
+        if (limit := settings.max_total_tokens) and work.run.usage.total_tokens >= limit:
             return Failed("max_total_tokens", f"The run stopped at its limit of {limit} tokens (maxTotalTokens).")
-        if number + 1 < max_steps:  # no model would read the results of the last step's calls
-            messages = [*messages, reply.message, *await run_calls(work, step, reply.message.tool_calls, tools)]
+        if reply.message.tool_calls and number + 1 < max_steps:  # no model would read the last step's results
+            answers = await run_calls(work, step, reply.message.tool_calls, tools)
+        if isinstance(answers, Waiting):
+            return answers
+        messages = [*messages, reply.message, *answers]
     return Failed("max_steps", f"The run stopped at its limit of {max_steps} model calls (maxSteps) with no answer.")
-
-
-async def opening_request(work: Work, settings: AgentSettings) -> ModelRequest:
-    variables = (settings.variables or {}) | (work.thread.thread_variables or {}) | (work.brief.input.variables or {})
-    model = work.brief.model or settings.model or await work.runtime.models.default_model()
-    entries = await opening_entries(work.scope.table, work.run.thread_id, work.run.turn)
-    return ModelRequest(
-        models=[model, *(settings.fallback_models or [])],
-        system=fill(settings.system_prompt, variables),
-        messages=[entry.for_model() for entry in entries],
-        temperature=settings.temperature,
-        reasoning=settings.reasoning,
-    )
 
 
 def conclude(reply: Reply) -> Finished | Failed:

@@ -7,7 +7,7 @@ from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Key, Put, walk
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape
-from chalicelib.resources.threads import thread_partition
+from chalicelib.resources.threads import THREADS, thread_partition
 from chalicelib.runs.ending import cancel_run
 from chalicelib.runs.erasure import erase_thread
 from chalicelib.runs.index import find_run
@@ -49,8 +49,14 @@ async def children_of(scope: Scope, thread_id: str, run_id: str = "") -> list[Ch
 
 async def tell_family(batch: Batch, scope: Scope, run: StoredRun) -> None:
     """An ending wakes the run's parent, and stops its children unless it completed."""
-    if run.parent_run_id and (parent := await find_run(scope, run.parent_run_id)) and parent.status == "running":
-        wake(batch, parent.run_id)
+    if run.parent_run_id and (parent := await find_run(scope, run.parent_run_id)):
+        if parent.status == "running":
+            wake(batch, parent.run_id)
+        if parent.sub_agents and (thread := await THREADS.find(scope, parent.thread_id)):
+            for history in thread.sub_agent_histories or ():
+                if history.run_id == run.run_id:
+                    history.status = run.status
+            THREADS.stage(batch, scope, thread)
     if run.has_children and run.status != "completed":
         batch.start(CANCEL_CHILDREN_JOB, scope.subject(run.run_id))
 

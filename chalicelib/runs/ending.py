@@ -44,14 +44,16 @@ def _close_open_calls(journal: Journal, ending: Ending) -> None:
         reason = "The run was cancelled before this call finished. If it had started, it may have had an effect."
     else:
         reason = "The run ended before this call finished."
+    unapproved = {pending.tool_call_id for pending in journal.run.pending_approvals or ()}
     for call in journal.run.open_calls[:CALLS_CLOSED_AT_ONCE]:
-        close_call(journal, call, ToolStep(error=reason))
+        never_ran = " It was awaiting approval, and never started." if call.id in unapproved else ""
+        close_call(journal, call, ToolStep(error=reason + never_ran))
 
 
 def _write_ending(journal: Journal, ending: Ending) -> None:
     _close_open_calls(journal, ending)
     run = journal.run
-    run.phase, run.parked, run.finished_at = None, None, now()
+    run.phase, run.parked, run.pending_approvals, run.finished_at = None, None, None, now()
     match ending:
         case Finished():
             run.status, run.content = "completed", ending.content

@@ -14,6 +14,7 @@ from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.shape import JsonObject, Shape, Time
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import Graph, WorkflowResult
+from chalicelib.tools.tool import RiskTier
 
 RUN_JOB = "run"
 
@@ -46,6 +47,8 @@ class Brief(Shape):
     parent_run_id: str | None = None
     depth: int = 0
     """How many runs are above it."""
+    reports_progress: bool = False
+    """It wakes its parent whenever it calls tools."""
 
     @classmethod
     def for_agent(cls, agent: Agent, given: RunInput, **fields: Any) -> "Brief":
@@ -60,6 +63,16 @@ class RunResult(AssistantResult, WorkflowResult):
     usage: Usage = Field(default_factory=Usage)
 
 
+class PendingApproval(Shape):
+    tool_call_id: str
+    name: str
+    input: JsonObject
+    risk_tier: RiskTier
+    risk_explanation: str | None = None
+    expires_at: Time
+    child_run_id: str | None = Field(None, description="Set when it is a run below this one that asks.")
+
+
 class Run(RunResult):
     run_id: str
     thread_id: str
@@ -68,6 +81,7 @@ class Run(RunResult):
     parent_run_id: str | None = None
     status: Status = "running"
     phase: Phase | None = None
+    pending_approvals: list[PendingApproval] | None = None
     model: str | None = None
     created_at: Time
     finished_at: Time | None = None
@@ -94,6 +108,7 @@ class StoredRun(Run):
     turn: int
     idempotency_keys: list[str] = Field(default_factory=list)
     has_children: bool = False
+    sub_agents: int = 0
     has_callback: bool = False
     epoch: int = 0
     stalls: int = 0

@@ -1,7 +1,5 @@
 """Closing a tool call. Every call in a thread's history is closed here, once, whatever happened to it."""
 
-import json
-
 from pydantic import Field, JsonValue
 
 from chalicelib.providers.messages import Message, ToolResult
@@ -9,6 +7,7 @@ from chalicelib.resources.shape import Shape, Time, now
 from chalicelib.runs.journal import Journal
 from chalicelib.runs.records import OpenCall
 from chalicelib.runs.transcript import Entry
+from chalicelib.tools.long_results import as_text
 
 
 class ToolStep(Shape):
@@ -20,9 +19,14 @@ class ToolStep(Shape):
         if self.error is not None:
             part = ToolResult(call_id=call_id, content=self.error, is_error=True)
         else:
-            text = self.result if isinstance(self.result, str) else json.dumps(self.result, ensure_ascii=False)
-            part = ToolResult(call_id=call_id, content=text)
+            part = ToolResult(call_id=call_id, content=as_text(self.result))
         return Message(role="tool", parts=[part])
+
+
+class Intent(Shape):
+    """Stored before a tool starts."""
+
+    started_at: Time = Field(default_factory=now)
 
 
 def close_call(journal: Journal, call: OpenCall, step: ToolStep) -> None:

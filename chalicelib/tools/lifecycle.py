@@ -1,18 +1,24 @@
 """The checks and limits that every tool call passes through, whatever the tool's source."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Mapping
-from itertools import islice
+from dataclasses import replace
 
 from pydantic import JsonValue
 from pydantic_core import from_json
 
-from chalicelib.platform.errors import Forbidden, Problem, SkerryError, Unprocessable
+from chalicelib.platform.errors import Forbidden, NotByThisRoute, SkerryError, Unprocessable
+from chalicelib.resources.server_settings import FREE
 from chalicelib.resources.shape import JsonObject
-from chalicelib.tools.tool import Tool, ToolContext, ToolError
+from chalicelib.tools.policy import Policy
+from chalicelib.tools.schemas import check_input
+from chalicelib.tools.tool import Delegation, Tool, ToolContext, ToolError
 
 log = logging.getLogger(__name__)
+
+MAX_RESULT_BYTES = 32 * 2**20
 
 
 def read_arguments(text: str) -> JsonObject:
@@ -26,36 +32,26 @@ def read_arguments(text: str) -> JsonObject:
     return arguments
 
 
-def admit(enabled: Mapping[str, Tool], name: str, arguments: JsonObject) -> Tool:
-    """The tool, if it may run with these arguments."""
+def find_enabled(enabled: Mapping[str, Tool], name: str) -> Tool:
     if name not in enabled:
         offered = ", ".join(enabled) or "none"
         raise Forbidden(f"No tool named {name!r} is enabled here. The tools are: {offered}.", code="tool_not_enabled")
-    check_input(enabled[name].input_schema, arguments)
     return enabled[name]
 
 
-def check_input(schema: JsonObject, value: JsonValue) -> None:
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    # With an empty registry, jsonschema fetches no remote $ref.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-    problems = [
-        Problem(".".join(map(str, error.absolute_path)) or "input", error.message[:300])
-        for error in islice(validator.iter_errors(value), 10)
-    ]
-    if problems:
-        causes = "; ".join(f"{path}: {message}" for path, message in problems)
-        raise Unprocessable(f"The input does not fit the schema: {causes}", details=problems)
+async def admit(policy: Policy, tool: Tool, arguments: JsonObject) -> None:
+    """Comes before approval, so that nobody is asked about a call that could not run."""
+    policy.check_tier(tool, arguments)
+    await asyncio.to_thread(check_input, tool.input_schema, arguments)
 
 
-async def execute(tool: Tool, context: ToolContext, arguments: JsonObject) -> JsonValue:
+async def execute(tool: Tool, context: ToolContext, arguments: JsonObject) -> JsonValue | Delegation:
     """Runs an admitted call. Any failure comes out as a `SkerryError`."""
     limit = asyncio.timeout(tool.timeout_seconds)
     try:
         async with limit:
-            return await tool.run(context, arguments)
+            result = await tool.run(context, arguments)
+        return result if isinstance(result, Delegation) else _storable(result)
     except SkerryError:
         raise
     except Exception as error:
@@ -64,3 +60,31 @@ async def execute(tool: Tool, context: ToolContext, arguments: JsonObject) -> Js
             raise ToolError(message, code="tool_timeout") from None
         log.exception("The tool %s failed.", tool.name)
         raise ToolError(f"The tool failed with {type(error).__name__}; the server's log has the details.") from error
+
+
+def _storable(result: JsonValue) -> JsonValue:
+    """Half a surrogate pair, or a NaN, in what a tool returns would otherwise fail the write of the whole step."""
+    data = json.dumps(result, ensure_ascii=False).encode(errors="replace")
+    if len(data) > MAX_RESULT_BYTES:
+        raise ToolError(f"The tool ran, but its result is larger than the limit of {MAX_RESULT_BYTES // 2**20} MB.")
+    storable: JsonValue = json.loads(data, parse_constant=str)
+    return storable
+
+
+async def invoke(tool: Tool, context: ToolContext, arguments: JsonObject) -> JsonValue:
+    """A call from outside any run: it has the lowest tier, and nobody to ask."""
+    only_in_a_run = NotByThisRoute(f"The tool {tool.name!r} works only inside a run. Use POST /v1/runs.")
+    if tool.remote:
+        raise only_in_a_run
+    policy = replace(await Policy.of(context.scope), tier=FREE)
+    await admit(policy, tool, arguments)
+    if policy.asks(tool, arguments):
+        raise Forbidden(
+            f"The tool {tool.name!r} needs approval. Use it in a run (POST /v1/runs), "
+            "or set its approval mode to approve_all in the setting toolApprovalModes.",
+            code="approval_required",
+        )
+    result = await execute(tool, context, arguments)
+    if isinstance(result, Delegation):
+        raise only_in_a_run
+    return result

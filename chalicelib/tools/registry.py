@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence, Set
 
+from chalicelib.platform.errors import NotFound
 from chalicelib.tools.tool import Tool, ToolContext
 
 VALID_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
@@ -30,9 +31,21 @@ class Registry:
     def has_built_in(self, name: str) -> bool:
         return name in self._tools
 
+    async def all(self, context: ToolContext) -> list[Tool]:
+        own = {tool.name: tool for tool in await self._own(context, None) if tool.name not in self._tools}
+        return [*self._tools.values(), *own.values()]
+
+    async def get(self, context: ToolContext, name: str) -> Tool:
+        if tool := self._tools.get(name) or (await self.enabled(context, {name: True})).get(name):
+            return tool
+        raise NotFound(f"There is no tool named {name[:200]!r}.")
+
+    async def _own(self, context: ToolContext, wanted: Set[str] | None) -> list[Tool]:
+        return [tool for source in self._sources for tool in await source(context, wanted)]
+
     async def enabled(self, context: ToolContext, switches: Mapping[str, bool]) -> dict[str, Tool]:
         """A tool's own switch wins over its toolkit's."""
         wanted = {name for name, on in switches.items() if on and name not in self._tools}
-        found = [tool for source in self._sources for tool in await source(context, wanted)] if wanted else []
+        found = await self._own(context, wanted) if wanted else []
         tools = {tool.name: tool for tool in found} | self._tools
         return {name: tool for name, tool in tools.items() if switches.get(name, switches.get(tool.toolkit or name))}

@@ -3,18 +3,21 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, JsonValue, ValidationError
 
-from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.errors import SkerryError, Unprocessable
 from chalicelib.providers.messages import ToolSpec
 from chalicelib.providers.models import Models
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.resources.shape import JsonObject, Shape, invalid_input
 
 Input = TypeVar("Input", bound=BaseModel)
+Result = TypeVar("Result")
+
+RiskTier = Literal["low", "medium", "high"]
 
 
 class ToolError(SkerryError):
@@ -35,6 +38,13 @@ class ToolContext:
     visitor_id: str | None = None
 
 
+class Delegation(Shape):
+    """In place of a result: asks the run to have another agent answer."""
+
+    agent: Agent
+    message: str
+
+
 class ToolAction(Shape):
     id: str
     display_name: str
@@ -47,7 +57,7 @@ class Tool:
     name: str
     description: str
     input_schema: JsonObject
-    run: Callable[[ToolContext, JsonObject], Awaitable[JsonValue]]
+    run: Callable[[ToolContext, JsonObject], Awaitable[JsonValue | Delegation]]
     repeatable: bool = False
     """Safe to run again when a crash hides whether it ran. Otherwise it runs at most once."""
     timeout_seconds: float = 60
@@ -59,7 +69,7 @@ class Tool:
     remote: bool = False
     """A remote MCP server's, which only a run may call."""
     actions: Sequence[ToolAction] = ()
-    risk_tier: Literal["low", "medium", "high"] = "low"
+    risk_tier: RiskTier = "low"
     risk_explanation: str | None = None
     requires_approval: bool | Callable[[JsonObject], bool] = False
     """A function decides by the call's input, for a tool with some actions that only read."""
@@ -70,7 +80,29 @@ class Tool:
 
 
 def typed(
-    shape: type[Input], run: Callable[[ToolContext, Input], Awaitable[JsonValue]]
-) -> Callable[[ToolContext, JsonObject], Awaitable[JsonValue]]:
+    shape: type[Input], run: Callable[[ToolContext, Input], Awaitable[Result]]
+) -> Callable[[ToolContext, JsonObject], Awaitable[Result]]:
     """Lets a tool take its input as the model that its schema came from."""
-    return lambda context, arguments: run(context, shape.model_validate(arguments))
+
+    async def parse_and_run(context: ToolContext, arguments: JsonObject) -> Result:
+        try:
+            given = shape.model_validate(arguments)
+        except ValidationError as error:  # a model's own validators say more than its schema can
+            invalid = invalid_input(error)
+            raise Unprocessable(f"The input is not valid: {invalid}", details=invalid.details) from None
+        return await run(context, given)
+
+    return parse_and_run
+
+
+def schema_of(shape: type[BaseModel]) -> JsonObject:
+    """A flat model's schema without the titles and nulls, which would cost tokens in every request."""
+
+    def brief(field: dict[str, Any]) -> JsonObject:
+        kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
+        if len(kinds) == 1:
+            field = field | kinds[0] | {"anyOf": None}
+        return {name: value for name, value in field.items() if name != "title" and value is not None}
+
+    schema = shape.model_json_schema()
+    return brief(schema) | {"properties": {name: brief(field) for name, field in schema["properties"].items()}}

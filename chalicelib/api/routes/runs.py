@@ -1,9 +1,12 @@
 """Runs, their events, and the tokens that they spend."""
 
+import asyncio
+
 from chalice.app import Response
 from pydantic import Field
 
 from chalicelib.api.call import Call
+from chalicelib.api.positions import Position, resume_after
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.api.run_replies import (
     Accepted,
@@ -15,21 +18,24 @@ from chalicelib.api.run_replies import (
     snapshot_reply,
     sync_reply,
 )
+from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.model_names import require_model_names
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.paging import Page
 from chalicelib.resources.server_settings import ModelName
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.resources.spending import UsageQuery, UsageReport, report
 from chalicelib.runs import index
+from chalicelib.runs.attachments import check_attachments
+from chalicelib.runs.decisions import Choice, decide, still_pending
 from chalicelib.runs.ending import cancel_run
 from chalicelib.runs.records import Brief, Run, RunInput, StoredRun
+from chalicelib.runs.steps import Step, steps_of
 from chalicelib.runs.submit import Once, submit
+from chalicelib.tools.schemas import check_schema
 
 routes = Routes(__name__)
-
-LARGEST_SEQ = 10**10 - 1
 
 
 class NewRun(Shape):
@@ -38,10 +44,12 @@ class NewRun(Shape):
     thread_id: str | None = None
     mode: Mode | None = None
     model: ModelName | None = None
+    output_schema: JsonObject | None = Field(None, description="A JSON Schema that the answer must fit.")
+    callback_url: str | None = Field(None, description="Gets the finished run, signed per Standard Webhooks.")
 
 
-class Position(Shape):
-    after: int | None = Field(None, ge=0, le=LARGEST_SEQ, description="Send the events after this seq.")
+class Approval(Shape):
+    decision: Choice
 
 
 async def _accept(call: Call, body: NewRun) -> StoredRun:
@@ -51,7 +59,17 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
         once = Once(sorted(keys), body.model_dump(exclude_none=True, exclude={"mode": True, "input": {"message_id"}}))
         if earlier := await once.earlier_run(call.scope):  # even if its agent has been deleted since
             return earlier
-    brief = Brief.for_agent(await AGENTS.get(call.scope, body.agent_id), body.input, model=body.model)
+    agent = await AGENTS.get(call.scope, body.agent_id)
+    if body.callback_url is not None:
+        check_url(body.callback_url, "callbackUrl")
+    if body.output_schema is not None:
+        if agent.assistant:
+            raise Invalid.field("outputSchema", "an assistant's answers may be stored text, so they take no schema")
+        await asyncio.to_thread(check_schema, body.output_schema, "outputSchema")
+    await check_attachments(call.scope, body.input.attachments)
+    brief = Brief.for_agent(
+        agent, body.input, model=body.model, output_schema=body.output_schema, callback_url=body.callback_url
+    )
     return await submit(call.scope, brief, body.thread_id, once)
 
 
@@ -71,13 +89,27 @@ async def create_run(call: Call, body: NewRun) -> Response:
 @routes.get("/v1/runs", envelope="runs")
 async def list_runs(call: Call, query: index.RunQuery) -> Page[Run]:
     """List runs, newest first."""
-    return await index.list_runs(call.scope, query)
+    page = await index.list_runs(call.scope, query)
+    return Page([await still_pending(call.platform.table, run) for run in page.items], page.next_cursor)
 
 
 @routes.get("/v1/runs/{id}", envelope="run")
 async def get_run(call: Call, id: str) -> Run:
     """One run."""
-    return await index.get_run(call.scope, id)
+    return await still_pending(call.platform.table, await index.get_run(call.scope, id))
+
+
+@routes.get("/v1/runs/{id}/steps", envelope="steps", streams=True)
+async def list_steps(call: Call, id: str) -> list[Step]:
+    """A run's model and tool calls, with their times and tokens."""
+    return await steps_of(call.platform.table, await index.get_run(call.scope, id))
+
+
+@routes.post("/v1/runs/{id}/approvals/{tool_call_id}", envelope="run")
+async def answer_approval(call: Call, id: str, tool_call_id: str, body: Approval) -> Run:
+    """Allow or deny a tool call that awaits approval."""
+    await decide(call.scope, id, tool_call_id, body.decision)
+    return await get_run(call, id)
 
 
 @routes.post("/v1/runs/{id}/cancel", envelope="run")
@@ -89,11 +121,7 @@ async def cancel(call: Call, id: str) -> Run:
 @routes.get("/v1/runs/{id}/events", replies={200: (EVENT_STREAM,)}, streams=True)
 async def stream_events(call: Call, id: str, query: Position) -> Response:
     """A run's events. With `after` or the header Last-Event-ID, exactly the later ones."""
-    run, after = await index.get_run(call.scope, id), query.after
-    if last_seen := call.header("last-event-id"):  # a browser that reconnects repeats its first URL, so this wins
-        if not (last_seen.isascii() and last_seen.isdigit() and len(last_seen) <= len(str(LARGEST_SEQ))):
-            raise Invalid.field("Last-Event-ID", "this must be the seq of an event")
-        after = int(last_seen)
+    run, after = await index.get_run(call.scope, id), resume_after(call, query)
     if after is None and run.status != "running":
         return snapshot_reply(run)
     return events_reply(call.scope, id, after or 0)

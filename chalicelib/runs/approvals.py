@@ -1,0 +1,119 @@
+"""A run's side of approval: asking, waiting with no worker, and passing on what its children ask."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Forbidden
+from chalicelib.platform.table import ABSENT, Put
+from chalicelib.resources.shape import JsonObject, now
+from chalicelib.resources.threads import THREADS
+from chalicelib.runs.decisions import Decided, Decision, as_relayed, decision_key, decision_on
+from chalicelib.runs.outcomes import Waiting
+from chalicelib.runs.records import OpenCall, PendingApproval, StoredRun
+from chalicelib.runs.work import Work
+from chalicelib.runs.worker import wake
+from chalicelib.tools.policy import Policy
+from chalicelib.tools.tool import Tool
+
+RELAYED_AT_ONCE = 20
+REFUSALS = {
+    "deny": "The user denied this call, so it did not run. Do not try it again unless they ask.",
+    "expired": "The request for approval expired with no answer, so this call did not run.",
+}
+
+
+async def approved(work: Work, policy: Policy, call: OpenCall, tool: Tool, arguments: JsonObject) -> bool:
+    """False while the call awaits its answer. A refusal is raised."""
+    asked = work.recall(f"{call.step}/approval", PendingApproval)
+    if asked is None:
+        if not await _must_ask(work, policy, tool, arguments):
+            return True
+        await _ask(work, policy, call, tool, arguments)
+        return False
+    decision = await decision_on(work.scope.table, work.run.run_id, call.id)
+    if decision is None:
+        if asked.expires_at <= now():
+            decision = await _settle(work, call, "expired")
+        elif not await _must_ask(work, policy, tool, arguments):  # another call's answer has covered this one
+            decision = await _settle(work, call, "allow")
+        else:
+            return False
+    withdraw(work, call)
+    if decision in REFUSALS:
+        raise Forbidden(REFUSALS[decision])
+    return True
+
+
+async def granted_tools(work: Work) -> list[str]:
+    """Read afresh, since an answer may have added to the thread's list after this worker began."""
+    thread = await THREADS.find(work.scope, work.run.thread_id)
+    return [*(work.brief.approved_tools or ()), *((thread.thread_tool_approvals or ()) if thread else ())]
+
+
+async def _must_ask(work: Work, policy: Policy, tool: Tool, arguments: JsonObject) -> bool:
+    names = {tool.name, tool.toolkit}
+    if not work.brief.visitor_id:
+        return policy.asks(tool, arguments) and names.isdisjoint(await granted_tools(work))
+    # What the owner has allowed for their own conversations is not a visitor's to use.
+    if replace(policy, always_allowed=()).asks(tool, arguments) and names.isdisjoint(work.brief.approved_tools or ()):
+        raise Forbidden("This call needs approval, which a visitor cannot give, so it did not run.")
+    return False
+
+
+async def _ask(work: Work, policy: Policy, call: OpenCall, tool: Tool, arguments: JsonObject) -> None:
+    pending = PendingApproval(
+        tool_call_id=call.id,
+        name=tool.name,
+        input=arguments,
+        risk_tier=tool.risk_tier,
+        risk_explanation=tool.risk_explanation,
+        expires_at=now() + timedelta(seconds=policy.settings.approval_timeout_seconds),
+    )
+    work.journal.record(f"{call.step}/approval", pending)
+    await _announce(work, [pending])
+
+
+async def _announce(work: Work, requests: Sequence[PendingApproval]) -> None:
+    _list(work, [*(work.run.pending_approvals or ()), *requests])
+    for pending in requests:
+        work.journal.emit("TOOL_APPROVAL_REQUIRED", **pending.to_json())
+    await work.journal.flush()
+
+
+def withdraw(work: Work, call: OpenCall) -> None:
+    _list(work, [pending for pending in work.run.pending_approvals or () if pending.tool_call_id != call.id])
+
+
+def _list(work: Work, requests: list[PendingApproval]) -> None:
+    run = work.run
+    if requests != (run.pending_approvals or []):
+        run.pending_approvals = requests or None
+        if run.parent_run_id:
+            wake(work.journal.staged, run.parent_run_id)
+
+
+async def _settle(work: Work, call: OpenCall, decision: Decision) -> Decision:
+    """Gives the decision that counts, which is a person's if theirs got in first."""
+    table, run_id = work.scope.table, work.run.run_id
+
+    async def unless_answered(batch: Batch) -> None:
+        if not await decision_on(table, run_id, call.id):
+            batch.add(Put(decision_key(run_id, call.id), Decided(decision=decision).encode(), ABSENT))
+
+    await work.journal.commit(also=unless_answered)
+    return await decision_on(table, run_id, call.id) or "expired"
+
+
+async def relay(work: Work, children: Sequence[StoredRun]) -> Waiting:
+    """Lists what these children ask as the run's own requests, and says how the run waits."""
+    asked = [as_relayed(child, pending) for child in children for pending in child.pending_approvals or ()]
+    listed = work.run.pending_approvals or []
+    own = [pending for pending in listed if not pending.child_run_id]
+    _list(work, [*own, *(pending for pending in asked if pending in listed)])
+    new = [pending for pending in asked if pending not in listed]
+    for start in range(0, len(new), RELAYED_AT_ONCE):
+        await _announce(work, new[start : start + RELAYED_AT_ONCE])
+    first_expiry = min((pending.expires_at.timestamp() for pending in own), default=None)
+    return Waiting("awaiting_approval" if own or asked else "working", first_expiry)

@@ -1,0 +1,32 @@
+"""The `sub_agent` tool. It only says who is to be asked what: the run does the rest."""
+
+from pydantic import Field
+
+from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.shape import Shape
+from chalicelib.tools.tool import Delegation, Tool, ToolContext, ToolError, schema_of, typed
+
+
+class Task(Shape):
+    agent_id: str = Field(min_length=1, max_length=128)
+    message: str = Field(min_length=1, description="The whole task: the agent sees nothing else of this conversation.")
+
+
+async def _delegate(context: ToolContext, given: Task) -> Delegation:
+    if context.visitor_id:
+        raise ToolError("A visitor's run cannot start other agents.")
+    if agent := await AGENTS.find(context.scope, given.agent_id):
+        return Delegation(agent=agent, message=given.message)
+    known = ", ".join(agent.id for agent in (await AGENTS.all(context.scope))[:100])
+    raise ToolError(f"There is no agent with the id {given.agent_id!r}. The agents are: {known}.")
+
+
+SUB_AGENT = Tool(
+    name="sub_agent",
+    display_name="Sub-agent",
+    description="Hands a task to another agent and gives its answer.",
+    category="agents",
+    input_schema=schema_of(Task),
+    run=typed(Task, _delegate),
+    repeatable=True,
+)
