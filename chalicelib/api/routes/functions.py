@@ -1,0 +1,86 @@
+"""Functions."""
+
+import asyncio
+
+from pydantic import Field, JsonValue
+
+from chalicelib.api.call import Call
+from chalicelib.api.routing import Routes
+from chalicelib.platform.errors import Conflict, Invalid
+from chalicelib.platform.table import until_settled
+from chalicelib.resources.functions import FUNCTIONS, Function, FunctionFields
+from chalicelib.resources.paging import Page, Paging
+from chalicelib.resources.patch import Patch
+from chalicelib.resources.shape import Shape, ShapeWithNulls, new_id
+from chalicelib.tools.mcp.names import SEPARATOR
+from chalicelib.tools.registry import VALID_NAME
+from chalicelib.tools.schemas import check_input, check_schema
+
+routes = Routes(__name__)
+
+
+class Execution(Shape):
+    input: JsonValue = Field(default={})
+
+
+class Executed(ShapeWithNulls):
+    result: JsonValue
+    logs: str = Field("", description="What it printed.")
+
+
+async def _checked(call: Call, function: Function) -> Function:
+    if not VALID_NAME.fullmatch(function.name) or SEPARATOR in function.name:
+        rule = "a tool's name is 1 to 64 letters, digits, `_` and `-`, starts with a letter or `_`, and has no `__`"
+        raise Invalid.field("name", rule)
+    if call.runtime.tools.has_built_in(function.name):
+        raise Conflict(f"A built-in tool is named {function.name!r}.", code="name_taken")
+    await asyncio.to_thread(check_schema, function.input_schema, "inputSchema")
+    return function
+
+
+@routes.get("/v1/functions", envelope="functions")
+async def list_functions(call: Call, query: Paging) -> Page[Function]:
+    """List the functions."""
+    return await FUNCTIONS.page(call.scope, query)
+
+
+@routes.post("/v1/functions", envelope="function", status=201)
+async def create_function(call: Call, body: FunctionFields) -> Function:
+    """Create a function, which agents can call as a tool under its name."""
+    return await FUNCTIONS.create(call.scope, await _checked(call, Function(id=new_id("fn"), **dict(body))))
+
+
+@routes.get("/v1/functions/{id}", envelope="function")
+async def get_function(call: Call, id: str) -> Function:
+    """One function."""
+    return await FUNCTIONS.get(call.scope, id)
+
+
+@routes.patch("/v1/functions/{id}", envelope="function")
+async def patch_function(call: Call, id: str, body: Patch[FunctionFields]) -> Function:
+    """Change a function."""
+
+    async def attempt() -> Function:
+        before = await FUNCTIONS.get(call.scope, id)
+        before.require_etag(call.if_match)
+        batch = call.scope.batch()
+        changed = await FUNCTIONS.stage_change(batch, call.scope, before, await _checked(call, body.apply(before)))
+        await batch.commit()
+        return changed
+
+    return await until_settled(attempt)
+
+
+@routes.delete("/v1/functions/{id}")
+async def delete_function(call: Call, id: str) -> None:
+    """Delete a function."""
+    await FUNCTIONS.delete(call.scope, id, call.if_match)
+
+
+@routes.post("/v1/functions/{id}/execute", streams=True)
+async def execute_function(call: Call, id: str, body: Execution) -> Executed:
+    """Run a function on some input, which must fit its schema."""
+    function = await FUNCTIONS.get(call.scope, id)
+    await asyncio.to_thread(check_input, function.input_schema, body.input)
+    ending = await call.runtime.sandbox.run(function, body.input, call.platform.settings.environ)
+    return Executed(result=ending.result, logs=ending.logs or "")

@@ -1,0 +1,86 @@
+"""MCP servers: a command or a URL that gives tools."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from chalicelib.platform.secrets import Vault
+from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.shape import Id, Name, Shape
+
+Argument = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=32_000)]
+VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$", max_length=500)]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$", max_length=200)]
+HeaderValue = Annotated[str, Field(pattern=r"^\s*[ -~]*\s*$", max_length=16_000)]
+"""White space around it, as after a paste, is dropped when it is sent."""
+
+
+class McpSettings(Shape):
+    name: Name
+    server_type: Literal["local", "remote"]
+    description: str | None = Field(None, max_length=10_000)
+    enabled: bool = True
+    command: Argument | None = None
+    args: list[Argument] | None = Field(None, max_length=200)
+    url: str | None = None
+    transport_type: Literal["stdio", "sse", "http", "streamable-http", "streamable_http"] | None = None
+    auth_type: Literal["none", "bearer", "basic", "api_key", "apiKey", "header", "oauth"] | None = None
+    auth_header: HeaderName | None = None
+    oauth_connection_id: Id | None = None
+    spec_type: Literal["openapi", "swagger"] | None = None
+    spec_path: Argument | None = Field(None, description="The URL or file of an OpenAPI document.")
+    timeout_ms: int | None = Field(None, ge=1, le=600_000, description="For one call; 60,000 if unset.")
+    approval: Literal["ask_writes", "ask", "approve_all"] | None = None
+
+    @property
+    def seconds(self) -> float:
+        return (self.timeout_ms or 60_000) / 1000
+
+    @property
+    def is_process(self) -> bool:
+        return self.server_type == "local" and not self.spec_path
+
+    @property
+    def spec_file(self) -> str | None:
+        return None if (self.spec_path or "").lower().startswith(("http://", "https://")) else self.spec_path
+
+
+class McpSecrets(Shape):
+    auth_token: HeaderValue | None = None
+    headers: dict[HeaderName, HeaderValue] | None = Field(None, max_length=100)
+    env: dict[VariableName, Argument] | None = Field(None, max_length=200)
+    credential_id: Id | None = None
+
+
+class McpFields(McpSecrets, McpSettings):
+    pass
+
+
+class NewMcpServer(McpFields):
+    id: Id
+
+
+class McpServer(McpSettings, Record):
+    has_auth_token: bool = False
+    header_names: list[str] | None = None
+
+
+class StoredMcpServer(McpServer):
+    sealed_secrets: str = ""
+
+    def opened(self, vault: Vault) -> McpFields:
+        secrets = McpSecrets.model_validate_json(vault.open(self.sealed_secrets))
+        return McpFields(**dict(self.as_shape(McpSettings)), **dict(secrets))
+
+    @classmethod
+    def sealed(cls, record: Record, fields: McpFields, vault: Vault) -> "StoredMcpServer":
+        return cls(
+            **dict(record.as_shape(Record)),
+            **dict(fields.as_shape(McpSettings)),
+            has_auth_token=bool(fields.auth_token),
+            header_names=list(fields.headers or {}) or None,
+            sealed_secrets=vault.seal(fields.as_shape(McpSecrets).encode().decode()),
+        )
+
+
+MCP_SERVERS = Repository("MCP server", StoredMcpServer, "mcp-servers")

@@ -1,0 +1,1 @@
+"""Stored functions, and the sandboxes that they run in."""

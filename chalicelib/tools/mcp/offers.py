@@ -1,0 +1,113 @@
+"""The tools that an MCP server offers, and calling one."""
+
+import base64
+import mimetypes
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pydantic import JsonValue
+from pydantic_core import to_json
+
+from chalicelib.resources.attachments import save_attachment
+from chalicelib.resources.shape import JsonObject
+from chalicelib.tools.mcp.link import Link
+from chalicelib.tools.openapi import Operation
+from chalicelib.tools.tool import ToolContext, ToolError
+
+if TYPE_CHECKING:
+    from mcp_types import ContentBlock
+
+    from chalicelib.tools.mcp.sdk import Session
+
+MAX_PAGES = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    name: str
+    title: str | None
+    description: str
+    input_schema: JsonObject
+    reads_only: bool
+    destroys: bool
+    operation: Operation | None = None
+    base_url: str = ""
+    """With `operation`, for a tool from an OpenAPI document."""
+
+
+async def list_offers(link: Link) -> list[Offer]:
+    from mcp_types import ToolAnnotations
+
+    async def every_page(session: "Session") -> list[Offer]:
+        offers: list[Offer] = []
+        cursor = None
+        for _ in range(MAX_PAGES if session.client.server_capabilities.tools else 0):
+            page = await session.client.list_tools(cursor=cursor)
+            for tool in page.tools:
+                hints, schema = tool.annotations or ToolAnnotations(), link.endpoint.hide(tool.input_schema)
+                assert isinstance(schema, dict)
+                offer = Offer(
+                    name=tool.name,
+                    title=tool.title or hints.title,
+                    description=str(link.endpoint.hide(tool.description or tool.name)),
+                    input_schema=schema,
+                    reads_only=bool(hints.read_only_hint),
+                    destroys=not hints.read_only_hint and bool(hints.destructive_hint),
+                )
+                offers.append(offer)
+            if not (cursor := page.next_cursor):
+                break
+        return offers
+
+    return await link.ask(every_page)
+
+
+async def call_offer(link: Link, context: ToolContext, name: str, arguments: JsonObject) -> JsonValue:
+    result = await link.ask(lambda session: session.client.call_tool(name, arguments))
+    texts = [block.text for block in result.content if block.type == "text"]
+    if result.is_error:
+        words = (
+            "\n".join(texts) or to_json(result.structured_content or "The tool failed, and gave no reason.").decode()
+        )
+        raise ToolError(str(link.endpoint.hide(words)))
+    shown: JsonObject = {"content": [await _block(context, name, block) for block in result.content]}
+    # By the protocol, text repeats the structured result, and the model need not read it twice.
+    if result.structured_content is not None and not (texts and context.run_id):
+        shown["structuredContent"] = result.structured_content
+    return link.endpoint.hide(shown)
+
+
+async def _block(context: ToolContext, name: str, block: "ContentBlock") -> JsonValue:
+    from mcp_types import AudioContent, BlobResourceContents, EmbeddedResource, ImageContent
+
+    match block:
+        case ImageContent(data=data, mime_type=kind) | AudioContent(data=data, mime_type=kind):
+            pass
+        case EmbeddedResource(resource=BlobResourceContents(blob=data) as resource):
+            kind = resource.mime_type or "application/octet-stream"
+        case _:
+            return block.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"meta", "annotations"})
+    try:
+        content = base64.b64decode(data)
+    except ValueError:
+        return {"type": "text", "text": "The tool returned a file that is not valid base64, so it was left out."}
+    return await attach(context, name, content, kind)
+
+
+async def attach(context: ToolContext, name: str, data: bytes, content_type: str) -> JsonObject:
+    """Bytes are stored, and the model is given their id."""
+    attachment = await save_attachment(
+        context.scope,
+        thread_id=context.thread_id,
+        data=data,
+        content_type=content_type,
+        file_name=name + (mimetypes.guess_extension(content_type) or ""),
+        type="tool_output",
+    )
+    return {
+        "type": "attachment",
+        "attachmentId": attachment.id,
+        "fileName": attachment.file_name,
+        "contentType": attachment.content_type,
+        "size": attachment.size,
+    }

@@ -1,0 +1,78 @@
+"""What is checked when an MCP server is saved."""
+
+from urllib.parse import urlsplit
+
+from chalicelib.platform.egress import check_url
+from chalicelib.platform.errors import Forbidden, Invalid
+from chalicelib.resources.connections import CONNECTIONS
+from chalicelib.resources.mcp_servers import McpFields
+from chalicelib.resources.patch import Patch
+from chalicelib.resources.scope import Scope
+
+CREDENTIALS = ("auth_token", "headers", "credential_id", "oauth_connection_id")
+
+
+def origin(url: str | None) -> tuple[str, str | None, int] | None:
+    if not url:
+        return None
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def patched(before: McpFields, patch: Patch[McpFields]) -> McpFields:
+    """Credentials were given for one origin. At another, only those in this patch count."""
+    after = patch.merged(before)
+    _check_urls(after)
+    if (origin(after.url), after.is_process) == (origin(before.url), before.is_process):
+        return after
+    return patch.merged(before.model_copy(update=dict.fromkeys(CREDENTIALS)))
+
+
+async def check_server(scope: Scope, fields: McpFields, before: McpFields | None, *, by_relay: bool) -> None:
+    platform = scope.platform
+    if platform.exposed and not (by_relay or platform.settings.allow_commands) and _reaches_the_host(fields, before):
+        raise Forbidden(
+            "This server can be reached from outside, so the API token may not set an MCP server's command, args, env "
+            "or a specPath that is a file. Use the relay secret, or start it with SKERRY_ALLOW_COMMANDS=1.",
+            code="commands_not_allowed",
+        )
+    _check_urls(fields)
+    _check_kind(fields)
+    for path, name in (("oauthConnectionId", "oauth_connection_id"), ("credentialId", "credential_id")):
+        given = getattr(fields, name)
+        if given and given != getattr(before, name, None) and not await CONNECTIONS.find(scope, given):
+            raise Invalid.field(path, "there is no connection with this id; GET /v1/connectors lists them")
+
+
+def _reaches_the_host(fields: McpFields, before: McpFields | None) -> bool:
+    names = ("command", "args", "env", "spec_file", "is_process")
+    if not (fields.command or fields.args or fields.env or fields.spec_file):
+        return False
+    return any((getattr(fields, name) or None) != (getattr(before, name, None) or None) for name in names)
+
+
+def _check_urls(fields: McpFields) -> None:
+    for path, url in (("url", fields.url), ("specPath", None if fields.spec_file else fields.spec_path)):
+        if url:
+            check_url(url, path)
+            if "@" in urlsplit(url).netloc:
+                raise Invalid.field(path, "a URL is shown in replies, so give its password as authToken instead")
+
+
+def _check_kind(fields: McpFields) -> None:
+    if fields.spec_type and not fields.spec_path:
+        raise Invalid.field("specPath", "specType needs the URL or file of the document")
+    if fields.spec_path:
+        if fields.command:
+            raise Invalid.field("command", "tools come from a command or from specPath, not from both")
+        if not fields.url and any(getattr(fields, name) for name in CREDENTIALS):
+            raise Invalid.field("url", "credentials need the API's own URL, so that the document cannot redirect them")
+    elif fields.is_process:
+        if not fields.command:
+            raise Invalid.field("command", "a local server needs the command that starts it")
+        if fields.transport_type not in (None, "stdio"):
+            raise Invalid.field("transportType", "a local server speaks stdio")
+    elif not fields.url:
+        raise Invalid.field("url", "a remote server needs its URL")
+    elif fields.transport_type == "stdio":
+        raise Invalid.field("transportType", "a remote server speaks streamable-http or sse")
