@@ -2,6 +2,8 @@ import codecs
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from chalicelib.knowledge.extraction import extract
 from chalicelib.knowledge.formats import child
@@ -36,16 +38,23 @@ def text_from(platform):
     [
         ("text/markdown", PROSE, PROSE),
         ("text/plain", "café", "café"),
+        ("text/plain", "Dear José,\0 hello", "Dear José, hello"),
         ("text/html", "<h1>Größe</h1>\n<p>£5</p>", "# Größe\n\n£5"),
         ("text/csv", 'name,city,price\nJosé,"Köln, DE","1,5"\nZoë,A|B,2\n', TABLE),
         ("text/csv", "name;city;price\nJosé;Köln, DE;1,5\nZoë;A|B;2\n", TABLE),
         ("text/csv", "sep=;\nname;city;price;\n\nJosé; Köln, DE ;1,5;\n;;;\nZoë;A|B;2;", TABLE),
         ("text/csv", "Sales, May\nname\tcity\tprice\nJosé\tKöln, DE\t1,5\nZoë\tA|B\t2\n", f"Sales, May\n\n{TABLE}"),
     ],
-    ids=["markdown", "word", "html", "commas", "semicolons", "untidy", "titled"],
+    ids=["markdown", "word", "stray-nul", "html", "commas", "semicolons", "untidy", "titled"],
 )
 def test_text_as_people_save_it_reads_the_same_as_clean(save, media_type, written, expected):
     assert read(save(written), Request(media_type)).pages == [expected]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1), st.sampled_from(["utf-8", "utf-16"]))
+def test_unicode_text_is_never_taken_for_another_encoding(text, encoding):
+    assert read(text.encode(encoding), Request("text/plain")).pages == [text]
 
 
 async def test_a_pdf_says_where_each_page_starts(text_from):
@@ -118,6 +127,7 @@ async def test_a_vague_or_wrong_content_type_does_not_matter(text_from, content_
     [
         (b"", "a.txt", "empty"),
         (b" \n", "a.txt", "holds no text"),
+        (bytes(range(32)) * 3, "a.dat", "no text that can be read"),
         (bytes(range(256)), "a.bin", "no text that can be read"),
         (pdf("Hello")[:60], "a.pdf", "damaged"),
         (b"Not found", "a.pdf", "damaged"),
