@@ -30,10 +30,16 @@ async def announce(runtime: Runtime, backend: Backend, builtin: BuiltinModel, ho
         )
     except SkerryError as error:
         about_model = f"No model is ready. {error}"
-    # A token that the operator chose stays out of the output, which may be going to a log.
+    # A secret that the operator chose stays out of the output, which may be going to a log.
     token = "$SKERRY_API_TOKEN" if platform.settings.api_token else platform.secrets.api_token.get_secret_value()
     curl = f'curl -N {url}/v1/runs -H "Authorization: Bearer {token}" -d {shlex.quote(json.dumps(FIRST_RUN))}'
-    say(f"Skerry is listening on {url}\n{backend.note}\n{about_model}\n\nTry it:\n\n  {curl}\n\nCtrl-C stops it.")
+    relay = (
+        "$SKERRY_RELAY_SECRET" if platform.settings.relay_secret else platform.secrets.relay_secret.get_secret_value()
+    )
+    say(
+        f"Skerry is listening on {url}\n{backend.note}\n{about_model}\n\n"
+        f"Open the console:\n\n  {url}/#secret={relay}\n\nOr ask from a shell:\n\n  {curl}\n\nCtrl-C stops it."
+    )
     if model and model.startswith("builtin"):
         builtin.start()
     await runtime.models.warm_up()

@@ -61,3 +61,10 @@ async def _admit_owner(call: Call, *, bearer_works: bool) -> None:
 OWNER = Access(lambda call: _admit_owner(call, bearer_works=True), ("token", "relay"))
 RELAY = Access(lambda call: _admit_owner(call, bearer_works=False), ("relay",))
 ANYONE = Access(lambda call: spend_by_method(call, "unauthenticated"), body_bytes=64 * 1024)
+
+
+async def _admit_all(call: Call) -> None:
+    """Static files touch no storage, and one page load asks for dozens."""
+
+
+STATIC = Access(_admit_all, body_bytes=1024)

@@ -6,8 +6,19 @@ from chalicelib.api.routing import Routes
 from chalicelib.providers.model_names import require_model_names
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.server_settings import Preferences, ServerSettings, change_settings, read_settings
+from chalicelib.resources.shape import Shape
 
 routes = Routes(__name__, RELAY)
+
+
+class ApiToken(Shape):
+    token: str
+
+
+@routes.get("/app/token")
+async def get_token(call: Call) -> ApiToken:
+    """The API token."""
+    return ApiToken(token=call.platform.secrets.api_token.get_secret_value())
 
 
 @routes.get("/app/settings", envelope="settings")

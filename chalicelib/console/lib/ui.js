@@ -1,0 +1,100 @@
+// The parts that every view is made of.
+import { html, Icon, render, useId, useLayoutEffect, useRef, useState } from "./dom.js";
+
+export function toast(message, kind = "ok") {
+  const note = Object.assign(document.createElement("div"), { className: `toast ${kind}`, textContent: message });
+  note.setAttribute("role", kind === "error" ? "alert" : "status");
+  note.popover = "manual"; // so that it shows above an open dialog
+  document.querySelector(".toast")?.remove();
+  document.body.append(note);
+  note.showPopover();
+  setTimeout(() => note.remove(), kind === "error" ? 8000 : 3000);
+}
+
+/** Busy while its `onClick` works, and shows what that throws. With no children, `label` names it. */
+export function Button({ icon, label, kind = "", onClick, disabled, children, ...rest }) {
+  const [busy, setBusy] = useState(false);
+  async function click(event) {
+    if (busy || !onClick) return;
+    setBusy(true);
+    try {
+      await onClick(event);
+    } catch (error) {
+      toast(error.message, "error");
+    }
+    setBusy(false);
+  }
+  return html`<button type="button" class="button ${kind} ${children ? "" : "icon-only"}" aria-label=${label}
+    title=${label} aria-busy=${busy} disabled=${disabled} onClick=${click} ...${rest}>
+    ${icon && html`<${Icon} name=${icon} />`}${children}
+  </button>`;
+}
+
+export const CopyButton = ({ text, label = "Copy" }) =>
+  html`<${Button} kind="quiet" icon="copy" label=${label}
+    onClick=${() => navigator.clipboard.writeText(text).then(() => toast("Copied."))} />`;
+
+/** `tone` is ok, warn, error or accent. */
+export const Badge = ({ tone = "", children }) => html`<span class="badge ${tone}">${children}</span>`;
+
+export const Notice = ({ tone = "error", children }) =>
+  html`<div class="notice ${tone}" role=${tone === "error" ? "alert" : "note"}>
+    <${Icon} name=${tone === "ok" ? "circle-check" : "triangle-alert"} /><div>${children}</div>
+  </div>`;
+
+export const Empty = ({ icon, title, action, children }) =>
+  html`<div class="empty"><${Icon} name=${icon} /><h2>${title}</h2><p>${children}</p>${action}</div>`;
+
+/** Shows a `useLoad`: its error with a way to retry, a spinner, or what `children(data)` gives. */
+export function Loaded({ from, children }) {
+  if (from.error) {
+    return html`<${Notice}>${from.error.message} <${Button} kind="small" onClick=${from.reload}>Try again<//><//>`;
+  }
+  if (from.data === undefined) return html`<div class="loading" role="status" aria-label="Loading" />`;
+  return children(from.data);
+}
+
+export const Page = ({ title, about, back, actions, children }) =>
+  html`<div class="page">
+    <header>
+      <div>
+        ${back && html`<a class="back" href=${back.href}><${Icon} name="arrow-left" />${back.title}</a>`}
+        <h1>${title}</h1>
+        ${about && html`<p class="muted">${about}</p>`}
+      </div>
+      <div class="row">${actions}</div>
+    </header>
+    ${children}
+  </div>`;
+
+export function Dialog({ title, onClose, wide, children }) {
+  const [dialog, heading] = [useRef(), useId()];
+  useLayoutEffect(() => {
+    const [element, opener] = [dialog.current, document.activeElement];
+    element.showModal();
+    element.querySelector("[autofocus], input, textarea, select")?.focus();
+    return () => requestAnimationFrame(() => opener?.focus());
+  }, []);
+  return html`<dialog ref=${dialog} class=${wide ? "wide" : ""} aria-labelledby=${heading} onClose=${onClose}>
+    <header><h2 id=${heading}>${title}</h2><${Button} kind="quiet" icon="x" label="Close" onClick=${onClose} /></header>
+    ${children}
+  </dialog>`;
+}
+
+/** Resolves to whether the user goes ahead. */
+export function confirmed(title, consequence, verb = "Delete") {
+  const holder = document.body.appendChild(document.createElement("div"));
+  return new Promise((answer) => {
+    const question = html`<${Dialog} title=${title} onClose=${() => answer(false)}>
+      <p>${consequence}</p>
+      <footer>
+        <${Button} autofocus onClick=${() => answer(false)}>Cancel<//>
+        <${Button} kind="danger" onClick=${() => answer(true)}>${verb}<//>
+      </footer>
+    <//>`;
+    render(question, holder);
+  }).finally(() => {
+    render(null, holder);
+    holder.remove();
+  });
+}

@@ -1,0 +1,28 @@
+import { html, root, useState } from "../lib/dom.js";
+import { client } from "../lib/http.js";
+import { signIn } from "../lib/session.js";
+import { Button, Notice } from "../lib/ui.js";
+
+export function SignIn() {
+  const [problem, setProblem] = useState();
+  async function submit(event) {
+    event.preventDefault();
+    const secret = new FormData(event.target).get("secret").trim();
+    try {
+      await client(() => ({ "x-relay-auth": secret })).get("/app/settings");
+      signIn(secret);
+    } catch (error) {
+      setProblem(error.status === 401 ? "That is not this server's relay secret." : error.message);
+    }
+  }
+  return html`<main class="sign-in">
+    <form class="card stack" onSubmit=${submit}>
+      <img src="${root}/console/icon.svg" alt="" />
+      <h1>Sign in to Skerry</h1>
+      <p class="muted">Open the link that the server printed when it started, or paste its relay secret.</p>
+      <label class="field">Relay secret<input name="secret" type="password" required autofocus /></label>
+      ${problem && html`<${Notice}>${problem}<//>`}
+      <${Button} kind="primary" type="submit">Sign in<//>
+    </form>
+  </main>`;
+}

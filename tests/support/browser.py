@@ -1,0 +1,51 @@
+"""Headless Chromium, from PATH."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.server import RELAY_SECRET, ROOT
+
+SCREENSHOTS = ROOT / ".cache" / "screenshots"
+PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True}
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
+
+expect.set_options(timeout=60_000)
+
+
+@contextmanager
+def chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert program, "These tests need Chromium on PATH."
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=[*QUIET, LOOPBACK_ONLY])
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def open_page(browser, url, **options):
+    """Fails if the page throws, or does anything that its content security policy forbids."""
+    faults = []
+    with browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options) as context:
+        page = context.new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.goto(url)
+        yield page
+    assert faults == []
+
+
+def console(browser, server, **options):
+    return open_page(browser, f"{server.url}/#secret={RELAY_SECRET}", **options)
+
+
+def screenshot(page, name):
+    """Kept for people to look at. Fails if the page is wider than its window."""
+    page.screenshot(path=SCREENSHOTS / f"{name}.png", animations="disabled")
+    assert page.evaluate(
+        "[document.documentElement, ...document.querySelectorAll('main')].every(e => e.scrollWidth <= e.clientWidth)"
+    )
