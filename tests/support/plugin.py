@@ -57,6 +57,7 @@ def plug_in(runtime):
         ("slow", slow, {}),
         ("slow_but_safe", slow, {"repeatable": True}),
         ("impatient", slow, {"timeout_seconds": 0.1}),
+        ("risky", slow, {"requires_approval": True, "risk_tier": "high"}),
         ("blocking", blocking, {}),
         ("broken", broken, {}),
     ]:
