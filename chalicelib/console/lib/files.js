@@ -10,7 +10,7 @@ export async function fileFields(file) {
   const { upload } = await api.post("/v1/uploads", { size: file.size });
   const sent = await fetch(upload.url, { method: "PUT", body: file });
   if (!sent.ok) throw new Error(`${file.name} could not be uploaded (${sent.status}). Try again.`);
-  return { ...named, uploadId: upload.id };
+  return { ...named, uploadId: upload.uploadId };
 }
 
 const dataUrl = (file) =>
