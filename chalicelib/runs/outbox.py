@@ -49,8 +49,8 @@ class Post(Shape):
 
 
 class Waiting(Shape):
-    sealed_post: str
-    """Sealed whole, because a URL may hold a token."""
+    sealed_posts: list[str]
+    """The one to send now, then the rest of its chain. Sealed whole, because a URL may hold a token."""
     tries: int = 0
     not_before: float = 0
 
@@ -70,9 +70,12 @@ def _key(scope: Scope, post_id: str) -> Key:
 
 
 def stage_post(batch: Batch, scope: Scope, post: Post) -> None:
-    batch.add(
-        Put(_key(scope, post.id), Waiting(sealed_post=scope.platform.vault.seal(post.model_dump_json())).encode())
-    )
+    parts = [post]
+    while later := parts[-1].then:
+        parts.append(later)
+    # Stored as a list, because a long chain would be nested deeper than JSON is read.
+    sealed = [scope.platform.vault.seal(part.model_dump_json(exclude={"then"})) for part in parts]
+    batch.add(Put(_key(scope, post.id), Waiting(sealed_posts=sealed).encode()))
     batch.start(POST_JOB, scope.subject(post.id))
 
 
@@ -83,7 +86,7 @@ async def deliver_post(runtime: Runtime, delivery: Delivery) -> float | None:
     waiting = Waiting.model_validate_json(item.value)
     if waiting.not_before > time.time():
         return waiting.not_before
-    post = Post.model_validate_json(scope.platform.vault.open(waiting.sealed_post))
+    post = Post.model_validate_json(scope.platform.vault.open(waiting.sealed_posts[0]))
     if post.run_id and not await find_run(scope, post.run_id):
         await scope.table.transact(Delete(item.key))
         return None
@@ -94,18 +97,21 @@ async def deliver_post(runtime: Runtime, delivery: Delivery) -> float | None:
     with suppress(ConditionFailed):
         await scope.table.transact(claim)
         failure = await _send(scope, post)
-        if failure is None or failure.final or waiting.tries > len(PAUSES):
-            await until_settled(lambda: _finish(scope, post, waiting.tries, failure))
+        if failure and not failure.final and waiting.tries <= len(PAUSES):
+            pause = max(PAUSES[waiting.tries - 1] * random.uniform(1, 1.2), min(failure.retry_after, PAUSES[-1]))
+            waiting.not_before = time.time() + pause
+        elif not failure and waiting.sealed_posts[1:]:
+            waiting = Waiting(sealed_posts=waiting.sealed_posts[1:], not_before=time.time())
+        else:
+            await until_settled(lambda: _finish(scope, item.key, post, waiting.tries, failure))
             return None
-        pause = max(PAUSES[waiting.tries - 1] * random.uniform(1, 1.2), min(failure.retry_after, PAUSES[-1]))
-        waiting.not_before = time.time() + pause
         await scope.table.transact(Put(item.key, waiting.encode(), claim.version))
     return waiting.not_before
 
 
-async def _finish(scope: Scope, post: Post, tries: int, failure: Failure | None) -> None:
+async def _finish(scope: Scope, key: Key, post: Post, tries: int, failure: Failure | None) -> None:
     batch = scope.batch()
-    batch.add(Delete(_key(scope, post.id)))
+    batch.add(Delete(key))
     if failure:
         message = f"A {post.purpose} to {urlsplit(post.url).hostname} was given up at try {tries}: {failure.cause}."
         alert = Alert(
@@ -116,8 +122,6 @@ async def _finish(scope: Scope, post: Post, tries: int, failure: Failure | None)
             trigger_id=post.trigger_id,
         )
         await stage_alert(batch, scope, alert)
-    elif post.then:
-        stage_post(batch, scope, post.then)
     await batch.commit()
 
 

@@ -33,8 +33,8 @@ async def box(platform, monkeypatch):
         stage_post(batch, scope, post)
         await batch.commit()
 
-    async def wake(post_id="p1"):
-        job = Job(kind=POST_JOB, subject=scope.subject(post_id), due_at=0)
+    async def wake():
+        job = Job(kind=POST_JOB, subject=scope.subject("p1"), due_at=0)
         return await deliver_post(SimpleNamespace(platform=platform), Delivery(job))
 
     async def deliver(post):
@@ -130,11 +130,19 @@ async def test_retry_after_is_respected(box, receiver, monkeypatch):
 async def test_a_later_part_waits_for_the_one_before(box, receiver, platform):
     url, headers = receiver.script("/", Reply(500), Reply()), seal_headers(platform, {"Authorization": "Bot b"})
     second = Post(id="p2", url=url, body="2", method="PATCH", sealed_headers=headers)
-    await box.stage(Post(id="p1", url=url, body="1", then=second))
-    for post_id in ("p2", "p1", "p2", "p1", "p2"):
-        await box.wake(post_id)
+    assert await box.deliver(Post(id="p1", url=url, body="1", then=second)) == []
     assert [request.body for request in receiver.requests()] == [b"1", b"1", b"2"]
     assert (receiver.requests()[2].method, receiver.requests()[2].headers["authorization"]) == ("PATCH", "Bot b")
+
+
+async def test_a_chain_may_be_hundreds_of_parts_long(box, receiver):
+    chain = None
+    for number in range(500, 0, -1):
+        chain = Post(id=f"p{number}", url=receiver.url, body=str(number), then=chain)
+    await box.stage(chain)
+    await box.wake()
+    await box.wake()
+    assert [request.headers["idempotency-key"] for request in receiver.requests()] == ["p1", "p2"]
 
 
 async def test_nothing_of_an_erased_run_is_sent(box, receiver):

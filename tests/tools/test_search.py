@@ -6,6 +6,7 @@ from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
 from chalicelib.tools.builtin.search import SEARCH
 from tests.support.receiver import Receiver, Reply
+from tests.support.vendors import Call, Say
 
 BRAVE = "/res/v1/web/search"
 HIT = {"title": "Tides", "url": "https://tides.test/", "snippet": "Ebb & flow"}
@@ -67,3 +68,12 @@ async def test_a_bad_key_is_not_repeated(service, key):
     with pytest.raises(SkerryError, match=r"(?i)key") as caught:
         await search(brave(service, key))
     assert "the-key" not in str(caught.value)
+
+
+def test_the_general_agent_searches_only_where_it_can(own_server, embedded, model, marker, service):
+    service.script("/search", Reply(json={"results": [{"title": "Tides", "url": HIT["url"]}]}))
+    embedded.ask(marker)
+    assert "search_tools" not in model.requests(marker)[0].schemas
+    model.script(marker, Say(calls=[Call("search_tools", {"query": "tides"})]), Say("Found."))
+    own_server({"SKERRY_SEARXNG_URL": service.url}).ask(marker)
+    assert HIT["url"] in model.requests(marker)[-1].messages[-1].text

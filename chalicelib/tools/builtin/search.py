@@ -8,7 +8,7 @@ from chalicelib.platform.ports import Platform
 from chalicelib.platform.variables import read_variables
 from chalicelib.resources.shape import Shape
 from chalicelib.tools.services import Endpoint, call_service, read_reply
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
+from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
 
 
 class SearchSettings(BaseModel):
@@ -39,6 +39,10 @@ class _SearxngReply(Shape):
 class _BraveReply(Shape):
     type: str
     results: list[Hit] = Field(default_factory=list, validation_alias=AliasPath("web", "results"))
+
+
+def has_search_service(platform: Platform) -> bool:
+    return any(map(platform.settings.environ.get, ("SKERRY_SEARXNG_URL", "SKERRY_BRAVE_API_KEY", "BRAVE_API_KEY")))
 
 
 async def _searxng(platform: Platform, url: str, given: Search) -> list[Hit]:
@@ -73,7 +77,8 @@ async def _brave(platform: Platform, url: str, key: SecretStr, given: Search) ->
 async def _search(context: ToolContext, given: Search) -> JsonValue:
     platform = context.scope.platform
     environ = platform.settings.environ
-    settings = read_variables(SearchSettings, {"SKERRY_BRAVE_API_KEY": environ.get("BRAVE_API_KEY", ""), **environ})
+    key = environ.get("SKERRY_BRAVE_API_KEY") or environ.get("BRAVE_API_KEY", "")
+    settings = read_variables(SearchSettings, {**environ, "SKERRY_BRAVE_API_KEY": key})
     if settings.searxng_url:
         hits = await _searxng(platform, settings.searxng_url, given)
     elif settings.brave_api_key:
@@ -92,7 +97,7 @@ SEARCH = Tool(
     display_name="Web search",
     description="Searches the web, and gives each result's title, URL and snippet.",
     category="web",
-    input_schema=Search.model_json_schema(),
+    input_schema=schema_of(Search),
     run=typed(Search, _search),
     repeatable=True,
 )

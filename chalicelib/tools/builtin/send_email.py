@@ -4,7 +4,7 @@ from pydantic import Field, JsonValue
 
 from chalicelib.resources.shape import Shape
 from chalicelib.tools.mail import send_mail
-from chalicelib.tools.tool import Tool, ToolContext, typed
+from chalicelib.tools.tool import Tool, ToolContext, schema_of, typed
 
 
 class Email(Shape):
@@ -27,7 +27,7 @@ SEND_EMAIL = Tool(
     display_name="Send email",
     description="Sends a plain-text email from this server's own address.",
     category="communication",
-    input_schema=Email.model_json_schema(),
+    input_schema=schema_of(Email),
     run=typed(Email, _send),
     timeout_seconds=120,
     risk_tier="high",

@@ -12,7 +12,7 @@ from pydantic import Field, JsonValue
 from chalicelib.knowledge.extraction import extract
 from chalicelib.platform.egress import MAX_URL_LENGTH, cause_of, egress
 from chalicelib.platform.ports import Platform
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
+from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
 from chalicelib.tools.windows import WindowInput, window
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ WEB_BROWSING = Tool(
     display_name="Web browsing",
     description="Reads a web page or a PDF as Markdown. It runs no JavaScript. Use offset to read on in a long page.",
     category="web",
-    input_schema=Visit.model_json_schema(),
+    input_schema=schema_of(Visit),
     run=typed(Visit, _browse),
     repeatable=True,
     timeout_seconds=120,

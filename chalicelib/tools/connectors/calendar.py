@@ -12,7 +12,7 @@ from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.tools.connectors.google import ACCOUNT, ID_PATTERN, Google, required
 from chalicelib.tools.letters import mailbox
-from chalicelib.tools.tool import Tool, ToolAction, ToolContext, ToolError, typed
+from chalicelib.tools.tool import Tool, ToolAction, ToolContext, ToolError, schema_of, typed
 
 NOTIFY = {"sendUpdates": "all"}
 
@@ -135,7 +135,7 @@ CALENDAR = Tool(
     display_name="Google Calendar",
     description="Lists, creates, changes and deletes events in the user's connected Google account.",
     category="productivity",
-    input_schema=CalendarInput.model_json_schema(),
+    input_schema=schema_of(CalendarInput),
     run=typed(CalendarInput, _run),
     actions=(
         ToolAction(id="list", display_name="List", description="List the events in a span of time."),

@@ -13,7 +13,7 @@ from chalicelib.knowledge.extraction import extract
 from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.tools.connectors.google import ACCOUNT, ID_PATTERN, Google, required
 from chalicelib.tools.letters import MAX_RECIPIENTS, compose, one_line
-from chalicelib.tools.tool import Tool, ToolAction, ToolContext, ToolError, typed
+from chalicelib.tools.tool import Tool, ToolAction, ToolContext, ToolError, schema_of, typed
 from chalicelib.tools.windows import WindowInput, window
 
 MESSAGES = "/gmail/v1/users/me/messages"
@@ -137,7 +137,7 @@ GMAIL = Tool(
     display_name="Gmail",
     description="Searches, reads and sends email in the user's connected Google account.",
     category="communication",
-    input_schema=GmailInput.model_json_schema(),
+    input_schema=schema_of(GmailInput),
     run=typed(GmailInput, _run),
     actions=(
         ToolAction(id="search", display_name="Search", description="List the messages that match a query."),
