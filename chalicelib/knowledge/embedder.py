@@ -1,5 +1,6 @@
 """Vectors for texts, from the model that SKERRY_EMBEDDINGS names."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
@@ -48,7 +49,7 @@ class Embedder:
         """There is a model to ask, though asking may fail."""
         return self.model_id != OFF
 
-    async def embed(self, texts: Sequence[str]) -> Vectors:
+    async def embed(self, texts: Sequence[str], *, seconds: float | None = None) -> Vectors:
         """A row of unit length for each text, so that a dot product is a cosine. Raises `ModelError`."""
         import numpy as np
 
@@ -56,12 +57,18 @@ class Embedder:
             raise ModelError("There is no embedding model. Name one in SKERRY_EMBEDDINGS.", code="embeddings_off")
         if not texts:
             return np.empty((0, 0), np.float32)
-        if self.local and self._setting == BUILTIN:
-            vectors = await self.local.embed(texts)
-        else:
-            rows = await self._models.embed(self._setting, texts)
-            if not rows[0] or any(len(row) != len(rows[0]) for row in rows):
-                raise ModelError(f"{self._setting} gave empty vectors, or vectors of different lengths.")
-            vectors = np.array(rows, np.float32)
+        try:
+            async with asyncio.timeout(seconds):
+                vectors = np.array(await self._ask(texts), np.float32)
+        except TimeoutError:
+            raise ModelError(f"{self.model_id} gave no vectors within {seconds} seconds.") from None
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
+
+    async def _ask(self, texts: Sequence[str]) -> "Vectors | list[list[float]]":
+        if self.local and self._setting == BUILTIN:
+            return await self.local.embed(texts)
+        rows = await self._models.embed(self._setting, texts)
+        if not rows[0] or any(len(row) != len(rows[0]) for row in rows):
+            raise ModelError(f"{self._setting} gave empty vectors, or vectors of different lengths.")
+        return rows

@@ -8,6 +8,8 @@ from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.shape import Name, Shape
 
 MAX_DESCRIPTION = 2000
+MAX_UPLOADS = 2000
+"""Documents in one request. So many are found by name while they wait to be indexed."""
 
 
 class NewBase(Shape):

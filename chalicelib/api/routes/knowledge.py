@@ -1,0 +1,110 @@
+"""Knowledge bases, their documents, and search."""
+
+from typing import Annotated, Literal
+
+from chalice.app import Response
+from pydantic import Field, JsonValue, StringConstraints
+
+from chalicelib.api.call import Call
+from chalicelib.api.replies import json_reply
+from chalicelib.api.routing import Routes
+from chalicelib.knowledge.documents import NewDocument, add_documents, delete_base, delete_document
+from chalicelib.knowledge.index.state import Shelf
+from chalicelib.knowledge.service import MAX_QUERY, Results
+from chalicelib.resources.knowledge import BASES, MAX_UPLOADS, Document, KnowledgeBase, NewBase, documents_of
+from chalicelib.resources.paging import Page, Paging
+from chalicelib.resources.shape import Shape, new_id
+
+routes = Routes(__name__)
+
+
+class NewDocuments(Shape):
+    documents: list[NewDocument] = Field(min_length=1, max_length=MAX_UPLOADS)
+
+
+class _EitherUpload(Shape):
+    """Tells one document from many before either is checked, so that an error names the right fields."""
+
+    documents: JsonValue = None
+
+
+class DocumentReply(Shape):
+    document: Document
+
+
+class DocumentsReply(Shape):
+    documents: list[Document]
+
+
+class DocumentsQuery(Paging):
+    status: Literal["indexing", "ready", "failed"] | None = None
+
+
+class Search(Shape):
+    query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY)]
+    limit: int = Field(10, ge=1, le=100, description="The most documents to return.")
+
+
+@routes.get("/v1/knowledge/bases", envelope="bases")
+async def list_bases(call: Call, query: Paging) -> Page[KnowledgeBase]:
+    """List the knowledge bases, oldest first."""
+    return await BASES.page(call.scope, query)
+
+
+@routes.post("/v1/knowledge/bases", envelope="base", status=201)
+async def create_base(call: Call, body: NewBase) -> KnowledgeBase:
+    """Create a knowledge base."""
+    return await BASES.create(call.scope, KnowledgeBase(id=new_id("kb"), **dict(body)))
+
+
+@routes.get("/v1/knowledge/bases/{id}", envelope="base")
+async def get_base(call: Call, id: str) -> KnowledgeBase:
+    """One knowledge base."""
+    return await BASES.get(call.scope, id)
+
+
+@routes.delete("/v1/knowledge/bases/{id}")
+async def remove_base(call: Call, id: str) -> None:
+    """Delete a knowledge base, and erase its documents."""
+    await delete_base(Shelf(call.scope, id), call.if_match)
+
+
+@routes.post(
+    "/v1/knowledge/bases/{id}/documents",
+    reads=NewDocument | NewDocuments,
+    replies={201: (DocumentReply, DocumentsReply)},
+    streams=True,
+)
+async def upload_documents(call: Call, id: str) -> Response:
+    """Add one document, or many as `{documents: [...]}`. Their text is indexed after the reply."""
+    many = call.body(_EitherUpload).documents is not None
+    uploads = call.body(NewDocuments).documents if many else [call.body(NewDocument)]
+    added: list[Document] = [*await add_documents(Shelf(call.scope, id), uploads)]
+    return json_reply((DocumentsReply(documents=added) if many else DocumentReply(document=added[0])).encode(), 201)
+
+
+@routes.get("/v1/knowledge/bases/{id}/documents", envelope="documents", streams=True)
+async def list_documents(call: Call, id: str, query: DocumentsQuery) -> Page[Document]:
+    """List a base's documents, oldest first."""
+    await BASES.get(call.scope, id)
+    return await documents_of(id).page(call.scope, query, lambda document: query.status in (None, document.status))
+
+
+@routes.get("/v1/knowledge/bases/{id}/documents/{document_id}", envelope="document")
+async def get_document(call: Call, id: str, document_id: str) -> Document:
+    """One document."""
+    await BASES.get(call.scope, id)
+    return await documents_of(id).get(call.scope, document_id)
+
+
+@routes.delete("/v1/knowledge/bases/{id}/documents/{document_id}")
+async def remove_document(call: Call, id: str, document_id: str) -> None:
+    """Delete a document. It is gone from results at once, and its text is then erased."""
+    await delete_document(Shelf(call.scope, id), document_id, call.if_match)
+
+
+@routes.post("/v1/knowledge/bases/{id}/search")
+async def search_base(call: Call, id: str, body: Search) -> Results:
+    """Find the documents that best match a query, by words and by meaning."""
+    await BASES.get(call.scope, id)
+    return await call.runtime.knowledge.search(call.scope, [id], body.query, body.limit)

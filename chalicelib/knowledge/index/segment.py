@@ -1,0 +1,118 @@
+"""A segment: some passages with their postings and vectors. It never changes; merging and purging make new ones."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import from_json, to_json
+
+from chalicelib.knowledge.embedder import Vectors
+from chalicelib.knowledge.index.words import name_terms, text_terms
+
+EMBEDDED_DESCRIPTION = 200
+
+
+class Row(NamedTuple):
+    """A passage. A document's first one also has its name and description, and is empty if there is no text."""
+
+    document_id: str
+    revision: str
+    text: str = ""
+    offset: int = 0
+    page: int | None = None
+    file_name: str = ""
+    description: str = ""
+
+    @property
+    def terms(self) -> list[int]:
+        return [*name_terms(self.file_name), *text_terms(f"{self.description}\n{self.text}")]
+
+    @property
+    def to_embed(self) -> str:
+        return f"{self.description[:EMBEDDED_DESCRIPTION]}\n{self.text or self.file_name}".strip()
+
+
+@dataclass(frozen=True)
+class Segment:
+    """`terms`, `holders` and `counts` are the postings: a row holds a term so often. They are sorted by term."""
+
+    rows: list[Row]
+    terms: NDArray[np.int64]
+    holders: NDArray[np.int32]
+    counts: NDArray[np.uint16]
+    vectors: Vectors
+    """One for each row, with no columns until the rows are embedded."""
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> "Segment":
+        tallies = [Counter(row.terms) for row in rows]
+        return cls(
+            rows,
+            np.array([term for tally in tallies for term in tally], np.int64),
+            np.repeat(np.arange(len(rows), dtype=np.int32), [len(tally) for tally in tallies]),
+            np.array([count for tally in tallies for count in tally.values()], np.uint16),
+            np.empty((len(rows), 0), np.float32),
+        )._sorted()
+
+    @classmethod
+    def merged(cls, segments: Sequence["Segment"]) -> "Segment":
+        firsts = np.cumsum([0, *(len(segment.rows) for segment in segments[:-1])], dtype=np.int32)
+        return cls(
+            [row for segment in segments for row in segment.rows],
+            np.concatenate([segment.terms for segment in segments]),
+            np.concatenate([segment.holders + first for segment, first in zip(segments, firsts, strict=True)]),
+            np.concatenate([segment.counts for segment in segments]),
+            np.concatenate([segment.vectors for segment in segments]),
+        )._sorted()
+
+    def only(self, wanted: Sequence[bool]) -> "Segment":
+        kept = np.array(wanted)
+        postings = kept[self.holders]
+        return Segment(
+            [row for row, keep in zip(self.rows, wanted, strict=True) if keep],
+            self.terms[postings],
+            (np.cumsum(kept, dtype=np.int32) - 1)[self.holders[postings]],
+            self.counts[postings],
+            self.vectors[kept],
+        )
+
+    def with_vectors(self, vectors: "Vectors | None") -> "Segment":
+        """They are rounded as storing them would, so that every process ranks alike."""
+        rounded = self.vectors[:, :0] if vectors is None else vectors.astype(np.float16)
+        return replace(self, vectors=rounded.astype(np.float32))
+
+    def _sorted(self) -> "Segment":
+        order = np.argsort(self.terms, kind="stable")
+        return replace(self, terms=self.terms[order], holders=self.holders[order], counts=self.counts[order])
+
+    @cached_property
+    def lengths(self) -> NDArray[np.float32]:
+        return np.bincount(self.holders, self.counts, len(self.rows)).astype(np.float32)
+
+    @cached_property
+    def document_starts(self) -> NDArray[np.intp]:
+        """The first row of each stretch of rows from one document."""
+        revisions = [row.revision for row in self.rows]
+        return np.flatnonzero([this != last for this, last in zip(revisions, ["", *revisions], strict=False)])
+
+    @cached_property
+    def memory_bytes(self) -> int:
+        arrays = (self.terms, self.holders, self.counts, self.vectors)
+        return sum(array.nbytes for array in arrays) + sum(row.text.__sizeof__() + 400 for row in self.rows)
+
+    def encode(self) -> bytes:
+        rows, file = np.frombuffer(to_json(self.rows), np.uint8), io.BytesIO()
+        for array in (rows, self.terms, self.holders, self.counts, self.vectors.astype(np.float16)):
+            np.save(file, array)
+        return file.getvalue()
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Segment":
+        file = io.BytesIO(data)
+        rows, terms, holders, counts, vectors = (np.load(file) for _ in range(5))
+        return cls([Row(*row) for row in from_json(rows.tobytes())], terms, holders, counts, vectors.astype(np.float32))

@@ -1,0 +1,140 @@
+"""What the table holds about a base's index: the manifest, and notes of the changes that it does not have yet.
+
+Requests only add notes, so they never contend. The indexer alone takes them away, after the manifest has the change.
+"""
+
+import hashlib
+import time
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.table import ABSENT, Key, Put, walk
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape
+
+INDEX_JOB = "index-knowledge"
+
+# The manifest sorts last, so a reader that misses a note, because it was just taken away, sees the change.
+ADDED, CLOSED, DELETED, MANIFEST = "added/", "closed", "deleted/", "manifest"
+
+
+class Waiting(Shape):
+    """A document that is not wholly indexed."""
+
+    document_id: str
+    revision: str
+    file_name: str
+    description: str | None = None
+    content_type: str
+    offset: int = 0
+    """Where in its text the next passage starts."""
+    attempts: int = 0
+    """Tries at it since the last progress."""
+
+
+class Text(Shape):
+    """A document's extraction, as its blob holds it."""
+
+    text: str
+    page_offsets: list[int]
+    error: str | None = None
+
+
+class SegmentInfo(Shape):
+    id: str
+    passages: int
+    oldest: str
+    newest: str
+    """It holds no revision outside this range."""
+    model: str | None = None
+    """The model that made its vectors, if they are of use."""
+    dimensions: int = 0
+
+
+class EmbeddingFailure(Shape):
+    model: str
+    message: str
+    count: int
+    retry_at: float
+
+
+class Manifest(Shape):
+    segments: list[SegmentInfo] = Field(default_factory=list)
+    garbage: list[str] = Field(default_factory=list)
+    """Segments whose blobs may exist and are not in use. Blobs cannot be listed, so none is written unnamed."""
+    failure: EmbeddingFailure | None = None
+
+    def unembedded(self, model: str) -> list[SegmentInfo]:
+        return [segment for segment in self.segments if segment.model != model]
+
+    def may_ask(self, model: str) -> bool:
+        return not (self.failure and self.failure.model == model and self.failure.retry_at > time.time())
+
+
+@dataclass
+class State:
+    manifest: Manifest = field(default_factory=Manifest)
+    version: str = ABSENT
+    waiting: list[Waiting] = field(default_factory=list)
+    removed: set[str] = field(default_factory=set)
+    closed: bool = False
+    """The base is deleted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shelf:
+    """Where one base keeps things."""
+
+    scope: Scope
+    base_id: str
+
+    @property
+    def subject(self) -> str:
+        return self.scope.subject(self.base_id)
+
+    def partition(self, name: str) -> str:
+        return self.scope.partition(f"knowledge#{self.base_id}#{name}")
+
+    def key(self, sort: str) -> Key:
+        return Key(self.partition("index"), sort)
+
+    def external_key(self, external_id: str) -> Key:
+        return Key(self.partition("external"), hashlib.sha256(external_id.encode()).hexdigest())
+
+    def file_blob(self, revision: str) -> str:
+        return self._blob(f"files/{revision}")
+
+    def text_blob(self, revision: str) -> str:
+        return self._blob(f"texts/{revision}")
+
+    def segment_blob(self, segment_id: str) -> str:
+        return self._blob(f"segments/{segment_id}")
+
+    def _blob(self, path: str) -> str:
+        return f"knowledge/{self.scope.profile_id}/{self.base_id}/{path}"
+
+    def note(self, waiting: Waiting) -> Put:
+        return Put(self.key(ADDED + waiting.revision), waiting.encode())
+
+    def wake(self, batch: Batch) -> None:
+        batch.start(INDEX_JOB, self.subject)
+
+    async def read_text(self, revision: str) -> Text | None:
+        data = await self.scope.platform.blobs.get(self.text_blob(revision))
+        return Text.model_validate_json(data) if data else None
+
+    async def read_state(self, most_waiting: int, *, latest: bool = False) -> State:
+        """With the first of the waiting documents, or the latest: a long backlog must not make each read slower."""
+        table, partition = self.scope.table, self.partition("index")
+        notes = await table.query(partition, prefix=ADDED, descending=latest, limit=most_waiting)
+        state = State(waiting=[Waiting.model_validate_json(note.value) for note in notes])
+        async for item in walk(table, partition, after=f"{ADDED}~"):
+            if item.key.sort == MANIFEST:
+                state.manifest, state.version = Manifest.model_validate_json(item.value), item.version
+            elif item.key.sort == CLOSED:
+                state.closed = True
+            else:
+                state.removed.add(item.key.sort.removeprefix(DELETED))
+        return state

@@ -1,0 +1,76 @@
+"""`search_knowledge` and `read_source`."""
+
+from functools import partial
+
+from pydantic import Field, JsonValue
+
+from chalicelib.knowledge.index.state import Shelf
+from chalicelib.knowledge.service import MAX_QUERY, Knowledge
+from chalicelib.resources.knowledge import BASES, Document, documents_of
+from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
+from chalicelib.tools.windows import WindowInput, window
+
+SEARCH_KNOWLEDGE, READ_SOURCE = "search_knowledge", "read_source"
+
+
+class Question(Shape):
+    query: str = Field(min_length=1, max_length=MAX_QUERY, description="A question, or the words to look for.")
+    limit: int = Field(5, ge=1, le=20, description="The most documents to return.")
+
+
+class SourceWindow(WindowInput):
+    document_id: str = Field(max_length=128, description="From search_knowledge.")
+
+
+async def _base_ids(context: ToolContext) -> list[str]:
+    """An agent reaches only the bases that it names. The owner, who calls with no agent, reaches them all."""
+    if context.agent is None:
+        return [base.id for base in await BASES.all(context.scope)]
+    named = context.agent.default_settings.knowledge_base_ids or []
+    if found := [base_id for base_id in named if await BASES.find(context.scope, base_id)]:
+        return found
+    raise ToolError("This agent has no knowledge base. Its owner can name one in defaultSettings.knowledgeBaseIds.")
+
+
+def _citation(document: Document) -> JsonObject:
+    link: JsonObject = {"sourceUrl": document.source_url} if document.source_url else {}
+    return {"documentId": document.id, "name": document.file_name, **link}
+
+
+async def _search(knowledge: Knowledge, context: ToolContext, given: Question) -> JsonValue:
+    results = await knowledge.search(context.scope, await _base_ids(context), given.query, given.limit)
+    hits: list[JsonValue] = [
+        _citation(hit) | hit.model_dump(mode="json", include={"description", "passages"}, exclude_none=True)
+        for hit in results.documents
+    ]
+    return {"documents": hits, "retrieval": results.retrieval}
+
+
+async def _read(context: ToolContext, given: SourceWindow) -> JsonValue:
+    for base_id in await _base_ids(context):
+        if document := await documents_of(base_id).find(context.scope, given.document_id):
+            found = await Shelf(context.scope, base_id).read_text(document.revision)
+            if not (found and found.text):
+                why = document.error or "It is still being indexed."
+                raise ToolError(f"{document.file_name} has no text to read. {why}")
+            return _citation(document) | window(found.text, given.offset, given.length)
+    raise ToolError(f"There is no document with the id {given.document_id!r}. Use a documentId from search_knowledge.")
+
+
+def knowledge_tools(knowledge: Knowledge) -> list[Tool]:
+    tool = partial(Tool, category="knowledge", repeatable=True)
+    return [
+        tool(
+            name=SEARCH_KNOWLEDGE,
+            description="Searches the knowledge base. Gives the best documents, each with its passages that match.",
+            input_schema=Question.model_json_schema(),
+            run=typed(Question, partial(_search, knowledge)),
+        ),
+        tool(
+            name=READ_SOURCE,
+            description="Reads a window of a document that search_knowledge found. Start near a passage's offset.",
+            input_schema=SourceWindow.model_json_schema(),
+            run=typed(SourceWindow, _read),
+        ),
+    ]

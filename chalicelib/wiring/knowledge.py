@@ -1,0 +1,51 @@
+"""Knowledge bases: the indexing job and the tools."""
+
+import time
+
+from chalicelib.knowledge.documents import DISCARD_JOB, discard_files
+from chalicelib.knowledge.index.lease import Lease
+from chalicelib.knowledge.index.state import INDEX_JOB, Shelf
+from chalicelib.platform.table import Delete
+from chalicelib.resources.scope import Scope
+from chalicelib.runs.runtime import AgentExtra, Delivery, Runtime
+from chalicelib.runs.work import Work
+from chalicelib.tools.builtin.knowledge import READ_SOURCE, SEARCH_KNOWLEDGE, knowledge_tools
+
+WATCH_JOB = "watch-knowledge"
+NOTE = (
+    f"You have a knowledge base. Call {SEARCH_KNOWLEDGE} before you answer a question that it may cover, and "
+    f"{READ_SOURCE} to read more of a document. Name the documents that you use, and say so when they have no answer."
+)
+
+
+async def index_base(runtime: Runtime, delivery: Delivery) -> float | None:
+    """The job that takes the lease leaves a watch, which outlives a crash. So the many that meet the lease can end."""
+    from chalicelib.knowledge.index.indexer import Indexer
+
+    job = delivery.job
+    shelf = Shelf(*Scope.of_subject(runtime.platform, job.subject))
+    lease, batch = Lease(shelf), shelf.scope.batch()
+    if job.kind == INDEX_JOB:
+        batch.add(Delete(job.key))
+        batch.schedule(WATCH_JOB, job.subject, time.time() + lease.seconds)
+    if not await lease.take(batch):
+        return time.time() + lease.seconds if job.kind == WATCH_JOB else None
+    return time.time() if await Indexer(runtime.knowledge, shelf).work(lease, delivery.deadline) else None
+
+
+async def _discard(runtime: Runtime, delivery: Delivery) -> None:
+    await discard_files(runtime.platform, delivery.job.subject)
+
+
+async def _offer_tools(work: Work) -> AgentExtra | None:
+    if not (work.brief.agent and (settings := work.brief.agent.default_settings).knowledge_base_ids):
+        return None
+    switches = settings.enabled_tools | (work.thread.thread_tool_overrides or {})
+    return AgentExtra(NOTE, (SEARCH_KNOWLEDGE, READ_SOURCE)) if switches.get(SEARCH_KNOWLEDGE, True) else None
+
+
+def plug_in(runtime: Runtime) -> None:
+    runtime.jobs |= {INDEX_JOB: index_base, WATCH_JOB: index_base, DISCARD_JOB: _discard}
+    runtime.prompt_notes.append(_offer_tools)
+    for tool in knowledge_tools(runtime.knowledge):
+        runtime.tools.add(tool)

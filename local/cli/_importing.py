@@ -1,0 +1,152 @@
+"""Sends files to a knowledge base in as few requests as fit, and follows their indexing."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import httpx2
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from chalicelib.platform.errors import RateLimited, SkerryError
+from chalicelib.resources.knowledge import Document, KnowledgeBase
+from local.cli._files import INLINE_BYTES, SLOW_REPLY_SECONDS, file_source
+
+T = TypeVar("T")
+Upload = dict[str, str]
+
+BATCH_FILES = 500
+BATCH_CHARACTERS = INLINE_BYTES * 3 // 2
+LONGEST_POLL_SECONDS = 2
+
+
+class _Refused(SkerryError):
+    """The server will not take one of the files in a request."""
+
+
+def import_files(api: httpx2.Client, base_name: str, paths: Sequence[Path]) -> None:
+    files = {file.resolve(): name for path in paths for file, name in _files_in(path)}
+    if not files:
+        raise SkerryError("There are no files to add. Hidden files in folders are left out.")
+    api.event_hooks["response"].insert(0, _raise_what_can_be_handled)
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
+        work = _Import(api, progress)
+        base = work.find_base(base_name)
+        for batch in work.batches(files):
+            work.send(base, batch)
+        documents = work.wait(base)
+    for document in documents:
+        if document.error:
+            work.problems.append(f"{document.file_name}: {document.error}")
+    for problem in work.problems:
+        typer.echo(problem, err=True)
+    ready = sum(document.status == "ready" for document in documents)
+    typer.echo(f"Indexed {ready} of {len(files)} files in {base.name} ({base.id}).")
+    if ready < len(files):
+        raise typer.Exit(1)
+
+
+def _files_in(path: Path) -> Iterator[tuple[Path, str]]:
+    """Each file with its name in the base: its path from the folder that was given."""
+    if not path.is_dir():
+        yield path, path.name
+        return
+    for folder, folders, names in os.walk(path, onerror=_refuse_folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        yield from ((file, file.relative_to(path).as_posix()) for file in files if file.is_file())
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise SkerryError(f"Cannot read {error.filename}: {error.strerror}.")
+
+
+def _raise_what_can_be_handled(response: httpx2.Response) -> None:
+    if response.status_code == 429:
+        pause = response.headers.get("retry-after", "")
+        raise RateLimited("The server's rate limit is reached.", retry_after=int(pause) if pause.isdigit() else 10)
+    if response.status_code in (400, 413) and response.headers.get("content-type") == "application/json":
+        response.read()
+        raise _Refused(response.json().get("error", "The file was refused.").removeprefix("documents.0."))
+
+
+@dataclass
+class _Import:
+    api: httpx2.Client
+    progress: Progress
+    sent: set[str] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
+
+    def find_base(self, name: str) -> KnowledgeBase:
+        listed = self._patiently(partial(self.api.get, "/knowledge/bases")).json()["bases"]
+        bases = [base for base in map(KnowledgeBase.model_validate, listed) if name in (base.id, base.name)]
+        if len(bases) > 1:
+            raise SkerryError(f"Several bases are named {name!r}. Give an id: {', '.join(base.id for base in bases)}.")
+        if bases:
+            return bases[0]
+        if name.startswith("kb_"):
+            raise SkerryError(f"There is no knowledge base with the id {name!r}.")
+        created = self._patiently(partial(self.api.post, "/knowledge/bases", json={"name": name}))
+        return KnowledgeBase.model_validate(created.json()["base"])
+
+    def batches(self, files: dict[Path, str]) -> Iterator[list[Upload]]:
+        batch: list[Upload] = []
+        size = 0
+        for path, name in self.progress.track(files.items(), description="Uploading"):
+            shown = os.fsencode(name).decode(errors="replace")
+            try:
+                source = self._patiently(partial(file_source, self.api, path))
+            except SkerryError as error:
+                self.problems.append(f"{shown}: {error}")
+                continue
+            upload = {"fileName": shown, "externalId": path.as_uri(), **source}
+            length = sum(map(len, upload.values()))
+            if batch and (len(batch) == BATCH_FILES or size + length > BATCH_CHARACTERS):
+                yield batch
+                batch, size = [], 0
+            batch.append(upload)
+            size += length
+            if "uploadId" in upload:  # it expires, so it does not wait for a full batch
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def send(self, base: KnowledgeBase, batch: list[Upload]) -> None:
+        """One refused file fails its whole request, which is then halved until that file is alone."""
+        post = partial(self.api.post, f"/knowledge/bases/{base.id}/documents", timeout=SLOW_REPLY_SECONDS)
+        try:
+            reply = self._patiently(partial(post, json={"documents": batch}))
+        except _Refused as error:
+            if len(batch) == 1:
+                self.problems.append(f"{batch[0]['fileName']}: {error}")
+            else:
+                self.send(base, batch[: len(batch) // 2])
+                self.send(base, batch[len(batch) // 2 :])
+        else:
+            self.sent |= {document["id"] for document in reply.json()["documents"]}
+
+    def wait(self, base: KnowledgeBase) -> list[Document]:
+        bar, pause = self.progress.add_task("Indexing", total=len(self.sent)), 0.2
+        while waiting := self._documents(base, status="indexing"):
+            self.progress.update(bar, completed=len(self.sent) - len(waiting))
+            time.sleep(pause := min(pause * 1.5, LONGEST_POLL_SECONDS))
+        self.progress.update(bar, completed=len(self.sent))
+        return self._documents(base)
+
+    def _documents(self, base: KnowledgeBase, **query: str) -> list[Document]:
+        reply = self._patiently(partial(self.api.get, f"/knowledge/bases/{base.id}/documents", params=query))
+        return [Document.model_validate(one) for one in reply.json()["documents"] if one["id"] in self.sent]
+
+    def _patiently(self, request: Callable[[], T]) -> T:
+        while True:
+            try:
+                return request()
+            except RateLimited as limit:
+                self.progress.console.print(f"{limit} Going on in {limit.retry_after} s.", style="dim")
+                time.sleep(limit.retry_after)
