@@ -1,14 +1,19 @@
 """A workflow's graph, and what its run shows."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from chalicelib.resources.shape import Shape
+from chalicelib.resources.usage import Usage
+
+NodeStatus = Literal["completed", "error", "skipped"]
 
 
 class Node(Shape):
-    id: str
-    agent_id: str
-    prompt: str
+    id: str = Field(min_length=1, max_length=128)
+    agent_id: str = Field(min_length=1, max_length=128)
+    prompt: str = Field(description="`{{outputs.ID}}` becomes the answer of the ancestor ID.")
     depends_on: list[str] = Field(default_factory=list)
 
 
@@ -16,5 +21,15 @@ class Graph(Shape):
     nodes: list[Node]
 
 
+class NodeResult(Shape):
+    status: NodeStatus
+    content: str | None = None
+    error: str | None = None
+    run_id: str | None = None
+    thread_id: str | None = None
+    usage: Usage | None = None
+
+
 class WorkflowResult(Shape):
-    outputs: dict[str, str] | None = None
+    outputs: dict[str, str] | None = Field(None, description="A workflow's answers, by the id of each completed node.")
+    node_results: dict[str, NodeResult] | None = None

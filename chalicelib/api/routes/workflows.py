@@ -1,0 +1,67 @@
+"""Workflows: graphs of agent runs."""
+
+from chalice.app import Response
+from pydantic import Field
+
+from chalicelib.api.call import Call
+from chalicelib.api.replies import json_reply
+from chalicelib.api.routing import EVENT_STREAM, Routes
+from chalicelib.api.run_replies import Accepted, Answer, Mode, NoAnswer, accepted_reply, events_reply, sync_reply
+from chalicelib.automation.graphs import graph_problems, require_valid
+from chalicelib.automation.workflow import workflow_brief
+from chalicelib.resources.shape import Shape
+from chalicelib.resources.workflows import Graph
+from chalicelib.runs.index import get_run
+from chalicelib.runs.records import StoredRun
+from chalicelib.runs.submit import Once, submit
+
+routes = Routes(__name__)
+
+
+class Workflow(Shape):
+    graph: Graph
+
+
+class NewExecution(Workflow):
+    mode: Mode | None = Field(None, description="`sync` if unset.")
+
+
+class Verdict(Shape):
+    valid: bool
+    errors: list[str]
+
+
+class Execution(Answer):
+    error: str | None = Field(None, description="Set, with the status `error`, when a node failed.")
+
+
+@routes.post("/v1/workflows/validate")
+async def validate_workflow(call: Call, body: Workflow) -> Verdict:
+    """Check a graph without running it."""
+    errors = await graph_problems(call.scope, body.graph)
+    return Verdict(valid=not errors, errors=errors)
+
+
+async def _accept(call: Call, body: NewExecution) -> StoredRun:
+    key = call.header("idempotency-key")
+    once = Once([key], body.model_dump(exclude_none=True, exclude={"mode"})) if key else None
+    if once and (earlier := await once.earlier_run(call.scope)):
+        return earlier
+    await require_valid(call.scope, body.graph)
+    return await submit(call.scope, workflow_brief(body.graph), once=once)
+
+
+@routes.post(
+    "/v1/workflows/execute", replies={200: (Execution, EVENT_STREAM), 202: (Accepted,), 500: (NoAnswer,)}, streams=True
+)
+async def execute_workflow(call: Call, body: NewExecution) -> Response:
+    """Run a workflow. The execution is itself a run."""
+    run = await _accept(call, body)
+    if body.mode == "async":
+        return accepted_reply(run)
+    if body.mode == "stream":
+        return events_reply(call.scope, run.run_id, 0)
+    reply = await sync_reply(call.scope, run.run_id)
+    if reply.status_code != 200 and (run := await get_run(call.scope, run.run_id)).node_results:
+        return json_reply(run.as_shape(Execution))
+    return reply

@@ -1,0 +1,1 @@
+"""Messaging: chat messages start runs, and their answers are posted back."""

@@ -1,0 +1,75 @@
+"""What every chat service has in common."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from chalicelib.automation.inbound import Inbound
+from chalicelib.platform.ports import Platform
+from chalicelib.resources.adapters import AdapterFields
+from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.runs.outbox import Post
+from chalicelib.runs.records import StoredRun
+
+MAX_PARTS = 20
+
+
+class Origin(Shape):
+    """Where a message was said, which is where its answer goes."""
+
+    message_id: str
+    """The same in every delivery of the message."""
+    conversation_id: str
+    channel_id: str = ""
+    reply_to: str | None = None
+    """The service's own handle for answering. It may be a secret."""
+
+
+class ChatMessage(Shape):
+    origin: Origin
+    text: str
+    user: str = ""
+    channel_name: str | None = None
+    """None while it is not known."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    origin: Origin
+    run: StoredRun
+    first: bool
+    """Whether no other trigger took the message before this run's."""
+
+    @property
+    def text(self) -> str:
+        """An error's own words are for the owner, not for everyone in the channel."""
+        if self.run.status == "completed":
+            return self.run.content if self.run.content and self.run.content.strip() else "(The answer was empty.)"
+        return "This request was cancelled." if self.run.status == "cancelled" else "Sorry, I could not answer that."
+
+    def parts(self, length: int) -> Iterator[str]:
+        """Breaks at a line or a word where it can."""
+        rest = self.text.strip()
+        for _ in range(MAX_PARTS):
+            cut = len(rest)
+            if cut > length:
+                cut = next((at for gap in "\n " if (at := rest.rfind(gap, length // 2, length)) > 0), length - 1) + 1
+            part, rest = rest[:cut], rest[cut:]
+            if part.strip():
+                yield part
+        if rest:
+            yield f"(The answer goes on. All of it is in the thread {self.run.thread_id}.)"
+
+    def post_id(self, part: int) -> str:
+        return f"reply_{self.run.run_id}_{part}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    needs: tuple[str, ...]
+    """The adapter's fields that must be set."""
+    read: Callable[[AdapterFields, Inbound], ChatMessage | JsonObject]
+    """Checks the signature first. What is no message, such as a handshake, gives the reply to it."""
+    acknowledge: Callable[[Sequence[StoredRun]], tuple[int, JsonObject]]
+    posts: Callable[[Platform, AdapterFields, Answer], list[Post]]
+    channel_name: Callable[[Platform, AdapterFields, str], Awaitable[str]] | None = None
+    """For a service whose messages give only a channel's id."""

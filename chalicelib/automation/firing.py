@@ -1,0 +1,90 @@
+"""Starting a trigger's run, once for each cause."""
+
+from collections.abc import Mapping
+
+from chalicelib.automation.prompts import fill_prompt
+from chalicelib.automation.workflow import workflow_brief
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Invalid, NotFound, RateLimited, SkerryError, TooLarge
+from chalicelib.platform.table import Check, Put, until_settled
+from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.alerts import Alert, stage_alert
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.threads import StoredThread
+from chalicelib.resources.triggers import TRIGGERS, LastRun, StoredTrigger, last_run_key
+from chalicelib.runs.records import Brief, RunInput, StoredRun
+from chalicelib.runs.submit import Once, new_thread, stage_run
+
+CANNOT_START = (Invalid, NotFound, RateLimited, TooLarge)
+"""Failures of the trigger or its input, which the same attempt would meet again."""
+
+
+def once_for(trigger: StoredTrigger, *causes: str) -> Once:
+    return Once([f"trigger\n{trigger.id}\n{cause}" for cause in causes])
+
+
+async def brief_for(scope: Scope, trigger: StoredTrigger, values: Mapping[str, str]) -> Brief:
+    fields = {"trigger_id": trigger.id, "approved_tools": trigger.approved_tools, "callback_url": trigger.callback_url}
+    if trigger.graph:
+        return workflow_brief(trigger.graph, values, **fields)
+    given = RunInput(message=fill_prompt(trigger.prompt or "", values))
+    return Brief.for_agent(await AGENTS.get(scope, str(trigger.mode_id)), given, **fields)
+
+
+def thread_for(trigger: StoredTrigger, brief: Brief) -> StoredThread:
+    return new_thread(brief).model_copy(update={"title": trigger.name})
+
+
+def stage_firing(
+    batch: Batch, scope: Scope, trigger: StoredTrigger, brief: Brief, once: Once, thread: StoredThread | None = None
+) -> StoredRun:
+    """The transaction fails if the trigger has changed since it was read, or if the cause has had its run."""
+    run = stage_run(batch, scope, brief, thread or thread_for(trigger, brief), once)
+    batch.add(
+        Check(TRIGGERS.key(scope, trigger.id), trigger.version),
+        Put(last_run_key(scope, trigger.id), LastRun(last_run_at=run.created_at, last_run_id=run.run_id).encode()),
+    )
+    return run
+
+
+async def fire(scope: Scope, trigger_id: str, values: Mapping[str, str], *causes: str) -> StoredRun:
+    """A cause that has come before gives its first run again."""
+
+    async def attempt() -> StoredRun:
+        trigger = await TRIGGERS.get(scope, trigger_id)
+        once = once_for(trigger, *causes)
+        if earlier := await once.earlier_run(scope):
+            return earlier
+        batch = scope.batch()
+        run = stage_firing(batch, scope, trigger, await brief_for(scope, trigger, values), once)
+        await batch.commit()
+        return run
+
+    return await until_settled(attempt)
+
+
+def misfire(trigger: StoredTrigger, error: SkerryError) -> Alert:
+    return _alert(trigger.id, f"The trigger {trigger.name!r} could not start its run: {error}", trigger.mode_id)
+
+
+async def raise_alert(scope: Scope, alert: Alert) -> None:
+    async def attempt() -> None:
+        batch = scope.batch()
+        await stage_alert(batch, scope, alert)
+        await batch.commit()
+
+    await until_settled(attempt)
+
+
+async def alert_on_failure(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    if run.trigger_id and run.status == "error" and not run.parent_run_id:
+        trigger = await TRIGGERS.find(scope, run.trigger_id)
+        message = f"A run of the trigger {trigger.name if trigger else run.trigger_id!r} failed: {run.error}"
+        await stage_alert(batch, scope, _alert(run.trigger_id, message, run.agent_id, run.run_id))
+
+
+def _alert(trigger_id: str, message: str, agent_id: str | None, run_id: str | None = None) -> Alert:
+    cause = f"failed-{trigger_id}"
+    return Alert(
+        id=cause, type="trigger_failed", message=message, trigger_id=trigger_id, agent_id=agent_id, run_id=run_id
+    )

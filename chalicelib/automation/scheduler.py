@@ -1,0 +1,47 @@
+"""The tick's duty: fire the schedules that are due."""
+
+import asyncio
+from datetime import datetime, timedelta
+from functools import partial
+
+from chalicelib.automation.firing import CANNOT_START, brief_for, misfire, once_for, stage_firing
+from chalicelib.automation.times import next_time
+from chalicelib.automation.triggers import profile_zone
+from chalicelib.platform.table import until_settled
+from chalicelib.resources.alerts import stage_alert
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.triggers import DUE, TRIGGERS, due_position
+from chalicelib.runs.runtime import Runtime
+
+AT_ONCE = 25
+
+
+async def fire_due(runtime: Runtime, now: datetime) -> None:
+    """A trigger that fails holds up no other, and stays due for the next tick."""
+    platform, before = runtime.platform, due_position(now + timedelta(seconds=1))
+    after: str | None = None
+    failures: list[Exception] = []
+    while rows := await platform.table.query(DUE, after=after, before=before, limit=AT_ONCE):
+        attempts = (partial(_fire, *Scope.of_subject(platform, row.value.decode()), now) for row in rows)
+        results = await asyncio.gather(*map(until_settled, attempts), return_exceptions=True)
+        failures += (result for result in results if isinstance(result, Exception))
+        after = rows[-1].key.sort
+    if failures:
+        raise ExceptionGroup("Some schedules did not fire.", failures)
+
+
+async def _fire(scope: Scope, trigger_id: str, now: datetime) -> None:
+    """Starts the run and moves the trigger on in one transaction. The next time is after now, so misses fire once."""
+    trigger = await TRIGGERS.find(scope, trigger_id)
+    if not (trigger and trigger.schedule and trigger.next_run_at and trigger.next_run_at <= now):
+        return
+    batch, once = scope.batch(), once_for(trigger, due_position(trigger.next_run_at))
+    try:
+        if not await once.earlier_run(scope):  # an edit on a server whose clock is behind can bring an instant back
+            stage_firing(batch, scope, trigger, await brief_for(scope, trigger, {}), once)
+    except CANNOT_START as error:
+        await stage_alert(batch, scope, misfire(trigger, error))
+    zone = await profile_zone(scope)
+    following = next_time(trigger.schedule, zone, now, trigger.next_run_at)
+    TRIGGERS.stage(batch, scope, trigger.model_copy(update={"next_run_at": following, "zone": zone}))
+    await batch.commit()

@@ -1,0 +1,143 @@
+"""The workflow program: note the nodes that have ended, start those that are ready, and wait.
+
+It is claimed again for nearly every node, so a claim reads a fixed number of items, plus one for each piece of news.
+A node's ending leaves its result in the workflow's partition, which spares asking every running node how it is.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from chalicelib.automation.graphs import OUTPUTS, in_order, outputs_named
+from chalicelib.automation.prompts import fill_prompt
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Invalid, NotFound, TooLarge
+from chalicelib.platform.table import Delete, Put, walk
+from chalicelib.providers.messages import Message, Text
+from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape
+from chalicelib.resources.workflows import Graph, Node, NodeResult, NodeStatus
+from chalicelib.runs.approvals import relay
+from chalicelib.runs.children import stage_child
+from chalicelib.runs.index import find_run
+from chalicelib.runs.outcomes import Failed, Finished, Outcome
+from chalicelib.runs.records import Brief, RunInput, StoredRun, run_key, run_partition
+from chalicelib.runs.transcript import Entry
+from chalicelib.runs.work import Work
+
+PROGRAM = "workflow"
+NEWS, RESULT = "node-ended#", "node#"
+ASKING = "asking#"
+WRITES_AT_ONCE = 70
+"""Leaves room in a transaction for one more node."""
+
+
+class Progress(Shape):
+    running: dict[str, str] = Field(default_factory=dict)
+    """Node ids, by the ids of their runs."""
+    ended: dict[str, NodeStatus] = Field(default_factory=dict)
+
+
+def workflow_brief(graph: Graph, values: Mapping[str, str] | None = None, **fields: Any) -> Brief:
+    """`values` fill the nodes' prompts, in the same pass as their ancestors' outputs."""
+    message = f"Workflow: {', '.join(node.id for node in graph.nodes)}"
+    return Brief(program=PROGRAM, graph=graph, input=RunInput(message=message, variables=dict(values or {})), **fields)
+
+
+async def report_to_workflow(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    parent = await find_run(scope, run.parent_run_id) if run.parent_run_id else None
+    if parent and parent.agent_id is None and parent.status == "running":
+        result = NodeResult(
+            status="completed" if run.status == "completed" else "error",
+            content=run.content,
+            error="The node's run was cancelled." if run.status == "cancelled" else run.error,
+            run_id=run.run_id,
+            thread_id=run.thread_id,
+            usage=run.usage,
+        )
+        batch.add(Put(run_key(parent.run_id, NEWS + run.run_id), result.encode()))
+
+
+async def run_workflow(work: Work) -> Outcome:
+    assert work.brief.graph
+    progress = work.recall("progress", Progress) or Progress()
+    async for item in walk(work.scope.table, run_partition(work.run.run_id), prefix=NEWS):
+        work.journal.staged.add(Delete(item.key))
+        node_id = progress.running.pop(item.key.sort.removeprefix(NEWS))
+        _note_ending(work, progress, node_id, NodeResult.model_validate_json(item.value))
+        await _save(work, progress)
+    await work.journal.flush()  # the nodes that start now read these results
+
+    begun = {*progress.running.values(), *progress.ended}
+    for node in in_order(work.brief.graph):
+        if node.id not in begun and all(parent in progress.ended for parent in node.depends_on):
+            await _start(work, progress, node)
+            await _save(work, progress)
+    await work.journal.flush()  # relaying takes a transaction's room
+    waiting = await relay(work, await _asking(work, progress))
+    return waiting if progress.running else await _conclude(work, work.brief.graph)
+
+
+async def _asking(work: Work, progress: Progress) -> list[StoredRun]:
+    """The nodes that wait for approval."""
+    marks = await work.scope.table.query(run_partition(work.run.run_id), prefix=ASKING)
+    run_ids = [mark.key.sort.removeprefix(ASKING) for mark in marks]
+    runs = [await find_run(work.scope, run_id) for run_id in run_ids if run_id in progress.running]
+    return [run for run in runs if run]
+
+
+async def _save(work: Work, progress: Progress) -> None:
+    work.journal.record("progress", progress)
+    if len(work.journal.staged.writes) > WRITES_AT_ONCE:
+        await work.begin(seconds=10)
+
+
+def _note_ending(work: Work, progress: Progress, node_id: str, result: NodeResult) -> None:
+    progress.ended[node_id] = result.status
+    if result.usage:
+        work.run.usage += result.usage
+    work.journal.staged.add(Put(run_key(work.run.run_id, RESULT + node_id), result.encode()))
+    work.journal.emit("NODE_FINISHED", nodeId=node_id, result=result)
+
+
+async def _start(work: Work, progress: Progress, node: Node) -> None:
+    if failed := next((parent for parent in node.depends_on if progress.ended[parent] != "completed"), None):
+        skipped = NodeResult(status="skipped", error=f"It depends on {failed!r}, which did not complete.")
+        return _note_ending(work, progress, node.id, skipped)
+    try:
+        brief = Brief.for_agent(
+            await AGENTS.get(work.scope, node.agent_id),
+            RunInput(message=await _message(work, node)),
+            trigger_id=work.brief.trigger_id,
+            approved_tools=work.brief.approved_tools,
+        )
+    except (Invalid, NotFound, TooLarge) as error:
+        return _note_ending(work, progress, node.id, NodeResult(status="error", error=str(error)))
+    child = stage_child(work, "latest-node", brief)  # one step for all, as every claim reads every step
+    progress.running[child.run_id] = node.id
+    fields = {"agentId": node.agent_id, "nodeRunId": child.run_id, "threadId": child.thread_id}
+    return work.journal.emit("NODE_STARTED", nodeId=node.id, **fields)
+
+
+async def _message(work: Work, node: Node) -> str:
+    values = {name: str(value) for name, value in (work.brief.input.variables or {}).items()}
+    for node_id in outputs_named(node):
+        if item := await work.scope.table.get(run_key(work.run.run_id, RESULT + node_id)):
+            values[OUTPUTS + node_id] = NodeResult.model_validate_json(item.value).content or ""
+    return fill_prompt(node.prompt, values)
+
+
+async def _conclude(work: Work, graph: Graph) -> Finished | Failed:
+    run = work.run
+    items = walk(work.scope.table, run_partition(run.run_id), prefix=RESULT)
+    stored = {item.key.sort.removeprefix(RESULT): NodeResult.model_validate_json(item.value) async for item in items}
+    run.node_results = results = {node.id: stored[node.id] for node in graph.nodes}
+    run.outputs = {name: result.content or "" for name, result in results.items() if result.status == "completed"}
+    if errors := [f"Node {name!r} failed: {node.error}" for name, node in results.items() if node.status == "error"]:
+        return Failed("node_failed", errors[0] + (f" {len(errors) - 1} more failed too." if errors[1:] else ""))
+    parents = {parent for node in graph.nodes for parent in node.depends_on}
+    answer = "\n\n".join(output for name, output in run.outputs.items() if name not in parents)
+    work.journal.append(Entry(run_id=run.run_id, message=Message(role="assistant", parts=[Text(text=answer)])))
+    return Finished(answer)

@@ -1,0 +1,73 @@
+"""Messaging adapters: the chat services that messages come from and answers go to."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Conflict
+from chalicelib.platform.table import ABSENT, Delete, Key, Put
+from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Id, Name, Shape
+
+AdapterType = Literal["slack", "discord", "http"]
+Credential = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=1000)]
+
+
+class AdapterSettings(Shape):
+    type: AdapterType
+    name: Name | None = None
+    public_key: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$", description="A Discord application's.")
+    api_url: str | None = Field(None, description="In place of Slack's or Discord's own API.")
+    reply_url: str | None = Field(None, description="Where an `http` adapter posts answers.")
+
+
+class AdapterSecrets(Shape):
+    signing_secret: Credential | None = Field(None, description="Slack's, or an `http` adapter's. Never returned.")
+    bot_token: Credential | None = Field(None, description="Slack's. Never returned.")
+
+
+class AdapterFields(AdapterSecrets, AdapterSettings):
+    pass
+
+
+class NewAdapter(AdapterFields):
+    id: Id
+
+
+class Adapter(AdapterSettings, Record):
+    events_path: str
+
+
+class StoredAdapter(Adapter):
+    sealed_secrets: str
+
+    def opened(self, scope: Scope) -> AdapterFields:
+        secrets = AdapterSecrets.model_validate_json(scope.platform.vault.open(self.sealed_secrets))
+        return AdapterFields(**dict(self.as_shape(AdapterSettings)), **dict(secrets))
+
+
+def adapter_key(adapter_id: str) -> Key:
+    """Says whose an adapter is. Its address names no profile, so its id is taken in them all."""
+    return Key(f"adapter#{adapter_id}", "owner")
+
+
+def conversations_of(trigger_id: str) -> str:
+    """The partition that binds a trigger's chat conversations to threads."""
+    return f"conversations#{trigger_id}"
+
+
+class Adapters(Repository[StoredAdapter]):
+    async def stage_new(self, batch: Batch, scope: Scope, record: StoredAdapter) -> StoredAdapter:
+        if await scope.table.get(adapter_key(record.id)):
+            raise Conflict(f"The adapter id {record.id!r} is taken, in this profile or another.", code="id_taken")
+        batch.add(Put(adapter_key(record.id), scope.subject(record.id).encode(), ABSENT))
+        return await super().stage_new(batch, scope, record)
+
+    def stage_removal(self, batch: Batch, scope: Scope, record: StoredAdapter) -> None:
+        batch.add(Delete(adapter_key(record.id)))
+        super().stage_removal(batch, scope, record)
+
+
+ADAPTERS = Adapters("messaging adapter", StoredAdapter, "adapters")

@@ -1,0 +1,51 @@
+"""A runtime in the test's own process, whose queue the test delivers by hand and whose storage calls are counted."""
+
+from collections import Counter
+from contextlib import aclosing
+from dataclasses import replace
+
+import pytest
+
+from chalicelib.platform.settings import Settings
+from chalicelib.resources.scope import Scope
+from chalicelib.wiring import assemble
+from tests.support.manual_queue import ManualQueue
+from tests.support.receiver import Receiver
+
+
+class CountingTable:
+    def __init__(self, table):
+        self._table, self.calls = table, Counter()
+        self.count = table.count
+
+    async def get(self, key):
+        self.calls.update(get=1, items=1)
+        return await self._table.get(key)
+
+    async def query(self, partition, **bounds):
+        items = await self._table.query(partition, **bounds)
+        self.calls.update(query=1, items=len(items))
+        return items
+
+    async def transact(self, *writes):
+        self.calls.update(transact=1)
+        await self._table.transact(*writes)
+
+
+@pytest.fixture
+async def runtime(platform, model):
+    settings = Settings(model="openai-compatible/scripted", embeddings="off", environ=model.environment())
+    runtime = assemble(replace(platform, settings=settings, queue=ManualQueue(), table=CountingTable(platform.table)))
+    async with aclosing(runtime.models), runtime.on_close:
+        yield runtime
+
+
+@pytest.fixture
+def scope(runtime):
+    return Scope(runtime.platform, "default")
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
