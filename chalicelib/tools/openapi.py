@@ -146,14 +146,14 @@ def _body(root: Node, entry: Node, parameters: list[Node]) -> Node:
     }
 
 
-def _followed(root: Node, node: Node) -> Node:
+def _followed(root: Any, node: Node) -> Node:
     for _ in range(10):
         if "$ref" not in node:
             return node
         if not node["$ref"].startswith("#/"):
             raise ValueError(f"{node['$ref']} is in another file; bundle the document into one")
         steps = [step.replace("~1", "/").replace("~0", "~") for step in unquote(node["$ref"]).split("/")[1:]]
-        node = reduce(lambda at, step: at[int(step) if isinstance(at, list) else step], steps, root)
+        node = reduce(lambda at, step: at[int(step)] if isinstance(at, list) else at[step], steps, root)
     raise ValueError("its references form a circle")
 
 

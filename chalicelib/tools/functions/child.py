@@ -12,6 +12,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -127,8 +128,9 @@ ENGINES: dict[str, Callable[[Job, Log], Ending]] = {"quickjs": run_quickjs, "mon
 
 def encode(job: Job, ending: Ending, logs: str) -> bytes:
     try:
-        size = len(json.dumps(ending.get("result"), allow_nan=False, ensure_ascii=False).encode())
-        if size > job.result_bytes:
+        # Lists that share their parts can stand for more text than there is memory, so it is measured piece by piece.
+        pieces = json.JSONEncoder(allow_nan=False, ensure_ascii=False).iterencode(ending.get("result"))
+        if any(size > job.result_bytes for size in accumulate(len(piece.encode()) for piece in pieces)):
             ending = {"limit": "result"}
     except (TypeError, ValueError, RecursionError) as error:
         ending = {"error": f"The result is not JSON: {error}"}

@@ -61,13 +61,11 @@ class Link:
             raise Unavailable(await self._why("could not be connected", self._failure), code="mcp_unavailable")
 
     async def ask(self, question: Callable[["Session"], Awaitable[T]]) -> T:
-        from chalicelib.tools.mcp.sdk import is_answer
-
         await self.connect()
         try:
             return await question(self._session)
         except Exception as error:
-            if is_answer(error) or (isinstance(error, ValueError) and self.alive):
+            if not self._session.is_in_doubt(error):
                 message = f"The MCP server {self._name!r} answered with an error: {self._session.explain(error)}"
                 raise ToolError(self.endpoint.hide_all(message), code="mcp_error") from None
             cause = await self._why("broke off; the call may have taken effect, and was not sent again", error)

@@ -1,6 +1,7 @@
 """Connects the official SDK's client over each transport."""
 
 import logging
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -14,7 +15,14 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
-from mcp_types import METHOD_NOT_FOUND, Implementation, Request, ToolListChangedNotification, jsonrpc_message_adapter
+from mcp_types import (
+    METHOD_NOT_FOUND,
+    PARSE_ERROR,
+    Implementation,
+    Request,
+    ToolListChangedNotification,
+    jsonrpc_message_adapter,
+)
 from pydantic import RootModel, ValidationError
 
 from chalicelib.platform.egress import MAX_BYTES, cause_of, egress
@@ -39,13 +47,23 @@ class Session:
         await self._open(stack, partial(self._pipes, process))
 
     async def over_http(self, stack: AsyncExitStack, platform: Platform, endpoint: Endpoint) -> None:
-        def http(*_args: object, **_sdk_defaults: object) -> httpx2.AsyncClient:
-            timeout, hooks = httpx2.Timeout(30, connect=10, read=None), {"response": [self._note]}
-            return egress(platform, chosen_by="operator", headers=endpoint.headers, timeout=timeout, event_hooks=hooks)
+        def http(max_bytes: int) -> httpx2.AsyncClient:
+            return egress(
+                platform,
+                chosen_by="operator",
+                max_bytes=max_bytes,
+                headers=endpoint.headers,
+                timeout=httpx2.Timeout(30, connect=10, read=None),
+                event_hooks={"response": [self._note]},
+            )
 
-        sse = partial(sse_client, endpoint.url, httpx_client_factory=http, max_sse_event_size=MAX_BYTES)
+        def sse() -> Transport:
+            """One reply carries every message of the session, so the limit is on each message instead."""
+            client = http(sys.maxsize)
+            return sse_client(endpoint.url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=MAX_BYTES)
+
         if endpoint.transport != "sse":
-            client = await stack.enter_async_context(http())
+            client = await stack.enter_async_context(http(MAX_BYTES))
             streamable = partial(streamable_http_client, endpoint.url, http_client=client, max_sse_event_size=MAX_BYTES)
             try:
                 await self._open(stack, streamable)
@@ -116,10 +134,18 @@ class Session:
             return isinstance(error, MCPError) and error.code == METHOD_NOT_FOUND
         return True
 
+    def is_in_doubt(self, error: BaseException) -> bool:
+        """Whether a request that failed so may have been carried out. A gateway's 5xx says nothing either way."""
+        if isinstance(error, ValidationError) or is_answer(error):
+            return (self._refusal or 0) >= 500
+        return True
+
     def explain(self, error: BaseException) -> str:
         match error := _innermost(error):
             case httpx2.HTTPStatusError():
                 return f"it answered HTTP {error.response.status_code}"
+            case MCPError() if error.code == PARSE_ERROR:  # the SDK's words quote a part of the reply
+                return "a message does not follow the protocol"
             case MCPError() if is_answer(error):
                 return f"{error.message} ({f'HTTP {self._refusal}' if self._refusal else f'JSON-RPC {error.code}'})"
             case MCPError():
@@ -132,7 +158,7 @@ class Session:
 
 
 def is_answer(error: BaseException) -> bool:
-    """Whether the server itself refused, so that nothing is in doubt."""
+    """Whether the server sent this error, as against the connection failing."""
     error = _innermost(error)
     return isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
 
