@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 
 from chalicelib.knowledge.attachment_text import text_of
-from chalicelib.knowledge.formats.media_types import PDF, PICTURES
+from chalicelib.knowledge.formats.media_types import PDF, PICTURES, signature_type
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Put
 from chalicelib.providers.info import Capabilities
@@ -74,8 +74,9 @@ async def offer_reading(work: Work) -> AgentExtra | None:
     if work.run.turn:
         passed = await work.scope.table.query(thread_partition(work.run.thread_id), prefix=PASSED_PREFIX)
         ids |= {item.key.sort.removeprefix(PASSED_PREFIX) for item in passed}
-    lengths = [file.text_length for attachment_id in ids if (file := await ATTACHMENTS.find(work.scope, attachment_id))]
-    may_be_cut = None in lengths or sum(filter(None, lengths)) > SMALL_WINDOW
+    files = [file for attachment_id in ids if (file := await ATTACHMENTS.find(work.scope, attachment_id))]
+    unread = any(file.text_length is None and file.content_type not in PICTURES for file in files)
+    may_be_cut = unread or sum(file.text_length or 0 for file in files) > SMALL_WINDOW
     return AgentExtra(tools=("read_attachment",)) if may_be_cut else None
 
 
@@ -87,7 +88,7 @@ async def _parts(work: Work, ids: Sequence[str], room: _Room, window: int) -> li
     files.sort(key=lambda file: file.text_length or 0)  # what short ones leave of the window goes to the long ones
     for place, found in enumerate(files):
         try:
-            file, text = await text_of(work.scope, work.runtime.models, found)
+            file, text = await _prepared(work, found, room.model)
             data = await read_blob(work.scope, file.id, "bytes") if room.take(file) else None
         except NotFound:
             continue
@@ -100,6 +101,15 @@ async def _parts(work: Work, ids: Sequence[str], room: _Room, window: int) -> li
         else:
             parts[file.id] = [Text(text=f"{_opening(file)}{body}\n</attachment>\n\n")]
     return [part for of_one in parts.values() for part in of_one]
+
+
+async def _prepared(work: Work, file: StoredAttachment, model: Capabilities) -> tuple[StoredAttachment, str]:
+    """A picture that has not been read yet needs no OCR for a model that can see it."""
+    if file.text_length is None and model.supports_vision:
+        true_type = signature_type(await read_blob(work.scope, file.id, "bytes"))
+        if true_type in PICTURES:
+            return file.model_copy(update={"viewable_as": true_type}), ""
+    return await text_of(work.scope, work.runtime.models, file)
 
 
 def _opening(file: StoredAttachment) -> str:
@@ -120,4 +130,4 @@ def _body(file: StoredAttachment, shown: str) -> str:
         )
     if file.extraction_error:
         lines.append(f"[{file.extraction_error}]")
-    return "\n".join(lines)
+    return "\n".join(lines) or "[This file cannot be shown here. Its text may be read with read_attachment.]"
