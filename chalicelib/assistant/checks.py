@@ -9,7 +9,7 @@ from chalicelib.platform.errors import Invalid, Problem
 from chalicelib.resources.actions import Action, Escalate, RequestApi, SendEmail, ShowButton
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.api_catalogs import ApiCatalog
-from chalicelib.resources.assistants import Assistant, Channel
+from chalicelib.resources.assistants import Assistant, Channel, HelpDesk, Topic
 from chalicelib.resources.templates import PLACEHOLDER
 from chalicelib.tools.catalogs.paths import VARIABLE, Match, NotInCatalog, match, template_problem
 
@@ -80,7 +80,12 @@ def _catalog(path: str, catalog: ApiCatalog) -> Problems:
 
 
 def _assistant(assistant: Assistant, catalogs: list[ApiCatalog]) -> Problems:
-    for name, listed in (("flows", assistant.flows), ("faqs", assistant.faqs), ("helpDesks", assistant.help_desks)):
+    lists: dict[str, Sequence[Topic | HelpDesk]] = {
+        "flows": assistant.flows,
+        "faqs": assistant.faqs,
+        "helpDesks": assistant.help_desks,
+    }
+    for name, listed in lists.items():
         yield from _repeats({f"assistant.{name}.{index}": each.id for index, each in enumerate(listed)})
     for index, flow in enumerate(assistant.flows):
         yield from _actions(f"assistant.flows.{index}.actions", flow.actions, assistant, catalogs)

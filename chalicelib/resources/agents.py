@@ -16,6 +16,7 @@ from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName, Reasoning
 from chalicelib.resources.shape import Id, JsonObject, Name, Shape
+from chalicelib.resources.skills import drop_packaged_skills
 
 RESERVED_IDS = {"import"}
 """These are routes under /agents."""
@@ -111,6 +112,7 @@ class Agents(Repository[Agent]):
     def stage_removal(self, batch: Batch, scope: Scope, record: Agent) -> None:
         require_custom(record.id)
         batch.add(*(Delete(companion_key(scope, record.id, name)) for name in get_args(Companion)))
+        drop_packaged_skills(batch, scope, record.id)
         super().stage_removal(batch, scope, record)
 
 

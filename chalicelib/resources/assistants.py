@@ -65,7 +65,7 @@ class Thresholds(Shape):
     human: Share = 0.75
     help_desk: Share = 0.8
     language: Share = 0.7
-    similarity: Share = Field(0.4, description="The embeddings router abstains when no example is this near.")
+    similarity: Share = Field(0.45, description="The embeddings router abstains when no example is this near.")
 
 
 class Assistant(Shape):

@@ -1,0 +1,177 @@
+"""What an assistant's visitors can call."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from chalice.app import Response
+from pydantic import Field
+
+from chalicelib.api.call import Call
+from chalicelib.api.limits import spend
+from chalicelib.api.positions import Position, resume_after
+from chalicelib.api.replies import Stream, event_stream, frame, json_reply
+from chalicelib.api.routing import EVENT_STREAM, Routes
+from chalicelib.api.run_replies import TERMINAL, Mode
+from chalicelib.api.visitor_access import STRANGER, VISITOR, published_for, visitor_for
+from chalicelib.assistant.choices import LONGEST_MESSAGE
+from chalicelib.assistant.handover import HandoverRequest, handover_brief
+from chalicelib.assistant.visitor_view import (
+    VisitorEvent,
+    VisitorMessage,
+    VisitorRun,
+    history,
+    own_run,
+    shown_event,
+    shown_run,
+)
+from chalicelib.assistant.visitors import Admission, Identity, Visitor, admit_visitor
+from chalicelib.resources.shape import Shape
+from chalicelib.runs.ending import wait_for_ending
+from chalicelib.runs.events import follow_events
+from chalicelib.runs.records import Brief, RunInput
+
+routes = Routes(__name__, VISITOR)
+
+
+class PublicDesk(Shape):
+    id: str
+    name: str
+    description: str
+
+
+class PublicAssistant(Shape):
+    id: str
+    name: str
+    description: str | None
+    greeting: str | None
+    help_desks: list[PublicDesk]
+
+
+class NewVisitor(Shape):
+    identity: Identity | None = None
+
+
+class Sending(Shape):
+    message_id: str | None = Field(None, min_length=1, max_length=200)
+    mode: Mode | None = None
+
+
+class NewMessage(Sending):
+    text: str = Field(pattern=r"\S", max_length=LONGEST_MESSAGE)
+
+
+class NewHandover(Sending, HandoverRequest):
+    pass
+
+
+class RunEnvelope(Shape):
+    run: VisitorRun
+
+
+RUN_REPLIES = {200: (RunEnvelope, EVENT_STREAM), 202: (RunEnvelope,)}
+
+
+def _events(call: Call, run_id: str, after: int) -> Stream:
+    async def frames() -> AsyncGenerator[bytes, None]:
+        async with aclosing(follow_events(call.platform, run_id, after)) as looks:
+            async for events in looks:
+                shown = filter(None, (shown_event(event.json) for event in events))
+                yield b"".join(frame(event.encode(), event.seq) for event in shown)
+        yield TERMINAL
+
+    return event_stream(frames())
+
+
+async def _send(call: Call, visitor: Visitor, brief: Brief, how: Sending) -> Response:
+    await spend(call, f"messages to {visitor.published.agent.id}", visitor.published.assistant.messages_per_minute)
+    run = await visitor.submit(brief, how.message_id)
+    if how.mode == "stream":
+        return _events(call, run.run_id, 0)
+    if how.mode == "sync":
+        run = await wait_for_ending(call.scope, run.run_id, call.platform.pace.sync_seconds)
+    return json_reply(RunEnvelope(run=shown_run(run)), 200 if how.mode == "sync" and run.status != "running" else 202)
+
+
+@routes.get("/v1/public/{id}", envelope="assistant", access=STRANGER)
+async def describe_assistant(call: Call, id: str) -> PublicAssistant:
+    """What a chat page shows before the first message."""
+    _, agent, assistant = await published_for(call)
+    return PublicAssistant(
+        id=id,
+        name=agent.name,
+        description=agent.branding.description,
+        greeting=assistant.greeting,
+        help_desks=[
+            PublicDesk(id=desk.id, name=desk.title, description=desk.description) for desk in assistant.help_desks
+        ],
+    )
+
+
+@routes.post("/v1/public/{id}/visitors", status=201, access=STRANGER)
+async def create_visitor(call: Call, id: str, body: NewVisitor) -> Admission:
+    """A token for a new visitor, or for one whose identity the site has signed."""
+    published = await published_for(call)
+    await spend(call, f"new visitors of {id}", published.assistant.visitors_per_minute)
+    return await admit_visitor(published, body.identity)
+
+
+@routes.post("/v1/public/{id}/messages", replies=RUN_REPLIES, streams=True)
+async def send_message(call: Call, id: str, body: NewMessage) -> Response:
+    """Say something to the assistant."""
+    visitor = await visitor_for(call)
+    brief = Brief.for_agent(visitor.published.agent, RunInput(message=body.text), visitor_id=visitor.id)
+    return await _send(call, visitor, brief, body)
+
+
+@routes.get("/v1/public/{id}/messages", envelope="messages", streams=True)
+async def list_messages(call: Call, id: str) -> list[VisitorMessage]:
+    """The visitor's latest messages and their answers, oldest first."""
+    thread = await (await visitor_for(call)).thread()
+    return await history(call.scope, thread) if thread else []
+
+
+@routes.post("/v1/public/{id}/handover", replies=RUN_REPLIES, streams=True)
+async def hand_over(call: Call, id: str, body: NewHandover) -> Response:
+    """Send the conversation and a contact to a help desk."""
+    visitor = await visitor_for(call)
+    return await _send(call, visitor, handover_brief(visitor.published.agent, body, visitor.id), body)
+
+
+@routes.get("/v1/public/{id}/runs/{run_id}", envelope="run")
+async def get_run(call: Call, id: str, run_id: str) -> VisitorRun:
+    """One of the visitor's runs."""
+    return shown_run(await own_run(call.scope, await (await visitor_for(call)).thread(), run_id))
+
+
+@routes.get("/v1/public/{id}/runs/{run_id}/events", replies={200: (EVENT_STREAM,)}, streams=True)
+async def stream_events(call: Call, id: str, run_id: str, query: Position) -> Response:
+    """A run's events in their simplified form."""
+    run = await own_run(call.scope, await (await visitor_for(call)).thread(), run_id)
+    after = resume_after(call, query)
+    if after is not None or run.status == "running":
+        return _events(call, run_id, after or 0)
+
+    async def snapshot() -> AsyncGenerator[bytes, None]:
+        event = VisitorEvent(type="RUN_SNAPSHOT", seq=run.seq, run_id=run_id, run=shown_run(run))
+        yield frame(event.encode(), run.seq) + TERMINAL
+
+    return event_stream(snapshot())
+
+
+def _answer_preflights(path: str) -> None:
+    async def allow(call: Call, **_: str) -> None:
+        """Answer a browser's CORS preflight request."""
+        call.reply_headers |= {
+            "Access-Control-Allow-Methods": "GET, POST",
+            "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID",
+            "Access-Control-Max-Age": "600",
+        }
+
+    allow.__name__ += path.translate(str.maketrans("/", "_", "{}"))
+    routes.add(
+        "OPTIONS", f"/v1/public/{{id}}{path}", STRANGER, streams=path.endswith(("messages", "handover", "events"))
+    )(allow)
+
+
+for _path in ("", "/visitors", "/messages", "/handover", "/runs/{run_id}", "/runs/{run_id}/events"):
+    _answer_preflights(_path)

@@ -1,0 +1,65 @@
+"""Who may call the routes under /public, and from which web pages."""
+
+from urllib.parse import urlsplit
+
+from chalicelib.api.access import Access, bearer_token
+from chalicelib.api.call import Call
+from chalicelib.api.limits import spend
+from chalicelib.assistant.publishing import Published, find_published
+from chalicelib.assistant.visitors import Visitor
+from chalicelib.platform.errors import Forbidden, NotFound
+
+BODY_BYTES = 32 * 1024
+REQUESTS_FACTOR = 3
+"""Every request under /public, refused ones included, counts against this many times the limit on reads."""
+
+
+async def published_for(call: Call) -> Published:
+    return await find_published(call.platform, call.params["id"])
+
+
+async def visitor_for(call: Call) -> Visitor:
+    return Visitor.of_token(await published_for(call), bearer_token(call))
+
+
+def _origin_of(url: str) -> str:
+    """As a browser writes it."""
+    parts = urlsplit(url.lower())
+    return f"{parts.scheme}://{parts.netloc.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+def _allows(call: Call, published: Published, origin: str) -> bool:
+    listed = published.assistant.allowed_origins
+    own = [call.base_url, *(f"{scheme}://{call.header('host')}" for scheme in ("http", "https"))]
+    return "*" in listed or origin in map(_origin_of, [*listed, *own])
+
+
+async def _admit_anyone(call: Call) -> Published:
+    """The CORS headers come first, so that a page can read the errors too."""
+    origin, per_minute = call.header("origin"), call.platform.settings.reads_per_minute * REQUESTS_FACTOR
+    call.reply_headers["Vary"] = "Origin"
+    try:
+        published = await published_for(call)
+        if origin and not _allows(call, published, origin):
+            raise Forbidden("This page's origin is not in the assistant's allowedOrigins.", code="origin_not_allowed")
+    except (NotFound, Forbidden):
+        await spend(call, "visitor requests", per_minute)
+        raise
+    if origin:
+        call.reply_headers |= {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "Retry-After"}
+    if call.request.method != "OPTIONS":  # a browser would hide the 429 of a preflight request
+        await spend(call, "visitor requests", per_minute)
+    call.profile_id = published.scope.profile_id
+    return published
+
+
+async def _admit_stranger(call: Call) -> None:
+    await _admit_anyone(call)
+
+
+async def _admit_visitor(call: Call) -> None:
+    await Visitor.of_token(await _admit_anyone(call), bearer_token(call)).record()
+
+
+STRANGER = Access(_admit_stranger, body_bytes=BODY_BYTES)
+VISITOR = Access(_admit_visitor, ("visitor",), BODY_BYTES)

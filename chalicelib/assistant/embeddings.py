@@ -1,0 +1,99 @@
+"""The router that needs no language model: kernel ridge regression on the embeddings of the examples."""
+
+import asyncio
+import hashlib
+import io
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from chalicelib.assistant.choices import LONGEST_MESSAGE, Choice, options_of
+from chalicelib.knowledge.embedder import Embedder, Vectors
+from chalicelib.platform.table import Put
+from chalicelib.resources.agents import companion_key
+from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.scope import Scope
+
+# Chosen on Banking77's training split, where this beats the nearest example by three points.
+SHARPNESS = 3
+RIDGE = 0.1
+
+FITS_KEPT = 16
+VECTORS_KEPT_SECONDS = 90 * 86400
+
+
+def _kernel(cosines: Vectors) -> Vectors:
+    import numpy as np
+
+    return np.exp(SHARPNESS * (cosines - np.float32(1)))
+
+
+@dataclass(frozen=True)
+class Fit:
+    examples: Vectors
+    weights: Vectors
+    """A row for each example, and a column for each label."""
+
+    @classmethod
+    def of(cls, examples: Vectors, labels: Sequence[int]) -> "Fit":
+        import numpy as np
+
+        gram = _kernel(examples @ examples.T) + np.float32(RIDGE) * np.eye(len(examples), dtype=np.float32)
+        targets = np.eye(max(labels) + 1, dtype=np.float32)[list(labels)]
+        return cls(examples, np.linalg.solve(gram, targets).astype(np.float32))
+
+    def label(self, message: Vectors, least_similarity: float) -> int | None:
+        cosines = self.examples @ message
+        return int((_kernel(cosines) @ self.weights).argmax()) if cosines.max() >= least_similarity else None
+
+
+@dataclass
+class ExampleRouter:
+    """Keeps the latest fits, each under a digest of all that it was made from."""
+
+    embedder: Embedder
+    _fits: dict[bytes, Fit] = field(default_factory=dict)
+    _fitting: WeakValueDictionary[bytes, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+
+    async def route(self, scope: Scope, agent_id: str, assistant: Assistant, message: str) -> Choice:
+        """Raises `ModelError` when there are no embeddings."""
+        options = [option for option in options_of(assistant) if option.examples]
+        if not options:
+            return Choice()
+        fit = await self._fit(scope, agent_id, [option.examples for option in options])
+        vector = (await self.embedder.embed([message[:LONGEST_MESSAGE]]))[0]
+        label = fit.label(vector, assistant.thresholds.similarity)
+        return Choice() if label is None else options[label].choice
+
+    async def _fit(self, scope: Scope, agent_id: str, groups: list[list[str]]) -> Fit:
+        name = self._digest(groups)
+        async with self._fitting.setdefault(name, asyncio.Lock()):
+            if (fit := self._fits.pop(name, None)) is None:
+                vectors = await self._vectors(scope, agent_id, [text for group in groups for text in group])
+                fit = await asyncio.to_thread(Fit.of, vectors, [n for n, group in enumerate(groups) for _ in group])
+            self._fits[name] = fit
+        if len(self._fits) > FITS_KEPT:
+            del self._fits[next(iter(self._fits))]
+        return fit
+
+    async def _vectors(self, scope: Scope, agent_id: str, texts: list[str]) -> Vectors:
+        """Stored, so that another process, or an edit, embeds only the examples that are new."""
+        import numpy as np
+
+        key, names = companion_key(scope, agent_id, "vectors"), [self._digest(text).hex() for text in texts]
+        known: dict[str, Vectors] = {}
+        if item := await scope.table.get(key):
+            stored = np.load(io.BytesIO(item.value))
+            known = dict(zip(stored["names"].tolist(), stored["vectors"], strict=True))
+        missing = {name: text for name, text in zip(names, texts, strict=True) if name not in known}
+        known.update(zip(missing, await self.embedder.embed(list(missing.values())), strict=True))
+        vectors = np.stack([known[name] for name in names])
+        if missing:
+            np.savez(packed := io.BytesIO(), names=names, vectors=vectors)
+            await scope.table.transact(Put(key, packed.getvalue(), expires_at=time.time() + VECTORS_KEPT_SECONDS))
+        return vectors
+
+    def _digest(self, content: object) -> bytes:
+        return hashlib.blake2b(json.dumps([self.embedder.model_id, content]).encode(), digest_size=16).digest()

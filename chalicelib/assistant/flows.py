@@ -1,0 +1,145 @@
+"""The assistant program: choose what answers the message, then carry out its actions in order."""
+
+from collections.abc import Sequence
+
+from chalicelib.assistant.checks import endpoint_of
+from chalicelib.assistant.embeddings import ExampleRouter
+from chalicelib.assistant.generative import generate
+from chalicelib.assistant.placeholders import Values
+from chalicelib.assistant.routing import choose
+from chalicelib.assistant.turn import Effect, Turn
+from chalicelib.resources.actions import (
+    Action,
+    BasicReply,
+    Escalate,
+    Fallible,
+    Query,
+    RequestApi,
+    SayMessage,
+    SearchKnowledge,
+    SendEmail,
+    ShowButton,
+)
+from chalicelib.resources.assistant_results import ActionResult, Button, Escalation, OfferedChannel, Source
+from chalicelib.resources.assistants import Assistant
+from chalicelib.runs.outcomes import Failed, Finished, Outcome, Waiting
+from chalicelib.runs.work import Work
+from chalicelib.tools.catalogs.paths import NotInCatalog, match
+from chalicelib.tools.catalogs.requests import READS, ApiRequest, Gate
+from chalicelib.tools.mail import send_mail
+from chalicelib.tools.tool import ToolError
+
+ESCALATION_TEXT = "Here is how to reach a person."
+FAILURE_TEXT = "Sorry, that did not work, so I could not finish your request."
+UNKNOWN_TEXT = "Sorry, I was interrupted, and I cannot tell whether your request went through."
+
+
+async def run_assistant(by_examples: ExampleRouter, work: Work) -> Outcome:
+    turn = Turn.of(work)
+    work.run.sources = work.run.sources or []
+    choice = await choose(turn, by_examples)
+    if faq := turn.assistant.faq(choice.faq):
+        turn.cite(Source(name=faq.question, type="faq", id=faq.id))
+        await turn.say("faq", faq.answer)
+        return Finished(turn.content)
+    if choice.human:
+        return await _perform(turn, [Escalate(type="escalate", help_desk_id=choice.help_desk)])
+    flow = turn.assistant.flow(choice.flow)
+    return await _perform(turn, flow.actions if flow else turn.assistant.default_actions)
+
+
+async def _perform(turn: Turn, actions: Sequence[Action]) -> Outcome:
+    """A failure ends the flow: a later message might claim what did not happen."""
+    run, replies = turn.work.run, dict[str, Effect]()
+    run.action_results, run.buttons = [], None
+    for index, action in enumerate(actions):
+        step = f"action/{index:02d}"
+        known = {"message.text": turn.message, "visitor.id": turn.work.brief.visitor_id or ""}
+        if b"transcript" in action.encode():
+            known["transcript"] = await turn.transcript()
+        try:
+            result = await _act(turn, step, action, Values(known, replies))
+        except ToolError as error:
+            result = Effect(outcome="failed", error=str(error))
+        if isinstance(result, Waiting):
+            return result
+        if isinstance(result, Failed):
+            run.action_results.append(ActionResult(type=action.type, ok=False, error=result.message))
+            return Failed(result.code, result.message, turn.content or None)
+        run.action_results.append(ActionResult(type=action.type, ok=result.outcome == "done", error=result.error))
+        if result.outcome != "done":
+            own_words = action.failure_text if isinstance(action, Fallible) else None
+            await turn.say("apology", UNKNOWN_TEXT if result.outcome == "unknown" else own_words or FAILURE_TEXT)
+            break
+    return Finished(turn.content)
+
+
+async def _act(turn: Turn, step: str, action: Action, values: Values) -> Effect | Failed | Waiting:
+    run = turn.work.run
+    match action:
+        case SayMessage():
+            await turn.say(step, values.text(action.text))
+        case ShowButton():
+            url, reply = (
+                (values.url(action.url), None) if action.url else (None, values.text(action.reply or action.label))
+            )
+            run.buttons = [*(run.buttons or []), Button(label=values.text(action.label), url=url, reply=reply)]
+        case Escalate():
+            run.escalation = _menu(turn.assistant, action.help_desk_id)
+            if action.text or not turn.parts:
+                await turn.say(step, values.text(action.text or ESCALATION_TEXT))
+        case RequestApi():
+            effect = await turn.effect(step, lambda: _request(turn, action, values), repeatable=action.method in READS)
+            values.replies[action.id or step] = effect
+            return effect
+        case SendEmail():
+            return await turn.effect(step, lambda: _email(turn, action, values))
+        case BasicReply() | SearchKnowledge():
+            return await generate(turn, step, action, values.text(action.prompt or "")) or Effect()
+    return Effect()
+
+
+def _menu(assistant: Assistant, desk_id: str | None) -> Escalation:
+    desks = [desk for desk in assistant.help_desks if desk_id in (None, desk.id)]
+    channels = [
+        OfferedChannel(
+            help_desk_id=desk.id,
+            help_desk_name=desk.title,
+            type=channel.type,
+            label=channel.label,
+            address=channel.address,
+            url=channel.url if channel.type == "link" else None,
+        )
+        for desk in desks
+        for channel in desk.channels
+    ]
+    return Escalation(help_desk_id=desks[0].id if len(desks) == 1 else None, channels=channels)
+
+
+async def _request(turn: Turn, action: RequestApi, values: Values) -> Effect:
+    catalog = next(each for each in turn.agent.api_catalogs if each.id == action.catalog_id)
+    path = values.url(action.path)
+    if match(catalog, action.method, path).endpoint is not endpoint_of(action, catalog).endpoint:
+        raise NotInCatalog(f"Its placeholders turned {action.path} into another endpoint, so nothing was sent.")
+
+    def filled(value: str | float) -> str | float:
+        return values.text(value) if isinstance(value, str) else value
+
+    query: Query = {
+        name: [filled(one) for one in value] if isinstance(value, list) else filled(value)
+        for name, value in (action.query or {}).items()
+    }
+    headers = {name: values.header(value) for name, value in (action.headers or {}).items()}
+    gate = Gate(turn.work.scope, turn.agent.id, catalog, turn.work.brief.visitor_id)
+    reply = await gate.send(ApiRequest(action.method, path, query, headers, values.json(action.body)))
+    if reply.status >= 300:
+        return Effect(outcome="failed", error=f"The API {catalog.id!r} answered {reply.status}: {reply.text[:300]}")
+    return Effect(status=reply.status, body=reply.text)
+
+
+async def _email(turn: Turn, action: SendEmail, values: Values) -> Effect:
+    to = [address.strip() for address in action.to.split(",")]
+    await send_mail(
+        turn.work.scope.platform, to=to, subject=values.line(action.subject)[:500], body=values.text(action.body)
+    )
+    return Effect()

@@ -1,0 +1,148 @@
+"""Handing a conversation over to a help desk. It is a run, so it keeps its place in the thread and survives a crash."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Final
+
+from pydantic import Field
+
+from chalicelib.assistant.checks import ADDRESS
+from chalicelib.assistant.turn import Effect, Turn
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.egress import egress
+from chalicelib.platform.errors import Invalid, SkerryError
+from chalicelib.platform.table import until_settled
+from chalicelib.resources.agent_secrets import read_secrets, webhook_slot
+from chalicelib.resources.agents import AGENTS, Agent
+from chalicelib.resources.alerts import Alert, stage_alert
+from chalicelib.resources.assistant_results import ActionResult, Handover
+from chalicelib.resources.assistants import Channel, HelpDesk
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape
+from chalicelib.resources.threads import THREADS, StoredThread
+from chalicelib.runs.outcomes import Finished, Outcome
+from chalicelib.runs.records import Brief, RunInput, StoredRun
+from chalicelib.runs.submit import stage_run
+from chalicelib.runs.work import Work
+from chalicelib.tools.catalogs.requests import unanswered
+from chalicelib.tools.letters import mailbox
+from chalicelib.tools.mail import send_mail
+from chalicelib.tools.tool import ToolError
+
+HANDOVER: Final = "handover"
+TOLD = {
+    "sent": "I have sent our conversation and your contact to {desk}.",
+    "failed": "Sorry, I could not send our conversation to {desk}. Please try again later, or reach them another way.",
+    "unknown": "Sorry, I cannot tell whether our conversation reached {desk}. Please reach them another way.",
+}
+
+
+class HandoverRequest(Shape):
+    help_desk_id: str
+    contact: Annotated[str, Field(pattern=r"\S", max_length=300)]
+
+
+class Notice(HandoverRequest):
+    """What a webhook receives."""
+
+    id: str
+    agent_id: str
+    thread_id: str
+    visitor_id: str | None
+    transcript: str
+
+
+def handover_brief(agent: Agent, given: HandoverRequest, visitor_id: str | None = None) -> Brief:
+    desk = agent.assistant.desk(given.help_desk_id) if agent.assistant else None
+    if desk is None or not any(channel.delivers for channel in desk.channels):
+        raise Invalid.field("helpDeskId", "there is no help desk with this id that has an email or webhook channel")
+    request = HandoverRequest(help_desk_id=desk.id, contact=" ".join(given.contact.split()))
+    said = RunInput(
+        message=f"Please pass this to {desk.title}. My contact: {request.contact}", variables=request.to_json()
+    )
+    return Brief(program=HANDOVER, agent=agent, input=said, visitor_id=visitor_id)
+
+
+def marked(thread: StoredThread, brief: Brief) -> StoredThread:
+    """Escalated from the moment of asking, so that the owner finds the thread even if no channel works."""
+    return thread.model_copy(update={"escalated": True}) if brief.program == HANDOVER else thread
+
+
+async def hand_over_thread(scope: Scope, thread_id: str, given: HandoverRequest) -> StoredRun:
+    async def attempt() -> StoredRun:
+        thread, batch = await THREADS.get(scope, thread_id), scope.batch()
+        brief = handover_brief(await AGENTS.get(scope, thread.mode_id), given)
+        run = stage_run(batch, scope, brief, marked(thread, brief))
+        await batch.commit()
+        return run
+
+    return await until_settled(attempt)
+
+
+async def run_handover(work: Work) -> Outcome:
+    """Tries the desk's channels in order, and goes on to the next only when one has surely failed."""
+    turn, run = Turn.of(work), work.run
+    request = HandoverRequest.model_validate(work.brief.input.variables)
+    desk = next(desk for desk in turn.assistant.help_desks if desk.id == request.help_desk_id)
+    notice = Notice(
+        **dict(request),
+        id=run.run_id,
+        agent_id=turn.agent.id,
+        thread_id=run.thread_id,
+        visitor_id=work.brief.visitor_id,
+        transcript=await turn.transcript(),
+    )
+    run.action_results = []
+    for index, channel in enumerate(each for each in desk.channels if each.delivers):
+        send = _by_email if channel.type == "email" else _by_webhook
+        effect = await turn.effect(f"handover/{index:02d}", partial(send, turn, desk, channel, notice))
+        run.action_results.append(ActionResult(type=channel.type, ok=effect.outcome == "done", error=effect.error))
+        if effect.outcome != "failed":
+            break
+    run.handover = Handover(help_desk_id=desk.id, delivery="sent" if effect.outcome == "done" else effect.outcome)
+    await turn.say("handover/told", TOLD[run.handover.delivery].format(desk=desk.title))
+    return Finished(turn.content)
+
+
+async def alert_if_undelivered(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    if run.handover and run.handover.delivery != "sent" and run.action_results:
+        desk_id, cause = run.handover.help_desk_id, run.action_results[-1].error
+        message = f"A hand-over to the help desk {desk_id!r} was not confirmed. {cause}"
+        alert_id = f"handover:{run.agent_id}:{desk_id}"
+        alert = Alert(id=alert_id, type="handover_failed", message=message, agent_id=run.agent_id, run_id=run.run_id)
+        await stage_alert(batch, scope, alert)
+
+
+async def _by_email(turn: Turn, desk: HelpDesk, channel: Channel, notice: Notice) -> Effect:
+    await send_mail(
+        turn.work.scope.platform,
+        to=[channel.address or ""],
+        subject=" ".join(f"{turn.agent.name}: a visitor asks for {desk.title}".split()),
+        body=f"Contact: {notice.contact}\nThread: {notice.thread_id}\n\n{notice.transcript}\n",
+        reply_to=_reply_address(notice.contact),
+    )
+    return Effect()
+
+
+def _reply_address(contact: str) -> str | None:
+    """A contact may be anything, such as a phone number, and must never be why the email is not sent."""
+    with suppress(SkerryError):
+        return str(mailbox(contact)) if ADDRESS.fullmatch(contact) else None
+    return None
+
+
+async def _by_webhook(turn: Turn, desk: HelpDesk, channel: Channel, notice: Notice) -> Effect:
+    import httpx2
+
+    scope, url = turn.work.scope, channel.url or ""
+    headers = (await read_secrets(scope, turn.agent.id)).headers.get(webhook_slot(desk.id, url), {})
+    try:
+        async with (
+            egress(scope.platform, chosen_by="operator") as client,
+            client.stream("POST", url, json=notice.to_json(), headers=headers) as response,
+        ):
+            if not response.is_success:
+                raise ToolError(f"The webhook answered {response.status_code}.")
+    except httpx2.HTTPError as error:
+        raise unanswered("The webhook", error, writes=True) from None
+    return Effect()

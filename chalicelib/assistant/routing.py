@@ -1,0 +1,82 @@
+"""Deciding what answers a message: pre-flight, then one of the three routers."""
+
+import logging
+from typing import Literal
+
+from chalicelib.assistant import classifier, preflight
+from chalicelib.assistant.choices import Choice, options_of, routing_request
+from chalicelib.assistant.embeddings import ExampleRouter
+from chalicelib.assistant.keywords import route_by_keywords
+from chalicelib.assistant.report import stage_observation
+from chalicelib.assistant.sentences import sentence_for
+from chalicelib.assistant.turn import Turn
+from chalicelib.providers.messages import ModelError
+from chalicelib.resources.assistant_results import Preflight, Route
+from chalicelib.resources.assistants import EMBEDDINGS
+from chalicelib.resources.shape import Shape
+
+log = logging.getLogger(__name__)
+
+
+class Decision(Shape):
+    by: Literal["preflight", "classifier", "embeddings", "keywords", "default"]
+    choice: Choice
+
+
+class PreflightStep(Shape):
+    """The mode is stored too, as the variables may be different after a restart."""
+
+    preflight: Preflight | None = None
+
+
+async def choose(turn: Turn, by_examples: ExampleRouter) -> Choice:
+    work = turn.work
+    looked = (await work.step("preflight", PreflightStep, lambda: _look_ahead(turn))).preflight
+
+    async def route() -> Decision:
+        decision = _by_preflight(turn, looked) or await _by_router(turn, by_examples)
+        if decision.choice == Choice():
+            decision.by = "default"
+        work.run.route = Route(by=decision.by, flow_id=decision.choice.flow, faq_id=decision.choice.faq)
+        if looked:
+            stage_observation(work, turn.agent.id, looked, decision.choice)
+        return decision
+
+    return (await work.step("route", Decision, route)).choice
+
+
+async def _look_ahead(turn: Turn) -> PreflightStep:
+    work, assistant = turn.work, turn.assistant
+    mode = preflight.mode_of(assistant, work.scope.platform.settings.environ)
+    if mode == "off":
+        return PreflightStep()
+    request = routing_request(turn.agent, assistant, preflight.TASK, turn.message)
+    answers = preflight.read_answers(await turn.consult("preflight/model", request))
+    outcome = preflight.outcome_of(preflight.decide(assistant, answers)) if answers else "failed"
+    work.run.preflight = Preflight(mode=mode, answers=answers, outcome=outcome)
+    if mode == "routing" and answers:
+        work.journal.emit("PROGRESS", text=sentence_for(outcome, preflight.language_of(assistant, answers)))
+    return PreflightStep(preflight=work.run.preflight)
+
+
+def _by_preflight(turn: Turn, looked: Preflight | None) -> Decision | None:
+    if looked and looked.mode == "routing" and looked.answers and looked.outcome != "none":
+        return Decision(by="preflight", choice=preflight.decide(turn.assistant, looked.answers))
+    return None
+
+
+async def _by_router(turn: Turn, by_examples: ExampleRouter) -> Decision:
+    assistant, work = turn.assistant, turn.work
+    if assistant.classifier_model == EMBEDDINGS:
+        try:
+            choice = await by_examples.route(work.scope, turn.agent.id, assistant, turn.message)
+        except ModelError as error:
+            log.warning("Run %s is routed by keywords, as there are no embeddings (%s).", work.run.run_id, error.code)
+        else:
+            if choice != Choice():
+                return Decision(by="embeddings", choice=choice)
+    elif assistant.classifier_model and options_of(assistant):
+        request = routing_request(turn.agent, assistant, classifier.TASK, turn.message)
+        if verdict := classifier.read_verdict(assistant, await turn.consult("route/model", request) or ""):
+            return Decision(by="classifier", choice=verdict)
+    return Decision(by="keywords", choice=route_by_keywords(assistant, turn.message))

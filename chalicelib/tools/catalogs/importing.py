@@ -1,0 +1,83 @@
+"""An API catalogue from an OpenAPI document."""
+
+import asyncio
+import re
+
+from pydantic import Field
+from pydantic_core import to_json
+
+from chalicelib.platform.errors import Invalid
+from chalicelib.resources.api_catalogs import ApiCatalog, Headers, Url
+from chalicelib.resources.shape import Id, JsonObject, Shape, parse_input
+from chalicelib.tools.catalogs.paths import VARIABLE, template_problem
+from chalicelib.tools.openapi import Operation, read_openapi
+
+LONGEST_DESCRIPTION = 1000
+
+
+class CatalogImport(Shape):
+    document: JsonObject | str = Field(description="OpenAPI 3 or Swagger 2: an object, or JSON or YAML text.")
+    id: Id | None = Field(None, description="From the document's title if unset. It replaces a catalogue with this id.")
+    base_url: Url | None = Field(None, description="The document's first server if unset.")
+    headers: Headers | None = None
+
+
+class Imported(Shape):
+    catalog: ApiCatalog
+    warnings: list[str]
+
+
+async def import_catalog(given: CatalogImport) -> Imported:
+    """No endpoint is public until its owner says so."""
+    document = await asyncio.to_thread(read_openapi, given.document, "document")
+    base_url = given.base_url or document.server_url or ""
+    if "://" not in base_url:
+        raise Invalid.field("baseUrl", "the document names no absolute server URL, so give one")
+    endpoints, warnings = [], []
+    for operation in document.operations:
+        if template_problem(operation.path):
+            warnings.append(f"{operation.method} {operation.path} was left out: its path is not a plain one.")
+        elif operation.body_schema is not None and "json" not in operation.body_type:
+            warnings.append(f"{operation.method} {operation.path} was left out: it takes {operation.body_type}.")
+        else:
+            endpoints.append(_endpoint(operation))
+    if not endpoints:
+        raise Invalid.field("document", "it has no operation that a catalogue can call")
+    fields = {
+        "id": given.id or "-".join(re.findall(r"[a-z0-9]+", document.title.lower()))[:64] or "api",
+        "baseUrl": base_url,
+        "description": document.title,
+        "headers": given.headers,
+        "endpoints": endpoints,
+    }
+    return Imported(catalog=parse_input(ApiCatalog, to_json(fields)), warnings=warnings)
+
+
+def merged_into(catalogs: list[ApiCatalog], new: ApiCatalog) -> list[ApiCatalog]:
+    """Importing again keeps what only the owner can say: the credentials, what is public, and what is bound."""
+    old = next((catalog for catalog in catalogs if catalog.id == new.id), None)
+    if old is None:
+        return [*catalogs, new]
+    known = {(endpoint.method, endpoint.path): endpoint for endpoint in old.endpoints}
+    merged = new.model_copy(deep=True, update={"headers": new.headers or old.headers})
+    for endpoint in merged.endpoints:
+        if before := known.get((endpoint.method, endpoint.path)):
+            bound = {parameter.name for parameter in before.bound}
+            endpoint.public = before.public
+            endpoint.parameters = [each for each in endpoint.parameters or [] if each.name not in bound] + before.bound
+    return [merged if catalog is old else catalog for catalog in catalogs]
+
+
+def _endpoint(operation: Operation) -> JsonObject:
+    variables = VARIABLE.findall(operation.path)
+    return {
+        "method": operation.method,
+        "path": operation.path,
+        "description": f"{operation.summary}\n{operation.description}".strip()[:LONGEST_DESCRIPTION],
+        "parameters": [
+            {"name": each.name, "in": each.location, "required": each.required, "schema": each.value_schema}
+            for each in operation.parameters
+            if each.location == ("path" if each.name in variables else "query")
+        ],
+        "bodySchema": operation.body_schema,
+    }

@@ -1,0 +1,168 @@
+"""Sending one request through a catalogue. Every hop is checked before it leaves, and gets its credentials after."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import parse_qs, quote, urlencode, urljoin, urlsplit
+
+from pydantic import JsonValue
+
+from chalicelib.platform.egress import cause_of, egress
+from chalicelib.platform.errors import TooLarge
+from chalicelib.resources.actions import Query
+from chalicelib.resources.agent_secrets import catalog_slot, read_secrets
+from chalicelib.resources.api_catalogs import ApiCatalog, Endpoint
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.shape import Shape
+from chalicelib.tools.catalogs.paths import Match, NotInCatalog, match
+from chalicelib.tools.tool import ToolError
+
+if TYPE_CHECKING:
+    import httpx2
+
+V = TypeVar("V")
+
+ANONYMOUS = "vis_"
+"""Begins the id of a visitor whom no site has vouched for."""
+READS = ("GET", "HEAD")
+MOST_HOPS = 5
+REPLY_BYTES = 5 * 2**20
+SHORTEST_CREDENTIAL = 6
+
+
+@dataclass(frozen=True)
+class ApiRequest:
+    method: str
+    path: str
+    query: Query = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: JsonValue = None
+
+
+class ApiReply(Shape):
+    status: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A catalogue as one caller may use it."""
+
+    scope: Scope
+    agent_id: str
+    catalog: ApiCatalog
+    visitor_id: str | None = None
+    public_only: bool = False
+
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        return [endpoint for endpoint in self.catalog.endpoints if endpoint.public or not self.public_only]
+
+    def admit(self, request: ApiRequest) -> ApiRequest:
+        """The request as it will leave, with its bound parameters filled."""
+        found = match(self.catalog, request.method, request.path)
+        endpoint = found.endpoint
+        if self.public_only and not endpoint.public:
+            raise NotInCatalog(f"{request.method} {request.path[:200]!r} is not open to visitors, so nothing was sent.")
+        # `_method` changes the method in several frameworks. Beside a bound name, `user[]` could stand in for `user`.
+        declared = {each.name for each in endpoint.parameters or [] if each.place == "query"}
+        for name in request.query.keys() - declared:
+            if endpoint.bound or name.lower() == "_method":
+                raise NotInCatalog(f"{endpoint.path} has no query parameter {name[:100]!r}, so nothing was sent.")
+        return self._bound(request, found) if endpoint.bound else replace(request, path=found.path)
+
+    def _bound(self, request: ApiRequest, found: Match) -> ApiRequest:
+        if not self.visitor_id or self.visitor_id.startswith(ANONYMOUS):
+            raise NotInCatalog(f"{found.endpoint.path} is only for a visitor who has signed in, so nothing was sent.")
+        path, query, header, body = (
+            {each.name: self.visitor_id for each in found.endpoint.bound if each.place == place}
+            for place in ("path", "query", "header", "body")
+        )
+        if body and not isinstance(request.body, dict | None):
+            raise NotInCatalog(f"{found.endpoint.path} takes a JSON object as its body, so nothing was sent.")
+        filled = Match(found.endpoint, {**found.values, **path}).path
+        if match(self.catalog, request.method, filled).endpoint is not found.endpoint:
+            raise NotInCatalog(f"This visitor's id cannot stand in {found.endpoint.path}, so nothing was sent.")
+        given_body = request.body if isinstance(request.body, dict) else {}
+        return replace(
+            request,
+            path=filled,
+            query={**_without(request.query, query), **query},
+            headers={**_without(request.headers, header), **header},
+            body={**_without(given_body, body), **body} if body else request.body,
+        )
+
+    async def send(self, request: ApiRequest) -> ApiReply:
+        import httpx2
+
+        request = self.admit(request)
+        secrets = await read_secrets(self.scope, self.agent_id)
+        credentials = secrets.headers.get(catalog_slot(self.catalog.id, self.catalog.base_url), {})
+        writes = request.method not in READS
+        try:
+            async with egress(self.scope.platform, chosen_by="operator", max_bytes=REPLY_BYTES) as client:
+                for _ in range(MOST_HOPS):
+                    headers = {**_without(request.headers, credentials), **credentials}
+                    response = await client.request(
+                        request.method, self._url(request), headers=headers, json=request.body
+                    )
+                    if not response.has_redirect_location:
+                        return ApiReply(status=response.status_code, text=_redacted(response.text, credentials))
+                    request = self._redirected(request, response, writes)
+        except (httpx2.HTTPError, httpx2.InvalidURL, TooLarge) as error:
+            raise unanswered(f"The API {self.catalog.id!r}", error, writes=writes) from None
+        raise _failure(f"The API {self.catalog.id!r} redirected more than {MOST_HOPS} times.", unsure=writes)
+
+    def _url(self, request: ApiRequest) -> str:
+        pairs = [
+            (name, one if isinstance(one, str) else json.dumps(one))
+            for name, value in request.query.items()
+            for one in (value if isinstance(value, list) else [value])
+        ]
+        return self.catalog.base_url.rstrip("/") + request.path + (f"?{urlencode(pairs)}" if pairs else "")
+
+    def _redirected(self, request: ApiRequest, response: httpx2.Response, writes: bool) -> ApiRequest:
+        """The refusal does not quote the location, which may hold a credential."""
+        refusal = _failure("The API redirected outside its catalogue, which was not followed.", unsure=writes)
+        try:
+            base = urlsplit(self.catalog.base_url.rstrip("/"))
+            target = urlsplit(urljoin(self._url(request), response.headers["location"]))
+            if target[:2] != base[:2] or not target.path.startswith(f"{base.path}/"):
+                raise refusal
+            if response.status_code not in (307, 308) and request.method not in READS:
+                request = replace(request, method="GET", body=None)
+            query: Query = {name: [*values] for name, values in parse_qs(target.query, keep_blank_values=True).items()}
+            return self.admit(replace(request, path=target.path.removeprefix(base.path), query=query))
+        except (ValueError, NotInCatalog):
+            raise refusal from None
+
+
+def unanswered(who: str, error: Exception, *, writes: bool) -> ToolError:
+    import httpx2
+
+    left = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+    return _failure(f"{who} gave no usable reply: {cause_of(error)}.", unsure=writes and left)
+
+
+def _failure(message: str, *, unsure: bool) -> ToolError:
+    if unsure:
+        return ToolError(f"{message} It may have taken effect: check before you repeat it.", code="outcome_unknown")
+    return ToolError(message)
+
+
+def _without(given: Mapping[str, V], taken: Mapping[str, str]) -> dict[str, V]:
+    names = {name.casefold() for name in taken}
+    return {name: value for name, value in given.items() if name.casefold() not in names}
+
+
+def _redacted(text: str, credentials: Mapping[str, str]) -> str:
+    """An API may echo what it was sent, in an error above all."""
+    for name, value in credentials.items():
+        token = value.split()[-1]
+        if len(token) >= SHORTEST_CREDENTIAL and not name.lower().startswith(("accept", "content-")):
+            for spelling in (token, json.dumps(token)[1:-1], token.replace("/", "\\/"), quote(token, safe="")):
+                text = text.replace(spelling, "[redacted]")
+    return text

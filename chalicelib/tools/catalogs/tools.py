@@ -1,0 +1,127 @@
+"""`api_details` and `api_query`."""
+
+import hashlib
+import json
+import time
+from typing import Annotated
+
+from pydantic import Field, JsonValue, WithJsonSchema
+
+from chalicelib.platform.table import Key, Put
+from chalicelib.resources.actions import Query
+from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.api_catalogs import Endpoint, Method
+from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.threads import thread_partition
+from chalicelib.tools.catalogs.requests import READS, ApiReply, ApiRequest, Gate
+from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
+from chalicelib.tools.windows import WindowInput, window
+
+KEPT_SECONDS = 3600
+DETAILED_UP_TO = 15
+
+
+class DetailsInput(WindowInput):
+    catalog_id: str | None = Field(None, description="Only this catalogue.")
+    search: str | None = Field(None, description="Only endpoints with this text in their path or description.")
+
+
+class QueryInput(WindowInput):
+    catalog_id: str
+    method: Method = "GET"
+    path: str = Field(description="An endpoint's path with its variables filled in, such as /orders/17.")
+    query: Query | None = None
+    body: Annotated[JsonValue, WithJsonSchema({"description": "Sent as JSON."})] = None
+
+
+async def gates(context: ToolContext) -> list[Gate]:
+    """The agent's catalogues. An owner who invokes a tool with no agent reaches all of the profile's."""
+    agents = [context.agent] if context.agent else await AGENTS.all(context.scope)
+    every = [
+        Gate(context.scope, agent.id, catalog, context.visitor_id, public_only=context.visitor_id is not None)
+        for agent in agents
+        for catalog in agent.api_catalogs
+    ]
+    return [gate for gate in every if gate.endpoints]
+
+
+def _named(among: list[Gate], catalog_id: str) -> Gate:
+    found = [gate for gate in among if catalog_id in (gate.catalog.id, f"{gate.agent_id}/{gate.catalog.id}")]
+    if len(found) > 1:
+        raise ToolError(f"Several agents have that catalogue. Name one, as in {found[0].agent_id}/{catalog_id}.")
+    if not found:
+        known = ", ".join(gate.catalog.id for gate in among) or "none"
+        raise ToolError(f"There is no API catalogue {catalog_id[:200]!r}. The catalogues are: {known}.")
+    return found[0]
+
+
+def _described(endpoint: Endpoint, in_detail: bool) -> JsonObject:
+    shown = {"method", "path", "description", *(("parameters", "body_schema") if in_detail else ())}
+    return endpoint.model_dump(mode="json", exclude_none=True, include=shown)
+
+
+async def _details(context: ToolContext, given: DetailsInput) -> JsonValue:
+    every, text = await gates(context), (given.search or "").casefold()
+    chosen = [
+        (gate.catalog, [each for each in gate.endpoints if text in f"{each.path} {each.description}".casefold()])
+        for gate in ([_named(every, given.catalog_id)] if given.catalog_id else every)
+    ]
+    in_detail = bool(text) or sum(len(endpoints) for _, endpoints in chosen) <= DETAILED_UP_TO
+    listing = [
+        {
+            "catalogId": catalog.id,
+            "description": catalog.description or "",
+            "endpoints": [_described(endpoint, in_detail) for endpoint in endpoints],
+        }
+        for catalog, endpoints in chosen
+    ]
+    note: JsonObject = {} if in_detail else {"note": "Use `search` to see an endpoint's parameters."}
+    return note | window(json.dumps(listing, ensure_ascii=False), given.offset, given.length)
+
+
+async def _query(context: ToolContext, given: QueryInput) -> JsonValue:
+    gate = _named(await gates(context), given.catalog_id)
+    request = ApiRequest(given.method, given.path, given.query or {}, body=given.body)
+    key, table = _kept_key(context, gate, gate.admit(request)), context.scope.table
+    if given.offset and (kept := await table.get(key)):
+        reply = ApiReply.model_validate_json(kept.value)
+    elif given.offset and given.method not in READS:
+        raise ToolError("There is no reply to this request to read on in. It was not sent again.")
+    else:
+        reply = await gate.send(request)
+        # Later windows come from this reply: a second one might differ, and only a GET may be repeated.
+        if window(reply.text, 0, given.length)["length"] != len(reply.text) or await table.get(key):
+            await table.transact(Put(key, reply.encode(), expires_at=time.time() + KEPT_SECONDS))
+    return {"status": reply.status, **window(reply.text, given.offset, given.length)}
+
+
+def _kept_key(context: ToolContext, gate: Gate, request: ApiRequest) -> Key:
+    asked = json.dumps([gate.agent_id, gate.catalog.id, gate.catalog.base_url, vars(request)], sort_keys=True)
+    partition = thread_partition(context.thread_id) if context.thread_id else context.scope.partition("api-replies")
+    return Key(partition, f"api-reply#{hashlib.sha256(asked.encode()).hexdigest()}")
+
+
+def catalog_tools() -> list[Tool]:
+    return [
+        Tool(
+            name="api_details",
+            display_name="API details",
+            description="List the API endpoints that api_query can call, with their parameters. "
+            "The server fills in a parameter that has a `value`.",
+            category="knowledge",
+            input_schema=schema_of(DetailsInput),
+            run=typed(DetailsInput, _details),
+            repeatable=True,
+        ),
+        Tool(
+            name="api_query",
+            display_name="API query",
+            description="Call an endpoint that api_details lists. Returns the status and a window of the reply. "
+            "To read on, repeat the same call with an `offset`.",
+            category="knowledge",
+            input_schema=schema_of(QueryInput),
+            run=typed(QueryInput, _query),
+            risk_tier="medium",
+            risk_explanation="It calls the catalogue's endpoints, those that write included, with its credentials.",
+        ),
+    ]
