@@ -40,14 +40,12 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
 
 
 def _close_open_calls(journal: Journal, ending: Ending) -> None:
-    if isinstance(ending, Cancelled):
-        reason = "The run was cancelled before this call finished. If it had started, it may have had an effect."
-    else:
-        reason = "The run ended before this call finished."
+    how = "was cancelled" if isinstance(ending, Cancelled) else "ended"
+    never_started = f"The run {how} while this call awaited approval, so it never started."
+    reason = f"The run {how} before this call finished. If it had started, it may have had an effect."
     unapproved = {pending.tool_call_id for pending in journal.run.pending_approvals or ()}
     for call in journal.run.open_calls[:CALLS_CLOSED_AT_ONCE]:
-        never_ran = " It was awaiting approval, and never started." if call.id in unapproved else ""
-        close_call(journal, call, ToolStep(error=reason + never_ran))
+        close_call(journal, call, ToolStep(error=never_started if call.id in unapproved else reason))
 
 
 def _write_ending(journal: Journal, ending: Ending) -> None:

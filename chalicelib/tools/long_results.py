@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
-from chalicelib.platform.table import Key, Put, Table
+from chalicelib.platform.table import Key, Put
 from chalicelib.providers.messages import Message, ToolResult
 from chalicelib.resources.threads import thread_partition
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
@@ -40,12 +40,6 @@ def shortened(thread_id: str, call_id: str, result: JsonValue) -> tuple[JsonValu
         return result, []
     note = f"This is the start of a long result. To read on, call read_result with offset {DEFAULT_LENGTH}."
     return {"resultId": call_id, **window(text), "note": note}, [Put(_key(thread_id, call_id), text.encode())]
-
-
-async def whole(table: Table, thread_id: str, call_id: str, shown: JsonValue) -> JsonValue:
-    """Undoes `shortened`, for a tool that returns JSON."""
-    item = await table.get(_key(thread_id, call_id)) if as_text(shown).startswith(OPENING) else None
-    return json.loads(item.value) if item else shown
 
 
 def any_shortened(messages: Iterable[Message]) -> bool:

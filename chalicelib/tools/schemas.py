@@ -1,6 +1,6 @@
 """JSON Schemas that come from outside: checking them, and checking values against them. Nothing is ever fetched.
 
-Both checks can take a second for a hostile schema, so call them from a thread.
+Both checks can take seconds for a hostile schema, so call them from a thread.
 """
 
 import json
@@ -30,7 +30,7 @@ def problems_with(schema: JsonObject, value: JsonValue, whole: str = "input") ->
     from chalicelib.tools import validation
 
     try:
-        with validation.bounded(schema) as validator:
+        with validation.bounded(schema, value) as validator:
             errors = list(islice(validator.iter_errors(value), 10))
     except validation.Unusable as error:
         message = f"The {whole} cannot be checked against its schema: {error}."

@@ -13,6 +13,7 @@ from typing import Any
 import regex  # type: ignore[import-untyped]
 from jsonschema import Draft202012Validator, SchemaError, validators
 from jsonschema.protocols import Validator
+from pydantic import JsonValue
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
@@ -20,6 +21,8 @@ from referencing.jsonschema import DRAFT202012
 from chalicelib.resources.shape import JsonObject
 
 CPU_SECONDS = 1.0
+BYTES_A_SECOND, MOST_TIMES = 50_000, 10
+"""Honest work grows with what is checked, so that earns more time, up to a point."""
 MAX_REPEATS = 100_000
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
@@ -71,9 +74,10 @@ _install_limits()
 
 
 @contextmanager
-def bounded(schema: JsonObject) -> Iterator[Validator]:
+def bounded(schema: JsonObject, value: JsonValue) -> Iterator[Validator]:
     """Whatever the schema's fault, what comes out of the block is `Unusable`."""
-    token = _deadline.set(time.thread_time() + CPU_SECONDS)
+    seconds = CPU_SECONDS * min(1 + len(json.dumps(value)) // BYTES_A_SECOND, MOST_TIMES)
+    token = _deadline.set(time.thread_time() + seconds)
     try:
         timed = json.loads(json.dumps(schema), object_hook=_Timed)
         # With an empty registry, jsonschema fetches no remote $ref.
@@ -81,7 +85,7 @@ def bounded(schema: JsonObject) -> Iterator[Validator]:
     except Unusable:
         raise
     except TimeoutError:
-        raise Unusable(f"checking took longer than the limit of {CPU_SECONDS:g} s") from None
+        raise Unusable(f"checking took longer than the limit of {seconds:g} s") from None
     except RecursionError:
         raise Unusable("a $ref leads back to itself, or the nesting is too deep") from None
     except Unresolvable as error:
@@ -95,12 +99,12 @@ def bounded(schema: JsonObject) -> Iterator[Validator]:
 
 
 def inspect(schema: JsonObject) -> None:
-    with bounded(schema) as validator:
+    with bounded(schema, schema) as validator:
         # The format check would refuse patterns such as \p{L}, which JSON Schema allows and `re` does not.
         validator.check_schema(schema, format_checker=None)  # type: ignore[call-arg]
         root = Resource.from_contents(schema, DRAFT202012)
         _inspect_part(root, Registry().resolver_with_root(root))
-        for probe in (None, {}):  # meets a $ref that goes round without entering the value
+        for probe in (None, JsonObject()):  # meets a $ref that goes round without entering the value
             list(validator.iter_errors(probe))
 
 
