@@ -6,17 +6,19 @@ from datetime import timedelta
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Forbidden
-from chalicelib.platform.table import ABSENT, Put
+from chalicelib.platform.table import ABSENT, Delete, Put
 from chalicelib.resources.shape import JsonObject, now
 from chalicelib.resources.threads import THREADS
 from chalicelib.runs.decisions import Decided, Decision, as_relayed, decision_key, decision_on
 from chalicelib.runs.outcomes import Waiting
-from chalicelib.runs.records import OpenCall, PendingApproval, StoredRun
+from chalicelib.runs.records import OpenCall, PendingApproval, StoredRun, run_key
 from chalicelib.runs.work import Work
 from chalicelib.runs.worker import wake
 from chalicelib.tools.policy import Policy
 from chalicelib.tools.tool import Tool
 
+ASKING = "asking#"
+"""Marks in a parent's partition, so that one with hundreds of children need not read them all to find who asks."""
 RELAYED_AT_ONCE = 20
 REFUSALS = {
     "deny": "The user denied this call, so it did not run. Do not try it again unless they ask.",
@@ -91,6 +93,8 @@ def _list(work: Work, requests: list[PendingApproval]) -> None:
     if requests != (run.pending_approvals or []):
         run.pending_approvals = requests or None
         if run.parent_run_id:
+            mark = run_key(run.parent_run_id, ASKING + run.run_id)
+            work.journal.staged.add(Put(mark, b"{}") if requests else Delete(mark))
             wake(work.journal.staged, run.parent_run_id)
 
 
