@@ -1,8 +1,8 @@
 """A model call as a durable step."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
-from chalicelib.providers.messages import ModelRequest, Reply
+from chalicelib.providers.messages import ModelRequest, Reply, Sink
 from chalicelib.resources.shape import Shape, Time, now
 from chalicelib.resources.spending import Spend
 from chalicelib.runs.records import OpenCall
@@ -10,6 +10,8 @@ from chalicelib.runs.transcript import Entry
 from chalicelib.runs.work import Work
 
 SECONDS_FOR_A_CALL = 300
+
+Complete = Callable[[ModelRequest, Sink | None], Awaitable[Reply]]
 
 
 class ModelStep(Shape):
@@ -22,12 +24,14 @@ def call_step(model_step: str, index: int) -> str:
     return f"{model_step}/call/{index:03d}"
 
 
-async def ask_model(work: Work, step: str, request: Callable[[], ModelRequest], *, aloud: bool = True) -> Reply:
+async def ask_model(
+    work: Work, step: str, request: Callable[[], ModelRequest], *, aloud: bool = True, complete: Complete | None = None
+) -> Reply:
     """A reply that is `aloud` is streamed, and enters the thread with its tool calls open."""
 
     async def call() -> ModelStep:
         started_at = now()
-        reply = await work.runtime.models.complete(request(), work.journal.stream if aloud else None)
+        reply = await (complete or work.runtime.models.complete)(request(), work.journal.stream if aloud else None)
         run = work.run
         run.usage += reply.usage
         spend = Spend(agent_id=run.agent_id, trigger_id=run.trigger_id, model=reply.model, usage=reply.usage)

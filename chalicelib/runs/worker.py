@@ -84,7 +84,12 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
 
 def _open_turn(journal: Journal, brief: Brief) -> None:
     said = Message(role="user", parts=[Text(text=brief.input.message)])
-    entry = Entry(run_id=journal.run.run_id, message=said, page_context=brief.input.tab_context)
+    entry = Entry(
+        run_id=journal.run.run_id,
+        message=said,
+        page_context=brief.input.tab_context,
+        attachments=brief.input.attachments,
+    )
     entry.id = brief.input.message_id or entry.id
     journal.append(entry)
     journal.emit("GENERATION_STARTED", threadId=journal.run.thread_id)

@@ -5,14 +5,20 @@ import time
 from typing import cast
 
 from chalice.app import SQSEvent
+from pydantic import ValidationError
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Invalid
 from chalicelib.platform.eventloop import LambdaContext
 from chalicelib.platform.jobs import Job, postpone
 from chalicelib.platform.table import Delete
 from chalicelib.runs.runtime import Delivery, Runtime
 
 SECONDS_TO_HAND_OVER = 3
+
+
+class PoisonMessage(Invalid):
+    code = "poison_message"
 
 
 async def handle_messages(runtime: Runtime, event: SQSEvent) -> None:
@@ -22,7 +28,18 @@ async def handle_messages(runtime: Runtime, event: SQSEvent) -> None:
         remaining = cast(LambdaContext, event.context).get_remaining_time_in_millis() / 1000
         deadline = asyncio.get_running_loop().time() + remaining - SECONDS_TO_HAND_OVER
     for record in event:
-        await deliver(runtime, Delivery(Job.model_validate_json(record.body), deadline))
+        await deliver(runtime, Delivery(_job_in(runtime, record.body), deadline))
+
+
+def _job_in(runtime: Runtime, body: str) -> Job:
+    """The error never quotes the body, because it is logged."""
+    try:
+        job = Job.model_validate_json(body)
+    except ValidationError:
+        raise PoisonMessage("The message is not a job.") from None
+    if job.kind not in runtime.jobs:
+        raise PoisonMessage("The message is a job of a kind that this version does not know.")
+    return job
 
 
 async def deliver(runtime: Runtime, delivery: Delivery) -> None:

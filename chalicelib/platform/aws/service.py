@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Client = TypeVar("Client")
 T = TypeVar("T")
 
-ServiceName = Literal["dynamodb", "s3", "sqs"]
+ServiceName = Literal["dynamodb", "s3", "secretsmanager", "sesv2", "sqs"]
 Connect = Callable[[ServiceName], Any]
 """Makes the boto3 client of a service."""
 
