@@ -7,14 +7,15 @@ from functools import reduce
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.inlining import Node, inlined
-from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.resources.shape import JsonObject, Shape, invalid_input
 
 MAX_DOCUMENT_BYTES = 20 * 2**20
 METHODS = ("get", "head", "post", "put", "patch", "delete")
+NOT_SENT_BY_NAME = ("body", "formData", "cookie", "querystring")
 
 
 class Parameter(Shape):
@@ -67,8 +68,10 @@ def read_openapi(source: str | bytes | JsonObject, field: str = "specPath") -> A
     if not isinstance(root, dict) or not root.keys() & {"openapi", "swagger"}:
         raise Invalid.field(field, "this is not an OpenAPI document: it has no `openapi` or `swagger` version")
     try:
-        title = str(root.get("info", {}).get("title", ""))
+        title = str((root.get("info") or {}).get("title") or "")
         return ApiDocument(title=title, server_url=_server_url(root), operations=list(_operations(root)))
+    except ValidationError as error:
+        raise Invalid.field(field, f"the OpenAPI document is malformed ({invalid_input(error)})") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise Invalid.field(field, f"the OpenAPI document is malformed ({str(error)[:200]})") from None
 
@@ -111,7 +114,7 @@ def _operations(root: Node) -> Iterator[Operation]:
                 summary=str(entry.get("summary") or ""),
                 description=str(entry.get("description") or ""),
                 tags=[str(tag) for tag in entry.get("tags") or []],
-                parameters=[_parameter(root, each) for each in given if each["in"] in ("path", "query", "header")],
+                parameters=[_parameter(root, each) for each in given if each["in"] not in NOT_SENT_BY_NAME],
                 **_body(root, entry, given),
             )
 

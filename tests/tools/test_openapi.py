@@ -84,12 +84,13 @@ def test_swagger_2_forms():
         ("[]", "not an OpenAPI document"),
         (b"\xff\x00\x01", "neither JSON nor YAML"),
         ("[" * 5000, "nested too deeply"),
+        ("openapi: 3\npaths: {/a: {get: {parameters: [{name: a, in: Path}]}}}", "location: Input should be"),
         ("openapi: 3\npaths: [a]", "malformed"),
         ("openapi: 3\npaths: {/a: {$ref: other.yaml}}", "another file"),
         ("openapi: 3\npaths: {/a: {$ref: '#/paths/~1a'}}", "circle"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "larger than"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_document_that_cannot_be_used_says_why(source, cause, monkeypatch):
     monkeypatch.setattr(openapi, "MAX_DOCUMENT_BYTES", 10_000)

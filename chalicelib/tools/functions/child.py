@@ -6,6 +6,7 @@ It is started as a script and imports nothing of Skerry's, so that it starts in 
 import io
 import json
 import os
+import re
 import resource
 import signal
 import sys
@@ -17,7 +18,9 @@ from pathlib import Path
 from typing import NamedTuple, NotRequired, TypedDict
 
 FILE_NAME = "function.py"
-NOT_IN_THE_SUBSET = ("NotImplementedError", "ModuleNotFoundError", "ImportError", "PermissionError", "AttributeError")
+NOT_IN_THE_SUBSET = re.compile(
+    r"^(NotImplemented|ModuleNotFound|Import|Permission)Error|^AttributeError: (?!'NoneType')|not (yet )?support"
+)
 SUBSET_NOTE = (
     " Python functions run in a sandboxed subset of the language, with no files, network or packages. "
     "If this code needs more, an operator who trusts it can set SKERRY_PYTHON_FUNCTIONS=cpython."
@@ -72,6 +75,8 @@ def run_quickjs(job: Job, log: Log) -> Ending:
         while context.execute_pending_job():
             pass
         ending: Ending = json.loads(read_ending())
+    except RecursionError:
+        return {"error": "The function's result is nested too deeply."}
     except quickjs.JSException as error:
         message = str(error).partition("\n")[0]
         return {"limit": "memory"} if "out of memory" in message or message == "null" else {"error": message}
@@ -97,8 +102,8 @@ def run_monty(job: Job, log: Log) -> Ending:
             message, frames = error.display("type-msg"), error.traceback()
             if message.startswith("MemoryError"):
                 return {"limit": "memory"}
-            beyond = message.startswith(NOT_IN_THE_SUBSET) or "support" in message.split() or "not supported" in message
-            line = f" (line {frames[-1].line})" if frames else ""
+            beyond = NOT_IN_THE_SUBSET.search(message)
+            line = f" (line {min(frames[-1].line, len(job.source.splitlines()))})" if frames else ""
             return {"error": message + line + (f".{SUBSET_NOTE}" if beyond else "")}
         except monty.MontyError as error:
             return {"error": f"The sandbox stopped: {error}"}
