@@ -1,7 +1,5 @@
 """Who may call the routes under /public, and from which web pages."""
 
-from urllib.parse import urlsplit
-
 from chalicelib.api.access import Access, bearer_token
 from chalicelib.api.call import Call
 from chalicelib.api.limits import spend
@@ -24,8 +22,8 @@ async def visitor_for(call: Call) -> Visitor:
 
 def _origin_of(url: str) -> str:
     """As a browser writes it."""
-    parts = urlsplit(url.lower())
-    return f"{parts.scheme}://{parts.netloc.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+    origin = "/".join(url.lower().split("/")[:3])
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
 
 
 def _allows(call: Call, published: Published, origin: str) -> bool:

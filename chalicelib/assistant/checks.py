@@ -16,7 +16,7 @@ from chalicelib.tools.catalogs.paths import VARIABLE, Match, NotInCatalog, match
 MOST_EXAMPLES = 3000
 ADDRESS = re.compile(r"[^\s@,;<>{}]+@[^\s@,;<>{}]+")
 LINK = re.compile(r"https?://[^\s/?#{}]+([/?#].*)?|(mailto|tel):.+", re.IGNORECASE)
-ORIGIN = re.compile(r"\*|https?://[^\s/?#@*]+/?", re.IGNORECASE)
+ORIGIN = re.compile(r"\*|https?://([a-z0-9_.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?/?", re.IGNORECASE)
 Problems = Iterator[Problem]
 
 

@@ -35,6 +35,8 @@ UNKNOWN_TEXT = "Sorry, I was interrupted, and I cannot tell whether your request
 
 
 async def run_assistant(by_examples: ExampleRouter, work: Work) -> Outcome:
+    if work.brief.output_schema is not None:
+        return Failed("invalid_request", "An assistant answers in text, so its run takes no outputSchema.")
     turn = Turn.of(work)
     work.run.sources = work.run.sources or []
     choice = await choose(turn, by_examples)

@@ -1,5 +1,6 @@
 """Handing a conversation over to a help desk. It is a run, so it keeps its place in the thread and survives a crash."""
 
+import asyncio
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Final
@@ -24,7 +25,7 @@ from chalicelib.runs.outcomes import Finished, Outcome
 from chalicelib.runs.records import Brief, RunInput, StoredRun
 from chalicelib.runs.submit import stage_run
 from chalicelib.runs.work import Work
-from chalicelib.tools.catalogs.requests import unanswered
+from chalicelib.tools.catalogs.requests import EXCHANGE_SECONDS, unanswered
 from chalicelib.tools.letters import mailbox
 from chalicelib.tools.mail import send_mail
 from chalicelib.tools.tool import ToolError
@@ -138,11 +139,12 @@ async def _by_webhook(turn: Turn, desk: HelpDesk, channel: Channel, notice: Noti
     headers = (await read_secrets(scope, turn.agent.id)).headers.get(webhook_slot(desk.id, url), {})
     try:
         async with (
+            asyncio.timeout(EXCHANGE_SECONDS),
             egress(scope.platform, chosen_by="operator") as client,
             client.stream("POST", url, json=notice.to_json(), headers=headers) as response,
         ):
             if not response.is_success:
                 raise ToolError(f"The webhook answered {response.status_code}.")
-    except httpx2.HTTPError as error:
+    except (httpx2.HTTPError, TimeoutError) as error:
         raise unanswered("The webhook", error, writes=True) from None
     return Effect()

@@ -168,9 +168,7 @@ def _answer_preflights(path: str) -> None:
         }
 
     allow.__name__ += path.translate(str.maketrans("/", "_", "{}"))
-    routes.add(
-        "OPTIONS", f"/v1/public/{{id}}{path}", STRANGER, streams=path.endswith(("messages", "handover", "events"))
-    )(allow)
+    routes.add("OPTIONS", f"/v1/public/{{id}}{path}", STRANGER)(allow)
 
 
 for _path in ("", "/visitors", "/messages", "/handover", "/runs/{run_id}", "/runs/{run_id}/events"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -29,6 +30,7 @@ ANONYMOUS = "vis_"
 """Begins the id of a visitor whom no site has vouched for."""
 READS = ("GET", "HEAD")
 MOST_HOPS = 5
+EXCHANGE_SECONDS = 50
 REPLY_BYTES = 5 * 2**20
 SHORTEST_CREDENTIAL = 6
 
@@ -103,7 +105,10 @@ class Gate:
         credentials = secrets.headers.get(catalog_slot(self.catalog.id, self.catalog.base_url), {})
         writes = request.method not in READS
         try:
-            async with egress(self.scope.platform, chosen_by="operator", max_bytes=REPLY_BYTES) as client:
+            async with (
+                asyncio.timeout(EXCHANGE_SECONDS),
+                egress(self.scope.platform, chosen_by="operator", max_bytes=REPLY_BYTES) as client,
+            ):
                 for _ in range(MOST_HOPS):
                     headers = {**_without(request.headers, credentials), **credentials}
                     response = await client.request(
@@ -112,7 +117,7 @@ class Gate:
                     if not response.has_redirect_location:
                         return ApiReply(status=response.status_code, text=_redacted(response.text, credentials))
                     request = self._redirected(request, response, writes)
-        except (httpx2.HTTPError, httpx2.InvalidURL, TooLarge) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, TooLarge, TimeoutError) as error:
             raise unanswered(f"The API {self.catalog.id!r}", error, writes=writes) from None
         raise _failure(f"The API {self.catalog.id!r} redirected more than {MOST_HOPS} times.", unsure=writes)
 
