@@ -12,6 +12,8 @@ from zoneinfo import ZoneInfo
 from chalicelib.resources.schedules import Schedule
 
 MINUTE = timedelta(minutes=1)
+HORIZON_YEARS = 50
+"""An expression may match only the hour that the clock skips each year."""
 
 
 def next_time(schedule: Schedule, default_zone: str, after: datetime, last: datetime | None = None) -> datetime | None:
@@ -45,6 +47,8 @@ def _readings(schedule: Schedule, after: datetime) -> Iterator[datetime]:
     from cronsim import CronSim
 
     for wall in CronSim(schedule.expression or _as_cron(schedule), after.replace(tzinfo=None)):
+        if wall.year > after.year + HORIZON_YEARS:
+            return
         day = schedule.day_of_month
         if day is None or wall.day == min(day, calendar.monthrange(wall.year, wall.month)[1]):
             yield wall

@@ -19,7 +19,7 @@ from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape
 from chalicelib.resources.workflows import Graph, Node, NodeResult, NodeStatus
-from chalicelib.runs.approvals import relay
+from chalicelib.runs.approvals import ASKING, relay
 from chalicelib.runs.children import stage_child
 from chalicelib.runs.index import find_run
 from chalicelib.runs.outcomes import Failed, Finished, Outcome
@@ -29,7 +29,6 @@ from chalicelib.runs.work import Work
 
 PROGRAM = "workflow"
 NEWS, RESULT = "node-ended#", "node#"
-ASKING = "asking#"
 WRITES_AT_ONCE = 70
 """Leaves room in a transaction for one more node."""
 
@@ -68,15 +67,15 @@ async def run_workflow(work: Work) -> Outcome:
         node_id = progress.running.pop(item.key.sort.removeprefix(NEWS))
         _note_ending(work, progress, node_id, NodeResult.model_validate_json(item.value))
         await _save(work, progress)
-    await work.journal.flush()  # the nodes that start now read these results
 
     begun = {*progress.running.values(), *progress.ended}
     for node in in_order(work.brief.graph):
         if node.id not in begun and all(parent in progress.ended for parent in node.depends_on):
             await _start(work, progress, node)
             await _save(work, progress)
-    await work.journal.flush()  # relaying takes a transaction's room
-    waiting = await relay(work, await _asking(work, progress))
+    if asking := await _asking(work, progress):
+        await work.journal.flush()  # their requests need room in a transaction
+    waiting = await relay(work, asking)
     return waiting if progress.running else await _conclude(work, work.brief.graph)
 
 
@@ -124,12 +123,15 @@ async def _start(work: Work, progress: Progress, node: Node) -> None:
 async def _message(work: Work, node: Node) -> str:
     values = {name: str(value) for name, value in (work.brief.input.variables or {}).items()}
     for node_id in outputs_named(node):
-        if item := await work.scope.table.get(run_key(work.run.run_id, RESULT + node_id)):
+        key = run_key(work.run.run_id, RESULT + node_id)
+        staged = work.journal.staged.writes.get(key)  # a node's ending and its successor's start share a transaction
+        if item := staged if isinstance(staged, Put) else await work.scope.table.get(key):
             values[OUTPUTS + node_id] = NodeResult.model_validate_json(item.value).content or ""
     return fill_prompt(node.prompt, values)
 
 
 async def _conclude(work: Work, graph: Graph) -> Finished | Failed:
+    await work.journal.flush()
     run = work.run
     items = walk(work.scope.table, run_partition(run.run_id), prefix=RESULT)
     stored = {item.key.sort.removeprefix(RESULT): NodeResult.model_validate_json(item.value) async for item in items}

@@ -1,8 +1,8 @@
 """A workflow's graph, and what its run shows."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from chalicelib.resources.shape import Shape
 from chalicelib.resources.usage import Usage
@@ -14,7 +14,9 @@ class Node(Shape):
     id: str = Field(min_length=1, max_length=128)
     agent_id: str = Field(min_length=1, max_length=128)
     prompt: str = Field(description="`{{outputs.ID}}` becomes the answer of the ancestor ID.")
-    depends_on: list[str] = Field(default_factory=list)
+    depends_on: Annotated[list[str], BeforeValidator(lambda given: [] if given is None else given)] = Field(
+        default_factory=list
+    )
 
 
 class Graph(Shape):

@@ -100,6 +100,7 @@ def test_fire_times_agree_with_watching_the_clock_minute_by_minute(zone, day):
         ({"type": "interval", "minutes": 1440}, "2027-03-27T12:00", ["2027-03-28T12:00", "2027-03-29T12:00"]),
         ({"type": "cron", "expression": "0 0 29 2 *"}, "2027-01-01", ["2028-02-28T23:00", "2032-02-28T23:00"]),
         ({"type": "cron", "expression": "@daily", "timezone": "UTC"}, "2027-01-01", ["2027-01-02", "2027-01-03"]),
+        ({"type": "cron", "expression": "* 2 * 3 0L"}, "2027-01-01", []),
         ({"type": "manual"}, "2027-01-01", []),
     ],
 )

@@ -95,11 +95,11 @@ def test_github_pings_and_unwanted_events_start_no_run(embedded):
 
 
 @pytest.mark.parametrize("header", ["Idempotency-Key", "X-GitHub-Delivery"])
-def test_repeated_deliveries_give_the_first_run(skerry, header):
-    hook, other = Hook(skerry), Hook(skerry)
+def test_repeated_deliveries_give_the_first_run(embedded, header):
+    hook, other = Hook(embedded), Hook(embedded)
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(lambda _: ok(hook.send(headers={header: "d1"}), 202), range(4)))
-    assert len({reply["runId"] for reply in replies}) == len(runs(skerry)) == 1
+    assert len({reply["runId"] for reply in replies}) == len(runs(embedded)) == 1
     assert ok(other.send(headers={header: "d1"}), 202)["runId"] != replies[0]["runId"]
 
 

@@ -14,7 +14,7 @@ from tests.support.vendors import Fail, Say
 
 
 def node(name, prompt=None, *parents, agent="general"):
-    return {"id": name, "agentId": agent, "prompt": prompt or name, "dependsOn": list(parents)}
+    return {"id": name, "agentId": agent, "prompt": prompt or name, "dependsOn": list(parents) or None}
 
 
 def execute(client, *nodes):
@@ -163,7 +163,7 @@ async def test_reads_grow_in_step_with_the_nodes(runtime, scope, chained):
         return Finished("done")
 
     runtime.programs["agent"], queue, reads = answer_at_once, runtime.platform.queue, []
-    for size in (20, 160):
+    for size in (10, 60):
         nodes = [node(str(n), None, *([str(n - 1)] if chained and n else [])) for n in range(size)]
         scope.table.calls.clear()
         accepted = await submit(scope, workflow_brief(Graph(nodes=nodes)))

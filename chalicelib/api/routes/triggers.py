@@ -1,5 +1,6 @@
 """Triggers."""
 
+import asyncio
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -72,7 +73,7 @@ async def create_trigger(call: Call, body: TriggerFields) -> Issued:
 async def preview_schedule(call: Call, body: Preview) -> Times:
     """The next times at which a schedule would fire."""
     coming = times(body.schedule.complete(), await triggers.profile_zone(call.scope), body.after or now())
-    return Times(times=list(islice(coming, body.count)))
+    return Times(times=await asyncio.to_thread(lambda: list(islice(coming, body.count))))
 
 
 @routes.get("/v1/triggers/{id}", envelope="trigger")
