@@ -1,13 +1,20 @@
 """The Chalice app: the API, the queue's worker and the minute tick."""
 
+import os
+
 from chalice.app import CloudWatchEvent, Rate, SQSEvent
 
 from chalicelib.api.application import Application
 from chalicelib.api.routes import blueprints
-from chalicelib.platform.eventloop import drive
 from chalicelib.wiring import on_aws
+from chalicelib.workers.invocation import run_invocation
 from chalicelib.workers.queue import handle_messages
 from chalicelib.workers.tick import handle_tick
+
+if service := os.environ.get("SKERRY_LOG_SERVICE"):
+    from chalicelib.platform.aws.logs import log_to_cloudwatch
+
+    log_to_cloudwatch(service)
 
 app = Application(on_aws)
 for blueprint in blueprints():
@@ -16,9 +23,9 @@ for blueprint in blueprints():
 
 @app.on_sqs_message(queue="skerry", batch_size=1)
 def worker(event: SQSEvent) -> None:
-    drive(handle_messages(app.runtime, event))
+    run_invocation(handle_messages(app.runtime, event))
 
 
 @app.schedule(Rate(1, unit=Rate.MINUTES))
 def tick(event: CloudWatchEvent) -> None:
-    drive(handle_tick(app.runtime, event))
+    run_invocation(handle_tick(app.runtime, event))

@@ -12,10 +12,11 @@ from urllib.parse import unquote
 from chalice.app import Chalice, Request, Response
 
 from chalicelib.api.call import Call
-from chalicelib.api.replies import Stream, error_reply
+from chalicelib.api.replies import ErrorBody, Stream, error_reply
 from chalicelib.api.routing import Route
 from chalicelib.platform.errors import NotFound, SkerryError, TooLarge
 from chalicelib.platform.eventloop import drive
+from chalicelib.platform.logs import report
 from chalicelib.runs.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ class Application(Chalice):
         return response.to_dict() | {"body": base64.b64encode(response.body).decode(), "isBase64Encoded": True}
 
     async def respond(self, event: Event, fetch_body: FetchBody | None = None) -> Response:
-        headers = dict(COMMON_HEADERS)
+        headers, route = dict(COMMON_HEADERS), None
         try:
             route, params = self._find_route(event["httpMethod"], event["path"], headers)
             call = Call(self.runtime, Request(event), params, reply_headers=headers)
@@ -84,10 +85,15 @@ class Application(Chalice):
                 raise body_too_large(limit)
             response = await route(call)
         except SkerryError as error:
-            response = error_reply(error)
+            response = error_reply(error, route.error_shape if route else ErrorBody)
         except Exception:
             log.exception("A %s request met a fault in the server.", event.get("httpMethod"))
-            response = error_reply(SkerryError("The request met a fault in the server; its log has the details."))
+            fault = SkerryError("The request met a fault in the server; its log has the details.")
+            response = error_reply(fault, route.error_shape if route else ErrorBody)
+        status = response.status_code
+        report(
+            "Answered.", {"ServerErrors": 1} if status >= 500 else None, route=route and route.__name__, status=status
+        )
         response.headers = {**headers, **response.headers}
         return response
 

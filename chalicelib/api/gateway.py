@@ -55,6 +55,8 @@ def proxy_event(scope: AsgiMessage) -> Event:
 
 
 class Gateway:
+    stream_seconds: float | None = None
+
     def __init__(self, app: Application, host_names: Collection[str] | None) -> None:
         """`host_names` may stand in the Host header, as may any IP address. None accepts every name."""
         self._app = app
@@ -88,9 +90,9 @@ class Gateway:
             return False
 
     @asynccontextmanager
-    async def _until_closed(self) -> AsyncIterator[asyncio.Timeout]:
+    async def _until_closed(self, seconds: float | None = None) -> AsyncIterator[asyncio.Timeout]:
         with suppress(TimeoutError):
-            async with asyncio.timeout(None) as allowance:
+            async with asyncio.timeout(seconds) as allowance:
                 self._under_way.add(allowance)
                 try:
                     yield allowance
@@ -111,7 +113,7 @@ class Gateway:
                 pass
             _cut(allowance, 0)
 
-        async with self._until_closed() as allowance, aclosing(response.chunks) as chunks:
+        async with self._until_closed(self.stream_seconds) as allowance, aclosing(response.chunks) as chunks:
             watching = asyncio.create_task(watch_client(allowance))
             try:
                 async for chunk in chunks:

@@ -6,6 +6,7 @@ import time
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
+from chalicelib.platform.logs import logging_about, report
 from chalicelib.platform.table import Check, Delete, Put, version_of
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.threads import THREADS
@@ -13,7 +14,7 @@ from chalicelib.runs.ending import end_run
 from chalicelib.runs.index import stage_status
 from chalicelib.runs.journal import STEP_PREFIX, Journal, Superseded
 from chalicelib.runs.outcomes import Cancelled, Failed, Outcome, Waiting
-from chalicelib.runs.records import RUN_JOB, Brief, Parked, run_key, run_partition
+from chalicelib.runs.records import RUN_JOB, Brief, Parked, StoredRun, run_key, run_partition
 from chalicelib.runs.runtime import Delivery, Runtime
 from chalicelib.runs.transcript import Entry
 from chalicelib.runs.work import HandOver, Work
@@ -30,6 +31,11 @@ def wake(batch: Batch, run_id: str) -> None:
 
 
 async def work_on_run(runtime: Runtime, delivery: Delivery) -> float | None:
+    with logging_about(run_id=delivery.job.subject):
+        return await _carry_forward(runtime, delivery)
+
+
+async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
     table, run_id = runtime.platform.table, delivery.job.subject
     journal = await Journal.open(runtime.platform, run_id)
     if journal is None or journal.run.status != "running":
@@ -49,14 +55,25 @@ async def work_on_run(runtime: Runtime, delivery: Delivery) -> float | None:
             await _park(journal, outcome, inbox, delivery)
         else:
             await end_run(runtime, journal, outcome, delivery.settle())
+            _report_ending(run)
         return None
     except HandOver:
+        report("The run goes on in another invocation.")
         await runtime.leases.release(run_id, run.epoch)
         return time.time()
     except Superseded:
         return time.time()  # whoever looks next finds the ending, or the other worker's lease
     finally:
         journal.close()
+
+
+def _report_ending(run: StoredRun) -> None:
+    metrics = {
+        "RunsCompleted" if run.status == "completed" else "RunsFailed": 1,
+        "RunSeconds": time.time() - run.created_at.timestamp(),
+        "Tokens": run.usage.total_tokens,
+    }
+    report("The run ended.", metrics, status=run.status, error_code=run.error_code, model=run.model)
 
 
 async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> Work | None:
@@ -73,6 +90,7 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
     if not run.epoch:
         _open_turn(journal, brief)
     elif not run.parked:
+        report("The run is resumed.", epoch=run.epoch + 1)
         run.stalls += 1
         journal.abandon_deltas()
     run.epoch, run.phase, run.parked = run.epoch + 1, "working", None

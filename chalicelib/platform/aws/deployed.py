@@ -1,18 +1,44 @@
 """The platform inside Lambda, from the variables that the stack sets."""
 
+from __future__ import annotations
+
+import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from chalicelib.platform.aws.blobs import S3Blobs
+from chalicelib.platform.aws.presigner import S3Presigner
 from chalicelib.platform.aws.queue import SqsQueue
+from chalicelib.platform.aws.service import Service, connect_to_aws
+from chalicelib.platform.aws.stage_secret import StageSecret
 from chalicelib.platform.aws.table import DynamoTable
+from chalicelib.platform.format import ensure_format
 from chalicelib.platform.ports import LAMBDA, Platform
-from chalicelib.platform.secrets import Secrets
-from chalicelib.platform.settings import Settings
 from chalicelib.platform.spill import SpillingTable
+
+if TYPE_CHECKING:
+    from mypy_boto3_secretsmanager import SecretsManagerClient
+
+BUNDLE = Path(__file__).parents[3]
 
 
 def deployed_platform() -> Platform:
-    blobs = S3Blobs(os.environ["SKERRY_BUCKET"])
+    os.environ.setdefault("MONTY_BIN", str(BUNDLE / "bin" / "monty"))  # it looks in a venv, and Lambda has none
+    bucket = os.environ["SKERRY_BUCKET"]
+    blobs, queue = S3Blobs(bucket), SqsQueue(os.environ["SKERRY_QUEUE_URL"])
     table = SpillingTable(DynamoTable(os.environ["SKERRY_TABLE"]), blobs)
-    secrets = Secrets.model_validate({name: os.environ[f"SKERRY_{name.upper()}"] for name in Secrets.model_fields})
-    return Platform(Settings(), table, blobs, SqsQueue(os.environ["SKERRY_QUEUE_URL"]), secrets, LAMBDA)
+    with ThreadPoolExecutor() as threads:  # this thread's event loop may be running
+        format_known = threads.submit(asyncio.run, ensure_format(table))
+        secret = _read_secret(os.environ["SKERRY_SECRET_ID"])
+        format_known.result()
+    settings = secret.settings(dict(os.environ))
+    return Platform(settings, table, blobs, queue, secret, LAMBDA, presigner=S3Presigner(bucket))
+
+
+def _read_secret(secret_id: str) -> StageSecret:
+    manager: Service[SecretsManagerClient] = Service("secretsmanager", connect_to_aws)
+    return StageSecret.read(
+        manager.call_blocking(lambda client: client.get_secret_value(SecretId=secret_id))["SecretString"]
+    )

@@ -1,0 +1,25 @@
+"""What a log line is about. The code logs with the standard library; on Lambda, `aws.logs` gives the lines their form."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import MappingProxyType
+
+log = logging.getLogger(__name__)
+
+SUBJECT: ContextVar[Mapping[str, str]] = ContextVar("subject", default=MappingProxyType({}))
+
+
+@contextmanager
+def logging_about(**ids: str) -> Iterator[None]:
+    token = SUBJECT.set({**SUBJECT.get(), **ids})
+    try:
+        yield
+    finally:
+        SUBJECT.reset(token)
+
+
+def report(message: str, metrics: Mapping[str, float] | None = None, **facts: object) -> None:
+    """Ids, codes and numbers only: never what a user, a model or a tool wrote."""
+    log.info(message, extra={"metrics": metrics, **facts})

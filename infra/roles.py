@@ -1,0 +1,39 @@
+"""What each function may do."""
+
+from infra.cloudformation import Json, arn, policy, ref, resource, sub
+
+IN_ACCOUNT = "${AWS::Region}:${AWS::AccountId}"
+
+
+def _allow(service: str, actions: str, where: Json) -> Json:
+    return {"Effect": "Allow", "Action": [f"{service}:{action}" for action in actions.split()], "Resource": where}
+
+
+STORAGE = (
+    # A transaction has no action of its own: each of its parts is checked.
+    _allow(
+        "dynamodb",
+        "GetItem Query PutItem UpdateItem DeleteItem ConditionCheckItem",
+        sub(f"arn:${{AWS::Partition}}:dynamodb:{IN_ACCOUNT}:table/${{Table}}"),
+    ),
+    _allow("s3", "GetObject PutObject DeleteObject", sub("arn:${AWS::Partition}:s3:::${Bucket}/*")),
+    # Without this, S3 answers AccessDenied for a key that is not there.
+    _allow("s3", "ListBucket", sub("arn:${AWS::Partition}:s3:::${Bucket}")),
+    _allow("sqs", "SendMessage", arn("Queue")),
+    _allow("secretsmanager", "GetSecretValue", ref("Secret")),
+)
+# SKERRY_SES_REGION may name another region than the stack's.
+MAIL = _allow("ses", "SendEmail SendRawEmail", sub("arn:${AWS::Partition}:ses:*:${AWS::AccountId}:identity/*"))
+RECEIVING = _allow("sqs", "ReceiveMessage DeleteMessage GetQueueAttributes", arn("Queue"))
+
+BEYOND_STORAGE = {"APIHandler": [MAIL], "Streaming": [MAIL], "Worker": [MAIL, RECEIVING], "Tick": []}
+
+
+def role_for(function: str) -> Json:
+    trust = {"Effect": "Allow", "Principal": {"Service": "lambda.amazonaws.com"}, "Action": "sts:AssumeRole"}
+    logs = _allow("logs", "CreateLogStream PutLogEvents", arn(f"{function}Logs"))
+    return resource(
+        "IAM::Role",
+        AssumeRolePolicyDocument=policy(trust),
+        Policies=[{"PolicyName": "skerry", "PolicyDocument": policy(*STORAGE, *BEYOND_STORAGE[function], logs)}],
+    )

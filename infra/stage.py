@@ -1,0 +1,126 @@
+"""One deployment in an AWS account: a secret, a stack of data and a stack that runs."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import boto3
+from boto3.exceptions import Boto3Error
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
+from pydantic import SecretStr
+
+from chalicelib.platform.aws.stage_secret import StageSecret
+from chalicelib.platform.errors import Invalid, NotFound, SkerryError
+from infra.bundle import build_bundle
+from infra.data_template import data_template
+from infra.stack import Stack
+from infra.template import template
+from infra.variables import plugins_in
+
+Say = Callable[[str], None]
+
+
+class StoredSecret(NamedTuple):
+    value: StageSecret
+    arn: str
+    version: str
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except NoRegionError:
+        raise Invalid("No region is set. Give --region, or set AWS_DEFAULT_REGION.") from None
+    except NoCredentialsError:
+        raise Invalid("No AWS credentials were found. Set AWS_PROFILE, or run `aws configure`.") from None
+    except (Boto3Error, BotoCoreError, ClientError, OSError) as error:
+        raise SkerryError(str(error)) from error
+
+
+def write_package(out: Path, variables: dict[str, str], say: Say) -> Path:
+    """Writes the two templates and the zip, and returns the zip's path."""
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "data.json").write_text(json.dumps(data_template(), indent=2))
+    (out / "template.json").write_text(json.dumps(template(), indent=2))
+    return build_bundle(out, plugins_in(variables), say)
+
+
+class Stage:
+    def __init__(self, name: str, region: str | None, say: Say) -> None:
+        session = boto3.Session(region_name=region)
+        cloudformation = session.client("cloudformation")
+        self.region, self._say, self._secret_name = session.region_name, say, f"skerry/{name}"
+        self._s3, self._dynamodb = session.client("s3"), session.client("dynamodb")
+        self._secrets = session.client("secretsmanager")
+        # The names begin differently, so that no stage's can be taken for another's.
+        self._app = Stack(cloudformation, f"skerry-{name}", say)
+        self._data = Stack(cloudformation, f"skerrydata-{name}", say)
+
+    def secret(self) -> StoredSecret | None:
+        with suppress(self._secrets.exceptions.ResourceNotFoundException):
+            found = self._secrets.get_secret_value(SecretId=self._secret_name)
+            return StoredSecret(StageSecret.read(found["SecretString"]), found["ARN"], found["VersionId"])
+        return None
+
+    def url(self) -> str:
+        if url := self._app.outputs().get("EndpointURL"):
+            return url.rstrip("/")
+        raise NotFound(f"There is no stack {self._app.name} in {self.region}.")
+
+    def deploy(self, bundle: Path, variables: dict[str, str]) -> None:
+        secret = self._save_secret(variables)
+        self._say(f"Stack {self._data.name} in {self.region}:")
+        data = self._data.apply(data_template(), {})
+        with bundle.open("rb") as file:
+            key = f"{hashlib.file_digest(file, 'sha256').hexdigest()}.zip"
+        if key not in self._keys(data["CodeBucket"]):
+            self._say("Uploading the bundle.")
+            self._s3.upload_file(str(bundle), data["CodeBucket"], key)
+        self._say(f"Stack {self._app.name} in {self.region}:")
+        self._app.apply(template(), data | {"CodeKey": key, "Secret": secret.arn, "SecretVersion": secret.version})
+        self._empty(data["CodeBucket"], but=key)
+
+    def destroy(self, *, with_data: bool) -> None:
+        if not (self._app.find() or self._data.find() or self.secret()):
+            raise NotFound(f"There is no stack {self._app.name} in {self.region}.")
+        self._app.delete()
+        if not with_data:
+            return
+        if data := self._data.outputs():
+            self._empty(data["CodeBucket"])
+            # The stack keeps these two when it goes. They go first, while it still says their names.
+            with suppress(self._s3.exceptions.NoSuchBucket):
+                self._empty(data["Bucket"])
+                self._s3.delete_bucket(Bucket=data["Bucket"])
+            with suppress(self._dynamodb.exceptions.ResourceNotFoundException):
+                self._dynamodb.delete_table(TableName=data["Table"])
+        self._data.delete()
+        with suppress(self._secrets.exceptions.ResourceNotFoundException):
+            self._secrets.delete_secret(SecretId=self._secret_name, ForceDeleteWithoutRecovery=True)
+
+    def _save_secret(self, variables: dict[str, str]) -> StoredSecret:
+        """The encryption key is made once and never changes: what users stored is sealed with it."""
+        old = self.secret()
+        chosen = {name: variables.get(f"SKERRY_{name.upper()}") for name in ("api_token", "relay_secret")}
+        changes = {name: SecretStr(value) for name, value in chosen.items() if value}
+        new = (old.value if old else StageSecret()).model_copy(update={**changes, "variables": variables})
+        if old is None:
+            made = self._secrets.create_secret(Name=self._secret_name, SecretString=new.revealed())
+            return StoredSecret(new, made["ARN"], made["VersionId"])
+        if old.value.revealed() == new.revealed():
+            return old
+        put = self._secrets.put_secret_value(SecretId=old.arn, SecretString=new.revealed())
+        return StoredSecret(new, old.arn, put["VersionId"])
+
+    def _keys(self, bucket: str) -> Iterator[str]:
+        for page in self._s3.get_paginator("list_objects_v2").paginate(Bucket=bucket):
+            yield from (entry["Key"] for entry in page.get("Contents", []))
+
+    def _empty(self, bucket: str, but: str | None = None) -> None:
+        keys = [key for key in self._keys(bucket) if key != but]
+        for start in range(0, len(keys), 1000):
+            self._s3.delete_objects(Bucket=bucket, Delete={"Objects": [{"Key": key} for key in keys[start:][:1000]]})

@@ -1,0 +1,146 @@
+"""The stack that runs: Chalice's template for the app, and what Chalice cannot say."""
+
+from chalice.config import Config
+from chalice.deploy import models
+from chalice.deploy.appgraph import ApplicationGraphBuilder, DependencyBuilder
+from chalice.package import PackageOptions, SAMTemplateGenerator, TemplateDeepMerger
+
+from app import app
+from infra.bundle import STREAMING_HANDLER
+from infra.cloudformation import Json, arn, ref, resource, sub
+from infra.libraries import PYTHON
+from infra.roles import role_for
+from infra.swagger import swagger
+
+PARAMETERS = ("Table", "Bucket", "CodeBucket", "CodeKey", "Secret", "SecretVersion")
+API_STAGE = "api"
+ADAPTER_LAYER = "arn:aws:lambda:${AWS::Region}:753240598075:layer:LambdaAdapterLayerX86:26"
+LONGEST_SECONDS = 900
+
+SIZES = {
+    "APIHandler": (1024, 30),
+    "Streaming": (2048, LONGEST_SECONDS),
+    "Worker": (2048, LONGEST_SECONDS),
+    "Tick": (512, 120),
+}
+"""Each function's megabytes and seconds. The two large ones parse documents."""
+
+
+class _Offline(PackageOptions):
+    """Chalice's own asks an AWS client, which a dry run must not make."""
+
+    def __init__(self) -> None:
+        pass
+
+    def service_principal(self, service: str) -> str:
+        return f"{service}.amazonaws.com"
+
+
+def template() -> Json:
+    merged = TemplateDeepMerger().merge(_additions(), _chalice_template())
+    resources = merged["Resources"]
+    (delivery,) = resources["Worker"]["Properties"]["Events"].values()
+    delivery["Properties"]["Queue"] = arn("Queue")
+    for name in SIZES:
+        resources[name]["Properties"].pop("Tags", None)
+    return merged
+
+
+def _chalice_template() -> Json:
+    config = Config.create(
+        chalice_app=app,
+        app_name=app.app_name,
+        manage_iam_role=False,
+        iam_role_arn="replaced",
+        api_gateway_stage=API_STAGE,
+        api_gateway_endpoint_type="REGIONAL",  # the other kinds cut a stream sooner
+    )
+    parts = DependencyBuilder().build_dependencies(ApplicationGraphBuilder().build(config, API_STAGE))
+    for part in parts:
+        if isinstance(part, models.RestAPI):
+            part.swagger_doc = swagger(app.all_routes)
+    return SAMTemplateGenerator(config, _Offline()).generate(parts)
+
+
+def _additions() -> Json:
+    resources = _queues() | {"StreamingInvokePermission": _gateway_may_invoke("Streaming")}
+    for name in SIZES:
+        logs = resource("Logs::LogGroup", RetentionInDays=30)
+        resources |= {name: _function(name), f"{name}Role": role_for(name), f"{name}Logs": logs}
+    # A long run sends itself to the queue again, which Lambda would stop as a loop after 16 times.
+    resources["Worker"]["Properties"]["RecursiveLoop"] = "Allow"
+    streaming = resources["Streaming"]["Properties"]
+    streaming |= {"Handler": STREAMING_HANDLER, "Layers": [sub(ADAPTER_LAYER)]}
+    streaming["Environment"]["Variables"] |= {
+        "AWS_LAMBDA_EXEC_WRAPPER": "/opt/bootstrap",
+        "AWS_LWA_INVOKE_MODE": "response_stream",
+        "AWS_LWA_PORT": "8080",
+        "AWS_LWA_READINESS_CHECK_PROTOCOL": "tcp",
+        "AWS_LWA_ASYNC_INIT": "true",
+    }
+    return {
+        "Description": "Skerry's API, worker and clock.",
+        "Parameters": {name: {"Type": "String"} for name in PARAMETERS},
+        "Resources": resources,
+        "Outputs": {"AlarmTopic": {"Value": ref("Alarms")}},
+    }
+
+
+def _function(name: str) -> Json:
+    megabytes, seconds = SIZES[name]
+    variables = {
+        "SKERRY_TABLE": ref("Table"),
+        "SKERRY_BUCKET": ref("Bucket"),
+        "SKERRY_QUEUE_URL": ref("Queue"),
+        "SKERRY_SECRET_ID": ref("Secret"),
+        "SKERRY_SECRET_VERSION": ref("SecretVersion"),  # never read: its change replaces the warm instances
+        "SKERRY_LOG_SERVICE": ref("AWS::StackName"),
+    }
+    return resource(
+        "Serverless::Function",
+        Runtime=f"python{PYTHON}",
+        Architectures=["x86_64"],
+        CodeUri={"Bucket": ref("CodeBucket"), "Key": ref("CodeKey")},
+        MemorySize=megabytes,
+        Timeout=seconds,
+        Role=arn(f"{name}Role"),
+        LoggingConfig={"LogGroup": ref(f"{name}Logs")},
+        Environment={"Variables": variables},
+    )
+
+
+def _gateway_may_invoke(function: str) -> Json:
+    return resource(
+        "Lambda::Permission",
+        FunctionName=ref(function),
+        Action="lambda:InvokeFunction",
+        Principal="apigateway.amazonaws.com",
+        SourceArn=sub("arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${RestAPI}/*"),
+    )
+
+
+def _queues() -> Json:
+    return {
+        "Queue": resource(
+            "SQS::Queue",
+            SqsManagedSseEnabled=True,
+            VisibilityTimeout=LONGEST_SECONDS + 60,
+            RedrivePolicy={"deadLetterTargetArn": arn("DeadLetters"), "maxReceiveCount": 5},
+        ),
+        "DeadLetters": resource("SQS::Queue", SqsManagedSseEnabled=True, MessageRetentionPeriod=14 * 86_400),
+        "Alarms": resource("SNS::Topic"),
+        "DeadLettersAlarm": resource(
+            "CloudWatch::Alarm",
+            AlarmDescription="A message keeps failing in Skerry's worker. Its log says why.",
+            Namespace="AWS/SQS",
+            MetricName="ApproximateNumberOfMessagesVisible",
+            Dimensions=[{"Name": "QueueName", "Value": {"Fn::GetAtt": ["DeadLetters", "QueueName"]}}],
+            Statistic="Maximum",
+            Period=300,
+            EvaluationPeriods=1,
+            Threshold=0,
+            ComparisonOperator="GreaterThanThreshold",
+            TreatMissingData="notBreaching",
+            AlarmActions=[ref("Alarms")],
+        ),
+    }

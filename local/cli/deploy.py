@@ -1,0 +1,90 @@
+"""`skerry deploy` and `skerry destroy`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from chalicelib.platform.errors import NotFound
+
+
+def _stage_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > 20:
+        raise typer.BadParameter("use at most 20 lower-case letters, digits and hyphens")
+    return name
+
+
+StageName = Annotated[str, typer.Option(callback=_stage_name, help="Each stage is a separate installation.")]
+Region = Annotated[str | None, typer.Option(help="By default, that of your AWS configuration.")]
+
+
+def deploy(
+    stage: StageName = "dev",
+    region: Region = None,
+    env_file: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="Settings and keys. They replace the stage's.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Write the templates and the zip; call no AWS.")] = False,
+    out: Annotated[Path, typer.Option(file_okay=False, help="Where to write them.")] = Path("dist/aws"),
+    show: Annotated[
+        Literal["url", "token", "relay-secret"] | None, typer.Option(help="Print this, and deploy nothing.")
+    ] = None,
+) -> None:
+    """Create or update an installation on AWS."""
+    from infra.stage import Stage, plain_errors, write_package
+    from infra.variables import NO_MODEL, names_a_model, read_variables
+
+    with plain_errors():
+        if show:
+            return _show(stage, region, show)
+        variables = read_variables(env_file) if env_file else {}
+        target = None if dry_run else Stage(stage, region, typer.echo)
+        if target and (stored := target.secret()) and not env_file:
+            variables = stored.value.variables
+        bundle = write_package(out, variables, typer.echo)
+        if target:
+            target.deploy(bundle, variables)
+            show_token = f"skerry deploy --stage {stage} --region {target.region} --show token"
+            curl = f'curl {target.url()}/v1/agents -H "Authorization: Bearer $({show_token})"'
+            typer.echo(f"\nSkerry is at {target.url()}\nFor its token: {show_token}\n\nTry it:\n\n  {curl}\n")
+        else:
+            typer.echo(f"Wrote template.json, data.json and bundle.zip in {out}. Nothing was deployed.")
+        if not names_a_model(variables):
+            typer.echo(NO_MODEL, err=True)
+    return None
+
+
+def _show(stage: str, region: str | None, what: str) -> None:
+    from infra.stage import Stage
+
+    target = Stage(stage, region, typer.echo)
+    if what == "url":
+        typer.echo(target.url())
+    elif stored := target.secret():
+        typer.echo((stored.value.api_token if what == "token" else stored.value.relay_secret).get_secret_value())
+    else:
+        raise NotFound(f"The stage {stage} is not deployed in {target.region}.")
+
+
+def destroy(
+    stage: StageName = "dev",
+    region: Region = None,
+    delete_data: Annotated[bool, typer.Option("--delete-data", help="The table, files and secret too.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Remove an installation from AWS. Its data stays, for the next deploy, unless you say otherwise."""
+    from infra.stage import Stage, plain_errors
+
+    with plain_errors():
+        target = Stage(stage, region, typer.echo)
+        data = "ALL ITS DATA WILL BE DELETED FOR GOOD." if delete_data else "Its data will be kept."
+        if not yes:
+            typer.confirm(f"Remove the stage {stage} from {target.region}? {data}", abort=True)
+        target.destroy(with_data=delete_data)
+    typer.echo("Removed, with its data." if delete_data else "Removed. The data is kept; --delete-data removes it.")
+
+
+def register(cli: typer.Typer) -> None:
+    cli.command()(deploy)
+    cli.command()(destroy)
