@@ -23,7 +23,8 @@ async def run_agent(work: Work) -> Outcome:
 
     for number in range(max_steps):
         step, first_seq = f"model/{number:04d}", work.run.seq + 1
-        offered = specs_for(tools, messages)
+        # Servers that enforce a schema by grammar can do so only with no tools, so a repair is offered none.
+        offered = [] if output and output.repairs else specs_for(tools, messages)
         reply = await ask_model(work, step, partial(replace, request, messages=messages, tools=offered))
         answers: list[Message] | Waiting = []
         if not reply.message.tool_calls:

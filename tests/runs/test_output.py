@@ -18,10 +18,12 @@ def test_an_agents_schema_is_in_the_prompt_and_gives_a_value(embedded, model, ma
 
 @pytest.mark.parametrize("provider", ["openai-compatible", "openai", "anthropic"])
 def test_the_model_is_told_what_to_repair(embedded, model, marker, provider):
-    model.script(marker, Say("It is 42."), Say('{"total": "42"}'), Say('{"total": 42}'))
+    look = Say(calls=[Call("calculator", {"expression": "6*7"})])
+    model.script(marker, look, Say("It is 42."), Say('{"total": "42"}'), Say('{"total": 42}'))
     events = embedded.stream(marker, outputSchema=SCHEMA, model=f"{provider}/any")
     assert events[-1]["output"] == {"total": 42} and text_of(events) == '{"total": 42}'
-    _, second, third = model.requests(marker)
+    _, first, second, third = model.requests(marker)
+    assert first.tools and not second.tools
     assert "not valid JSON" in second.prompt and "total: '42' is not of type 'integer'" in third.prompt
     assert embedded.ask("next", threadId=events[0]["threadId"], model=f"{provider}/any")["content"] == "echo: next"
 
