@@ -27,15 +27,15 @@ class SpillingTable:
     """
 
     def __init__(self, table: Table, blobs: Blobs) -> None:
-        self._table = table
+        self.inner = table
         self._blobs = blobs
 
     async def get(self, key: Key) -> Item | None:
-        item = await self._table.get(key)
+        item = await self.inner.get(key)
         while item and item.version.endswith(SPILLED):
             if filled := await self._fill(item):
                 return filled
-            item = await self._table.get(key)
+            item = await self.inner.get(key)
         return item
 
     async def query(
@@ -49,7 +49,7 @@ class SpillingTable:
         limit: int | None = None,
     ) -> list[Item]:
         while True:
-            items = await self._table.query(
+            items = await self.inner.query(
                 partition, prefix=prefix, after=after, before=before, descending=descending, limit=limit
             )
             spilled = [item for item in items if item.version.endswith(SPILLED)]
@@ -64,13 +64,13 @@ class SpillingTable:
         if large:
             await self._transact_large(writes, large)
         else:
-            await self._table.transact(*writes)
+            await self.inner.transact(*writes)
         for write in writes:
             if write.expect.endswith(SPILLED) and not isinstance(write, Check):
                 await self._discard(write.key, write.expect)
 
     async def count(self, key: Key, amount: int, expires_at: float) -> Tally:
-        return await self._table.count(key, amount, expires_at)
+        return await self.inner.count(key, amount, expires_at)
 
     async def _transact_large(self, writes: Sequence[Write], large: Sequence[Put]) -> None:
         stubs: dict[Key, Write] = {put.key: replace(put, value=b"") for put in large}
@@ -78,11 +78,11 @@ class SpillingTable:
         check_transaction(slim)
         await asyncio.gather(*(self._blobs.put(_blob_key(put.key, put.version), put.value) for put in large))
         try:
-            await self._table.transact(*slim)
+            await self.inner.transact(*slim)
         except ConditionFailed:  # after any other failure the items may exist, so their blobs must stay
             for put in large:
                 # A caller that repeats a write whose outcome it never learned fails on its own first try.
-                if version_of(await self._table.get(put.key)) != put.version:
+                if version_of(await self.inner.get(put.key)) != put.version:
                     await self._discard(put.key, put.version)
             raise
 
@@ -92,7 +92,7 @@ class SpillingTable:
         value = await self._blobs.get(blob_key)
         if value is not None:
             return item._replace(value=value)
-        if version_of(await self._table.get(item.key)) == item.version:
+        if version_of(await self.inner.get(item.key)) == item.version:
             raise StorageUnavailable(f"The blob {blob_key} is missing. Restore the blobs together with the table.")
         return None
 

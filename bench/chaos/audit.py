@@ -1,0 +1,151 @@
+"""After the faults: what the store holds, against what clients saw and what the tools did."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+
+from bench.chaos.client import Client, Json, Witness
+from bench.chaos.load import run_request
+from bench.chaos.model import answer_to, message
+from tests.support.receiver import Receiver
+from tests.support.server import text_of
+
+ONE_ENDING = "every accepted run has exactly one ending"
+NOTHING_MISSING = "no acknowledged write is missing"
+AT_MOST_ONCE = "no unsafe tool ran twice, or without its approval"
+GAPLESS = "every event stream is gapless and is what clients saw live"
+ANOTHER_TURN = "every thread has a sound history and takes another turn"
+WHOLE_ANSWER = "no completed run has a cut answer"
+CALLED_BACK = "every callback arrives"
+NO_SURPRISE = "the server meets no fault of its own"
+PROMISES = (ONE_ENDING, NOTHING_MISSING, AT_MOST_ONCE, GAPLESS, ANOTHER_TURN, WHOLE_ANSWER, CALLED_BACK, NO_SURPRISE)
+
+ENDINGS = {"GENERATION_COMPLETE": "completed", "GENERATION_ERROR": "error", "GENERATION_CANCELLED": "cancelled"}
+EXCUSES = {"too_many_takeovers", "max_output_tokens", "node_failed"} | {
+    f"provider_{cause}" for cause in ("rate_limited", "unavailable", "unreachable", "stream_cut", "stalled")
+}
+"""The errors that the injected faults can rightly cause."""
+
+
+def contains(whole: object, part: object) -> bool:
+    if isinstance(whole, dict) and isinstance(part, dict):
+        return all(contains(whole.get(name), value) for name, value in part.items())
+    return whole == part
+
+
+class Audit:
+    def __init__(self, client: Client, witness: Witness, seconds: float) -> None:
+        self.client, self.witness, self.require, self.seconds = client, witness, witness.require, seconds
+        self.runs: dict[str, Json] = {}
+        self.events: dict[str, list[Json]] = defaultdict(list)
+
+    async def run(self, ledger: Callable[[], Counter[str]], receiver: Receiver) -> None:
+        await self.settle(receiver)
+        await self.each(self.check_run, self.runs.values(), ONE_ENDING)
+        await self.each(self.check_write, self.witness.written, NOTHING_MISSING)
+        self.check_replies(receiver)
+        self.check_tools(ledger())
+        await self.each(self.check_thread, {run["threadId"] for run in self.runs.values()}, ANOTHER_TURN)
+
+    async def settle(self, receiver: Receiver) -> None:
+        """Waits for runs, callbacks and erasures to finish. What has not by then is found by the checks."""
+        give_up_at = time.monotonic() + self.seconds
+        while True:
+            self.runs = {run["runId"]: run for run in (await self.client.send("GET", "/runs"))["runs"]}
+            busy = any(
+                run["status"] == "running" or f"/runs/{id}" in self.witness.written for id, run in self.runs.items()
+            )
+            called = {request.json()["run"]["runId"] for request in receiver.requests()}
+            if (not busy and called >= self.witness.callbacks) or time.monotonic() > give_up_at:
+                return
+            await asyncio.sleep(2)
+
+    async def each(self, check: Callable[..., Awaitable[None]], subjects: Iterable[object], promise: str) -> None:
+        async def work(queue: Iterable[object]) -> None:
+            for subject in queue:
+                try:
+                    await asyncio.wait_for(check(subject), self.seconds)
+                except Exception as error:
+                    self.require(False, promise, f"{error!r} for {subject}")
+
+        queue = iter(subjects)
+        await asyncio.gather(*(work(queue) for _ in range(8)))
+
+    async def check_run(self, run: Json) -> None:
+        run_id = run["runId"]
+        self.witness.counts[f"runs that ended {run.get('errorCode', run['status'])}"] += 1
+        if run["status"] == "running":
+            return self.require(False, ONE_ENDING, run)
+        events = self.events[run_id] = [event async for event in self.client.follow(run_id)]
+        kinds = [event["type"] for event in events]
+        endings = [ENDINGS[kind] for kind in kinds if kind in ENDINGS]
+        self.require(endings == [run["status"]] and kinds[-1] in ENDINGS, ONE_ENDING, (run_id, run["status"], kinds))
+        self.require([event["seq"] for event in events] == [*range(1, len(events) + 1)], GAPLESS, run_id)
+        self.require(kinds.count("GENERATION_STARTED") == (kinds != ["GENERATION_CANCELLED"]), GAPLESS, (run_id, kinds))
+        self.require(run["status"] != "error" or run["errorCode"] in EXCUSES, NO_SURPRISE, run)
+        self.witness.counts["model calls restarted"] += kinds.count("STEP_RESTARTED")
+        if run["status"] == "completed" and "agentId" in run:
+            self.require(text_of(events) == run["content"] == events[-1]["content"], WHOLE_ANSWER, run_id)
+        for node in run.get("nodeResults", {}).values():
+            with suppress(KeyError):  # a skipped node has no run
+                self.require(node.get("content") == self.runs[node["runId"]].get("content"), WHOLE_ANSWER, run_id)
+        return None
+
+    async def check_write(self, path: str) -> None:
+        expected = self.witness.written[path]
+        found = await self.client.send("GET", path, [404 if expected is None else 200])
+        self.require(expected is None or contains(*found.values(), expected), NOTHING_MISSING, path)
+
+    def check_replies(self, receiver: Receiver) -> None:
+        for tag, run_ids in self.witness.accepted.items():
+            self.require(len(run_ids) == 1 and run_ids <= self.runs.keys(), NOTHING_MISSING, (tag, run_ids))
+        for run_id, fields in self.witness.endings:
+            self.require(contains(self.runs.get(run_id), fields), ONE_ENDING, (run_id, "a client was told", fields))
+        for run_id, seen in self.witness.live:
+            self.require(seen == self.events[run_id], GAPLESS, (run_id, [event["type"] for event in seen]))
+        told = [request.json()["run"] for request in receiver.requests()]
+        for run in told:
+            self.require(self.runs.get(run["runId"], run) == run, ONE_ENDING, (run["runId"], "its callback differs"))
+        for run_id in self.witness.callbacks - {run["runId"] for run in told}:
+            self.require(False, CALLED_BACK, run_id)
+
+    def check_schedule(self, trigger_id: str) -> None:
+        minutes = Counter(run["createdAt"][:16] for run in self.runs.values() if run.get("triggerId") == trigger_id)
+        self.witness.counts["scheduled runs"] = minutes.total()
+        self.require(minutes.total() == len(minutes), NO_SURPRISE, ("a schedule fired twice in a minute", minutes))
+
+    def check_tools(self, ledger: Counter[str]) -> None:
+        for token, times in ledger.items():
+            kind = token.partition("/")[0]
+            self.witness.counts[f"{kind} tool calls"] += 1
+            self.witness.counts[f"{kind} tool calls that ran again"] += times > 1
+            self.require(kind == "safe" or times == 1, AT_MOST_ONCE, (token, times))
+            self.require(kind != "guarded" or token in self.witness.allowed, AT_MOST_ONCE, (token, "was not allowed"))
+        for events in self.events.values():
+            tokens = {e["toolCallId"]: e["input"].get("token") for e in events if e["type"] == "TOOL_CALL_STARTED"}
+            for event in events:
+                if event["type"] == "TOOL_CALL_COMPLETED" and (token := tokens.get(event["toolCallId"])):
+                    self.require(ledger[token], AT_MOST_ONCE, (token, "is reported done, and never ran"))
+                self.witness.counts["outcomes reported unknown"] += "outcome is unknown" in event.get("error", "")
+
+    async def check_thread(self, thread_id: str) -> None:
+        history = (await self.client.send("GET", f"/threads/{thread_id}/messages"))["messages"]
+        calls = Counter(call["id"] for said in history for call in said.get("toolCalls", ()))
+        results = Counter(said["toolCallId"] for said in history if said["role"] == "tool")
+        self.require(calls == results, ANOTHER_TURN, (thread_id, calls, results))
+        asked = {said["runId"]: said["content"] for said in history if said["role"] == "user"}
+        for run_id, question in asked.items():
+            if (run := self.runs[run_id])["status"] == "completed" and "agentId" in run:
+                mine = [said for said in history if said["runId"] == run_id and said["role"] == "assistant"]
+                answers = [said["content"] for said in mine if said["content"]]
+                self.require(answers == [run["content"]] == [answer_to(question)], WHOLE_ANSWER, run_id)
+        for order in self.witness.orders:
+            if started := [run_id for run_id in order if run_id in asked]:
+                ends = [self.runs[run_id]["finishedAt"][:23] for run_id in started]
+                self.require(started == list(asked) and ends == sorted(ends), ANOTHER_TURN, (thread_id, "out of order"))
+        request = run_request(thread_id, "plain", threadId=thread_id, mode="sync")
+        reply = await self.client.send("POST", "/runs", json=request)
+        self.require(reply["content"] == answer_to(message(thread_id, "plain")), ANOTHER_TURN, reply)
+        self.witness.counts["threads that took another turn"] += 1
