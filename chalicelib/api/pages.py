@@ -4,6 +4,7 @@ import base64
 import hashlib
 import html
 import json
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,7 @@ from chalicelib.platform.errors import NotFound
 
 FOLDER = Path(__file__).parents[1] / "console"
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".txt": "text/plain"}
+SOURCE = re.compile(r"\*|https?://[\w.-]+(:\d+)?(/[\w./-]*)?", re.ASCII | re.IGNORECASE)
 
 
 @cache
@@ -38,8 +40,21 @@ def asset_reply(call: Call, name: str) -> Response:
     return reply
 
 
-def page_reply(call: Call, title: str, script: str, styles: Sequence[str], framed_by: Sequence[str] = ()) -> Response:
-    """A page that can run only the console's own files, and reach only this server."""
+def _sources(addresses: Sequence[str]) -> list[str]:
+    """The policy has no way to escape, so an address that could be read as more than one source is left out."""
+    return [address for address in addresses if SOURCE.fullmatch(address)]
+
+
+def page_reply(
+    call: Call,
+    title: str,
+    script: str,
+    styles: Sequence[str],
+    *,
+    framed_by: Sequence[str] = (),
+    reaches: Sequence[str] = (),
+) -> Response:
+    """A page that can run only the console's own files, and reach only this server and `reaches`."""
     stage = "" if call.request.context["stage"] == "local" else urlsplit(call.base_url).path
     assets = f"{stage}/console"
     imports = json.dumps({"imports": {"preact": f"{assets}/vendor/preact.js"}})
@@ -53,11 +68,12 @@ def page_reply(call: Call, title: str, script: str, styles: Sequence[str], frame
     policy = [
         "default-src 'self'",
         f"script-src 'self' 'sha256-{base64.b64encode(hashlib.sha256(imports.encode()).digest()).decode()}'",
+        " ".join(["connect-src 'self'", *_sources(reaches)]),
         "img-src 'self' blob:",
         "object-src 'none'",
         "base-uri 'none'",
         "form-action 'none'",
-        "frame-ancestors " + (" ".join(framed_by) or "'none'"),
+        "frame-ancestors " + (" ".join(_sources(framed_by)) or "'none'"),
     ]
     return Response(
         page.encode(),

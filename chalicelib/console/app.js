@@ -41,7 +41,9 @@ function ThemeButton() {
 
 function Navigation({ current }) {
   const [open, setOpen] = useState(false);
-  const alerts = useLoad(() => api.get("/v1/alerts?limit=99"), [current]).data?.alerts.length;
+  const { data, reload } = useLoad(() => api.get("/v1/alerts?limit=99"), [current]);
+  const alerts = data?.alerts.length;
+  useWindowEvent("alerts", reload);
   return html`<aside class="navigation ${open ? "open" : ""}">
     <div class="brand">
       <img src="${root}/console/icon.svg" alt="" />Skerry
@@ -50,7 +52,8 @@ function Navigation({ current }) {
     <nav aria-label="Console" onClick=${() => setOpen(false)}>
       ${Object.entries(VIEWS).map(
         ([name, [title, icon]]) => html`<a href="#/${name}" aria-current=${name === current ? "page" : undefined}>
-          <${Icon} name=${icon} />${title}${name === "alerts" && alerts > 0 && html`<span class="badge error">${alerts}</span>`}
+          <${Icon} name=${icon} />${title}
+          ${name === "alerts" && alerts > 0 && html`<span class="badge error">${alerts}</span>`}
         </a>`,
       )}
     </nav>

@@ -11,6 +11,10 @@ SCREENSHOTS = ROOT / ".cache" / "screenshots"
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True}
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
+HOSTILE = (
+    '<script>window.ran = 1</script>\n\n<img src="/taken" onerror="window.ran = 1"> <code><a/href="/taken">x</a> '
+    "[link](javascript:window.ran=1) ![picture](/taken) <iframe src=/taken></iframe> <form><b style=color:red>"
+)
 
 expect.set_options(timeout=60_000)
 
@@ -49,3 +53,14 @@ def screenshot(page, name):
     assert page.evaluate(
         "[document.documentElement, ...document.querySelectorAll('main')].every(e => e.scrollWidth <= e.clientWidth)"
     )
+
+
+def say(page, text):
+    page.get_by_label("Message").fill(text)
+    page.get_by_label("Message").press("Enter")
+
+
+def assert_inert(part):
+    """Nothing of HOSTILE has become an element here, or has run."""
+    expect(part.locator("script, img, iframe, b, [href*=taken], [href^=javascript]")).to_have_count(0)
+    assert part.evaluate("() => window.ran") is None

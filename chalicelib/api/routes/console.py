@@ -13,10 +13,19 @@ PAGE = {200: ("text/html",)}
 ASSET = {200: tuple(MEDIA_TYPES.values()), 304: ()}
 
 
+async def _upload_folders(call: Call) -> list[str]:
+    """Where presigned uploads go, if not to this server. Signing sends nothing, and the signature is dropped."""
+    if call.platform.presigner is None:
+        return []
+    url = await call.platform.presigner.put_url("uploads/any", 1, 1)
+    return [url.partition("?")[0].removesuffix("any")]
+
+
 @routes.get("/", replies=PAGE)
 async def get_console(call: Call) -> Response:
     """The console."""
-    return page_reply(call, "Skerry", "app.js", ["base", "shell", "chat", "manage"])
+    styles = ["base", "shell", "talk", "chat", "manage"]
+    return page_reply(call, "Skerry", "app.js", styles, reaches=await _upload_folders(call))
 
 
 @routes.get("/reference", replies=PAGE)

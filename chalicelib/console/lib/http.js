@@ -43,14 +43,14 @@ export function client(credentials, onRefused = () => {}) {
   };
 
   /** Yields each event until the terminal frame or an abort, and resumes after a lost connection. */
-  async function* follow(target, { signal, onOpen } = {}) {
+  async function* follow(target, { signal, onListening } = {}) {
     const headers = {};
     while (!signal?.aborted) {
       try {
         const response = await send("GET", target, { headers, signal });
-        onOpen?.();
         for await (const frame of frames(response)) {
           if (frame.event === "terminal") return;
+          if (frame[""] === "listening") onListening?.();
           if (frame.id) headers["Last-Event-ID"] = frame.id;
           if (frame.data) yield JSON.parse(frame.data);
         }

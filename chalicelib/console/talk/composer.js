@@ -1,0 +1,50 @@
+// Where a message is written. It stays there until the server has accepted it.
+import { html, useLayoutEffect, useRef, useState } from "../lib/dom.js";
+import { Button, Notice } from "../lib/ui.js";
+
+const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+const touch = matchMedia("(pointer: coarse)");
+
+/** `onSend(text, messageId)` gets the same id when the same message is tried again, so that it runs once. */
+export function Composer({ text, setText, onSend, onStop, placeholder, maxLength, tools, children, ...rest }) {
+  const [field, attempt] = [useRef(), useRef({})];
+  const [{ busy, problem }, setState] = useState({});
+  useLayoutEffect(() => {
+    field.current.style.height = "auto";
+    field.current.style.height = `${field.current.scrollHeight}px`;
+    if (text) field.current.focus();
+  }, [text]);
+  useLayoutEffect(() => void (touch.matches || field.current.focus()), []);
+
+  async function submit(event) {
+    event.preventDefault();
+    if (busy || !text.trim()) return;
+    if (attempt.current.text !== text) attempt.current = { text, id: newId() };
+    setState({ busy: true });
+    try {
+      await onSend(text, attempt.current.id);
+      attempt.current = {};
+      setText("");
+      setState({});
+    } catch (error) {
+      setState({ problem: error.message });
+    }
+  }
+  const sends = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && !touch.matches;
+
+  return html`<form class="composer" onSubmit=${submit} ...${rest}>
+    ${problem && html`<${Notice}>${problem}<//>`}
+    <div class="composer-box">
+      ${children}
+      <div class="composer-line">
+        ${tools}
+        <textarea ref=${field} rows="1" aria-label="Message" placeholder=${placeholder} maxlength=${maxLength}
+          value=${text} readonly=${busy} onInput=${(event) => setText(event.target.value)}
+          onKeyDown=${(event) => sends(event) && submit(event)} />
+        ${onStop && html`<${Button} icon="square" label="Stop" onClick=${onStop} />`}
+        <${Button} kind="primary" type="submit" icon=${busy ? "loader-circle" : "arrow-up"} label="Send"
+          aria-busy=${busy} disabled=${!text.trim()} />
+      </div>
+    </div>
+  </form>`;
+}

@@ -1,0 +1,50 @@
+// A run under way, as its events tell it. The console and the visitor's page share this folder.
+import { useEffect, useState } from "../lib/dom.js";
+
+const NOTHING_YET = { deltas: [], progress: [], beats: 0 };
+
+function advance(state, event) {
+  const { deltas, progress, beats } = state;
+  switch (event.type) {
+    case "STREAMING_CONTENT":
+    case "THINKING":
+      return { ...state, deltas: [...deltas, event] };
+    case "STEP_RESTARTED":
+      return { ...state, deltas: deltas.filter((delta) => delta.seq < event.discardFromSeq) };
+    case "PROGRESS":
+      return { ...state, progress: [...progress, event.text] };
+    case "TOOL_CALL_COMPLETED":
+    case "TOOL_CALL_FAILED": {
+      const paragraph = { type: "STREAMING_CONTENT", seq: event.seq, delta: "\n\n" };
+      const said = deltas.filter((delta) => delta.type !== "THINKING");
+      return { ...state, deltas: said.length ? [...said, paragraph] : [], beats: beats + 1 };
+    }
+    default:
+      return { ...state, beats: beats + 1 };
+  }
+}
+
+/**
+ * Follows the run at `runPath` from its first event while `active`, and then calls `onEnd`.
+ * `beats` grows whenever the run's steps or approvals may have changed.
+ */
+export function useLive(client, runPath, active, onEnd) {
+  const [state, setState] = useState(NOTHING_YET);
+  useEffect(() => {
+    if (!active) return;
+    const stop = new AbortController();
+    async function follow() {
+      setState(NOTHING_YET);
+      for await (const event of client.follow(`${runPath}/events?after=0`, stop)) {
+        setState((before) => advance(before, event));
+      }
+    }
+    const end = () => stop.signal.aborted || onEnd();
+    follow().then(end, end); // a refusal shows when the caller loads the run again
+    return () => stop.abort();
+  }, [runPath, active]);
+  const [said, thought] = ["STREAMING_CONTENT", "THINKING"].map((type) =>
+    state.deltas.filter((delta) => delta.type === type).map(({ delta }) => delta),
+  );
+  return { ...state, text: said.join(""), pieces: said.length, thinking: thought.join("") };
+}
