@@ -1,11 +1,11 @@
 """Sends files to a knowledge base in as few requests as fit, and follows their indexing."""
 
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from time import sleep
 from typing import TypeVar
 
 import httpx2
@@ -135,7 +135,7 @@ class _Import:
         bar, pause = self.progress.add_task("Indexing", total=len(self.sent)), 0.2
         while waiting := self._documents(base, status="indexing"):
             self.progress.update(bar, completed=len(self.sent) - len(waiting))
-            time.sleep(pause := min(pause * 1.5, LONGEST_POLL_SECONDS))
+            sleep(pause := min(pause * 1.5, LONGEST_POLL_SECONDS))
         self.progress.update(bar, completed=len(self.sent))
         return self._documents(base)
 
@@ -149,4 +149,4 @@ class _Import:
                 return request()
             except RateLimited as limit:
                 self.progress.console.print(f"{limit} Going on in {limit.retry_after} s.", style="dim")
-                time.sleep(limit.retry_after)
+                sleep(limit.retry_after)

@@ -18,7 +18,7 @@ from chalicelib.resources.shape import new_id
 log = logging.getLogger(__name__)
 
 EMBEDDING_SECONDS = 120
-LONGEST_PAUSE_SECONDS = 300
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 2, 300
 
 Stage = Callable[[Batch], Awaitable[None]]
 
@@ -47,7 +47,7 @@ class Editor:
             vectors = await self.embedder.embed([row.to_embed for row in rows], seconds=EMBEDDING_SECONDS)
         except ModelError as error:
             count = manifest.failure.count + 1 if manifest.failure and manifest.failure.model == model else 1
-            retry_at = time.time() + min(2**count, LONGEST_PAUSE_SECONDS)
+            retry_at = time.time() + min(FIRST_PAUSE_SECONDS * 2 ** (count - 1), LONGEST_PAUSE_SECONDS)
             manifest.failure = EmbeddingFailure(model=model, message=str(error), count=count, retry_at=retry_at)
             log.warning("The knowledge base %s is searched by words alone for now: %s", self.shelf.base_id, error)
             return None

@@ -1,0 +1,132 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import pytest
+
+from tests.support.documents import pdf
+from tests.support.knowledge import (
+    add,
+    add_all,
+    documents,
+    found,
+    new_base,
+    post,
+    search,
+    upload_of,
+    wait_until_indexed,
+)
+from tests.support.server import ok
+
+
+def test_a_document_is_found_until_it_is_deleted(skerry):
+    base = new_base(skerry, "Policies")
+    assert [one["name"] for one in ok(skerry.api.get("/knowledge/bases"))["bases"]] == ["Policies"]
+    assert search(skerry, base, "anything") == {"documents": [], "retrieval": "lexical"}
+    refunds = add(skerry, base, "a.md", "Refunds take five days.", sourceUrl="https://example.com/refunds")
+    add(skerry, base, "b.md", "Parcels ship on Mondays. No refund is given for postage, which is paid to the carrier.")
+    assert (refunds["status"], refunds["contentType"], refunds["size"]) == ("ready", "text/markdown", 23)
+
+    best, other = search(skerry, base, "how long does a refund take?")["documents"]
+    assert (best["id"], best["sourceUrl"]) == (refunds["id"], "https://example.com/refunds")
+    assert best["passages"] == [{"text": "Refunds take five days.", "offset": 0}]
+    assert best["score"] > other["score"] > 0
+    assert found(skerry, base, "refund", limit=1) == ["a.md"]
+
+    ok(skerry.api.delete(f"/knowledge/bases/{base}/documents/{refunds['id']}"), 204)
+    assert found(skerry, base, "refund") == ["b.md"]
+    ok(skerry.api.delete(f"/knowledge/bases/{base}"), 204)
+    ok(skerry.api.post(f"/knowledge/bases/{base}/search", json={"query": "refund"}), 404)
+    ok(skerry.api.get(f"/knowledge/bases/{base}/documents"), 404)
+    ok(post(skerry, base, upload_of("c.md", "late")), 404)
+
+
+def test_concurrent_uploads_are_all_indexed_and_one_external_id_is_one_document(skerry):
+    base = new_base(skerry)
+    uploads = [upload_of(f"{number}.txt", f"shared word{number}") for number in range(8)]
+    uploads += [upload_of("same.txt", f"shared version{number}", externalId="same") for number in range(4)]
+    with ThreadPoolExecutor(12) as pool:
+        assert {reply.status_code for reply in pool.map(lambda one: post(skerry, base, one), uploads)} == {201}
+    wait_until_indexed(skerry, base)
+    assert sorted(found(skerry, base, "shared", limit=20)) == [*(f"{number}.txt" for number in range(8)), "same.txt"]
+
+
+def test_a_repeated_external_id_replaces_the_document_even_within_one_upload(embedded):
+    base = new_base(embedded)
+    first = add(embedded, base, "v1.txt", "walrus", externalId="page")
+    newer = [upload_of(name, text, externalId="page") for name, text in [("v2.txt", "otter"), ("v3.txt", "heron")]]
+    ok(post(embedded, base, {"documents": newer}), 201)
+    assert found(embedded, base, "walrus otter") == []
+    wait_until_indexed(embedded, base)
+    assert [(one["id"], one["fileName"]) for one in documents(embedded, base)] == [(first["id"], "v3.txt")]
+    assert found(embedded, base, "heron") == ["v3.txt"]
+
+
+def test_a_passage_names_its_page(embedded):
+    base = new_base(embedded)
+    add(embedded, base, "guide.pdf", pdf("Welcome aboard", "The lifeboats are aft"))
+    [passage] = search(embedded, base, "lifeboat")["documents"][0]["passages"]
+    assert (passage["text"], passage["page"]) == ("The lifeboats are aft", 2)
+
+
+def test_an_unreadable_file_fails_with_its_reason_and_is_still_found_by_name(embedded):
+    base = new_base(embedded)
+    document = add(embedded, base, "blank.txt", "", description="The tide tables")
+    assert (document["status"], document["error"]) == ("failed", "The file is empty.")
+    assert [hit["passages"] for hit in search(embedded, base, "tides")["documents"]] == [[]]
+
+
+def test_search_reads_accents_and_scripts_with_no_spaces(embedded):
+    cases = {
+        "cafe creme": "Un café crème, s'il vous plaît.",
+        "MÜLLER straße": "Muller wohnt in der STRASSE.",
+        "lodz": "Łódź leży w Polsce.",
+        "退款": "我们的退款政策很简单。",
+        "猫": "这只猫很可爱。",
+        "タワー": "東京タワーは高いです。",
+        "คืนเงิน": "นโยบายการคืนเงินของเรา",
+        "환불": "환불은 닷새 걸립니다.",
+        "वापसी": "धन वापसी की नीति",
+        "مرحبا": "مَرْحَبًا بكم",
+        "iphone": "新しいiPhoneが出た",
+    }
+    base = new_base(embedded)
+    add_all(embedded, base, {f"{number}.txt": text for number, text in enumerate(cases.values())})
+    for number, query in enumerate(cases):
+        assert found(embedded, base, query) == [f"{number}.txt"], query
+
+
+def test_a_presigned_upload_is_used_once(embedded):
+    base, upload = new_base(embedded), ok(embedded.api.post("/uploads", json={"size": 6}), 201)["upload"]
+    httpx2.put(upload["url"], content=b"puffin", trust_env=False).raise_for_status()
+    body = {"fileName": "bird.txt", "uploadId": upload["uploadId"]}
+    ok(post(embedded, base, body), 201)
+    ok(post(embedded, base, body), 404)
+    wait_until_indexed(embedded, base)
+    assert found(embedded, base, "puffin") == ["bird.txt"]
+
+
+@pytest.mark.parametrize(
+    ("body", "path"),
+    [
+        ({"dataUrl": "data:,x"}, "fileName"),
+        ({"fileName": "a", "dataUrl": "x"}, "dataUrl"),
+        (upload_of("a", "x", sourceUrl="javascript:alert(1)"), "sourceUrl"),
+        ({"documents": []}, "documents"),
+        ({"documents": [upload_of("a", "x"), {"fileName": "b", "dataUrl": "data:;base64,*"}]}, "documents.1.dataUrl"),
+    ],
+)
+def test_a_bad_upload_names_its_field_and_adds_nothing(embedded, body, path):
+    base = new_base(embedded)
+    assert ok(post(embedded, base, body), 400)["details"][0]["path"] == path
+    assert documents(embedded, base) == []
+
+
+def test_a_search_needs_a_query_and_a_base_of_this_profile(embedded):
+    base = new_base(embedded)
+    add(embedded, base, "a.txt", "to be or not to be")
+    ok(embedded.api.post(f"/knowledge/bases/{base}/search", json={"query": " "}), 400)
+    assert found(embedded, base, "?!") == []
+    assert found(embedded, base, "to be") == ["a.txt"]
+    stranger = embedded.new_profile()
+    ok(stranger.api.post(f"/knowledge/bases/{base}/search", json={"query": "be"}), 404)
+    stranger.disconnect()

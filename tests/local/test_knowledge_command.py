@@ -1,0 +1,46 @@
+import httpx2
+import pytest
+import typer
+
+from local.cli import _importing
+from local.cli._files import INLINE_BYTES
+from tests.support.knowledge import documents, found, new_base
+from tests.support.server import ok
+
+
+def test_a_folder_is_added_with_its_failures_reported_and_again_without_doubles(shared_servers, tmp_path, marker):
+    server = shared_servers("embedded")
+    large = " " * INLINE_BYTES + "albatross"
+    for name, text in {"a.md": "walrus", "sub/b c.txt": large, "empty.txt": "", ".git/config": "hidden"}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    first = server.cli("knowledge", "add", marker, tmp_path)
+    assert first.returncode == 1
+    assert "Indexed 2 of 3 files" in first.stdout and "empty.txt: The file is empty." in first.stderr
+    [base] = [one["id"] for one in ok(server.api.get("/knowledge/bases"))["bases"] if one["name"] == marker]
+    assert found(server, base, "albatross") == ["sub/b c.txt"]
+
+    (tmp_path / "a.md").write_text("otter")
+    assert server.cli("knowledge", "add", base, tmp_path / "a.md").returncode == 0
+    assert (found(server, base, "otter"), len(documents(server, base))) == (["a.md"], 3)
+
+
+def test_the_rate_limit_is_waited_out_and_a_refused_file_stops_no_other(embedded, tmp_path, monkeypatch, capsys):
+    base, pauses, limited = new_base(embedded), [], [httpx2.Response(429, headers={"Retry-After": "41"})]
+    too_long = tmp_path / ("d" * 250) / ("e" * 250) / "b.txt"
+    too_long.parent.mkdir(parents=True)
+    for path in (tmp_path / "a.txt", too_long, tmp_path / "c.txt"):
+        path.write_text("walrus")
+
+    def forward(request):
+        return limited.pop() if request.method == "POST" and limited else embedded.api.send(request)
+
+    monkeypatch.setattr(_importing, "sleep", pauses.append)
+    options = {"base_url": embedded.api.base_url, "headers": embedded.api.headers}
+    with httpx2.Client(transport=httpx2.MockTransport(forward), **options) as api, pytest.raises(typer.Exit):
+        _importing.import_files(api, base, [tmp_path])
+
+    assert pauses[0] == 41
+    assert sorted(found(embedded, base, "walrus")) == ["a.txt", "c.txt"]
+    assert "b.txt: fileName:" in capsys.readouterr().err
