@@ -37,7 +37,6 @@ def swagger(routes: Iterable[Route]) -> Json:
         "info": {"version": "1.0", "title": sub("${AWS::StackName}")},
         "schemes": ["https"],
         "paths": paths,
-        "x-amazon-apigateway-binary-media-types": ["*/*"],
     }
 
 

@@ -64,6 +64,7 @@ def _chalice_template() -> Json:
 
 def _additions() -> Json:
     resources = _queues() | {"StreamingInvokePermission": _gateway_may_invoke("Streaming")}
+    resources["RestAPI"] = {"Properties": {"BinaryMediaTypes": app.api.binary_types}}
     for name in SIZES:
         logs = resource("Logs::LogGroup", RetentionInDays=30)
         resources |= {name: _function(name), f"{name}Role": role_for(name), f"{name}Logs": logs}

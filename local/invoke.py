@@ -66,7 +66,7 @@ def _readable(reply: dict[str, Any]) -> JsonObject:
 
 
 class Errands:
-    """The queue of a process that handles one event. A server on the same data gets the jobs; if none, they run here."""
+    """The queue of a process that handles one event. Jobs go to a server on the same data, or else run here."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime

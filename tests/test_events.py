@@ -20,11 +20,15 @@ from chalicelib.runs.records import run_key
 from chalicelib.runs.worker import _claim
 from chalicelib.wiring import assemble
 from local.invoke import filled, invoke
+from local.replay import replay_file
 from tests.support.manual_queue import ManualQueue, drain
+from tests.support.receiver import Receiver, Reply
 from tests.support.vendors import ModelServer, Say
 
 EVENTS = Path(__file__).parents[1] / "events"
-KEYS = {"about", "model", "given", "status", "reply", "error", "modelCalls", "modelSaw", "then"}
+FILES = sorted(EVENTS.rglob("*.json"))
+RECORDINGS = [path for path in FILES if "format" in json.loads(path.read_bytes())]
+KEYS = {"about", "model", "given", "status", "reply", "error", "modelCalls", "modelSaw", "posted", "then"}
 
 
 def part_of(actual, expected):
@@ -79,19 +83,26 @@ class Scene:
         return event
 
 
-@pytest.mark.parametrize("path", sorted(EVENTS.rglob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.stem)
+async def test_recording(path):
+    await replay_file(path.read_bytes())
+
+
+@pytest.mark.parametrize("path", [path for path in FILES if path not in RECORDINGS], ids=lambda path: path.stem)
 async def test_event(path, platform, monkeypatch):
     written = json.loads(path.read_bytes())
     expected = yaml.safe_load(path.with_suffix(".expect.yaml").read_bytes())
     assert expected.keys() <= KEYS and expected.keys() & {"status", "error", "then"}
 
-    with ModelServer() as model:
+    with ModelServer() as model, Receiver() as receiver:
+        receiver.script("/chat.postMessage", Reply(json={"ok": True}))
         model.script("", *map(Say, expected.get("model", ())))
         settings = Settings(model="openai-compatible/scripted", embeddings="off", environ=model.environment())
         runtime = assemble(replace(platform, settings=settings, queue=ManualQueue()))
         monkeypatch.setitem(vars(app), "runtime", runtime)
         async with aclosing(runtime.models), runtime.on_close:
             scene = Scene(runtime)
+            scene.values["receiverUrl"] = receiver.url
             await scene.play(expected.get("given", ()))
             runtime.platform.queue.bodies.clear()
             if "error" in expected:
@@ -105,3 +116,5 @@ async def test_event(path, platform, monkeypatch):
             assert len(model.requests("")) == expected["modelCalls"]
         if "modelSaw" in expected:
             assert model.requests(expected["modelSaw"])
+        if "posted" in expected:
+            assert receiver.requests(expected["posted"])

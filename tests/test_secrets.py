@@ -109,7 +109,7 @@ def test_no_secret_is_in_any_reply_event_log_recording_prompt_or_stored_file(own
     sent = json.dumps([request.headers for request in services.requests()]) + (tmp_path / "requests.jsonl").read_text()
     assert [kind for kind in ("saved-key", "search", "mcp-token", "mcp-header") if SECRETS[kind] not in sent] == []
     assert box.letters and services.issued[2] in sent
-    assert {"/v1/runs/{id}/events", "/v1/mcp-servers/{id}"} <= set(read)
+    assert {"/v1/runs/{id}/events", "/v1/runs/{id}/recording", "/v1/mcp-servers/{id}"} <= set(read)
 
     places = {f"{number} {reply.request.url.path}": reply.content for number, reply in enumerate(replies)}
     places |= stored | {"log": server.log().encode(), "prompts": json.dumps(prompts).encode(), "hook": callback.body}

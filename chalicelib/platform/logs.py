@@ -1,4 +1,4 @@
-"""What a log line is about. The code logs with the standard library; on Lambda, `aws.logs` gives the lines their form."""
+"""What a log line is about. Code logs with the standard library; on Lambda, `aws.logs` formats the lines."""
 
 import logging
 from collections.abc import Iterator, Mapping

@@ -2,10 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 
+from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.table import Put
 from chalicelib.providers.messages import ModelRequest, Reply, Sink
 from chalicelib.resources.shape import Shape, Time, now
 from chalicelib.resources.spending import Spend
-from chalicelib.runs.records import OpenCall
+from chalicelib.runs.journal import STEP_PREFIX
+from chalicelib.runs.recordings.asked import Asked, FailedCall
+from chalicelib.runs.records import OpenCall, run_key
 from chalicelib.runs.transcript import Entry
 from chalicelib.runs.work import Work
 
@@ -18,6 +22,7 @@ class ModelStep(Shape):
     started_at: Time
     finished_at: Time
     reply: Reply
+    asked: Asked | None = None
 
 
 def call_step(model_step: str, index: int) -> str:
@@ -30,9 +35,13 @@ async def ask_model(
     """A reply that is `aloud` is streamed, and enters the thread with its tool calls open."""
 
     async def call() -> ModelStep:
-        started_at = now()
-        reply = await (complete or work.runtime.models.complete)(request(), work.journal.stream if aloud else None)
-        run = work.run
+        started_at, sent, run = now(), request(), work.run
+        try:
+            reply = await (complete or work.runtime.models.complete)(sent, work.journal.stream if aloud else None)
+        except SkerryError as error:  # kept for the recording, under a name that no later attempt takes for a result
+            failed = FailedCall(asked=Asked.of(sent), code=error.code, error=str(error))
+            work.journal.staged.add(Put(run_key(run.run_id, f"{STEP_PREFIX}{step}/failed"), failed.encode()))
+            raise
         run.usage += reply.usage
         spend = Spend(agent_id=run.agent_id, trigger_id=run.trigger_id, model=reply.model, usage=reply.usage)
         work.journal.staged.add(spend.put(work.scope))
@@ -43,6 +52,6 @@ async def ask_model(
                 OpenCall(step=call_step(step, index), id=asked.id, name=asked.name)
                 for index, asked in enumerate(reply.message.tool_calls)
             ]
-        return ModelStep(started_at=started_at, finished_at=now(), reply=reply)
+        return ModelStep(started_at=started_at, finished_at=now(), reply=reply, asked=Asked.of(sent))
 
     return (await work.step(step, ModelStep, call, SECONDS_FOR_A_CALL)).reply

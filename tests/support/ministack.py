@@ -1,6 +1,7 @@
 """ministack, an AWS emulator that needs no Docker, in a venv of its own: its dependencies are not Skerry's."""
 
 import fcntl
+import os
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from infra.libraries import PYTHON
 from tests.support.environment import clean_environment, download_variables, free_port
 
 REQUIREMENTS = ("ministack==1.5.33", "aws-sam-translator==1.115.0")
@@ -17,15 +19,24 @@ VENV = Path(__file__).parents[2] / ".cache" / "ministack"
 START_SECONDS = 120
 
 
+def lambda_python():
+    """ministack runs functions on its own interpreter, and the bundle's wheels fit only Lambda's version."""
+    command = [sys.executable, "-m", "uv", "python", "find", "--no-project", "--no-python-downloads", PYTHON]
+    found = subprocess.run(command, env=os.environ | {"PYENV_VERSION": PYTHON}, capture_output=True, text=True)
+    assert found.returncode == 0, f"These tests need python{PYTHON} on PATH or in pyenv.\n{found.stderr}"
+    return Path(found.stdout.strip())
+
+
 def install_ministack(home):
     """Returns the path of its command. Installs on first use, and again when the pins change."""
     VENV.parent.mkdir(exist_ok=True)
-    receipt, wanted = VENV / "installed.txt", "\n".join([*REQUIREMENTS, sys.version, str(VENV)])
+    python = lambda_python()
+    receipt, wanted = VENV / "installed.txt", "\n".join([*REQUIREMENTS, str(python), str(VENV)])
     with VENV.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not receipt.exists() or receipt.read_text() != wanted:
             environment = clean_environment(home, **download_variables())
-            subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], env=environment, check=True)
+            subprocess.run([python, "-m", "venv", "--clear", VENV], env=environment, check=True)
             subprocess.run([VENV / "bin" / "pip", "install", "--quiet", *REQUIREMENTS], env=environment, check=True)
             receipt.write_text(wanted)
     return VENV / "bin" / "ministack"
@@ -58,6 +69,16 @@ def running_ministack(home, **variables):
         yield endpoint
     finally:
         _stop_with_children(process)
+
+
+def kill_functions(home):
+    """kill -9 of every function instance of the ministack that this process started in `home`."""
+    (emulator,) = (
+        child for child in psutil.Process().children() if child.status() != "zombie" and child.cwd() == str(home)
+    )
+    for instance in emulator.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            instance.kill()
 
 
 def _is_healthy(port):

@@ -40,7 +40,7 @@ def _faults(error: BaseException, depth: int = 0) -> Iterator[dict[str, object]]
     """Types and places. An exception's text is left out, because libraries quote their input in it."""
     frames = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__)]
     yield {"type": type(error).__name__, "at": frames} | (
-        {"text": str(error)} if isinstance(error, StorageUnavailable) else {}
+        {"text": str(error)} if isinstance(error, StorageUnavailable | ImportError) else {}
     )
     causes = error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]
     for cause in causes:

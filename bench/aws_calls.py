@@ -1,0 +1,78 @@
+"""Counts the AWS calls of an idle minute and of a plain run, on moto: `python -m bench.aws_calls`."""
+
+import asyncio
+import json
+import math
+import tempfile
+from collections import Counter
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from botocore.client import BaseClient
+
+from app import app
+from chalicelib.platform.ports import LAMBDA
+from chalicelib.platform.settings import Settings
+from chalicelib.platform.signals import Signals
+from chalicelib.resources.shape import now
+from chalicelib.wiring import assemble
+from local.backends import open_backend
+from local.invoke import invoke
+from local.lambda_events import tick_event
+from tests.support.manual_queue import ManualQueue, drain
+from tests.support.vendors import ModelServer, Say
+
+counts: Counter[str] = Counter()
+make_call = BaseClient._make_api_call
+
+
+def size(item: dict[str, Any]) -> int:
+    return sum(len(name) + len(value) for name, typed in item.items() for value in typed.values())
+
+
+def counted(client: BaseClient, operation: str, request: dict[str, Any]) -> Any:
+    """Units by DynamoDB's rules: 1 KB a write, twice that in a transaction, and 4 KB a consistent read."""
+    reply = make_call(client, operation, request)
+    if operation in ("GetItem", "Query"):
+        counts["read units"] += math.ceil(sum(map(size, reply.get("Items", [reply.get("Item", {})]))) / 4096) or 1
+    elif operation == "TransactWriteItems":
+        writes = (write for action in request["TransactItems"] for write in action.values())
+        counts["write units"] += sum(2 * (math.ceil(size(write.get("Item", {})) / 1024) or 1) for write in writes)
+    elif operation.endswith("Item"):
+        counts["write units"] += math.ceil(size(request.get("Item", {})) / 1024) or 1
+    if operation != "ReceiveMessage":  # the emulator's own poller
+        counts[operation] += 1
+    return reply
+
+
+async def plain_run(token: str) -> None:
+    """Submits a run whose answer is 200 words over 5 s, and reads its events meanwhile."""
+    headers = {"Authorization": f"Bearer {token}"}
+    body = json.dumps({"agentId": "general", "input": {"message": "Tell me about tides."}})
+    accepted: Any = await invoke(app, {"httpMethod": "POST", "path": "/v1/runs", "headers": headers, "body": body})
+    path = f"/v1/runs/{json.loads(accepted['body'])['runId']}/events"
+    worker = replace(app.runtime, platform=replace(app.runtime.platform, signals=Signals()))  # as another function
+    await asyncio.gather(invoke(app, {"httpMethod": "GET", "path": path, "headers": headers}), drain(worker))
+
+
+async def main(model: ModelServer, folder: Path) -> None:
+    model.script("tides", Say("word " * 200, delay=0.025))
+    settings = Settings.model_construct(model="openai-compatible/scripted", environ=model.environment())
+    async with open_backend("moto", folder, settings) as backend:
+        app.runtime = assemble(replace(backend.platform, queue=ManualQueue(), pace=LAMBDA))
+        token = backend.platform.secrets.api_token.get_secret_value()
+        async with aclosing(app.runtime.models):
+            await plain_run(token)  # the first also creates the profile
+            for name, work in (("idle tick", invoke(app, tick_event(now()))), ("plain run", plain_run(token))):
+                counts.clear()
+                with patch.object(BaseClient, "_make_api_call", counted):
+                    await work
+                print(name, dict(sorted(counts.items())))
+
+
+if __name__ == "__main__":
+    with ModelServer() as server, tempfile.TemporaryDirectory() as name:
+        asyncio.run(main(server, Path(name)))

@@ -1,0 +1,1 @@
+"""A finished run as one file, and running today's code against it."""

@@ -1,0 +1,87 @@
+"""Runs a recording's program again, on an empty store."""
+
+from dataclasses import replace
+from functools import partial
+
+from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.table import Put
+from chalicelib.resources.agents import AGENTS, Agent
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID
+from chalicelib.resources.shape import JsonObject
+from chalicelib.runs.journal import Journal
+from chalicelib.runs.outcomes import Failed, Finished, Outcome
+from chalicelib.runs.recordings.differences import Difference, differ
+from chalicelib.runs.recordings.recording import Note, Recording, check_replayable
+from chalicelib.runs.recordings.stand_ins import RecordedModels, RecordedTools, RecordedWork, Tape
+from chalicelib.runs.runtime import AgentExtra, Runtime
+from chalicelib.runs.submit import new_thread, stage_run
+from chalicelib.runs.transcript import message_key
+from chalicelib.runs.work import Work
+from chalicelib.tools.long_results import shortened
+from chalicelib.tools.tool import ToolContext
+
+
+async def replay(runtime: Runtime, recording: Recording) -> None:
+    """Raises the first `Difference`. Nothing must deliver this runtime's queue."""
+    check_replayable(recording.run, recording.brief)
+    work = await _set_up(runtime, recording)
+    try:
+        outcome = await runtime.programs[recording.brief.program](work)
+    except SkerryError as error:
+        outcome = Failed(error.code, str(error))
+    finally:
+        work.journal.close()
+    was = recording.run
+    recorded: JsonObject = {"status": was.status, "errorCode": was.error_code, "content": was.content}
+    now = _ending(outcome)
+    if (recorded, was.output) != (now, work.run.output):
+        raise differ("The run ends differently.", recorded | {"output": was.output}, now | {"output": work.run.output})
+    if missed := work.tape.unplayed():
+        raise Difference(f"The recording calls the model at step {missed[0]}, and the run no longer does.")
+
+
+def _ending(outcome: Outcome) -> JsonObject:
+    match outcome:
+        case Finished():
+            return {"status": "completed", "errorCode": None, "content": outcome.content}
+        case Failed():
+            return {"status": "error", "errorCode": outcome.code, "content": outcome.content}
+        case _:
+            return {"status": "running"}
+
+
+async def _set_up(runtime: Runtime, recording: Recording) -> RecordedWork:
+    scope, tape = Scope(runtime.platform, DEFAULT_PROFILE_ID), Tape(recording)
+    given = recording.brief.input.model_copy(update={"attachments": None})
+    brief = recording.brief.model_copy(update={"input": given, "parent_run_id": None})
+    thread, batch = new_thread(brief), scope.batch()
+    thread.thread_variables, thread.thread_tool_overrides = recording.thread_variables, recording.thread_tool_overrides
+    thread.turns = 1
+    run_id = stage_run(batch, scope, brief, thread).run_id
+    await batch.commit()
+    *earlier, own = recording.history
+    for place, entry in enumerate(earlier):
+        await scope.table.transact(Put(message_key(thread.id, 0, place), entry.encode()))
+    for call_id, text in recording.long_results.items():
+        await scope.table.transact(*shortened(thread.id, call_id, text)[1])
+    for colleague in recording.colleagues:
+        if not await AGENTS.find(scope, colleague.id):
+            await AGENTS.create(scope, Agent(id=colleague.id, branding=colleague.branding))
+    journal = await Journal.open(runtime.platform, run_id)
+    assert journal
+    journal.append(own)
+    await journal.commit()
+
+    every_tool = await runtime.tools.all(ToolContext(scope, runtime.models))
+    tools = RecordedTools(
+        tape, {one.name: one for one in every_tool if runtime.tools.has_built_in(one.name)}, journal.run
+    )
+    models = RecordedModels(runtime.platform, tape, tools)
+    notes = [partial(_recorded_note, note) for note in recording.notes]
+    recorded = replace(runtime, models=models, tools=tools, prompt_notes=[*notes])
+    return RecordedWork(recorded, journal, brief, thread, tape.kept, tape=tape)
+
+
+async def _recorded_note(note: Note, work: Work) -> AgentExtra:
+    return note.extra

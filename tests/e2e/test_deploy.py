@@ -1,0 +1,104 @@
+"""One deployment on ministack, used through its API Gateway."""
+
+import threading
+
+import pytest
+
+from tests.support.ministack import kill_functions, running_ministack
+from tests.support.rehearsal import Rehearsal
+from tests.support.server import RELAY_SECRET, TOKEN, eventually, ok, text_of
+from tests.support.vendors import Call, Say, key_of
+
+SUM = Call("calculator", {"expression": "6 * 7"})
+
+
+@pytest.fixture(scope="module")
+def stage(model, tmp_path_factory):
+    home = tmp_path_factory.mktemp("deploy")
+    variables = model.environment() | {"SKERRY_API_TOKEN": TOKEN, "SKERRY_RELAY_SECRET": RELAY_SECRET}
+    variables |= {"SKERRY_READS_PER_MINUTE": "0", "SKERRY_WRITES_PER_MINUTE": "0"}
+    (home / "stage.env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+    with running_ministack(home) as endpoint:
+        stage = Rehearsal(home, endpoint)
+        stage.output = stage.deploy("--env-file", "stage.env").stdout
+        yield stage
+        stage.disconnect()
+
+
+def test_it_shows_progress_the_url_and_the_way_to_the_token(stage):
+    assert "Worker: CREATE_COMPLETE" in stage.output and f"https://{stage.id_of('RestAPI')}." in stage.output
+    assert "--show token" in stage.output and TOKEN not in stage.output
+    assert stage.cli("deploy", "--show", "token").stdout == f"{TOKEN}\n"
+
+
+def test_an_agent_runs_by_way_of_the_queue_and_the_log_holds_no_prompt(stage, model, marker):
+    model.script(marker, Say(calls=[SUM]), Say("It is 42."))
+    run_id = stage.submit(marker, agentId=stage.agent(enabledTools={"calculator": True}))["runId"]
+    events = stage.events(run_id)
+    assert text_of(events) == "It is 42." and events[-1]["type"] == "GENERATION_COMPLETE"
+    assert [event["result"] for event in events if event["type"] == "TOOL_CALL_COMPLETED"] == [{"value": 42}]
+    assert eventually(lambda: stage.lines_about(run_id))[-1]["status"] == "completed"
+    logs = stage.log_of("Worker") + stage.log_of("APIHandler")
+    assert '"RunsCompleted"' in logs
+    assert not [secret for secret in (marker, TOKEN, key_of("openai-compatible")) if secret in logs]
+
+
+def test_unknown_routes_and_wrong_methods_get_our_own_answers(stage):
+    assert ok(stage.api.get("/nothing/here"), 404)["code"] == "unknown_route"
+    assert ok(stage.api.put("/runs"), 405)["code"] == "method_not_allowed"
+    assert ok(stage.api.delete("/runs/some/events"), 405)["code"] == "method_not_allowed"
+    assert stage.app.get("/").headers["x-content-type-options"] == "nosniff"
+
+
+@pytest.mark.parametrize(
+    ("language", "source"), [("javascript", "return input.n * 2"), ("python", "result = input['n'] * 2")]
+)
+def test_the_sandboxes_run_from_the_bundle(stage, language, source):
+    fields = {"name": f"in_{language}", "description": "Doubles.", "inputSchema": {"type": "object"}}
+    made = ok(stage.api.post("/functions", json=fields | {"language": language, "source": source}), 201)["function"]
+    assert ok(stage.api.post(f"/functions/{made['id']}/execute", json={"input": {"n": 21}}))["result"] == 42
+
+
+def test_a_run_longer_than_one_invocation_goes_on_in_the_next(stage, model, marker):
+    model.script(marker, Say(calls=[SUM]), Say(calls=[SUM]), Say("Done."))
+    worker = {"FunctionName": stage.id_of("Worker")}
+    stage.aws("lambda").update_function_configuration(**worker, Timeout=200)  # less than a model call is allowed
+    answer = stage.ask(marker, agentId=stage.agent(enabledTools={"calculator": True}))
+    stage.aws("lambda").update_function_configuration(**worker, Timeout=900)
+    assert answer["content"] == "Done." and len(model.requests(marker)) == 3
+    said = [line["message"] for line in stage.lines_about(answer["runId"])]
+    assert said.count("The run goes on in another invocation.") == 2
+
+
+def test_a_second_deploy_keeps_data_and_settings_and_so_does_a_destroy(stage, marker):
+    agent = stage.agent()
+    (stage.home / "stage.env").write_text((stage.home / "stage.env").read_text() + "SKERRY_EMBEDDINGS=off\n")
+    assert "UPDATE_COMPLETE" in stage.deploy("--env-file", "stage.env").stdout
+    ok(stage.api.get(f"/agents/{agent}"))
+
+    assert stage.cli("destroy", input="n\n").returncode == 1
+    ok(stage.api.get(f"/agents/{agent}"))
+    assert stage.cli("destroy", input="y\n").returncode == 0
+    assert stage.aws("lambda").list_functions()["Functions"] == []
+    stage.deploy()
+    assert stage.ask(marker, agentId=agent)["status"] == "completed"
+
+
+def test_the_tick_recovers_a_run_whose_worker_was_killed(stage, model, marker):
+    hold = threading.Event()
+    model.script(marker, Say("Half an answer", hold=hold), Say("A whole answer."))
+    run_id = stage.submit(marker)["runId"]
+    eventually(lambda: model.requests(marker), 120)
+    kill_functions(stage.home)
+    hold.set()
+    # SQS hides the message for 16 minutes, so only the tick can bring the run back sooner.
+    eventually(lambda: len(model.requests(marker)) == 2, 400)
+    assert text_of(stage.events(run_id)) == "A whole answer."
+
+
+def test_destroying_with_the_data_leaves_nothing(stage):
+    result = stage.cli("destroy", "--delete-data", "--yes")
+    assert result.returncode == 0, result.stderr
+    assert stage.aws("dynamodb").list_tables()["TableNames"] == []
+    assert stage.aws("s3").list_buckets()["Buckets"] == []
+    assert stage.aws("secretsmanager").list_secrets()["SecretList"] == []

@@ -1,0 +1,102 @@
+import ast
+import json
+import re
+
+import pytest
+from botocore import xform_name
+from botocore.session import get_session
+from cfnlint.api import lint
+
+from app import app
+from chalicelib.platform.aws.schema import PURGE_AT
+from infra.data_template import data_template
+from infra.libraries import ROOT
+from infra.stack import template_body
+from infra.swagger import ANY_METHOD, gateway_path
+from infra.template import SIZES, template
+
+RESOURCES = {name: found["Properties"] for name, found in template()["Resources"].items()}
+PATHS = RESOURCES["RestAPI"]["DefinitionBody"]["paths"]
+
+# Calls whose IAM actions are not simply their names.
+ACTIONS = {
+    "dynamodb:TransactWriteItems": {"dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:ConditionCheckItem"},
+    "s3:GetObject": {"s3:GetObject", "s3:ListBucket"},
+    "s3:HeadObject": {"s3:GetObject", "s3:ListBucket"},
+    "sesv2:SendEmail": {"ses:SendEmail", "ses:SendRawEmail"},
+}
+
+
+def actions_in_the_code():
+    """Every operation of a service that is mentioned in a module that names that service."""
+    for path in (ROOT / "chalicelib").rglob("*.py"):
+        source = path.read_text()
+        services = {
+            "".join(names) for names in re.findall(r'mypy_boto3_(\w+)|(?:\bService|\.client)\(\s*"(\w+)"', source)
+        }
+        assert services or "import boto3" not in source or path.name == "service.py", f"{path} makes its own client"
+        for service in services:
+            operations = {xform_name(name) for name in get_session().get_service_model(service).operation_names}
+            for node in ast.walk(ast.parse(source)):
+                # A string too, because that is how a presigned URL or a paginator names its operation.
+                name = getattr(node, "attr", None) or (isinstance(node, ast.Constant) and node.value)
+                if name in operations:
+                    action = f"{service}:{name.title().replace('_', '')}"
+                    yield from ACTIONS.get(action, {action})
+
+
+@pytest.mark.parametrize("make", [template, data_template])
+def test_cfn_lint_finds_nothing_and_the_template_fits_in_a_call(make):
+    assert lint(template_body(make())) == []
+    assert len(template_body(make())) < 51_200
+
+
+@pytest.mark.parametrize("function", SIZES)
+def test_a_role_allows_each_call_that_the_code_makes_and_no_other(function):
+    needed = set(actions_in_the_code()) | {"logs:CreateLogStream", "logs:PutLogEvents"}
+    if function == "Worker":
+        needed |= {"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}
+    if function == "Tick":
+        needed -= ACTIONS["sesv2:SendEmail"]
+    role = RESOURCES[RESOURCES[function]["Role"]["Fn::GetAtt"][0]]
+    statements = role["Policies"][0]["PolicyDocument"]["Statement"]
+    assert {action for statement in statements for action in statement["Action"]} == needed
+    assert all(statement["Resource"] != "*" for statement in statements)
+
+
+def test_streaming_routes_stream_and_no_others_do():
+    streamed = {
+        (path, method): operation["x-amazon-apigateway-integration"]
+        for path, operations in PATHS.items()
+        for method, operation in operations.items()
+        if "Streaming" in json.dumps(operation)
+    }
+    assert set(streamed) == {(gateway_path(one.path), one.method.lower()) for one in app.all_routes if one.streams}
+    assert ("/v1/runs/{p3}/events", "get") in streamed
+    for integration in streamed.values():
+        assert (integration["responseTransferMode"], integration["timeoutInMillis"]) == ("STREAM", 900_000)
+        assert integration["uri"]["Fn::Sub"].endswith(
+            "2021-11-15/functions/${Streaming.Arn}/response-streaming-invocations"
+        )
+    assert RESOURCES["RestAPI"]["EndpointConfiguration"] == "REGIONAL"
+    assert RESOURCES["RestAPI"]["BinaryMediaTypes"] == ["*/*"]
+    assert RESOURCES["Streaming"]["Environment"]["Variables"]["AWS_LWA_INVOKE_MODE"] == "response_stream"
+
+
+def test_every_path_and_method_reaches_the_app():
+    assert {"/", "/{proxy+}"} <= PATHS.keys() and all(ANY_METHOD in one or len(one) == 7 for one in PATHS.values())
+    assert not [path for path in PATHS if path.startswith("/{p1}")], "AWS refuses a sibling of {proxy+}"
+
+
+def test_the_worker_takes_one_message_at_a_time_and_may_wake_itself():
+    worker, (delivery,) = RESOURCES["Worker"], RESOURCES["Worker"]["Events"].values()
+    assert (delivery["Properties"]["BatchSize"], worker["RecursiveLoop"]) == (1, "Allow")
+    assert RESOURCES["Queue"]["VisibilityTimeout"] > worker["Timeout"]
+
+
+def test_data_is_private_recoverable_and_kept():
+    table, bucket = (data_template()["Resources"][name] for name in ("Table", "Bucket"))
+    assert table["Properties"]["TimeToLiveSpecification"]["AttributeName"] == PURGE_AT
+    assert table["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
+    assert all(bucket["Properties"]["PublicAccessBlockConfiguration"].values())
+    assert table["DeletionPolicy"] == bucket["DeletionPolicy"] == "RetainExceptOnCreate"
