@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: run test e2e check format lock
+.PHONY: run test e2e check format lock bench chaos
 
 run: .venv/installed
 	@$(BIN)/skerry serve $(ARGS)
@@ -18,6 +18,16 @@ check: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m bench.speed $(ARGS)
+
+chaos: .venv/installed-dev
+	$(BIN)/python -m bench.chaos --servers 1 $(ARGS)
+	$(BIN)/python -m bench.chaos --servers 2 $(ARGS)
+	$(BIN)/python -m bench.chaos.recovery
+	$(BIN)/python -m bench.chaos.disk
+	$(BIN)/python -m bench.chaos.limits
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
