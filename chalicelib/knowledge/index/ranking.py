@@ -18,6 +18,8 @@ NEAR = 0.2
 """A passage that shares no word with the query is a hit only above this cosine."""
 LEAST_SPREAD = 0.3
 """Cosines that differ by less say little about which passage is better, and are not stretched to the whole scale."""
+LEAST_SCORE = 0.001
+"""A near passage is a hit even when it is no nearer than the others, as in a base of one."""
 PASSAGES_A_HIT = 3
 
 
@@ -50,7 +52,8 @@ def rank(
     if vector is not None:
         cosines = np.concatenate([segment.vectors @ vector for segment in segments])
         words = scores[: len(cosines)]
-        meaning = (cosines - cosines.min()) / max(np.ptp(cosines), LEAST_SPREAD)
+        above_usual = np.maximum(cosines - cosines.mean(), 0)
+        meaning = np.maximum(above_usual / max(above_usual.max(), LEAST_SPREAD), LEAST_SCORE)
         scores[: len(cosines)] = np.where((words > 0) | (cosines > NEAR), (words + meaning) / 2, 0)
     return _best(everything, firsts, scores, removed, limit)
 

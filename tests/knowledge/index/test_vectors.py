@@ -19,6 +19,11 @@ async def test_meaning_finds_what_words_do_not_and_leaves_out_the_unrelated(libr
     assert (retrieval, sorted(names)) == ("hybrid", ["a.txt", "car.txt"])
 
 
+async def test_the_only_passage_of_a_base_is_found_by_meaning(library):
+    await library.add({"a.txt": "automobile"})
+    assert await outcome(library) == ("hybrid", ["a.txt"])
+
+
 async def test_a_model_that_fails_on_the_query_leaves_search_by_words(library):
     await library.add(TEXTS)
     library.model.broken = True
