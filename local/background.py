@@ -61,9 +61,9 @@ async def background(runtime: Runtime, receive: Callable[[], Awaitable[list[str]
 async def _logged(work: Awaitable[None]) -> bool:
     try:
         await work
-    except StorageUnavailable as error:
-        log.warning("Work is put off: %s", error)
-    except Exception:
+    except* StorageUnavailable as failures:
+        log.warning("Work is put off: %s", failures.exceptions[0])
+    except* Exception:
         log.exception("A handler failed.")
     else:
         return True

@@ -63,7 +63,7 @@ async def run_workflow(work: Work) -> Outcome:
     assert work.brief.graph
     progress = work.recall("progress", Progress) or Progress()
     async for item in walk(work.scope.table, run_partition(work.run.run_id), prefix=NEWS):
-        work.journal.staged.add(Delete(item.key))
+        work.journal.staged.add(Delete(item.key, item.version))
         node_id = progress.running.pop(item.key.sort.removeprefix(NEWS))
         _note_ending(work, progress, node_id, NodeResult.model_validate_json(item.value))
         await _save(work, progress)

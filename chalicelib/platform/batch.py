@@ -43,6 +43,10 @@ class Batch:
 
     async def commit(self) -> None:
         await self.platform.table.transact(*self.writes.values())
+        await self.announce()
+
+    async def announce(self) -> None:
+        """Only for writes that are known to be stored: a handler that finds nothing to do removes its job's row."""
         for topic in self._topics:
             self.platform.signals.send(topic)
         for job in self._jobs:

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel, Field
 
+from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Delete, Key, Put
 
@@ -57,10 +58,16 @@ async def postpone(platform: Platform, job: Job, due_at: float, sweeps: int = 0)
 
 
 async def sweep(platform: Platform, now: float) -> None:
-    """Sends every overdue job to the queue again."""
+    """Sends every overdue job to the queue again. A shard that fails holds up no other."""
+    failure: StorageUnavailable | None = None
     for shard in range(SHARDS):
-        while items := await platform.table.query(f"due#{shard}", before=_position(now + 0.001), limit=50):
-            await asyncio.gather(*(_resend(platform, Job.model_validate_json(item.value), now) for item in items))
+        try:
+            while items := await platform.table.query(f"due#{shard}", before=_position(now + 0.001), limit=50):
+                await asyncio.gather(*(_resend(platform, Job.model_validate_json(item.value), now) for item in items))
+        except StorageUnavailable as error:
+            failure = error
+    if failure:
+        raise failure
 
 
 async def _resend(platform: Platform, job: Job, now: float) -> None:

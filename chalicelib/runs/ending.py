@@ -1,9 +1,10 @@
 """Ending a run: its last event, its thread's next run and all else that follows, in one transaction."""
 
 import time
-from contextlib import suppress
+from functools import partial
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.patience import patiently
 from chalicelib.platform.table import Delete, Write
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import now
@@ -83,10 +84,12 @@ async def cancel_run(runtime: Runtime, scope: Scope, run_id: str) -> StoredRun:
     while (run := await get_run(scope, run_id)).status == "running":
         journal = await Journal.open(scope.platform, run_id)
         if journal and journal.run.status == "running":
-            # A worker here stops first, or on a slow disk its stream of commits could win every race with this one.
+            # The worker is stopped, or on a slow disk its stream of commits could win every race with this one.
             runtime.leases.revoke(run_id)
-            with suppress(Superseded):
+            try:
                 await end_run(runtime, journal, Cancelled())
+            except Superseded:
+                await runtime.leases.withdraw(run_id)
     runtime.leases.revoke(run_id)
     return run
 
@@ -94,7 +97,8 @@ async def cancel_run(runtime: Runtime, scope: Scope, run_id: str) -> StoredRun:
 async def wait_for_ending(scope: Scope, run_id: str, seconds: float) -> StoredRun:
     """The run when it has ended, or as it stands when the time is up."""
     platform, give_up_at = scope.platform, time.monotonic() + seconds
+    look = partial(patiently, partial(get_run, scope, run_id), platform.pace.lease_seconds)
     with platform.signals.listen(_ended_topic(run_id), platform.pace.poll_seconds) as listener:
-        while (run := await get_run(scope, run_id)).status == "running" and time.monotonic() < give_up_at:
+        while (run := await look()).status == "running" and time.monotonic() < give_up_at:
             await listener.wait()
     return run

@@ -14,7 +14,7 @@ from chalicelib.runs.ending import cancel_run
 from chalicelib.runs.index import find_run, list_key
 from chalicelib.runs.records import run_partition
 from chalicelib.runs.runtime import Delivery, Runtime
-from chalicelib.runs.submit import receipt_key
+from chalicelib.runs.submit import receipts_of
 
 ERASE_JOB = "erase-thread"
 
@@ -65,7 +65,7 @@ async def _erase_contents(runtime: Runtime, scope: Scope, thread_id: str) -> Non
         await hook(scope, thread_id)
     async for item in walk(scope.table, thread_partition(thread_id), prefix="run_"):
         run = await find_run(scope, run_id := item.key.sort)
-        receipts = [Delete(receipt_key(scope, hashed)) for hashed in run.idempotency_keys] if run else []
-        await scope.table.transact(Delete(list_key(scope, run_id)), *receipts)
+        receipts = await receipts_of(scope, run) if run else []
+        await scope.table.transact(Delete(list_key(scope, run_id)), *map(Delete, receipts))
         await erase(scope.table, run_partition(run_id))
     await erase(scope.table, thread_partition(thread_id))

@@ -1,10 +1,12 @@
 """A run's events: where they are stored, and reading them as they come."""
 
 from collections.abc import AsyncGenerator
+from functools import partial
 from typing import Literal, NamedTuple
 
 from pydantic_core import to_json
 
+from chalicelib.platform.patience import patiently
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import Key
 from chalicelib.runs.records import StoredRun, run_key, run_partition
@@ -55,22 +57,27 @@ def events_topic(run_id: str) -> str:
 
 async def follow_events(platform: Platform, run_id: str, after: int) -> AsyncGenerator[list[Event], None]:
     """Yields the new events after each look, perhaps none, and stops after the run's last."""
+    seconds = platform.pace.lease_seconds  # a reader that has had no event yet does not know which run to resume
     with platform.signals.listen(events_topic(run_id), platform.pace.poll_seconds) as listener:
         while True:
-            items = await platform.table.query(
-                run_partition(run_id), prefix=PREFIX, after=event_key(run_id, after).sort, limit=READ_AT_ONCE
-            )
-            events = [Event(int(item.key.sort.removeprefix(PREFIX)), item.value) for item in items]
+            events = await patiently(partial(_read, platform, run_id, after), seconds)
             yield events
             if events:
                 if events[-1].json.startswith(ENDINGS):
                     return
                 after = events[-1].seq
                 listener.found_news()
-            elif await _nothing_more(platform, run_id, after):
+            elif await patiently(partial(_nothing_more, platform, run_id, after), seconds):
                 return
             if len(events) < READ_AT_ONCE:
                 await listener.wait()
+
+
+async def _read(platform: Platform, run_id: str, after: int) -> list[Event]:
+    items = await platform.table.query(
+        run_partition(run_id), prefix=PREFIX, after=event_key(run_id, after).sort, limit=READ_AT_ONCE
+    )
+    return [Event(int(item.key.sort.removeprefix(PREFIX)), item.value) for item in items]
 
 
 async def _nothing_more(platform: Platform, run_id: str, after: int) -> bool:

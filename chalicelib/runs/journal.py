@@ -5,12 +5,13 @@ version, so an earlier writer can never write again.
 """
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import StorageUnavailable
+from chalicelib.platform.patience import patiently
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Item, Put, until_settled, version_of
 from chalicelib.providers.messages import Delta
@@ -41,6 +42,7 @@ class Journal:
         self._deltas: dict[EventType, list[str]] = {}
         self._flush_timer: asyncio.TimerHandle | None = None
         self._flushing: asyncio.Task[None] | None = None
+        self._insisting = False
 
     @classmethod
     async def open(cls, platform: Platform, run_id: str) -> "Journal | None":
@@ -93,6 +95,15 @@ class Journal:
                 change()
             await self._commit(also)
 
+    @contextmanager
+    def insisting(self) -> Iterator[None]:
+        """For results that cannot be had again: a commit waits for a failing store as long as this worker lasts."""
+        self._insisting = True
+        try:
+            yield
+        finally:
+            self._insisting = False
+
     def close(self) -> None:
         """Writes nothing more."""
         self._version = None
@@ -126,25 +137,24 @@ class Journal:
         staged, self.staged = self.staged, self.scope.batch()
         record = Put(run_key(self.run.run_id), self.run.encode(), expected)
         staged.add(record)
-        give_up_at = time.monotonic() + self.scope.platform.pace.lease_seconds
-        while True:
-            try:
-                await until_settled(lambda: self._attempt(staged.copy(), record, also))
-                break
-            except StorageUnavailable:  # worth some patience: the result of a tool that cannot be repeated is in here
-                if time.monotonic() > give_up_at:
-                    raise
-                await asyncio.sleep(0.2)
+        unanswered: list[Batch] = []
+        attempt = partial(until_settled, lambda: self._attempt(staged.copy(), record, also, unanswered))
+        await patiently(attempt, self.scope.platform.pace.lease_seconds, lambda: self._insisting)
         self._version = record.version
 
-    async def _attempt(self, batch: Batch, record: Put, also: Also | None) -> None:
+    async def _attempt(self, batch: Batch, record: Put, also: Also | None, unanswered: list[Batch]) -> None:
         if also:
             await also(batch)
         try:
             await batch.commit()
+        except StorageUnavailable:
+            unanswered[:] = unanswered or [batch]
+            raise
         except ConditionFailed:
             stored = version_of(await self.scope.table.get(record.key))
             if stored == record.expect:
                 raise
-            if stored != record.version:  # otherwise an earlier attempt got through, and only its reply was lost
+            if stored != record.version:
                 raise Superseded from None
+            for earlier in unanswered:  # an attempt got through, and only its reply was lost
+                await earlier.announce()

@@ -23,6 +23,7 @@ class _Held:
     lost: Callable[[], None]
     loop: asyncio.AbstractEventLoop
     renewed_at: float
+    renewal: asyncio.Task[None] | None = None
 
 
 def _version(epoch: int) -> str:
@@ -41,8 +42,12 @@ class Leases:
         self._renewing = False
 
     async def expiry(self, run_id: str) -> float:
+        """A worker in this process is alive even if its renewals are late, as after a full disk or a laptop's sleep."""
         item = await self._table.get(run_key(run_id, "lease"))
-        return float(item.value) if item else 0
+        if item is None:
+            return 0
+        here = any(held.run_id == run_id and _version(held.epoch) == item.version for held in self._held)
+        return max(float(item.value), time.time() + self._seconds / 2) if here else float(item.value)
 
     def grant(self, run_id: str, epoch: int, expect: str = ANY) -> Put:
         until = time.time() + self._seconds
@@ -51,6 +56,10 @@ class Leases:
     async def release(self, run_id: str, epoch: int) -> None:
         with suppress(ConditionFailed):
             await self._table.transact(Delete(run_key(run_id, "lease"), _version(epoch)))
+
+    async def withdraw(self, run_id: str) -> None:
+        """Stops a worker in any process at its next renewal."""
+        await self._table.transact(Delete(run_key(run_id, "lease")))
 
     @contextmanager
     def hold(self, run_id: str, epoch: int, lost: Callable[[], None]) -> Iterator[None]:
@@ -86,7 +95,9 @@ class Leases:
                     self._renewing = False
                     return
                 ageing = [held for held in self._held if time.monotonic() - held.renewed_at > self._seconds / 4]
-            await asyncio.gather(*map(self._renew, ageing), return_exceptions=True)
+            for held in ageing:
+                if held.renewal is None or held.renewal.done():  # not awaited: one that stalls must delay no other
+                    held.renewal = asyncio.create_task(self._renew(held))
 
     async def _renew(self, held: _Held) -> None:
         began = time.monotonic()
@@ -94,6 +105,7 @@ class Leases:
             await self._table.transact(self.grant(held.run_id, held.epoch, _version(held.epoch)))
             held.renewed_at = began
         except ConditionFailed:
-            held.loop.call_soon_threadsafe(self._lose, held)
+            with suppress(RuntimeError):  # its loop has closed
+                held.loop.call_soon_threadsafe(self._lose, held)
         except StorageUnavailable:
             log.warning("The lease of %s could not be renewed; trying again.", held.run_id)

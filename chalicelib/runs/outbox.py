@@ -88,7 +88,7 @@ async def deliver_post(runtime: Runtime, delivery: Delivery) -> float | None:
         return waiting.not_before
     post = Post.model_validate_json(scope.platform.vault.open(waiting.sealed_posts[0]))
     if post.run_id and not await find_run(scope, post.run_id):
-        await scope.table.transact(Delete(item.key))
+        await until_settled(lambda: _finish(scope, item.key, post, waiting.tries, None))
         return None
 
     # The claim keeps a second wake-up from sending while this try is under way, and lapses if this process dies.
@@ -110,8 +110,10 @@ async def deliver_post(runtime: Runtime, delivery: Delivery) -> float | None:
 
 
 async def _finish(scope: Scope, key: Key, post: Post, tries: int, failure: Failure | None) -> None:
+    if (item := await scope.table.get(key)) is None:
+        return
     batch = scope.batch()
-    batch.add(Delete(key))
+    batch.add(Delete(key, item.version))
     if failure:
         message = f"A {post.purpose} to {urlsplit(post.url).hostname} was given up at try {tries}: {failure.cause}."
         alert = Alert(

@@ -61,6 +61,12 @@ def receipt_key(scope: Scope, hashed_key: str) -> Key:
     return Key(scope.partition(f"receipt#{hashed_key}"), "receipt")
 
 
+async def receipts_of(scope: Scope, run: StoredRun) -> list[Key]:
+    """Those that still name this run. An erasure that was cut short may have freed a key for another."""
+    items = [await scope.table.get(receipt_key(scope, hashed)) for hashed in run.idempotency_keys]
+    return [item.key for item in items if item and Receipt.model_validate_json(item.value).run_id == run.run_id]
+
+
 def check_input(given: RunInput) -> None:
     for path, text in (("input.message", given.message), ("input.tabContext", given.tab_context or "")):
         if len(text.encode()) > MESSAGE_BYTES:

@@ -66,8 +66,9 @@ async def _advance_all(work: Work, calls: Mapping[str, ToolCall], tools: Mapping
             return await _finish(work, call, progress) if isinstance(progress, ToolStep) else progress
 
     try:
-        async with asyncio.TaskGroup() as group:
-            tasks = {step: group.create_task(advance(step, call)) for step, call in calls.items()}
+        with work.journal.insisting():
+            async with asyncio.TaskGroup() as group:
+                tasks = {step: group.create_task(advance(step, call)) for step, call in calls.items()}
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return {step: task.result() for step, task in tasks.items()}

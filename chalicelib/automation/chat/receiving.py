@@ -1,6 +1,7 @@
 """A chat service's delivery. The reply waits for storage alone: Slack and Discord allow it three seconds."""
 
 import time
+from contextlib import suppress
 
 from chalicelib.automation.chat.adapters import SERVICES
 from chalicelib.automation.chat.conversations import dispatch, takes
@@ -8,7 +9,7 @@ from chalicelib.automation.chat.service import ChatMessage
 from chalicelib.automation.firing import raise_alert
 from chalicelib.automation.inbound import Inbound
 from chalicelib.platform.errors import SkerryError, Unavailable
-from chalicelib.platform.table import Delete, Key, Put
+from chalicelib.platform.table import ConditionFailed, Delete, Key, Put
 from chalicelib.resources.adapters import ADAPTERS, StoredAdapter
 from chalicelib.resources.alerts import Alert
 from chalicelib.resources.scope import Scope
@@ -76,7 +77,8 @@ async def name_channel(runtime: Runtime, delivery: Delivery) -> float | None:
             await dispatch(scope, await TRIGGERS.listening(scope, adapter.id), message)
             key, name = _name_key(scope, adapter.id, channel_id), f"#{message.channel_name}".encode()
             await scope.table.transact(Put(key, name, expires_at=time.time() + REMEMBER_SECONDS))
-    await scope.table.transact(Delete(item.key))
+    with suppress(ConditionFailed):  # by its version, or a long message would stay in its blob
+        await scope.table.transact(Delete(item.key, item.version))
     return None
 
 
