@@ -52,7 +52,9 @@ function Reference({ api }) {
       ${groups.map(
         ([tag, operations]) => html`<section key=${tag} id=${anchor(tag)}>
           <h2>${title(tag)}</h2>
-          <div>${operations.map((one) => html`<${Operation} key=${one.operationId} operation=${one} api=${api} />`)}</div>
+          <div>
+            ${operations.map((one) => html`<${Operation} key=${one.operationId} operation=${one} api=${api} />`)}
+          </div>
         </section>`,
       )}
       ${!found.length && html`<${Empty} icon="search" title="No route matches">Try a path, a field or fewer words.<//>`}

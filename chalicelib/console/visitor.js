@@ -2,7 +2,7 @@
 import { html, render, useRef, useState } from "./lib/dom.js";
 import { useLoad, useWindowEvent } from "./lib/hooks.js";
 import { path } from "./lib/http.js";
-import { Markdown, Verbatim } from "./lib/markdown.js";
+import { Verbatim } from "./lib/markdown.js";
 import { Button, Loaded, Notice } from "./lib/ui.js";
 import { AnswerText, Buttons, hasStoredText, Sources, Working } from "./talk/answer.js";
 import { Composer } from "./talk/composer.js";
@@ -20,8 +20,8 @@ async function loadTurns() {
 
 function Turn({ question, run, leads, reload, onReply, onHandOver }) {
   const live = useLive(visitor, base + path`/runs/${run.runId}`, leads, reload);
-  // Stored text comes in one piece, and a model's in many.
-  const streamed = html`<${live.pieces > 1 ? Markdown : Verbatim} text=${live.text} />`;
+  // Only the ended run says whether any of this is stored text.
+  const streamed = html`<${Verbatim} text=${live.text} />`;
   return html`<article class="turn">
     <div class="question"><${Verbatim} text=${question} /></div>
     <div class="answer">

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support import plugin
 from tests.support.assistants import new_assistant
 from tests.support.browser import HOSTILE, PHONE, assert_inert, console, open_page, say, screenshot
-from tests.support.server import RELAY_SECRET, TOKEN, Server, ok
+from tests.support.server import RELAY_SECRET, TOKEN, Server, ok, unique
 from tests.support.vendors import Call, Say
 
 
@@ -32,7 +32,7 @@ def chat(tab, server):
         agent = agent or server.agent(enabledTools=dict.fromkeys(tools, True))
         tab.goto(f"{server.url}/#/chat/new/{agent}")
         tab.reload()
-        expect(tab.get_by_label("Agent")).to_have_value(agent)
+        expect(tab.get_by_label("Agent", exact=True)).to_have_value(agent)
         return tab
 
     return start
@@ -123,6 +123,21 @@ def test_a_tool_runs_only_once_it_is_approved(chat, model, marker, tmp_path):
     expect(steps.get_by_role("listitem").last).to_contain_text("tokens")
 
 
+def test_a_sub_agents_request_is_approved_from_its_parent_and_its_thread_can_be_opened(chat, server, model, marker):
+    child, errand = server.agent(enabledTools={"risky": True}), unique("errand")
+    model.script(marker, Say(calls=[Call("sub_agent", {"agentId": child, "message": errand})]), Say("Delegated."))
+    model.script(errand, Say(calls=[Call("risky")]), Say("The errand is done."))
+    page = chat("sub_agent")
+    say(page, marker)
+    expect(page.get_by_role("region", name="Approve risky")).to_contain_text("A sub-agent asks")
+    button(page, "Allow in this thread").click()
+    ended(page)
+    log(page).get_by_text("Thinking").click()
+    page.get_by_role("list", name="Steps").get_by_text("sub_agent", exact=True).click()
+    page.get_by_role("link", name="Open the sub-agent's thread").click()
+    expect(log(page).locator(".prose")).to_have_text("The errand is done.")
+
+
 def test_a_thread_made_by_curl_appears_and_can_be_archived_trashed_restored_and_erased(chat, server, marker):
     page = chat()
     threads = page.get_by_role("navigation", name="Threads")
@@ -137,13 +152,17 @@ def test_a_thread_made_by_curl_appears_and_can_be_archived_trashed_restored_and_
     server.ask("Sent from outside", threadId=thread_id(page))
     expect(log(page)).to_contain_text("Sent from outside")
 
+    button(page, "Edit thread").click()
+    page.get_by_role("textbox", name="Title").fill(f"{marker} renamed")
+    button(page, "Save").click()
+    expect(link).to_contain_text("renamed")
     button(page, "Archive thread").click()
     expect(link).to_have_count(0)
     button(threads, "Archive").click()
     expect(link).to_be_visible()
     button(page, "Move to trash").click()
     button(threads, "Trash").click()
-    button(threads, f"Restore {marker}").click()
+    button(threads, f"Restore {marker} renamed").click()
     expect(threads).to_contain_text("The trash is empty.")
     ok(server.api.delete(address), 204)
     button(threads, "Empty trash").click()

@@ -17,7 +17,8 @@ const TONES = { medium: "warn", high: "error" };
 const Request = ({ name, input, riskTier, riskExplanation, childRunId, onDecide }) =>
   html`<section class="approval" aria-label="Approve ${name}">
     <h3>
-      <${Icon} name="shield-check" /><span>${childRunId ? "A sub-agent" : "The agent"} asks to use <code>${name}</code></span>
+      <${Icon} name="shield-check" />
+      <span>${childRunId ? "A sub-agent" : "The agent"} asks to use <code>${name}</code></span>
       <${Badge} tone=${TONES[riskTier]}>${riskTier} risk<//>
     </h3>
     ${riskExplanation && html`<p class="muted">${riskExplanation}</p>`}

@@ -65,7 +65,7 @@ function Thread({ thread, turns, documents, reload, error, agents, menu }) {
         ${!turns.length && html`<${Welcome} agent=${agent} onPick=${(text) => change({ text })} />`}
         ${turns.map(
           (turn, index) => html`<${Turn} key=${turn.run.runId} ...${turn} ...${actions} thread=${thread}
-            leads=${turn.run === running[0]} last=${index === turns.length - 1}
+            leads=${turn.run === running[0]} last=${index === turns.length - 1} byAssistant=${Boolean(agent.assistant)}
             onHandOver=${!handedOverAfter(runs, index) && handOver} />`,
         )}
         ${thread.visitorId &&

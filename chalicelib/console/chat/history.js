@@ -17,7 +17,7 @@ const READERS = new Map([
   ["search_knowledge", (input, result) => (result.documents ?? []).map(asSource)],
   ["read_source", (input, result) => [asSource(result)]],
   ["read_attachment", (input, result, files) => [asSource({ name: files.get(input.attachment_id)?.fileName })]],
-  ["web_browsing", ({ url }, result) => [{ type: "page", name: result.title || url, url }]],
+  ["web_browsing", (input, { url = input.url }) => [{ type: "page", name: url, url }]],
 ]);
 
 function sourcesOf(calls, messages, files) {

@@ -69,7 +69,8 @@ function Folder({ name, current, onPick }) {
         ${!threads.length && html`<li class="muted small none">${FOLDERS[name][1]}</li>`}
         ${more && html`<li><${Button} kind="quiet small" onClick=${showMore}>Show older threads<//></li>`}
       </ul>
-      ${name === "Trash" && threads.length > 0 && html`<${Button} kind="danger" onClick=${emptyTrash}>Empty trash<//>`}`}
+      ${name === "Trash" && threads.length > 0 &&
+      html`<${Button} kind="danger" onClick=${emptyTrash}>Empty trash<//>`}`}
   <//>`;
 }
 

@@ -36,7 +36,9 @@ function Step({ step, ended, thread }) {
         <span class="figure time">${durationMs !== undefined && duration(durationMs)}</span>
       </summary>
       ${usage &&
-      html`<p>${step.model ?? "Sub-agent"}: ${number(usage.inputTokens)} tokens in, ${number(usage.outputTokens)} out</p>`}
+      html`<p>
+        ${step.model ?? "Sub-agent"}: ${number(usage.inputTokens)} tokens in, ${number(usage.outputTokens)} out
+      </p>`}
       <${Part} title="Reasoning" value=${step.thinking} />
       <${Part} title="Text" value=${step.content} />
       <${Part} title="Input" value=${step.input} />

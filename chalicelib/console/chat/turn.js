@@ -33,7 +33,8 @@ function Failure({ run, onRetry }) {
     <p>${run.error}</p>
     ${onRetry &&
     html`<p class="row">
-      <${Button} kind="small" onClick=${onRetry}>Try again<//><a href="#/settings/models">Check the model and its key</a>
+      <${Button} kind="small" onClick=${onRetry}>Try again<//>
+      <a href="#/settings/models">Check the model and its key</a>
     </p>`}
   <//>`}`;
 }
@@ -44,7 +45,7 @@ export function Turn({ run, question, attachments, answer, sources, toolNames, d
   const live = useLive(api, path`/v1/runs/${run.runId}`, view.leads && visible, view.reload);
   const running = run.status === "running";
   const text = running || run.status === "cancelled" ? live.text || answer : answer;
-  const stored = run.status === "completed" && (run.route || run.handover) && hasStoredText(run);
+  const stored = running ? view.byAssistant : (run.route || run.handover) && hasStoredText(run);
   const retry = view.last && question && (() => view.send(question, attachments.map((file) => file.id)));
   return html`<article class="turn">
     <div class="question">

@@ -11,7 +11,9 @@ function Skills({ agent, onPick }) {
   const skills = data.skills
     .filter((skill) => !skill.modes?.length || skill.modes.includes(agent.id))
     .sort((one, other) => other.isFavorite - one.isFavorite);
-  if (!skills.length) return html`<p class="small"><a href="#/skills">Save a prompt as a skill</a> to find it here.</p>`;
+  if (!skills.length) {
+    return html`<p class="small"><a href="#/skills">Save a prompt as a skill</a> to find it here.</p>`;
+  }
   return html`<ul class="offers" aria-label="Skills">
       ${skills.slice(0, SKILLS_SHOWN).map(
         ({ displayName, description, prompt, isFavorite }) => html`<li>

@@ -60,7 +60,9 @@ export function Operation({ operation, api }) {
     if (currentTarget.open) history.replaceState(null, "", `#${operationId}`);
   }
   return html`<details class="operation" id=${operationId} open=${open} onToggle=${toggled}>
-    <summary><${Badge} tone=${TONES[method]}>${method}<//> <code>${path}</code> <span class="muted">${summary}</span></summary>
+    <summary>
+      <${Badge} tone=${TONES[method]}>${method}<//> <code>${path}</code> <span class="muted">${summary}</span>
+    </summary>
     ${open && html`<${Detail} operation=${operation} api=${api} />`}
   </details>`;
 }

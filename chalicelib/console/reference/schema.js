@@ -24,7 +24,8 @@ export function choices(schema, named) {
   return schema.type === "null" ? [] : [schema];
 }
 
-const inside = (shape) => shape.items ?? (typeof shape.additionalProperties === "object" && shape.additionalProperties);
+const inside = (shape) =>
+  shape.items ?? (typeof shape.additionalProperties === "object" && shape.additionalProperties);
 
 function typeName(schema, named) {
   const names = choices(schema, named).map((shape) => {

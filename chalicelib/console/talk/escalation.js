@@ -20,7 +20,9 @@ function ContactForm({ desk, onHandOver }) {
     }
   }
   return html`<form onSubmit=${submit}>
-    <label class="field">Your email or phone<input name="contact" required maxlength="300" autocomplete="email" /></label>
+    <label class="field">
+      Your email or phone<input name="contact" required maxlength="300" autocomplete="email" />
+    </label>
     <${Button} kind="primary" type="submit" disabled=${busy}>Send conversation<//>
     ${problem && html`<${Notice}>${problem}<//>`}
   </form>`;

@@ -2,6 +2,8 @@
 import { useEffect, useState } from "../lib/dom.js";
 
 const NOTHING_YET = { deltas: [], progress: [], beats: 0 };
+// A run that is opened late gives all its events at once, and each drawing parses the whole answer.
+const BETWEEN_DRAWS_MS = 30;
 
 function advance(state, event) {
   const { deltas, progress, beats } = state;
@@ -33,18 +35,21 @@ export function useLive(client, runPath, active, onEnd) {
   useEffect(() => {
     if (!active) return;
     const stop = new AbortController();
+    let [latest, timer] = [NOTHING_YET];
+    function draw() {
+      timer = undefined;
+      setState(latest);
+    }
     async function follow() {
-      setState(NOTHING_YET);
       for await (const event of client.follow(`${runPath}/events?after=0`, stop)) {
-        setState((before) => advance(before, event));
+        latest = advance(latest, event);
+        timer ??= setTimeout(draw, BETWEEN_DRAWS_MS);
       }
     }
     const end = () => stop.signal.aborted || onEnd();
     follow().then(end, end); // a refusal shows when the caller loads the run again
     return () => stop.abort();
   }, [runPath, active]);
-  const [said, thought] = ["STREAMING_CONTENT", "THINKING"].map((type) =>
-    state.deltas.filter((delta) => delta.type === type).map(({ delta }) => delta),
-  );
-  return { ...state, text: said.join(""), pieces: said.length, thinking: thought.join("") };
+  const joined = (type) => state.deltas.map((event) => (event.type === type ? event.delta : "")).join("");
+  return { ...state, text: joined("STREAMING_CONTENT"), thinking: joined("THINKING") };
 }
