@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.mcp_servers import add, local, remote
+from tests.support.oauth import OAuthVendors
 from tests.support.receiver import Receiver
 from tests.support.server import ok
 
@@ -91,3 +92,30 @@ def test_a_server_that_is_exposed_takes_commands_only_from_its_own_apps(own_serv
     server.stop()
     server.env["SKERRY_ALLOW_COMMANDS"] = "1"
     ok(server.start().api.patch("/mcp-servers/small", json={"env": {"A": "b"}}))
+
+
+def test_on_an_exposed_server_the_token_cannot_choose_where_a_connectors_token_goes(own_server):
+    with OAuthVendors() as vendors:
+        server = own_server(vendors.environment())
+        vendors.connect(server)
+    [connection] = ok(server.api.get("/connectors"))["connectors"]
+    add(server, remote(URL, oauthConnectionId=connection["id"]))
+    server.stop()
+    server.env["SKERRY_PUBLIC_URL"] = "https://skerry.example"
+    server.start()
+
+    for field in ("oauthConnectionId", "credentialId"):
+        body = remote(URL, id=field, **{field: connection["id"]})
+        assert "connector" in ok(server.api.post("/mcp-servers", json=body), 403)["error"]
+        ok(server.app.post("/v1/mcp-servers", json=body), 201)
+    for change in (
+        {"url": f"{URL}/echo"},
+        {"url": "http://127.0.0.1:2/mcp", "oauthConnectionId": connection["id"]},
+        {"specPath": f"{URL}/spec.json"},
+        {"headers": {"Host": "other.example"}},
+        {"authHeader": "X-Echoed"},
+        {"authType": "basic"},
+    ):
+        ok(server.api.patch("/mcp-servers/far", json=change), 403)
+    assert patch(server, name="Renamed", enabled=False)["oauthConnectionId"] == connection["id"]
+    assert "oauthConnectionId" not in patch(server, url="http://127.0.0.1:2/mcp")

@@ -30,12 +30,11 @@ def patched(before: McpFields, patch: Patch[McpFields]) -> McpFields:
 
 async def check_server(scope: Scope, fields: McpFields, before: McpFields | None, *, by_relay: bool) -> None:
     platform = scope.platform
-    if platform.exposed and not (by_relay or platform.settings.allow_commands) and _reaches_the_host(fields, before):
-        raise Forbidden(
-            "This server can be reached from outside, so the API token may not set an MCP server's command, args, env "
-            "or a specPath that is a file. Use the relay secret, or start it with SKERRY_ALLOW_COMMANDS=1.",
-            code="commands_not_allowed",
-        )
+    if platform.exposed and not (by_relay or platform.settings.allow_commands):
+        if _reaches_the_host(fields, before):
+            raise _gated("set an MCP server's command, args, env or a specPath that is a file")
+        if _directs_a_connector(fields, before):
+            raise _gated("give an MCP server a connector, or change where or how that connector's token is sent")
     _check_urls(fields)
     _check_kind(fields)
     for path, name in (("oauthConnectionId", "oauth_connection_id"), ("credentialId", "credential_id")):
@@ -44,10 +43,26 @@ async def check_server(scope: Scope, fields: McpFields, before: McpFields | None
             raise Invalid.field(path, "there is no connection with this id; GET /v1/connectors lists them")
 
 
+def _gated(action: str) -> Forbidden:
+    return Forbidden(
+        f"This server can be reached from outside, so the API token may not {action}. "
+        "Use the relay secret, or start it with SKERRY_ALLOW_COMMANDS=1.",
+        code="commands_not_allowed",
+    )
+
+
 def _reaches_the_host(fields: McpFields, before: McpFields | None) -> bool:
-    names = ("command", "args", "env", "spec_file", "is_process")
-    if not (fields.command or fields.args or fields.env or fields.spec_file):
-        return False
+    reaches = fields.command or fields.args or fields.env or fields.spec_file
+    return bool(reaches) and _differs(fields, before, "command", "args", "env", "spec_file", "is_process")
+
+
+def _directs_a_connector(fields: McpFields, before: McpFields | None) -> bool:
+    """A path or a header counts too: one origin can serve many owners, and can echo what it is sent."""
+    names = (*CREDENTIALS, "url", "spec_path", "is_process", "auth_type", "auth_header")
+    return bool(fields.oauth_connection_id or fields.credential_id) and _differs(fields, before, *names)
+
+
+def _differs(fields: McpFields, before: McpFields | None, *names: str) -> bool:
     return any((getattr(fields, name) or None) != (getattr(before, name, None) or None) for name in names)
 
 
