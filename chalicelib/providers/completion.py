@@ -35,6 +35,8 @@ class Completion:
 
     async def _ask(self, find: Callable[[], Awaitable[Target]]) -> Reply:
         target, request, backoff = await find(), self._request, Backoff(self._patience)
+        if not target.vendor.tools:
+            request = replace(request, tools=[])
         if target.context_length:
             request = replace(request, messages=within(request, target.context_length))
         while True:

@@ -16,5 +16,9 @@ class LocalModel(Protocol):
     def model_id(self) -> str:
         """What `builtin/default` stands for right now."""
 
+    @property
+    def calls_tools(self) -> bool:
+        """False when that model is known to be unable to."""
+
     async def endpoint(self) -> LocalEndpoint:
         """Starts the model if need be, and waits until it answers. Raises `ModelError`."""

@@ -1,9 +1,9 @@
-"""The way in to every model. Importing this loads no SDK."""
+"""The way in to every model. Importing this loads no HTTP library."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from chalicelib.platform.errors import Invalid, NotFound
@@ -21,8 +21,6 @@ from chalicelib.providers.transport.clients import Clients
 from chalicelib.providers.vendor import Vendor
 from chalicelib.providers.vendors import BUILTIN, VENDORS, split_model_name
 from chalicelib.resources.server_settings import ServerSettings, change_settings, read_settings
-
-logger = logging.getLogger(__name__)
 
 FIRST_MODEL_SECONDS = 60
 """How long a provider's first listed model is remembered."""
@@ -54,7 +52,7 @@ class Models:
         )
 
     async def capabilities(self, model: str | None) -> Capabilities:
-        return for_model(*_split(model or await self.default_model())).capabilities
+        return self._as_served(for_model(*_split(model or await self.default_model()))).capabilities
 
     async def providers(self) -> list[ProviderInfo]:
         settings = await read_settings(self._platform.table)
@@ -94,14 +92,8 @@ class Models:
         return await embed(self._clients, self._patience, target, texts)
 
     async def warm_up(self) -> None:
-        """Loads the default model's SDK, so that the first run does not wait for it. Calls no provider."""
-        try:
-            settings = await read_settings(self._platform.table)
-            name = self._chosen(settings)
-            account = self._account(_split(name)[0], settings) if name else self._first_account(settings)
-            await self._clients.load(account.vendor if account else VENDORS[BUILTIN])
-        except Exception:
-            logger.debug("The default model's SDK was not loaded ahead of its first use.", exc_info=True)
+        """Loads the HTTP library, so that the first run does not wait for it. Calls no provider."""
+        await self._clients.load()
 
     async def aclose(self) -> None:
         await self._clients.aclose()
@@ -119,6 +111,9 @@ class Models:
             return find_account(vendor, self._platform, settings)
         problem = "" if self._local else f"This server has no built-in model. {_CHOOSE}"
         return Account(vendor, named=self._local is not None, problem=problem)
+
+    def _as_served(self, vendor: Vendor) -> Vendor:
+        return replace(vendor, tools=self._local.calls_tools) if vendor.type == BUILTIN and self._local else vendor
 
     def _first_account(self, settings: ServerSettings) -> Account | None:
         """One that is set up wrongly still counts: its error helps more than a weaker model's answer would."""
@@ -158,7 +153,7 @@ class Models:
             raise ModelError(message, code="model_not_found")
         endpoint = await self._local.endpoint()
         account = Account(vendor, endpoint.base_url, endpoint.api_key, "the server's log", "the server's log")
-        return Target(account, vendor, endpoint.model_id, endpoint.context_length)
+        return Target(account, self._as_served(vendor), endpoint.model_id, endpoint.context_length)
 
     async def _catalogue(self, vendor: Vendor, settings: ServerSettings) -> list[ModelInfo]:
         account = self._account(vendor, settings).usable()
@@ -181,7 +176,7 @@ class Models:
             icon=vendor.icon,
             requires_api_key=vendor.requires_key,
             has_api_key=bool(account.key),
-            capabilities=vendor.capabilities,
+            capabilities=self._as_served(vendor).capabilities,
             configured=self._is_configured(account, settings),
             base_url=account.base_url or None,
             key_variable=None if vendor.type == BUILTIN else vendor.key_variable,

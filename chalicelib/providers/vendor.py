@@ -24,6 +24,7 @@ class Vendor:
     fixed_catalogue: tuple[str, ...] | None = None
     embeds: bool = False
 
+    tools: bool = True
     images: bool = True
     pdfs: bool = False
     temperature: bool = True
@@ -62,7 +63,7 @@ class Vendor:
         return Capabilities(
             supports_vision=self.images,
             supports_pdf_file=self.pdfs,
-            supports_tool_calling=True,
+            supports_tool_calling=self.tools,
             supports_streaming=True,
             supports_extended_thinking=self.reasoning is not None,
             supports_prompt_caching=self.caching is not None,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from chalicelib.platform.settings import Settings
 from chalicelib.providers.local_model import LocalEndpoint
 from chalicelib.providers.messages import ModelError
-from local.builtin.choices import VARIABLE, Cache, Choice, choices
+from local.builtin.choices import SMALL, VARIABLE, Cache, Choice, choices
 from local.builtin.process import ModelProcess
 
 BETTER = (
@@ -31,6 +31,10 @@ class BuiltinModel:
             return choices(self._environ)[0].id
         except ModelError:
             return "default"  # a bad setting is reported by `describe` and by each run, and must not break listings
+
+    @property
+    def calls_tools(self) -> bool:
+        return self.model_id != SMALL.id
 
     def describe(self) -> str:
         """For the start-up message."""

@@ -16,6 +16,7 @@ class ScriptedLocalModel:
     model_id: str = "tiny"
     context_length: int = 8192
     starts: int = 0
+    calls_tools: bool = True
 
     async def endpoint(self):
         self.starts += 1

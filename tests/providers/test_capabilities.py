@@ -53,3 +53,11 @@ async def test_a_providers_flags_are_what_it_does(models, vendors, provider):
 )
 async def test_a_models_flags_are_what_it_does(models, vendors, name):
     assert await models.capabilities(name) == await observed(models, vendors, name)
+
+
+async def test_a_built_in_model_that_cannot_call_tools_says_so_and_is_offered_none(models, vendors, local_model):
+    local_model.calls_tools = False
+    [info] = [one for one in await models.providers() if one.type == "builtin"]
+
+    assert info.capabilities == await models.capabilities("builtin") == await observed(models, vendors, "builtin")
+    assert not info.capabilities.supports_tool_calling

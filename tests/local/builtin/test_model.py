@@ -56,7 +56,9 @@ async def test_the_default_is_downloaded_once_with_a_bar_and_no_token(builtin, h
 async def test_the_small_model_stands_in_says_it_is_weak_and_then_works_offline(builtin, hub, said):
     hub.publish(SMALL.repo, tiny_model())
     model = builtin()
+    assert model.calls_tools
     assert (await model.endpoint()).model_id == model.model_id == "smollm2-135m-instruct"
+    assert not model.calls_tools
     assert any("answered 404" in line and "It is weak" in line for line in said)
 
     offline = builtin(HF_ENDPOINT=f"http://127.0.0.1:{free_port()}")
