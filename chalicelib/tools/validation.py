@@ -62,7 +62,11 @@ def _search(pattern: str, text: str) -> Any:
 
 
 def _install_limits() -> None:
-    """jsonschema has no hook for either: `re` cannot be stopped, and `uniqueItems` compares every pair."""
+    """`re` cannot be stopped, and `uniqueItems` compares every pair.
+
+    Keywords replaced through `validators.extend` would leave gaps: a part with a `$schema` of its own goes back to
+    the stock validator, and `unevaluatedProperties` matches patterns in a private helper.
+    """
     for name in ("_keywords", "_legacy_keywords", "_utils"):
         vars(import_module(f"jsonschema.{name}"))["re"] = SimpleNamespace(search=_search)
     helpers = vars(import_module("jsonschema._utils"))

@@ -7,6 +7,7 @@ from tests.support.receiver import Receiver
 
 CATASTROPHIC, NEAR_MISS = "^(a|a)*$", "a" * 60 + "!"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+UNEVALUATED = {"unevaluatedProperties": False, "patternProperties": {CATASTROPHIC: {}}}
 DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)} | {"d60": {}}
 
 
@@ -16,6 +17,8 @@ DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in ran
         ({"pattern": CATASTROPHIC}, NEAR_MISS),
         ({"patternProperties": {CATASTROPHIC: {}}}, {NEAR_MISS: 1}),
         ({"additionalProperties": False, "patternProperties": {CATASTROPHIC: {}}}, {NEAR_MISS: 1}),
+        (UNEVALUATED, {NEAR_MISS: 1}),
+        (UNEVALUATED | {"$schema": "https://json-schema.org/draft/2019-09/schema"}, {NEAR_MISS: 1}),
         ({"items": {"$schema": DRAFT_7, "pattern": CATASTROPHIC}}, [NEAR_MISS]),
         ({"$defs": DOUBLING, "$ref": "#/$defs/d0"}, 1),
         ({"uniqueItems": True}, [{"n": n} for n in range(20_000)]),
