@@ -1,8 +1,9 @@
 """Deliveries to a webhook trigger."""
 
-from chalicelib.automation.firing import CANNOT_START, fire, misfire, raise_alert
+from chalicelib.automation.firing import CANNOT_START, fire, misfire
 from chalicelib.automation.inbound import Inbound
 from chalicelib.platform.errors import Conflict
+from chalicelib.resources.alerts import raise_alert
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import TRIGGERS
 from chalicelib.runs.records import StoredRun

@@ -1,6 +1,7 @@
 """Things that went wrong with nobody watching."""
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.table import until_settled
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import JsonObject
@@ -26,3 +27,12 @@ async def stage_alert(batch: Batch, scope: Scope, alert: Alert) -> None:
         kept = {"created_at": old.created_at, "vector_clock": old.vector_clock, "version": old.version}
         alert = alert.model_copy(update=kept | {"count": old.count + 1})
     ALERTS.stage(batch, scope, alert)
+
+
+async def raise_alert(scope: Scope, alert: Alert) -> None:
+    async def attempt() -> None:
+        batch = scope.batch()
+        await stage_alert(batch, scope, alert)
+        await batch.commit()
+
+    await until_settled(attempt)

@@ -6,19 +6,12 @@ from functools import partial
 
 from chalicelib.automation.chat.adapters import SERVICES
 from chalicelib.automation.chat.service import Answer, ChatMessage, Origin
-from chalicelib.automation.firing import (
-    CANNOT_START,
-    brief_for,
-    misfire,
-    once_for,
-    raise_alert,
-    stage_firing,
-    thread_for,
-)
+from chalicelib.automation.firing import CANNOT_START, brief_for, misfire, once_for, stage_firing, thread_for
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Unavailable
 from chalicelib.platform.table import Key, Put, until_settled, version_of
 from chalicelib.resources.adapters import ADAPTERS, conversations_of
+from chalicelib.resources.alerts import raise_alert
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape
 from chalicelib.resources.threads import THREADS, MessagingBinding

@@ -10,8 +10,7 @@ from functools import partial
 from pydantic import JsonValue
 
 from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.table import until_settled
-from chalicelib.resources.alerts import Alert, stage_alert
+from chalicelib.resources.alerts import Alert, raise_alert
 from chalicelib.resources.mcp_servers import MCP_SERVERS, StoredMcpServer
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import JsonObject
@@ -136,10 +135,4 @@ async def _report(context: ToolContext, server: StoredMcpServer, failure: str) -
     message = f"The tools of {server.name!r} could not be listed. {failure}"
     log.warning("%s", message)
     alert = Alert(id=f"mcp:{server.id}", type="mcp_unavailable", message=message, run_id=context.run_id)
-
-    async def attempt() -> None:
-        batch = context.scope.batch()
-        await stage_alert(batch, context.scope, alert)
-        await batch.commit()
-
-    await until_settled(attempt)
+    await raise_alert(context.scope, alert)
