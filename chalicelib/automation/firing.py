@@ -67,15 +67,6 @@ def misfire(trigger: StoredTrigger, error: SkerryError) -> Alert:
     return _alert(trigger.id, f"The trigger {trigger.name!r} could not start its run: {error}", trigger.mode_id)
 
 
-async def raise_alert(scope: Scope, alert: Alert) -> None:
-    async def attempt() -> None:
-        batch = scope.batch()
-        await stage_alert(batch, scope, alert)
-        await batch.commit()
-
-    await until_settled(attempt)
-
-
 async def alert_on_failure(batch: Batch, scope: Scope, run: StoredRun) -> None:
     if run.trigger_id and run.status == "error" and not run.parent_run_id:
         trigger = await TRIGGERS.find(scope, run.trigger_id)

@@ -6,12 +6,11 @@ from contextlib import suppress
 from chalicelib.automation.chat.adapters import SERVICES
 from chalicelib.automation.chat.conversations import dispatch, takes
 from chalicelib.automation.chat.service import ChatMessage
-from chalicelib.automation.firing import raise_alert
 from chalicelib.automation.inbound import Inbound
 from chalicelib.platform.errors import SkerryError, Unavailable
 from chalicelib.platform.table import ConditionFailed, Delete, Key, Put
 from chalicelib.resources.adapters import ADAPTERS, StoredAdapter
-from chalicelib.resources.alerts import Alert
+from chalicelib.resources.alerts import Alert, raise_alert
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import JsonObject, Shape, new_id
 from chalicelib.resources.triggers import TRIGGERS
