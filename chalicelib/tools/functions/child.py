@@ -96,7 +96,9 @@ def run_monty(job: Job, log: Log) -> Ending:
         session.feed_run("result = None")
         start_clock(job)
         try:
-            session.feed_run(f"{job.source}\nNone", inputs={"input": job.input}, print_callback=printed)
+            returned = session.feed_run(f"{job.source}\nNone", inputs={"input": job.input}, print_callback=printed)
+            if returned is not None:  # Monty allows what CPython refuses, and the value would be lost
+                return {"error": "SyntaxError: 'return' outside function. Set `result` instead."}
             return {"result": session.feed_run("result")}
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
             message, frames = error.display("type-msg"), error.traceback()

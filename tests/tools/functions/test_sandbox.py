@@ -52,6 +52,7 @@ async def test_a_value_goes_in_and_out_unchanged_however_the_source_was_saved(en
         ("monty", "x = 1\ndef (:", "SyntaxError: Expected an identifier (line 2)"),
         ("js", "let a = []; for (let n = 0; n < 1500; n++) a = [a]; return a", "nested too deeply"),
         ("monty", "x = 1\nif x:\n", "(line 2)"),
+        ("monty", "return 1 + 2", "SyntaxError: 'return' outside function"),
         ("monty", "result = {1}", "not JSON"),
         ("monty", "result = float('nan')", "not JSON"),
         ("monty", "def g():\n    yield 1", f"{PYTHON_SETTING}=cpython"),
