@@ -3,6 +3,7 @@
 import secrets
 import time
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, TypeVar
 
 from pydantic import (
@@ -18,6 +19,7 @@ from pydantic import (
     model_serializer,
 )
 from pydantic.alias_generators import to_camel
+from pydantic_core import from_json, to_json
 
 from chalicelib.platform.errors import Invalid, Problem
 
@@ -58,11 +60,30 @@ class ShapeWithNulls(Shape):
 
 
 def parse_input(shape: type[S], text: str | bytes) -> S:
-    """Reads a caller's JSON. Nothing is coerced: `"yes"` is no boolean."""
+    """Reads a caller's JSON. Nothing is coerced: `"yes"` is no boolean. A null that does not fit counts as absent."""
+    validate = partial(shape.model_validate_json, strict=True, by_name=False)
     try:
-        return shape.model_validate_json(text, strict=True, by_name=False)
+        try:
+            return validate(text)
+        except ValidationError as error:
+            if not (nulls := [found["loc"] for found in error.errors(include_url=False) if found["input"] is None]):
+                raise
+        return validate(_without(nulls, text))
     except ValidationError as error:
         raise invalid_input(error) from None
+
+
+def _without(nulls: list[tuple[int | str, ...]], text: str | bytes) -> bytes:
+    """Only those that were refused: elsewhere, as in a JSON Schema's `const`, a null is a value."""
+    whole = from_json(text)
+    for location in nulls:
+        node = whole
+        for part in location:  # it also names the members of unions, which are no part of the JSON
+            if isinstance(node, list) and isinstance(part, int):
+                node = node[part]
+            elif isinstance(node, dict) and part in node:
+                node = node.pop(part) if node[part] is None else node[part]
+    return to_json(whole)
 
 
 def invalid_input(error: ValidationError) -> Invalid:
