@@ -40,7 +40,7 @@ async def attempt(
         async with asyncio.timeout(stall_seconds) as deadline, client.events(wire.path, to_json(body)) as events:
             async for event in events:
                 # Keep-alives are no progress: a stuck proxy sends them for ever.
-                if event.event == "ping" or event.data in ("", "[DONE]"):
+                if event.name == "ping" or event.data in ("", "[DONE]"):
                     continue
                 _read(target, read, event.data)
                 for delta in draft.deltas:

@@ -69,11 +69,11 @@ def test_a_dry_run_writes_no_secret_and_the_bundle_fits(dry_run):
 def test_all_that_the_code_imports_is_in_the_bundle(on_lambda, home):
     sources = (home / "task" / "chalicelib").rglob("*.py")
     modules = {name for path in sources for name in imports_in(ast.parse(path.read_bytes()))} - sys.stdlib_module_names
-    assert {"openai", "anthropic", "boto3"} <= modules
+    assert {"aiohttp", "boto3"} <= modules
     on_lambda("\n".join(f"import {name}" for name in ["app", *sorted(modules - {"__future__"})]))
 
 
-def test_a_plain_request_imports_no_model_sdk(on_lambda, home):
+def test_a_plain_request_imports_no_heavy_library(on_lambda, home):
     event = {"httpMethod": "GET", "path": "/v1/agents", "headers": {"Authorization": f"Bearer {TOKEN}"}}
     event |= dict.fromkeys(("multiValueQueryStringParameters", "pathParameters", "stageVariables", "body"))
     event["requestContext"] = {"httpMethod": "GET", "resourcePath": "/", "identity": {"sourceIp": "127.0.0.1"}}
@@ -88,4 +88,4 @@ def test_a_plain_request_imports_no_model_sdk(on_lambda, home):
         )
         output = on_lambda(source, AWS_ENDPOINT_URL=endpoint, **function["Environment"]["Variables"])
     status, modules = json.loads(output.splitlines()[-1])
-    assert status == 200 and {"openai", "anthropic", "mcp", "numpy"}.isdisjoint(modules)
+    assert status == 200 and {"aiohttp", "mcp", "numpy"}.isdisjoint(modules)

@@ -1,1 +1,1 @@
-"""HTTP to the vendors. Only `clients` may be imported at start-up: the other modules load an SDK or httpx2."""
+"""HTTP to the vendors. Only `clients` may be imported at start-up: the others load aiohttp."""

@@ -1,4 +1,4 @@
-"""Connections, SDK loading and the process's own environment."""
+"""Connections, loading the HTTP library, and the process's own environment."""
 
 import asyncio
 import random
@@ -6,10 +6,10 @@ import subprocess
 import sys
 import threading
 
-import httpx2
 import pytest
+from yarl import URL
 
-from chalicelib.providers.transport.pool import proxy_for
+from chalicelib.providers.transport.network import proxy_for
 from tests.support.environment import clean_environment
 from tests.support.vendors import Fail, Say, key_of
 from tests.support.vendors.conversation import ONE_FOR_EACH_PROTOCOL, ask
@@ -24,7 +24,7 @@ from chalicelib.providers.messages import ModelRequest
 from chalicelib.providers.models import Models
 from local.backends import open_backend
 
-HEAVY = ("openai", "anthropic", "httpx2", "httpcore2")
+HEAVY = ("openai", "anthropic", "httpx2", "aiohttp")
 
 def note(event, arguments):
     if event == "import" and arguments[0] in HEAVY:
@@ -44,7 +44,7 @@ asyncio.run(main())
 """
 
 
-def test_an_sdk_is_loaded_only_when_needed_and_never_on_the_event_loop(vendors, tmp_path, request):
+def test_the_http_library_is_loaded_only_when_needed_and_never_on_the_event_loop(vendors, tmp_path, request):
     done = subprocess.run(
         [sys.executable, "-c", LOADING, tmp_path / "data"],
         env=clean_environment(tmp_path, **vendors.environment()),
@@ -53,17 +53,11 @@ def test_an_sdk_is_loaded_only_when_needed_and_never_on_the_event_loop(vendors, 
         text=True,
     )
 
-    warming, first_use = done.stdout.split("warm\n")
-    assert set(warming.splitlines()) == {"openai aside", "httpx2 aside", "httpcore2 aside"}
-    assert (first_use, done.stderr) == ("anthropic aside\n", "")
-
-
-async def test_warming_up_never_raises(models_with):
-    assert await models_with({"SKERRY_MODEL": "nonsense"}).warm_up() is None
+    assert (done.stdout, done.stderr) == ("aiohttp aside\nwarm\n", "")
 
 
 @every_protocol
-async def test_the_sdks_take_nothing_from_the_processs_environment(models, vendors, monkeypatch, name):
+async def test_the_variables_of_the_vendors_sdks_are_ignored(models, vendors, monkeypatch, name):
     for variable in ("API_KEY", "ADMIN_KEY", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{variable}", "ambient")
         monkeypatch.setenv(f"ANTHROPIC_{variable}", "ambient")
@@ -131,4 +125,4 @@ async def test_calls_cancelled_at_any_moment_leave_no_connection_stuck(models, v
 def test_the_usual_proxy_variables_apply_except_to_loopback(url, expected):
     environ = {"HTTPS_PROXY": "proxy.invalid:3128", "no_proxy": ".inside.invalid"}
 
-    assert proxy_for(httpx2.URL(url), environ) == expected
+    assert proxy_for(URL(url), environ) == (expected and URL(expected))

@@ -1,0 +1,109 @@
+"""Requests to one account, as bytes out and bytes back, with failures turned into refusals.
+
+The vendors' SDKs are not used: they cost three times the CPU for a call, and seconds to import.
+"""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, asynccontextmanager, contextmanager
+
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+from chalicelib.providers.accounts import Account
+from chalicelib.providers.refusals import BAD_REPLY, CUT, UNREACHABLE, Refusal, refusal
+from chalicelib.providers.transport.network import proxy_for, trust_for
+from chalicelib.providers.transport.sse import Event, EventReader, EventTooLarge
+
+IDLE_SECONDS = 30
+CONNECT_SECONDS = 10
+HEADER_BYTES = 2**16
+_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
+
+
+def open_session() -> aiohttp.ClientSession:
+    """Callers bound the whole exchange themselves, which is cheaper than a timer for every read."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS),
+        timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        max_field_size=HEADER_BYTES,
+    )
+
+
+class Client:
+    def __init__(self, account: Account, session: aiohttp.ClientSession, environ: Mapping[str, str]) -> None:
+        """May read certificates from the disk."""
+        self.account, self._session = account, session
+        is_anthropic = account.vendor.protocol == "anthropic"
+        self._root = account.base_url.removesuffix("/v1") if is_anthropic else account.base_url
+        url = URL(self._root)
+        self._proxy = proxy_for(url, environ)
+        self._trust = trust_for(environ) if url.scheme == "https" else True
+        self._headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "skerry"}
+        if is_anthropic:
+            self._headers |= {"X-Api-Key": account.key, "anthropic-version": "2023-06-01"}
+        elif account.key:
+            self._headers["Authorization"] = f"Bearer {account.key}"
+        self._headers |= account.headers
+
+    async def fetch(self, path: str, body: bytes | None = None) -> bytes:
+        """A POST if there is a body, else a GET."""
+        with self._reaching():
+            async with await self._request(path, body) as response:
+                return await response.read()
+
+    @asynccontextmanager
+    async def events(self, path: str, body: bytes) -> AsyncIterator[AsyncIterator[Event]]:
+        with self._reaching():
+            response = await self._request(path, body)
+        async with response, aclosing(self._events_of(response)) as events:
+            yield events
+
+    async def _events_of(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Event, None]:
+        name, reader = self.account.vendor.display_name, EventReader()
+        try:
+            if response.content_type != "text/event-stream":
+                text = await _text(response)
+                raise refusal(self.account, None if '"error"' in text[:100] else 200, text)
+            while chunk := await response.content.readany():
+                for event in reader.read(chunk):
+                    yield event
+        except EventTooLarge as error:
+            raise Refusal(f"{name} sent a stream that cannot be read: {error}.", code=BAD_REPLY) from None
+        except _FAILURES:
+            raise Refusal(f"The connection to {name} broke before the reply was finished.", code=CUT) from None
+
+    async def _request(self, path: str, body: bytes | None) -> aiohttp.ClientResponse:
+        response = await self._session.request(
+            "GET" if body is None else "POST",
+            self._root + path,
+            data=body,
+            headers=self._headers,
+            proxy=self._proxy,
+            ssl=self._trust,
+            allow_redirects=False,
+        )
+        if response.status >= 300:
+            async with response:
+                raise refusal(self.account, response.status, await _text(response), response.headers)
+        return response
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        account = self.account
+        try:
+            yield
+        except _FAILURES as error:
+            # The whole of such an error names the proxy's URL, which may hold a password.
+            said = f"{error.status} {error.message}" if isinstance(error, aiohttp.ClientResponseError) else str(error)
+            reason = (said or type(error).__name__).replace(account.key or "\0", "[key]")[:200]
+            raise Refusal(
+                f"{account.vendor.display_name} cannot be reached at {account.base_url} ({reason}). "
+                f"Check that it is running, the network, and {account.url_source}.",
+                code=UNREACHABLE,
+            ) from None
+
+
+async def _text(response: aiohttp.ClientResponse) -> str:
+    return (await response.read()).decode(errors="replace")
