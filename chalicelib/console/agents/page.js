@@ -1,0 +1,99 @@
+import { isWithin } from "../forms/draft.js";
+import { Form, saveButtons, useForm } from "../forms/form.js";
+import { agentName, useModelNames } from "../forms/pickers.js";
+import { html, Icon, useLayoutEffect, useState } from "../lib/dom.js";
+import { saveAs } from "../lib/files.js";
+import { pretty } from "../lib/format.js";
+import { useLoad } from "../lib/hooks.js";
+import { path } from "../lib/http.js";
+import { api } from "../lib/session.js";
+import { Button, Loaded, Notice, Page, toast } from "../lib/ui.js";
+import { Tabs } from "../manage/parts.js";
+import { DeleteButton, useDialog } from "../manage/records.js";
+import { Catalogs } from "./catalogs.js";
+import { NewAgent } from "./create.js";
+import { Desks } from "./desks.js";
+import { General } from "./general.js";
+import { Preflight } from "./preflight.js";
+import { PublicAccess } from "./public.js";
+import { Routing } from "./routing.js";
+import { Tools } from "./tools.js";
+import { Faqs, Flows } from "./topics.js";
+
+const BACK = { href: "#/agents", title: "Agents" };
+const ofAssistant = (title, View, ...names) => [title, View, names.map((name) => `assistant.${name}`), true];
+
+/** Each is [title, view, the fields that it holds, whether only an assistant has it]. */
+const TABS = {
+  general: ["General", General, []],
+  tools: ["Tools and knowledge", Tools, ["defaultSettings.enabledTools", "defaultSettings.knowledgeBaseIds"]],
+  flows: ofAssistant("Flows", Flows, "flows", "defaultActions"),
+  faqs: ofAssistant("FAQs", Faqs, "faqs"),
+  desks: ofAssistant("Help desks", Desks, "helpDesks"),
+  apis: ["APIs", Catalogs, ["defaultSettings.apiCatalogs", "assistant.apiCatalogs"]],
+  routing: ofAssistant("Routing", Routing, "classifierModel", "preflight", "thresholds"),
+  public: ofAssistant("Public access", PublicAccess, "allowedOrigins", "greeting", "identitySecret",
+    "dailyTokenBudget", "messagesPerMinute", "visitorsPerMinute"),
+  preflight: ofAssistant("Pre-flight", Preflight),
+};
+
+const tabOf = (problem) =>
+  Object.keys(TABS).find((key) => TABS[key][2].some((field) => isWithin(problem, field))) ?? "general";
+
+function Editor({ tab, setTab, ...props }) {
+  const { draft, problems, failure } = useForm();
+  const shown = Object.entries(TABS).filter(([, [, , , assistantOnly]]) => draft.assistant || !assistantOnly);
+  const titles = Object.fromEntries(shown.map(([key, [title]]) => [key, title]));
+  const current = Object.hasOwn(titles, tab) ? tab : "general";
+  const marked = problems.map(tabOf);
+  useLayoutEffect(() => void (marked.length && !marked.includes(current) && setTab(marked[0])), [failure]);
+  return html`<${Tabs} tabs=${titles} current=${current} onSelect=${setTab} marked=${marked}>
+    <fieldset class="panel" disabled=${props.agent.source === "builtin"}><${TABS[current][1]} ...${props} /></fieldset>
+  <//>`;
+}
+
+export function AgentPage({ id, tab: linked }) {
+  const target = path`/v1/agents/${id}`;
+  const loaded = useLoad(async () => (await api.get(target)).agent, [id]);
+  const models = useModelNames();
+  const [tab, setTab] = useState(linked);
+  const [dialog, open] = useDialog();
+  const [imports, setImports] = useState(0);
+  const agent = loaded.data;
+  if (!agent) return html`<${Page} title="Agent" back=${BACK}><${Loaded} from=${loaded} /><//>`;
+
+  async function save(_, patch) {
+    const saved = (await api.patch(target, patch)).agent;
+    await loaded.reload();
+    toast("Saved.");
+    return saved;
+  }
+  async function download() {
+    saveAs(`${id}.agent.json`, pretty((await api.post(`${target}/export`)).package));
+  }
+  async function remove() {
+    await api.remove(target);
+    location.hash = BACK.href;
+  }
+  async function restart() {
+    await loaded.reload();
+    setImports(imports + 1);
+  }
+
+  const custom = agent.source === "custom";
+  const actions = html`
+    ${custom && html`<${DeleteButton} name=${agentName(agent)} onDelete=${remove}
+      consequence="Its threads stay. Triggers that use it will fail." />`}
+    <${Button} icon="copy" onClick=${() => open(NewAgent, { original: agent })}>Copy<//>
+    <${Button} icon="download" onClick=${download}>Export<//>
+    <a class="button" href=${path`#/runs/agent/${id}`}><${Icon} name="activity" />Runs</a>
+    <a class="button primary" href=${path`#/chat/new/${id}`}><${Icon} name="play" />Try it</a>
+  `;
+  return html`<${Page} title=${agentName(agent)} about=${html`<code>${id}</code>`} back=${BACK} actions=${actions}>
+    ${!custom && html`<${Notice} tone="accent">This agent is built in and read-only. Copy it to make your own.<//>`}
+    <${Form} key=${imports} bar value=${agent} onSave=${save} footer=${custom ? saveButtons : undefined}>
+      <${Editor} tab=${tab} setTab=${setTab} agent=${agent} models=${models} open=${open} restart=${restart} />
+    <//>
+    ${dialog}
+  <//>`;
+}

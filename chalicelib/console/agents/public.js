@@ -1,0 +1,41 @@
+import { Check, Fields, Lines, Numeric, Prose, Secret } from "../forms/fields.js";
+import { At } from "../forms/form.js";
+import { html, Icon, root } from "../lib/dom.js";
+import { path } from "../lib/http.js";
+import { Section, Value } from "../manage/parts.js";
+
+function Addresses({ id }) {
+  const base = root + path`/v1/public/${id}`;
+  const page = `${base}/chat`;
+  return html`
+    <${Value} label="Chat page" text=${page}>
+      <a class="button quiet icon-only" href=${page} target="_blank" aria-label="Open the chat page">
+        <${Icon} name="external-link" />
+      </a>
+    <//>
+    <${Value} label="Embed line" text=${`<script src="${base}/embed.js" async></script>`} />
+  `;
+}
+
+export const PublicAccess = ({ agent }) =>
+  html`<${At} name="assistant">
+    <${Section} title="Visitors">
+      <${Check} name="public" label="Anyone may chat with it"
+        hint="Visitors need no API token. Once this is saved, its chat page and embed line appear here." />
+      ${agent.assistant?.public && html`<${Addresses} id=${agent.id} />`}
+      <${Fields}>
+        <${Lines} name="allowedOrigins" label="Sites that may embed it" placeholder="https://example.com"
+          hint="One origin on each line, or * for any." />
+        <${Prose} name="greeting" label="Greeting" hint="Shown before the first message." />
+      <//>
+      <${Secret} name="identitySecret" label="Identity secret"
+        hint="With it, your site can vouch for its signed-in users. At least 16 characters; stored encrypted." />
+    <//>
+    <${Section} title="Limits">
+      <${Fields}>
+        <${Numeric} name="dailyTokenBudget" label="Tokens a day" hint="For all visitors together." />
+        <${Numeric} name="messagesPerMinute" label="Messages a minute" hint="From one IP address." />
+        <${Numeric} name="visitorsPerMinute" label="New visitors a minute" hint="From one IP address." />
+      <//>
+    <//>
+  <//>`;

@@ -1,0 +1,28 @@
+import { Fields, Numeric, Select, Text } from "../forms/fields.js";
+import { At } from "../forms/form.js";
+import { html } from "../lib/dom.js";
+import { Section } from "../manage/parts.js";
+
+export const DECISIONS = { flow: "Flow", faq: "FAQ", human: "Asks for a person" };
+const THRESHOLDS = { ...DECISIONS, helpDesk: "Help desk", language: "Language" };
+const MODES = { off: "Off", shadow: "Shadow: record its decisions only", routing: "Routing: act on its decisions" };
+
+export const Routing = ({ models }) =>
+  html`<${At} name="assistant">
+    <${Section} title="Router" about="What picks the flow or FAQ for a message. Keywords decide whenever it cannot.">
+      <${Fields}>
+        <${Text} name="classifierModel" label="Classifier" placeholder="Keywords only"
+          suggestions=${["embeddings", ...models]}
+          hint="A provider/model, or “embeddings” to learn from the examples with no language model." />
+        <${Numeric} name="thresholds.similarity" label="Least similarity"
+          hint="From 0 to 1. Embeddings pick nothing when no example is this near." />
+      <//>
+    <//>
+    <${Section} title="Pre-flight" about="One model call that answers several questions before routing.">
+      <${Select} name="preflight" label="Mode" none="As the server's variables say" options=${MODES}
+        hint="Start in shadow mode and read the report. It acts on an answer from these confidences up:" />
+      <${Fields}>
+        ${Object.entries(THRESHOLDS).map(([name, label]) => html`<${Numeric} name="thresholds.${name}" label=${label} />`)}
+      <//>
+    <//>
+  <//>`;

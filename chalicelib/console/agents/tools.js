@@ -1,0 +1,55 @@
+import { withValue } from "../forms/draft.js";
+import { Checkbox, Choices, Group } from "../forms/fields.js";
+import { useField } from "../forms/form.js";
+import { html } from "../lib/dom.js";
+import { useLoad } from "../lib/hooks.js";
+import { api } from "../lib/session.js";
+import { Badge, Loaded } from "../lib/ui.js";
+import { Section } from "../manage/parts.js";
+
+async function loadOffers() {
+  const lists = ["/v1/toolkits", "/v1/mcp-servers", "/v1/knowledge/bases"];
+  return Object.assign({}, ...(await Promise.all(lists.map((list) => api.get(list)))));
+}
+
+function Switches({ toolkits, servers }) {
+  const { value: switches = {}, set } = useField("defaultSettings.enabledTools");
+  /** A tool's own switch is kept only where it differs from its server's. */
+  const box = (key, label, hint, inherited = false) =>
+    html`<${Checkbox} key=${key} label=${label} hint=${hint} checked=${switches[key] ?? inherited}
+      onChange=${(on) => set(withValue(switches, [key], on === inherited ? undefined : on))} />`;
+  function toolBox(tool, inherited) {
+    const label = html`${tool.displayName} ${tool.requiresApproval && html`<${Badge} tone="warn">Asks first<//>`}`;
+    return box(tool.name, label, html`<span class="clamp">${tool.description}</span>`, inherited);
+  }
+  const group = (label, boxes, hint) =>
+    html`<${Group} label=${label} hint=${hint}><div class="choices tools">${boxes}</div><//>`;
+  const toolsOf = (wanted) => toolkits.filter(wanted).flatMap((kit) => kit.tools);
+  const functions = toolsOf((kit) => kit.source === "function");
+  const known = [...servers.map((server) => server.id), ...toolsOf(() => true).map((tool) => tool.name)];
+  const absent = Object.keys(switches).filter((key) => switches[key] && !known.includes(key));
+  return html`
+    ${group("Built in", toolsOf((kit) => kit.source === "embedded").map((tool) => toolBox(tool)))}
+    ${functions.length > 0 && group("Functions", functions.map((tool) => toolBox(tool)))}
+    ${servers.map(({ id, name }) => {
+      const tools = toolsOf((kit) => kit.source === "mcp" && kit.id === id);
+      const boxes = [box(id, `All tools of ${name}`), ...tools.map((tool) => toolBox(tool, switches[id]))];
+      return group(name, boxes, !tools.length && "Its tools are listed here while it is connected.");
+    })}
+    ${absent.length > 0 && group("Not available now", absent.map((key) => box(key, key)))}
+  `;
+}
+
+export function Tools() {
+  const more = html`Add more as <a href="#/functions">functions</a> or <a href="#/mcp">MCP servers</a>.`;
+  const none = html`There are none yet. <a href="#/knowledge">Create one</a> and drop files into it.`;
+  return html`<${Loaded} from=${useLoad(loadOffers)}>
+    ${({ bases, ...offers }) => html`
+      <${Section} title="Knowledge" about="It searches these, and cites what it finds.">
+        <${Choices} name="defaultSettings.knowledgeBaseIds" label="Knowledge bases" hint=${!bases.length && none}
+          options=${bases.map((base) => [base.id, base.name])} />
+      <//>
+      <${Section} title="Tools" about=${more}><${Switches} ...${offers} /><//>
+    `}
+  <//>`;
+}

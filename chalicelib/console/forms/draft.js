@@ -1,0 +1,43 @@
+// A form's draft is the record itself, never changed in place. A path is a list of keys and indexes.
+
+/** Stands in a draft for text that is not yet JSON, so that it outlives its field and stops the save. */
+export class Unparsed {
+  constructor(text, message) {
+    Object.assign(this, { text, message });
+  }
+}
+
+const isObject = (value) => value?.constructor === Object;
+
+export const valueAt = (draft, path) => path.reduce((value, key) => value?.[key], draft);
+
+export function withValue(draft, [key, ...rest], value) {
+  if (key === undefined) return value;
+  const inner = withValue(draft?.[key], rest, value);
+  if (Array.isArray(draft)) return draft.with(key, inner);
+  const changed = { ...draft, [key]: inner };
+  if (inner === undefined) delete changed[key];
+  return changed;
+}
+
+/** The merge patch that makes `after` of `before`: only what differs, and null for what is gone. */
+export function mergePatch(before, after) {
+  const changes = Object.keys({ ...before, ...after }).flatMap((key) => {
+    const [old, value] = [before[key], after[key]];
+    if (JSON.stringify(old) === JSON.stringify(value)) return [];
+    return [[key, isObject(old) && isObject(value) ? mergePatch(old, value) : (value ?? null)]];
+  });
+  return Object.fromEntries(changes);
+}
+
+/** In the form of the server's `details`. */
+export function unparsedIn(value, path = []) {
+  if (value instanceof Unparsed) return [{ path: path.join("."), message: value.message }];
+  if (!value || typeof value !== "object") return [];
+  return Object.entries(value).flatMap(([key, inner]) => unparsedIn(inner, [...path, key]));
+}
+
+export const isWithin = (problem, path) => `${problem.path}.`.startsWith(`${path}.`);
+
+export const pick = (record, names) =>
+  Object.fromEntries(Object.entries(record).filter(([name]) => names.includes(name)));

@@ -1,0 +1,79 @@
+// Fields for many values.
+import { html, Icon, useLayoutEffect, useState } from "../lib/dom.js";
+import { Badge, Button } from "../lib/ui.js";
+import { isWithin } from "./draft.js";
+import { Group, MASK, Problems, useTyped } from "./fields.js";
+import { At, useField, useForm } from "./form.js";
+
+/**
+ * A list of records, of which one is open. `children(entry)` draws its fields, and `summary(entry)` gives its
+ * [title, detail].
+ */
+export function Entries({ name, noun, fresh, summary, ordered, children }) {
+  const { value: entries = [], set, path, problems } = useField(name);
+  const { failure } = useForm();
+  const [open, setOpen] = useState();
+  const isWrong = (index) => problems.some((problem) => isWithin(problem, [...path, index].join(".")));
+  useLayoutEffect(() => {
+    if (problems.length) setOpen(entries.findIndex((_, index) => isWrong(index)));
+  }, [failure]);
+
+  const change = (changed, opened) => (set(changed), setOpen(opened));
+  const remove = (index) => change(entries.toSpliced(index, 1), open === index ? undefined : open - (open > index));
+  function raise(index) {
+    const swapped = entries.with(index - 1, entries[index]).with(index, entries[index - 1]);
+    change(swapped, { [index]: index - 1, [index - 1]: index }[open] ?? open);
+  }
+
+  function draw(entry, index) {
+    const [title, detail] = summary(entry);
+    const place = `${noun} ${index + 1}`;
+    return html`<div class="entry" role="group" aria-label=${place}>
+      <div class="entry-head">
+        <button type="button" aria-expanded=${open === index} onClick=${() => setOpen(open === index ? -1 : index)}>
+          <${Icon} name=${open === index ? "chevron-down" : "chevron-right"} />
+          <b>${title || `New ${noun}`}</b><span class="muted">${detail}</span>
+          ${isWrong(index) && html`<${Badge} tone="error">Check this<//>`}
+        </button>
+        ${ordered && index > 0 &&
+        html`<${Button} kind="quiet small" icon="arrow-up" label="Move ${place} up" onClick=${() => raise(index)} />`}
+        <${Button} kind="quiet small" icon="trash-2" label="Remove ${place}" onClick=${() => remove(index)} />
+      </div>
+      ${open === index && html`<div class="stack"><${At} name=${[...name.split("."), index]}>${children(entry)}<//></div>`}
+    </div>`;
+  }
+
+  return html`<div class="entries">
+    ${entries.map(draw)}
+    <div class="about"><${Problems} problems=${problems.filter((problem) => problem.path === path.join("."))} /></div>
+    <${Button} kind="small" icon="plus" onClick=${() => change([...entries, fresh], entries.length)}>Add ${noun}<//>
+  </div>`;
+}
+
+function objectOf(rows) {
+  const named = rows.filter(([key]) => key.trim());
+  return named.length ? Object.fromEntries(named.map(([key, value]) => [key.trim(), value])) : undefined;
+}
+
+/** Names with a text each. A stored secret belongs to its name, so that name cannot be edited. */
+export function Pairs({ name, label, hint, noun, secret }) {
+  const field = useField(name);
+  const [rows, setRows] = useTyped(field, (value) => Object.entries(value ?? {}), objectOf);
+  const edit = (index, column) => (event) => setRows(rows.with(index, rows[index].with(column, event.target.value)));
+  return html`<${Group} label=${label} hint=${hint} problems=${field.problems}>
+    <div class="entries">
+      ${rows.map(
+        ([key, value], index) => html`<div class="pair">
+          <input aria-label="Name of ${noun} ${index + 1}" placeholder="Name" value=${key} readonly=${value === MASK}
+            onInput=${edit(index, 0)} />
+          <input aria-label="Value of ${noun} ${index + 1}" placeholder="Value" type=${secret ? "password" : "text"}
+            autocomplete="off" value=${typeof value === "string" ? value : JSON.stringify(value)}
+            onInput=${edit(index, 1)} />
+          <${Button} kind="quiet" icon="x" label="Remove ${noun} ${index + 1}"
+            onClick=${() => setRows(rows.toSpliced(index, 1))} />
+        </div>`,
+      )}
+      <${Button} kind="small" icon="plus" onClick=${() => setRows([...rows, ["", ""]])}>Add ${noun}<//>
+    </div>
+  <//>`;
+}

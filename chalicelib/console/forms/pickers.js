@@ -1,0 +1,22 @@
+// Fields whose choices come from the server or the browser.
+import { html } from "../lib/dom.js";
+import { useLoad } from "../lib/hooks.js";
+import { api } from "../lib/session.js";
+import { Text } from "./fields.js";
+
+export const agentName = (agent) => agent.branding.name ?? agent.id;
+
+/** Gives [id, name] for each. */
+export function useAgentOptions() {
+  const agents = useLoad(() => api.get("/v1/agents")).data?.agents ?? [];
+  return agents.map((agent) => [agent.id, agentName(agent)]);
+}
+
+/** Listing them asks every provider, so a view does it once for all its fields. */
+export function useModelNames(deps) {
+  const models = useLoad(() => api.get("/v1/models"), deps).data?.models ?? [];
+  return models.map((model) => `${model.provider}/${model.id}`);
+}
+
+export const TimeZone = (props) =>
+  html`<${Text} label="Time zone" suggestions=${["UTC", ...Intl.supportedValuesOf("timeZone")]} ...${props} />`;

@@ -1,0 +1,54 @@
+import { useAgentOptions } from "../forms/pickers.js";
+import { html, useMemo, useState } from "../lib/dom.js";
+import { duration, number } from "../lib/format.js";
+import { path } from "../lib/http.js";
+import { Button, Empty, Loaded, Page } from "../lib/ui.js";
+import { usePages } from "../manage/paging.js";
+import { Filter, Status, Table, Title, When } from "../manage/parts.js";
+import { usePolling, useRecords } from "../manage/records.js";
+
+const STATUSES = { running: "Running", completed: "Completed", error: "Error", cancelled: "Cancelled" };
+const HOURS = { 1: "Last hour", 24: "Last 24 hours", 168: "Last 7 days", 720: "Last 30 days" };
+
+export const RunStatus = ({ run }) => html`<${Status} value=${(run.status === "running" && run.phase) || run.status} />`;
+export const timeTaken = (run) => run.finishedAt && duration(new Date(run.finishedAt) - new Date(run.createdAt));
+
+export function RunList({ linked }) {
+  const [filters, setFilters] = useState(linked);
+  const { hours, ...query } = filters;
+  const since = useMemo(() => hours && new Date(Date.now() - hours * 3600_000).toISOString(), [hours]);
+  const [page, pager] = usePages("/v1/runs", { ...query, since });
+  usePolling(page, page.data?.runs.some((run) => run.status === "running"));
+  const agents = useAgentOptions();
+  const triggers = useRecords("/v1/triggers", "triggers").data?.map((trigger) => [trigger.id, trigger.name]) ?? [];
+
+  const columns = {
+    Run: (run) => html`<${Title} href=${path`#/runs/${run.runId}`} about=${(run.error ?? run.content)?.slice(0, 300)}>
+      ${new Map(agents).get(run.agentId) ?? run.agentId ?? "Workflow"}
+    <//>`,
+    Status: (run) => html`<${RunStatus} run=${run} />`,
+    Started: (run) => html`<${When} at=${run.createdAt} />`,
+    Time: timeTaken,
+    Tokens: (run) => number(run.usage.totalTokens),
+  };
+  const filter = (name, label, none, options) => html`<${Filter} label=${label} none=${none} options=${options}
+    value=${filters[name]} onChange=${(value) => setFilters({ ...filters, [name]: value })} />`;
+  const empty = Object.values(filters).some(Boolean)
+    ? html`<${Empty} icon="search" title="No run matches"
+        action=${html`<${Button} onClick=${() => setFilters({})}>Clear the filters<//>`} />`
+    : html`<${Empty} icon="activity" title="No runs yet" action=${html`<a class="button" href="#/chat">Start a chat</a>`}>
+        Every answer is a run, whether it was asked for in a chat, through the API or by a trigger.
+      <//>`;
+  return html`<${Page} title="Runs" about="What agents and workflows have done, newest first."
+    actions=${html`<${Button} icon="refresh-cw" onClick=${page.reload}>Refresh<//>`}>
+    <div class="filters">
+      ${filter("status", "Status", "Any status", STATUSES)} ${filter("agentId", "Agent", "Any agent", agents)}
+      ${filter("triggerId", "Trigger", "Any trigger", triggers)} ${filter("hours", "Period", "Any time", HOURS)}
+    </div>
+    <${Loaded} from=${page}>
+      ${({ runs }) => html`<${Table} label="Runs" rows=${runs} columns=${columns} numeric=${["Time", "Tokens"]}
+        empty=${empty} />`}
+    <//>
+    ${pager}
+  <//>`;
+}

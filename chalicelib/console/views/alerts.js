@@ -1,0 +1,38 @@
+import { Drift } from "../agents/preflight.js";
+import { html } from "../lib/dom.js";
+import { path } from "../lib/http.js";
+import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
+import { When, words } from "../manage/parts.js";
+import { useRecords } from "../manage/records.js";
+
+function Alert({ alert, onDismiss }) {
+  const drifted = alert.type === "preflight_drift";
+  return html`<article class="card stack" aria-label=${words(alert.type)}>
+    <div class="row">
+      <${Badge} tone="error">${words(alert.type)}<//>
+      <span class="muted small"><${When} at=${alert.updatedAt} />${alert.count > 1 && `, ${alert.count} times in all`}</span>
+    </div>
+    <p>${alert.message}</p>
+    ${drifted && html`<${Drift} changes=${alert.details} />`}
+    <div class="row">
+      ${alert.runId && html`<a class="button small" href=${path`#/runs/${alert.runId}`}>Open the run</a>`}
+      ${alert.agentId &&
+      html`<a class="button small" href=${path`#/agents/${alert.agentId}/${drifted ? "preflight" : ""}`}>Open the agent</a>`}
+      ${alert.triggerId && html`<a class="button small" href="#/triggers">Open triggers</a>`}
+      <${Button} kind="quiet small" icon="check" onClick=${onDismiss}>Dismiss<//>
+    </div>
+  </article>`;
+}
+
+export default function Alerts() {
+  const alerts = useRecords("/v1/alerts", "alerts");
+  const dismiss = (alert) => alerts.remove(alert).then(() => dispatchEvent(new Event("alerts")));
+  const newestFirst = (all) => all.toSorted((one, other) => other.updatedAt.localeCompare(one.updatedAt));
+  const empty = html`<${Empty} icon="circle-check" title="Nothing needs you">
+    A failed trigger, an undelivered hand-over or a drifting assistant would show here.
+  <//>`;
+  const draw = (alert) => html`<${Alert} key=${alert.id} alert=${alert} onDismiss=${() => dismiss(alert)} />`;
+  return html`<${Page} title="Alerts" about="What went wrong while nobody was watching.">
+    <${Loaded} from=${alerts}>${(all) => (all.length ? newestFirst(all).map(draw) : empty)}<//>
+  <//>`;
+}

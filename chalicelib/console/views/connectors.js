@@ -1,0 +1,82 @@
+import { html, root } from "../lib/dom.js";
+import { useLoad, useWindowEvent } from "../lib/hooks.js";
+import { path } from "../lib/http.js";
+import { api } from "../lib/session.js";
+import { Button, Empty, Loaded, Page, toast } from "../lib/ui.js";
+import { Report, Section, Status, Table, Title, Value, When, words } from "../manage/parts.js";
+import { DeleteButton, useDialog, usePolling, useRecords } from "../manage/records.js";
+
+const nameOf = (connector) => connector.email ?? connector.account ?? connector.provider;
+
+function SetUp({ service, onClose }) {
+  const prefix = `SKERRY_OAUTH_${service.id.toUpperCase()}`;
+  return html`<${Report} title="Set up ${service.name}" wide onClose=${onClose}>
+    <p>Register an OAuth app at ${service.name}, then start the server with the app's id and secret.</p>
+    <${Value} label="Redirect URI" text="${root}/auth/${service.id}/callback" />
+    <${Value} label="Variables" text="${prefix}_CLIENT_ID=… ${prefix}_CLIENT_SECRET=…" />
+  <//>`;
+}
+
+/** A link that the user follows, since a browser may block a window that opens after a request. */
+function Consent({ service, onClose }) {
+  const started = useLoad(() => api.post(path`/auth/${service.id}/start`, {}));
+  return html`<${Report} title="Connect ${service.name}" onClose=${onClose}>
+    <p>Sign in at ${service.name} in a new tab and allow access. The account then appears here.</p>
+    <${Loaded} from=${started}>
+      ${({ authorizationUrl }) => html`<a class="button" href=${authorizationUrl} target="_blank" rel="noreferrer">
+        Continue to ${service.name}
+      </a>`}
+    <//>
+  <//>`;
+}
+
+export default function Connectors() {
+  const connectors = useRecords("/v1/connectors", "connectors");
+  const catalog = useRecords("/v1/connectors/catalog", "catalog");
+  const [dialog, open] = useDialog();
+  usePolling(connectors, Boolean(dialog));
+  useWindowEvent("focus", connectors.reload);
+  const serviceOf = ({ provider }) => catalog.data?.find(({ id }) => id === provider) ?? { id: provider, name: provider };
+
+  async function test(connector) {
+    const { health } = await api.post(connectors.at(connector, "/test"));
+    await connectors.reload();
+    if (health.status !== "healthy") throw new Error(health.error ?? `${words(health.status)}. Connect it again.`);
+    toast(`${nameOf(connector)} works.`);
+  }
+  const columns = {
+    Account: (each) => html`<${Title} about=${each.scopes.map((scope) => scope.split("/").at(-1)).join(", ")}>
+      ${nameOf(each)}
+    <//>`,
+    Service: (each) => serviceOf(each).name,
+    Status: (each) => html`<${Status} value=${each.status} />`,
+    Connected: (each) => html`<${When} at=${each.createdAt} />`,
+  };
+  const actions = (each) => html`
+    ${each.status !== "active" &&
+    html`<${Button} kind="small" onClick=${() => open(Consent, { service: serviceOf(each) })}>Reconnect<//>`}
+    <${Button} kind="small" label="Test ${nameOf(each)}" onClick=${() => test(each)}>Test<//>
+    <${DeleteButton} verb="Disconnect" name=${nameOf(each)} onDelete=${() => connectors.remove(each)}
+      consequence="Its tokens are forgotten. The grant stays at the service until you remove it there." />
+  `;
+  function tile(service) {
+    const [verb, Step] = service.configured ? ["Connect", Consent] : ["Set up", SetUp];
+    return html`<div class="card">
+      <div><${Title} about=${words(service.category)}>${service.name}<//></div>
+      <${Button} kind="small ${service.configured ? "primary" : ""}" label="${verb} ${service.name}"
+        onClick=${() => open(Step, { service })}>${verb}<//>
+    </div>`;
+  }
+  const empty = html`<${Empty} icon="link" title="No accounts connected">
+    Connect Google for the mail and calendar tools, or any of these for an MCP server to sign in with.
+  <//>`;
+  return html`<${Page} title="Connectors" about="Accounts at other services that agents can act through.">
+    <${Loaded} from=${connectors}>
+      ${(all) => html`<${Table} label="Accounts" rows=${all} columns=${columns} actions=${actions} empty=${empty} />`}
+    <//>
+    <${Section} title="Services">
+      <${Loaded} from=${catalog}>${(all) => html`<div class="tiles">${all.map(tile)}</div>`}<//>
+    <//>
+    ${dialog}
+  <//>`;
+}

@@ -1,0 +1,97 @@
+import { Code, Fields, Json, Numeric, Select, Text } from "../forms/fields.js";
+import { Form, saveButtons, Submit, useForm } from "../forms/form.js";
+import { html, useState } from "../lib/dom.js";
+import { useLoad } from "../lib/hooks.js";
+import { path } from "../lib/http.js";
+import { api } from "../lib/session.js";
+import { Empty, Loaded, Page, toast } from "../lib/ui.js";
+import { Output, Section, Table, Title, When } from "../manage/parts.js";
+import { DeleteButton, NewButton, useRecords } from "../manage/records.js";
+
+const BACK = { href: "#/functions", title: "Functions" };
+const LANGUAGES = { javascript: "JavaScript", python: "Python" };
+const SOURCES = {
+  javascript: { placeholder: "return input.a + input.b;", hint: "A function's body: it sees input, and returns." },
+  python: { placeholder: 'result = input["a"] + input["b"]', hint: "It sees input, and sets result." },
+};
+const SAMPLES = { string: "", number: 0, integer: 0, boolean: false, array: [], object: {} };
+const COLUMNS = {
+  Name: (each) => html`<${Title} href=${path`#/functions/${each.id}`} about=${each.description}>${each.name}<//>`,
+  Language: (each) => LANGUAGES[each.language],
+  Changed: (each) => html`<${When} at=${each.updatedAt} />`,
+};
+
+const Definition = () =>
+  html`<${Section} title="Definition">
+    <${Fields}>
+      <${Text} name="name" label="Name" hint="Its name as a tool: letters, digits, _ and -." />
+      <${Select} name="language" label="Language" options=${LANGUAGES} />
+      <${Numeric} name="timeoutMs" label="Time limit, in ms" placeholder="The language's own" />
+    <//>
+    <${Text} name="description" label="Description" hint="The model reads this to decide when to call it." />
+    <${Code} name="source" label="Source" rows="10" wrap="off" ...${SOURCES[useForm().draft.language]} />
+    <${Json} name="inputSchema" label="Input schema" rows="6" hint="A JSON Schema." />
+  <//>`;
+
+function Trial({ target, schema }) {
+  const [ending, setEnding] = useState();
+  const sample = Object.entries(schema.properties ?? {}).map(([name, { type }]) => [name, SAMPLES[type] ?? null]);
+  async function run(draft) {
+    setEnding();
+    setEnding(await api.post(`${target}/execute`, draft));
+  }
+  return html`<${Section} title="Try it" about="Runs the function as it was last saved.">
+    <${Form} value=${{ input: Object.fromEntries(sample) }} onSave=${run}
+      footer=${({ busy }) => html`<div><${Submit} busy=${busy} icon="play">Run<//></div>`}>
+      <${Json} name="input" label="Input" />
+    <//>
+    ${ending && html`<${Output} label="Result" value=${JSON.stringify(ending.result, null, 2)} />`}
+    ${ending?.logs && html`<${Output} label="Printed" value=${ending.logs} />`}
+  <//>`;
+}
+
+function NewFunction() {
+  async function create(draft) {
+    location.hash = path`#/functions/${(await api.post("/v1/functions", draft)).function.id}`;
+  }
+  const value = { language: "javascript", inputSchema: { type: "object", properties: {} } };
+  return html`<${Page} title="New function" back=${BACK}>
+    <${Form} bar value=${value} onSave=${create} footer=${saveButtons}><${Definition} /><//>
+  <//>`;
+}
+
+function FunctionPage({ id }) {
+  const target = path`/v1/functions/${id}`;
+  const loaded = useLoad(() => api.get(target), [id]);
+  const saved = loaded.data?.function;
+  if (!saved) return html`<${Page} title="Function" back=${BACK}><${Loaded} from=${loaded} /><//>`;
+  async function save(_, patch) {
+    const reply = await api.patch(target, patch);
+    await loaded.reload();
+    toast("Saved.");
+    return reply.function;
+  }
+  const remove = html`<${DeleteButton} name=${saved.name} consequence="Agents can no longer call it."
+    onDelete=${() => api.remove(target).then(() => (location.hash = BACK.href))} />`;
+  return html`<${Page} title=${saved.name} back=${BACK} actions=${remove}>
+    <${Form} bar value=${saved} onSave=${save} footer=${saveButtons}><${Definition} /><//>
+    <${Trial} target=${target} schema=${saved.inputSchema} />
+  <//>`;
+}
+
+function FunctionList() {
+  const empty = html`<${Empty} icon="code" title="No functions yet">
+    Write a few lines of JavaScript or Python, and switch them on as an agent's tool.
+  <//>`;
+  return html`<${Page} title="Functions" about="Your own code, run in a sandbox when an agent calls it."
+    actions=${html`<${NewButton} onClick=${() => (location.hash = "#/functions/new")}>New function<//>`}>
+    <${Loaded} from=${useRecords("/v1/functions", "functions")}>
+      ${(all) => html`<${Table} label="Functions" rows=${all} columns=${COLUMNS} empty=${empty} />`}
+    <//>
+  <//>`;
+}
+
+export default function Functions({ parts: [id] }) {
+  if (!id) return html`<${FunctionList} />`;
+  return id === "new" ? html`<${NewFunction} />` : html`<${FunctionPage} key=${id} id=${id} />`;
+}

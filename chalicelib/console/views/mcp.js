@@ -1,0 +1,51 @@
+import { html } from "../lib/dom.js";
+import { useLoad } from "../lib/hooks.js";
+import { api } from "../lib/session.js";
+import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
+import { Table, Title } from "../manage/parts.js";
+import { DeleteButton, EditButton, NewButton, Switch, useDialog, useRecords } from "../manage/records.js";
+import { kindOf, KINDS, ServerEditor } from "../mcp/editor.js";
+import { ServerTools } from "../mcp/tools.js";
+
+const addressOf = (server) => server.specPath ?? server.url ?? [server.command, ...(server.args ?? [])].join(" ");
+
+export default function McpServers() {
+  const servers = useRecords("/v1/mcp-servers", "servers");
+  const [dialog, open] = useDialog();
+  // A deployment keeps no processes, and refuses this.
+  const processes = useLoad(() => api.get("/v1/mcp-servers/processes"), [servers.data, Boolean(dialog)]);
+  const isRunning = (server) => processes.data?.processes.some((each) => each.id === server.id && each.running);
+
+  function processOf(server) {
+    if (kindOf(server) !== "local" || !processes.data) return null;
+    const [state, verb, action] = isRunning(server) ? ["Running", "Stop", "/stop"] : ["Stopped", "Start", "/start"];
+    return html`<span class="row">
+      <${Badge} tone=${isRunning(server) ? "ok" : ""}>${state}<//>
+      <${Button} kind="small" disabled=${!server.enabled} label="${verb} ${server.name}"
+        onClick=${() => api.post(servers.at(server, action)).then(processes.reload)}>${verb}<//>
+    </span>`;
+  }
+  const columns = {
+    Name: (server) => html`<${Title} about=${addressOf(server)}>${server.name}<//>`,
+    Kind: (server) => KINDS[kindOf(server)],
+    Process: processOf,
+    On: (server) => html`<${Switch} label="${server.name} is on" on=${server.enabled}
+      onChange=${(enabled) => servers.change(server, { enabled })} />`,
+  };
+  const actions = (server) => html`
+    <${Button} kind="quiet" icon="wrench" label="Tools of ${server.name}" disabled=${!server.enabled}
+      onClick=${() => open(ServerTools, { server, servers })} />
+    <${EditButton} name=${server.name} onClick=${() => open(ServerEditor, { server, servers })} />
+    <${DeleteButton} name=${server.name} consequence="Agents lose its tools." onDelete=${() => servers.remove(server)} />
+  `;
+  const empty = html`<${Empty} icon="plug" title="No MCP servers yet">
+    Add a command, a URL or an OpenAPI document, then switch its tools on for an agent.
+  <//>`;
+  return html`<${Page} title="MCP servers" about="Tools from other programs and services."
+    actions=${html`<${NewButton} onClick=${() => open(ServerEditor, { servers })}>New server<//>`}>
+    <${Loaded} from=${servers}>
+      ${(all) => html`<${Table} label="MCP servers" rows=${all} columns=${columns} actions=${actions} empty=${empty} />`}
+    <//>
+    ${dialog}
+  <//>`;
+}

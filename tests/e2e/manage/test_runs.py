@@ -1,0 +1,82 @@
+import re
+import threading
+
+from playwright.sync_api import expect
+
+from tests.support.console import fill, go, portrait, press, row, submit
+from tests.support.server import ok, unique
+from tests.support.vendors import Call, Fail, Say
+
+
+def test_runs_are_filtered_and_one_shows_its_steps(page, embedded, model, marker):
+    model.script(marker, Say(calls=[Call("calculator", {"expression": "6 * 7"})]), Say("It is **42**."))
+    model.script(failing := unique("marker"), Fail(400, "No such luck"))
+    answer = embedded.ask(marker, agentId=embedded.agent(enabledTools={"calculator": True}))
+    embedded.finished(embedded.submit(failing)["runId"])
+    go(page, "runs")
+    expect(row(page, "No such luck")).to_be_visible()
+    portrait(page, "runs")
+    fill(page, {"Status": "Completed", "Period": "Last hour"})
+    expect(row(page, "It is")).to_be_visible()
+    expect(row(page, "No such luck")).to_have_count(0)
+
+    row(page, "It is").get_by_role("link").click()
+    page.get_by_role("region", name="Steps").get_by_text("calculator").click()
+    expect(page.get_by_role("group", name="Result")).to_contain_text('"value": 42')
+    expect(page.get_by_role("link", name="Open the thread")).to_have_attribute("href", f"#/chat/{answer['threadId']}")
+    portrait(page, "run")
+
+
+def test_a_waiting_run_is_approved_then_cancelled(page, embedded, model, marker):
+    model.script(marker, Say(calls=[Call("risky")]), Say("Still going", hold=(release := threading.Event())))
+    run_id = embedded.submit(marker, agentId=embedded.agent(enabledTools={"risky": True}))["runId"]
+    go(page, f"runs/{run_id}")
+    press(page, "Allow once")
+    embedded.wait_for_event(run_id, "TOOL_CALL_COMPLETED")
+    press(page, "Cancel run")
+    expect(page.get_by_text("Cancelled", exact=True)).to_be_visible()
+    release.set()
+    assert embedded.run(run_id)["status"] == "cancelled"
+
+
+def test_a_workflow_is_drawn_as_its_graph_while_it_runs(page, embedded, model):
+    prompts = {name: unique("marker") for name in ("verdict", "plan", "pros", "cons", "summary")}
+    parents = {"pros": ["plan"], "cons": ["plan"], "verdict": ["pros", "cons"], "summary": ["pros"]}
+    model.script(prompts["pros"], Say("It is healthy.", hold=(release := threading.Event())))
+    model.script(prompts["cons"], Fail(400))
+    nodes = [{"id": n, "agentId": "general", "prompt": p, "dependsOn": parents.get(n, [])} for n, p in prompts.items()]
+    run_id = ok(embedded.api.post("/workflows/execute", json={"graph": {"nodes": nodes}, "mode": "async"}), 202)[
+        "runId"
+    ]
+
+    def node(name):
+        return page.get_by_role("button", name=re.compile(f"^{name} "))
+
+    go(page, f"runs/{run_id}")
+    for name, status in {"plan": "Completed", "pros": "Running", "cons": "Error", "summary": "Waiting"}.items():
+        expect(node(name)).to_contain_text(status)
+    release.set()
+    expect(node("summary")).to_contain_text("Completed")
+    expect(node("verdict")).to_contain_text("Skipped")
+    expect(page.get_by_role("region", name="Graph").locator("path")).to_have_count(5)
+    plan, pros, cons, verdict = (node(name).bounding_box()["x"] for name in ("plan", "pros", "cons", "verdict"))
+    assert plan < pros == cons < verdict
+    node("pros").click()
+    expect(page.get_by_role("group", name="Output")).to_contain_text("It is healthy.")
+    portrait(page, "run-workflow")
+
+
+def test_usage_is_charted_and_costs_follow_the_prices(page, embedded, model, marker):
+    name = f"openai-compatible/{unique('v1.')}"
+    model.script(marker, Say("one two three"))
+    usage = embedded.ask(marker, model=name)["usage"]
+    go(page, "usage")
+    expect(page.get_by_role("img", name=f"{usage['inputTokens']} in, 3 out")).to_be_visible()
+    page.get_by_role("link", name="Set prices").click()
+    press(page, name)
+    submit(page, {"Input": "0", "Output": "2000000"})
+    portrait(page, "settings-prices")
+    go(page, "usage")
+    fill(page, {"Group by": "Model"})
+    expect(row(page, name).get_by_role("cell").last).to_have_text("6.00")
+    portrait(page, "usage")

@@ -1,0 +1,87 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import console
+from tests.support.console import expect_problem, field, fill, go, portrait, press, row, save, submit, tab
+from tests.support.server import TOKEN, Server, ok
+from tests.support.vendors import Say, key_of
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """These tests change the whole server's settings. It starts with no provider."""
+    with Server(tmp_path_factory.mktemp("settings")) as server:
+        yield server
+
+
+@pytest.fixture
+def page(browser, server):
+    with console(browser, server) as page:
+        go(page, "settings")
+        yield page
+
+
+def test_with_the_api_switched_off_the_token_is_refused(page, server):
+    expect(page.get_by_role("group", name="API token")).not_to_contain_text(TOKEN)
+    portrait(page, "settings-api")
+    press(page, "Show the token")
+    expect(page.get_by_role("group", name="API token")).to_contain_text(TOKEN)
+    switch = page.get_by_role("switch", name="Public API")
+    switch.click()
+    expect(switch).not_to_be_checked()
+    assert ok(server.api.get("/agents"), 403)["code"] == "public_api_disabled"
+    expect(switch).to_have_attribute("aria-busy", "false")
+    switch.press("Space")
+    expect(switch).to_be_checked()
+    ok(server.api.get("/agents"))
+
+
+def test_a_saved_key_and_default_model_answer_the_next_run(page, server, model, marker):
+    page.get_by_role("tab", name="API access").press("ArrowRight")
+    press(page, "Edit Anthropic")
+    submit(page, {"API key": key_of("anthropic"), "Base URL": model.url("anthropic")})
+    press(page, "Test Anthropic")
+    expect(page.get_by_text(re.compile(r"Anthropic lists \d+ model"))).to_be_visible()
+    fill(page, {"Model": "nobody/claude"})
+    press(page, "Save")
+    expect_problem(field(page, "Model"), re.compile("named type/id"))
+    fill(page, {"Model": "anthropic/claude"})
+    save(page)
+    portrait(page, "settings-models")
+    model.script(marker, Say("Hello."))
+    assert server.run(server.ask(marker)["runId"])["model"] == "anthropic/claude"
+
+    press(page, "Edit Anthropic")
+    submit(page, {"API key": ""})
+    expect(row(page, "Anthropic")).to_contain_text("No key")
+
+
+def test_approval_modes_and_tiers_gate_a_tool_until_they_are_taken_away(page, server):
+    def calculate():
+        return server.api.post("/tools/calculator/invoke", json={"input": {"expression": "1"}})
+
+    tab(page, "Tools")
+    fill(page, {"Approval of calculator": "Always ask", "Tier of gmail.send": "pro"})
+    save(page)
+    portrait(page, "settings-tools")
+    ok(calculate(), 403)
+    assert ok(server.app.get("/app/settings"))["settings"]["toolTiers"] == {"gmail.send": "pro"}
+    fill(page, {"Approval of calculator": "Default", "Tier of gmail.send": "Default"})
+    save(page)
+    ok(calculate())
+    assert ok(server.app.get("/app/settings"))["settings"]["toolTiers"] == {}
+
+
+def test_a_profile_is_made_changed_and_switched_to(page, server):
+    tab(page, "Profiles")
+    press(page, "New profile")
+    submit(page, {"Name": "Work", "Time zone": "Europe/Rome"})
+    press(page, "Edit Work")
+    submit(page, {"Tier": "pro"})
+    press(page, "Switch to Work")
+    expect(row(page, "Work")).to_contain_text("Active")
+    portrait(page, "settings-profiles")
+    active = ok(server.api.get("/profiles/active"))["profile"]
+    assert (active["name"], active["tier"], active["preferences"]["timezone"]) == ("Work", "pro", "Europe/Rome")
