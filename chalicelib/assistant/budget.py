@@ -1,7 +1,7 @@
 """The tokens that an assistant's visitors may spend in a day."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pydantic_core import to_json
 
@@ -13,6 +13,7 @@ from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import now
 
 OUTPUT_TOKENS = 2048
+"""The limit on each answer in a visitor's run."""
 BYTES_IN_A_TOKEN = 3
 KEPT_SECONDS = 2 * 86400
 
@@ -36,7 +37,7 @@ class Budget:
         key = Key(self.scope.partition(f"agent#{self.agent_id}"), f"budget#{now().date()}")
         await self._add(key, reserved, limit=self.daily_tokens)
         try:
-            reply = await models.complete(replace(request, max_output_tokens=OUTPUT_TOKENS), sink)
+            reply = await models.complete(request, sink)
         except ModelError:
             await self._add(key, -reserved)
             raise

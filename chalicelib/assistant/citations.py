@@ -87,7 +87,7 @@ class Proofreader:
             if self._sent:
                 self._sink(Delta("restart"))
             return message
-        self._send(self._held)
+        self._send(self._held if self._held or self._sent else message.text)  # a replayed reply has no deltas
         others = [part for part in message.parts if not isinstance(part, Text)]
         return Message(role="assistant", parts=[*others, Text(text=self._sent)])
 

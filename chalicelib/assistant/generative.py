@@ -40,7 +40,7 @@ async def generate(turn: Turn, step: str, action: BasicReply | SearchKnowledge, 
 async def _loop(turn: Turn, step: str, prompt: str, rounds: int) -> Failed | Waiting | None:
     work, settings = turn.work, turn.agent.default_settings
     tools = await _tools(turn) if rounds else {}
-    opening = await opening_request(work, settings)
+    opening = turn.capped(await opening_request(work, settings))
     messages, retrieved, spent = _conversation(opening.messages), list[Source](), 0
 
     for number in range(rounds + 1):

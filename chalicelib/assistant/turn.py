@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from chalicelib.assistant.budget import Budget, BudgetExhausted
+from chalicelib.assistant.budget import OUTPUT_TOKENS, Budget, BudgetExhausted
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Delta, Message, ModelError, ModelRequest, Reply, Sink, Text
 from chalicelib.resources.agents import Agent
@@ -106,6 +106,10 @@ class Turn:
 
         return await work.step(step, Effect, attempt, EFFECT_SECONDS)
 
+    def capped(self, request: ModelRequest) -> ModelRequest:
+        """The budget can reserve only for a call whose output has a limit."""
+        return request if self.work.brief.visitor_id is None else replace(request, max_output_tokens=OUTPUT_TOKENS)
+
     async def complete(self, request: ModelRequest, sink: Sink | None) -> Reply:
         models = self.work.runtime.models
         if self.work.brief.visitor_id is None:
@@ -117,7 +121,7 @@ class Turn:
     async def consult(self, step: str, request: ModelRequest) -> str | None:
         """A model's answer that the visitor never sees, or None if the call fails."""
         try:
-            reply = await ask_model(self.work, step, lambda: request, aloud=False, complete=self.complete)
+            reply = await ask_model(self.work, step, lambda: self.capped(request), aloud=False, complete=self.complete)
         except (ModelError, BudgetExhausted) as error:
             log.warning("Run %s goes on without its step %s (%s).", self.work.run.run_id, step, error.code)
             return None
