@@ -1,6 +1,7 @@
 """The whole service in one process: the gateway, queue delivery and the clock around the deployed handlers."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import AsyncIterator, Iterator
@@ -92,6 +93,7 @@ async def serve(host: str, port: int, backend: BackendName, data_dir: Path, sett
         ):
             address, port = listener.getsockname()[:2]
             installation.runtime.platform.exposed = bool(settings.public_url) or not ip_address(address).is_loopback
+            gc.freeze()  # what start-up made stays for good, so no collection need walk it
             welcome = asyncio.create_task(announce(*installation, host, port))
             try:
                 await _Server(Gateway(app, names)).serve([listener])

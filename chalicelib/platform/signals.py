@@ -11,18 +11,21 @@ class Listener:
     def __init__(self, poll_seconds: float) -> None:
         self._shortest = self._pause = poll_seconds
         self._heard = asyncio.Event()
+        self._was_told = False
 
     def notify(self) -> None:
         self._heard.set()
 
     def found_news(self) -> None:
-        self._pause = self._shortest
+        """News that came with a signal has its writer in this process, which will signal the next too."""
+        self._pause = LONGEST_POLL_SECONDS if self._was_told else self._shortest
 
     async def wait(self) -> None:
         """Returns on a signal since the last wait, or when it is time to poll. Polls slow down while nothing is new."""
         with suppress(TimeoutError):
             async with asyncio.timeout(self._pause):
                 await self._heard.wait()
+        self._was_told = self._heard.is_set()
         self._heard.clear()
         self._pause = min(self._pause * 1.5, LONGEST_POLL_SECONDS)
 

@@ -24,14 +24,16 @@ class Completion:
 
     async def run(self, names: Sequence[str], find: Callable[[str], Awaitable[Target]]) -> Reply:
         """When every model fails, the error has the code of the first, which is the one that was asked for."""
-        failures: dict[str, ModelError] = {}
+        # Not the errors themselves: their tracebacks would make a cycle that keeps the request in memory.
+        causes: list[str] = []
+        first_code = None
         for name in dict.fromkeys(names):
             try:
                 return await self._ask(partial(find, name))
             except ModelError as failure:
-                failures[name] = failure
-        message = " Then ".join(f"{name}: {failure}" for name, failure in failures.items())
-        raise ModelError(message, code=failures[names[0]].code)
+                causes.append(f"{name}: {failure}")
+                first_code = first_code or failure.code
+        raise ModelError(" Then ".join(causes), code=first_code)
 
     async def _ask(self, find: Callable[[], Awaitable[Target]]) -> Reply:
         target, request, backoff = await find(), self._request, Backoff(self._patience)

@@ -1,6 +1,7 @@
 """Settings of the whole installation that its own apps can change while it runs."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
@@ -63,8 +64,14 @@ class ServerSettings(Preferences):
 
 
 async def read_settings(table: Table) -> ServerSettings:
+    """Read each time, but parsed only when changed: callers share the result, and must not alter it."""
     item = await table.get(KEY)
-    return ServerSettings.model_validate_json(item.value if item else b"{}")
+    return _parsed(item.value if item else b"{}")
+
+
+@lru_cache(maxsize=1)
+def _parsed(stored: bytes) -> ServerSettings:
+    return ServerSettings.model_validate_json(stored)
 
 
 async def settings_write(table: Table, change: Callable[[ServerSettings], ServerSettings]) -> Put:

@@ -15,7 +15,7 @@ from chalicelib.resources.attachments import ATTACHMENTS, PASSED_PREFIX, StoredA
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import thread_partition
 from chalicelib.runs.runtime import AgentExtra
-from chalicelib.runs.transcript import opening_entries
+from chalicelib.runs.transcript import said_so_far
 from chalicelib.runs.work import Work
 
 WINDOW, SMALL_WINDOW = 32_000, 4_000
@@ -52,7 +52,7 @@ async def check_attachments(scope: Scope, ids: Sequence[str] | None) -> None:
 
 async def history_for(work: Work, model: str) -> list[Message]:
     """The turn's opening messages, with attachments in the form that this model takes."""
-    entries = await opening_entries(work.scope.table, work.run.thread_id, work.run.turn)
+    entries = await said_so_far(work.scope.table, work.run.thread_id, work.run.turn)
     messages = [entry.for_model() for entry in entries]
     if carrying := [(index, entry.attachments) for index, entry in enumerate(entries) if entry.attachments]:
         passed = work.brief.input.attachments or ()

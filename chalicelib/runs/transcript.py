@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.table import Key, Table, walk
+from chalicelib.platform.table import Item, Key, Table, walk
 from chalicelib.providers.messages import Message, Text, Thinking, ToolResult
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.shape import Shape, Time, new_id, now
@@ -44,10 +44,9 @@ def shown_input(arguments: str) -> JsonValue:
         return arguments
 
 
-class Entry(Shape):
-    id: str = Field(default_factory=lambda: new_id("msg"))
-    run_id: str
-    created_at: Time = Field(default_factory=now)
+class Said(Shape):
+    """What a model needs of an entry. Every turn reads the whole thread, so it parses no more than this."""
+
     message: Message
     page_context: str | None = None
     attachments: list[str] | None = None
@@ -57,6 +56,12 @@ class Entry(Shape):
             return self.message
         page = Text(text=f"<page_context>\n{self.page_context}\n</page_context>\n\n")
         return Message(role=self.message.role, parts=[page, *self.message.parts])
+
+
+class Entry(Said):
+    id: str = Field(default_factory=lambda: new_id("msg"))
+    run_id: str
+    created_at: Time = Field(default_factory=now)
 
     def shown(self) -> ThreadMessage:
         parts = self.message.parts
@@ -80,11 +85,18 @@ def message_key(thread_id: str, turn: int, place: int) -> Key:
     return Key(thread_partition(thread_id), f"{PREFIX}{turn:08d}#{place:06d}")
 
 
-async def opening_entries(table: Table, thread_id: str, turn: int) -> list[Entry]:
+async def _opening_items(table: Table, thread_id: str, turn: int) -> list[Item]:
     """What a turn starts from: all earlier turns, and its own user message."""
     partition, first_reply = message_key(thread_id, turn, 1)
-    items = await table.query(partition, prefix=PREFIX, before=first_reply)
-    return [Entry.model_validate_json(item.value) for item in items]
+    return await table.query(partition, prefix=PREFIX, before=first_reply)
+
+
+async def opening_entries(table: Table, thread_id: str, turn: int) -> list[Entry]:
+    return [Entry.model_validate_json(item.value) for item in await _opening_items(table, thread_id, turn)]
+
+
+async def said_so_far(table: Table, thread_id: str, turn: int) -> list[Said]:
+    return [Said.model_validate_json(item.value) for item in await _opening_items(table, thread_id, turn)]
 
 
 async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadMessage]:

@@ -1,6 +1,7 @@
 """`skerry serve` and `skerry token`."""
 
 import asyncio
+import gc
 import logging
 import sys
 from typing import Annotated, Literal
@@ -10,6 +11,11 @@ import typer
 from local.cli._client import api_token
 from local.cli._options import DEFAULT_DATA_DIR, DEFAULT_PORT, DataDir, read_environment
 
+ALLOCATIONS_BETWEEN_COLLECTIONS = 5000
+"""With Python's own 700, the collector keeps walking runs that are under way, and takes a tenth of the CPU."""
+OPEN_FILES = 10_240
+"""The most that macOS grants."""
+
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = DEFAULT_PORT,
@@ -18,6 +24,7 @@ def serve(
     backend: Annotated[Literal["embedded", "moto", "localstack"], typer.Option(help="What keeps data.")] = "embedded",
 ) -> None:
     """Run the server on this machine."""
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     from local import emulator
 
     if sys.platform == "win32":
@@ -25,8 +32,19 @@ def serve(
     else:
         from uvloop import run
 
+        allow_many_connections()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     run(emulator.serve(host, port, backend, data_dir, read_environment()))
+
+
+def allow_many_connections() -> None:
+    """A shell may allow as few as 256 open files, and each stream from a model takes two."""
+    import resource
+
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if most == resource.RLIM_INFINITY else min(OPEN_FILES, most)
+    if 0 <= allowed < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def token(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
