@@ -1,0 +1,167 @@
+"""Skerry and Agno behind one interface: start it, ask it, stream from it, and read its cost."""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import aiohttp
+import psutil
+
+from tests.support.environment import clean_environment, free_port
+
+AGNO_VERSION = "3.1.10"
+AGNO_VENV = Path(__file__).parents[2] / ".cache" / f"agno-{AGNO_VERSION}"
+START_SECONDS = 120
+
+
+class Server(ABC):
+    name: str
+    health_path: str
+    headers: dict[str, str] | None = None
+
+    def __init__(self, folder: Path, model_url: str) -> None:
+        self.folder, self.model_url = folder, model_url
+        self.seconds_to_ready = 0.0
+
+    @abstractmethod
+    def launch(self, port: int) -> tuple[list[str], dict[str, str]]:
+        """Its command and variables."""
+
+    @abstractmethod
+    async def ask(self, message: str, thread: str | None = None) -> tuple[str, str]:
+        """The answer and its thread."""
+
+    @abstractmethod
+    def stream(self, message: str, *, resumable: bool = False) -> AsyncIterator[str]:
+        """The pieces of the answer on a new thread, to the end of the stream."""
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Self]:
+        self.folder.mkdir(exist_ok=True)
+        command, variables = self.launch(port := free_port())
+        environment = clean_environment(self.folder, **variables)
+        options: dict[str, Any] = {"connector": aiohttp.TCPConnector(limit=0), "raise_for_status": True}
+        async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=self.headers, **options) as self.http:
+            with (self.folder / "server.log").open("ab") as log:
+                began = time.perf_counter()
+                self.process = psutil.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log)
+            try:
+                await self._until_healthy(port)
+                self.seconds_to_ready = time.perf_counter() - began
+                yield self
+            finally:
+                self.process.kill()
+                self.process.wait()
+
+    async def _until_healthy(self, port: int) -> None:
+        async with asyncio.timeout(START_SECONDS):
+            while not _listens(port):
+                if self.process.poll() is not None:
+                    raise SystemExit(f"{self.name} did not start:\n{(self.folder / 'server.log').read_text()}")
+                await asyncio.sleep(0.01)
+            await self.call("GET", self.health_path)
+
+    async def call(self, method: str, path: str, **options: Any) -> Any:
+        async with self.http.request(method, path, **options) as response:
+            return await response.json()
+
+    async def events(self, path: str, **options: Any) -> AsyncIterator[dict[str, Any]]:
+        async with self.http.post(path, **options) as response:
+            async for line in response.content:
+                if line.startswith(b"data:"):
+                    yield json.loads(line[5:])
+
+    def cpu_seconds(self) -> float:
+        return float(sum(sum(process.cpu_times()[:2]) for process in self._family()))
+
+    def megabytes(self) -> float:
+        return float(sum(process.memory_info().rss for process in self._family()) / 1e6)
+
+    def _family(self) -> list[psutil.Process]:
+        return [self.process, *self.process.children(recursive=True)]
+
+
+def _listens(port: int) -> bool:
+    """A plain connection is cheap enough to try often without slowing the start that is being timed."""
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as probe:
+        return bool(probe.getsockname() != probe.getpeername())  # Linux lets a socket connect to itself
+    return False
+
+
+class Skerry(Server):
+    name, health_path, agent = "Skerry", "/v1/auth/info", "plain"
+    headers = {"Authorization": "Bearer bench"}  # noqa: RUF012
+
+    def launch(self, port: int) -> tuple[list[str], dict[str, str]]:
+        return [str(Path(sys.executable).with_name("skerry")), "serve", "--port", str(port), "--data-dir", "data"], {
+            "SKERRY_API_TOKEN": "bench",
+            "SKERRY_MODEL": "openai-compatible/fake",
+            "SKERRY_OPENAI_COMPATIBLE_BASE_URL": self.model_url,
+            "SKERRY_READS_PER_MINUTE": "0",
+            "SKERRY_WRITES_PER_MINUTE": "0",
+        }
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Self]:
+        is_new = not self.folder.exists()
+        async with super().running():
+            if is_new:
+                plain = {"id": "plain", "defaultSettings": {"systemPrompt": "Be brief."}}
+                await self.call("POST", "/v1/agents", json=plain)
+            yield self
+
+    async def ask(self, message: str, thread: str | None = None) -> tuple[str, str]:
+        body = {"agentId": self.agent, "mode": "sync", "input": {"message": message}}
+        answer = await self.call("POST", "/v1/runs", json=body | ({"threadId": thread} if thread else {}))
+        return answer["content"], answer["threadId"]
+
+    async def stream(self, message: str, *, resumable: bool = False) -> AsyncIterator[str]:
+        """Every stream of Skerry's can be resumed."""
+        body = {"agentId": self.agent, "mode": "stream", "input": {"message": message}}
+        async for event in self.events("/v1/runs", json=body):
+            if event.get("type") == "STREAMING_CONTENT":
+                yield event["delta"]
+
+
+class SkerryGeneral(Skerry):
+    name, agent = "Skerry, `general`", "general"
+
+
+class Agno(Server):
+    name, health_path, runs_path = "Agno", "/health", "/agents/plain/runs"
+
+    @staticmethod
+    def install() -> None:
+        """With uvloop and httptools, which Skerry has too."""
+        if not (done := AGNO_VENV / "installed").exists():
+            print(f"Installing Agno {AGNO_VERSION} into {AGNO_VENV}", file=sys.stderr)
+            uv, packages = [sys.executable, "-m", "uv", "--quiet"], [f"agno[os,openai,sqlite]=={AGNO_VERSION}"]
+            subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, AGNO_VENV], check=True)
+            subprocess.run([*uv, "pip", "install", "--python", AGNO_VENV, *packages, "uvloop", "httptools"], check=True)
+            done.touch()
+
+    def launch(self, port: int) -> tuple[list[str], dict[str, str]]:
+        uvicorn = [str(AGNO_VENV / "bin" / "uvicorn"), "--app-dir", str(Path(__file__).parent), "agno_server:app"]
+        variables = {"MODEL_URL": self.model_url, "AGNO_TELEMETRY": "false", "OTEL_SDK_DISABLED": "true"}
+        options = f"--host 127.0.0.1 --port {port} --no-access-log --timeout-keep-alive 75"
+        return [*uvicorn, *options.split()], variables
+
+    async def ask(self, message: str, thread: str | None = None) -> tuple[str, str]:
+        form = {"message": message, "session_id": thread or str(uuid.uuid4()), "stream": "false"}
+        answer = await self.call("POST", self.runs_path, data=form)
+        return answer["content"], answer["session_id"]
+
+    async def stream(self, message: str, *, resumable: bool = False) -> AsyncIterator[str]:
+        form = {"message": message, "session_id": str(uuid.uuid4()), "stream": "true", "background": str(resumable)}
+        async for event in self.events(self.runs_path, data=form):
+            if event.get("event") == "RunContent" and event.get("content"):
+                yield event["content"]
