@@ -51,7 +51,7 @@ def _problems(graph: Graph, unknown_agents: set[str]) -> Iterator[str]:
     yield from (f"Duplicate node id {node_id!r}." for node_id, count in uses.items() if count > 1)
     for node in graph.nodes:
         if PLACEHOLDER.findall("{{" + node.id + "}}") != [node.id]:
-            yield f"The node id {node.id!r} holds a space or a brace, so no placeholder could name it."
+            yield f"The node id {node.id!r} has a brace or stray white space, so no placeholder could name it."
         if node.agent_id in unknown_agents:
             yield f"Node {node.id!r} names the unknown agent {node.agent_id!r}."
         if prompt_problem(node.prompt):

@@ -9,6 +9,7 @@ from pydantic import Field
 from chalicelib.assistant.publishing import claim_address
 from chalicelib.assistant.saving import exportable, prepare_agent
 from chalicelib.automation.requirements import connectors_needed, unmet, unmet_by_trigger
+from chalicelib.automation.trigger_backlog import install_backlog, stage_triggers
 from chalicelib.automation.triggers import new_trigger, profile_zone
 from chalicelib.platform.errors import Conflict, Invalid, Problem
 from chalicelib.platform.table import until_settled
@@ -21,8 +22,6 @@ from chalicelib.resources.triggers import TRIGGERS, StoredTrigger, TriggerFields
 from chalicelib.runs.runtime import Runtime
 
 SCHEMA: Final = "caiioo.agent.package/v1"
-TRIGGERS_AT_ONCE = 40
-"""A disabled trigger takes at most two writes."""
 
 
 class ToolRequirement(Shape):
@@ -75,20 +74,19 @@ async def import_agent(runtime: Runtime, scope: Scope, package: Package) -> Impo
     if len({skill.id for skill in skills}) < len(skills):
         raise Invalid.field("package.skills", "two skills have the same id")
 
-    async def attempt() -> Agent:
+    async def attempt() -> tuple[Agent, str | None]:
         batch = scope.batch()
         with _within("package.agent"):
             agent = await AGENTS.stage_new(batch, scope, await prepare_agent(scope, fields))
         if skills:
             stage_packaged_skills(batch, scope, agent.id, skills)
-        for trigger in triggers[:TRIGGERS_AT_ONCE]:
-            TRIGGERS.stage(batch, scope, trigger)
+        backlog_id = stage_triggers(batch, scope, triggers)
         await batch.commit()
-        return agent
+        return agent, backlog_id
 
-    agent = await until_settled(attempt)
-    for trigger in triggers[TRIGGERS_AT_ONCE:]:
-        await TRIGGERS.create(scope, trigger)
+    agent, backlog_id = await until_settled(attempt)
+    if backlog_id:
+        await install_backlog(scope, backlog_id)
     return Imported(agent=agent, warnings=warnings)
 
 

@@ -29,6 +29,7 @@ from chalicelib.runs.work import Work
 
 PROGRAM = "workflow"
 NEWS, RESULT = "node-ended#", "node#"
+NODE_FAILED = "node_failed"
 WRITES_AT_ONCE = 70
 """Leaves room in a transaction for one more node."""
 
@@ -130,16 +131,20 @@ async def _message(work: Work, node: Node) -> str:
     return fill_prompt(node.prompt, values)
 
 
+async def stored_results(scope: Scope, run_id: str, prefix: str = RESULT) -> dict[str, NodeResult]:
+    items = walk(scope.table, run_partition(run_id), prefix=prefix)
+    return {item.key.sort.removeprefix(prefix): NodeResult.model_validate_json(item.value) async for item in items}
+
+
 async def _conclude(work: Work, graph: Graph) -> Finished | Failed:
     await work.journal.flush()
     run = work.run
-    items = walk(work.scope.table, run_partition(run.run_id), prefix=RESULT)
-    stored = {item.key.sort.removeprefix(RESULT): NodeResult.model_validate_json(item.value) async for item in items}
-    run.node_results = results = {node.id: stored[node.id] for node in graph.nodes}
-    run.outputs = {name: result.content or "" for name, result in results.items() if result.status == "completed"}
+    stored = await stored_results(work.scope, run.run_id)
+    results = {node.id: stored[node.id] for node in graph.nodes}
+    run.show_results(results)
     if errors := [f"Node {name!r} failed: {node.error}" for name, node in results.items() if node.status == "error"]:
-        return Failed("node_failed", errors[0] + (f" {len(errors) - 1} more failed too." if errors[1:] else ""))
+        return Failed(NODE_FAILED, errors[0] + (f" {len(errors) - 1} more failed too." if errors[1:] else ""))
     parents = {parent for node in graph.nodes for parent in node.depends_on}
-    answer = "\n\n".join(output for name, output in run.outputs.items() if name not in parents)
+    answer = "\n\n".join(output for name, output in (run.outputs or {}).items() if name not in parents)
     work.journal.append(Entry(run_id=run.run_id, message=Message(role="assistant", parts=[Text(text=answer)])))
     return Finished(answer)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
-PLACEHOLDER = re.compile(r"\{\{\s*+([^{}\s]++)\s*+\}\}")
+PLACEHOLDER = re.compile(r"\{\{\s*+([^{}\s]++(?: ++[^{}\s]++)*+)\s*+\}\}")
 
 
 def fill(template: str, values: Mapping[str, JsonValue]) -> str:

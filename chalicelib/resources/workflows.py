@@ -35,3 +35,7 @@ class NodeResult(Shape):
 class WorkflowResult(Shape):
     outputs: dict[str, str] | None = Field(None, description="A workflow's answers, by the id of each completed node.")
     node_results: dict[str, NodeResult] | None = None
+
+    def show_results(self, results: dict[str, NodeResult]) -> None:
+        self.node_results = results
+        self.outputs = {name: each.content or "" for name, each in results.items() if each.status == "completed"}

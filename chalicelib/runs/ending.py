@@ -28,6 +28,8 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
     while len(run.open_calls) > CALLS_CLOSED_AT_ONCE:
         _close_open_calls(journal, ending)
         await journal.flush()
+    for complete in runtime.before_ending:
+        await complete(scope, run)
 
     async def consequences(batch: Batch) -> None:
         batch.add(Delete(run_key(run.run_id, "lease")), *writes)

@@ -62,6 +62,8 @@ class Runtime:
     sandbox: Sandbox = field(default_factory=Sandbox)
     programs: dict[str, Program] = field(default_factory=dict)
     jobs: dict[str, JobHandler] = field(default_factory=dict)
+    before_ending: list[Callable[[Scope, StoredRun], Awaitable[None]]] = field(default_factory=list)
+    """Each may complete the record of a run that is about to end."""
     on_ending: list[Callable[[Batch, Scope, StoredRun], Awaitable[None]]] = field(default_factory=list)
     """Each adds its writes to the transaction that ends a run."""
     on_erasure: list[Callable[[Scope, str], Awaitable[None]]] = field(default_factory=list)

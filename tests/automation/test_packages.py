@@ -1,7 +1,14 @@
 import json
+import time
 
 import pytest
 
+from chalicelib.automation.packages import Package, import_agent
+from chalicelib.automation.triggers import profile_zone
+from chalicelib.platform.errors import StorageUnavailable
+from chalicelib.platform.jobs import sweep
+from chalicelib.resources.triggers import TRIGGERS
+from tests.support.manual_queue import drain
 from tests.support.server import ok
 from tests.support.vendors import Call, Say
 
@@ -117,6 +124,28 @@ def test_required_tools_are_switched_on_and_many_triggers_arrive(embedded):
     agent = install(embedded, agent={"id": "poet"}, toolRequirements=needs, triggerTemplates=hooks)["agent"]
     assert agent["defaultSettings"]["enabledTools"] == {"calculator": True}
     assert len(ok(embedded.api.get("/triggers"))["triggers"]) == 60
+
+
+@pytest.mark.parametrize(("commits", "arriving"), [(0, 0), (1, 130), (3, 130)])
+async def test_an_import_that_is_cut_short_gives_all_its_triggers_or_none(runtime, scope, commits, arriving):
+    hooks = [{"name": str(number), "kind": "webhook", "prompt": "x"} for number in range(130)]
+    package = Package.model_validate({"$schema": SCHEMA, "agent": {"id": "poet"}, "triggerTemplates": hooks})
+    table, transact = scope.table, scope.table.transact
+
+    async def failing(*writes):
+        if table.calls["transact"] == commits:
+            raise StorageUnavailable("The store is gone.")
+        await transact(*writes)
+
+    await profile_zone(scope)  # the default profile is stored on first use
+    table.calls.clear()
+    table.transact = failing
+    with pytest.raises(StorageUnavailable):
+        await import_agent(runtime, scope, package)
+    table.transact = transact
+    await sweep(runtime.platform, time.time() + 3600)
+    await drain(runtime)
+    assert sorted(int(trigger.name) for trigger in await TRIGGERS.all(scope)) == list(range(arriving))
 
 
 def test_a_refused_package_leaves_nothing_behind(embedded):

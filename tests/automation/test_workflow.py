@@ -4,6 +4,7 @@ import pytest
 
 from chalicelib.automation.workflow import workflow_brief
 from chalicelib.resources.workflows import Graph
+from chalicelib.runs.ending import cancel_run
 from chalicelib.runs.index import get_run
 from chalicelib.runs.outcomes import Finished
 from chalicelib.runs.submit import submit
@@ -46,7 +47,7 @@ def hold():
         ([node("a", agent="nobody")], "unknown agent 'nobody'"),
         ([node("a"), node("b", "{{ outputs.a }}")], "'a' is not its ancestor"),
         ([node("a", "{{outputs.a}}")], "'a' is not its ancestor"),
-        ([node("a b")], "holds a space"),
+        ([node("{a}")], "has a brace"),
         ([node("a", " ")], "blank prompt"),
     ],
 )
@@ -119,6 +120,34 @@ def test_cancel_reaches_running_nodes_and_starts_no_more(embedded, model, marker
     child = wait_for_node(embedded, run_id, "NODE_STARTED", "a")["nodeRunId"]
     assert ok(embedded.api.post(f"/runs/{run_id}/cancel"))["run"]["status"] == "cancelled"
     assert embedded.finished(child)["status"] == "cancelled" and len(ok(embedded.api.get("/runs"))["runs"]) == 2
+
+
+def test_a_cancelled_workflow_shows_what_had_finished(skerry, model, marker, hold):
+    model.script(marker, Say("Never mind", hold=hold))
+    run_id = start(skerry, node("a"), node("b", marker, "a"), node("c", None, "b"))
+    child = wait_for_node(skerry, run_id, "NODE_STARTED", "b")["nodeRunId"]
+    run = ok(skerry.api.post(f"/runs/{run_id}/cancel"))["run"]
+    results = run["nodeResults"]
+    assert [each["status"] for each in results.values()] == ["completed", "error", "skipped"]
+    assert (run["outputs"], run["usage"], results["b"]["runId"]) == ({"a": "echo: a"}, results["a"]["usage"], child)
+    assert skerry.run(run_id) == run
+    request = {"json": {"graph": {"nodes": [node("a", marker)]}}, "headers": {"Idempotency-Key": marker}}
+    accepted = ok(skerry.api.post("/workflows/execute", **request | {"json": request["json"] | {"mode": "async"}}), 202)
+    ok(skerry.api.post(f"/runs/{accepted['runId']}/cancel"))
+    assert ok(skerry.api.post("/workflows/execute", **request), 500)["code"] == "cancelled"
+
+
+async def test_a_cancel_keeps_a_result_that_the_workflow_had_not_noted_yet(runtime, scope):
+    accepted = await submit(scope, workflow_brief(Graph(nodes=[node("a"), node("b", None, "a")])))
+    for _ in ("workflow", "node"):
+        await deliver(runtime, runtime.platform.queue.take())
+    run = await cancel_run(runtime, scope, accepted.run_id)
+    assert (run.status, run.outputs, run.usage) == ("cancelled", {"a": "echo: a"}, run.node_results["a"].usage)
+
+
+def test_a_nodes_id_may_be_several_words(embedded):
+    result = execute(embedded, node("step 1", "a"), node("step 2", "{{ outputs.step 1 }}", "step 1"))
+    assert result["outputs"] == {"step 1": "echo: a", "step 2": "echo: echo: a"}
 
 
 def test_a_cancelled_node_is_a_failed_one(embedded, model, marker, hold):

@@ -8,7 +8,7 @@ from chalicelib.api.replies import json_reply
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.api.run_replies import Accepted, Answer, Mode, NoAnswer, accepted_reply, events_reply, sync_reply
 from chalicelib.automation.graphs import graph_problems, require_valid
-from chalicelib.automation.workflow import workflow_brief
+from chalicelib.automation.workflow import NODE_FAILED, workflow_brief
 from chalicelib.resources.shape import Shape
 from chalicelib.resources.workflows import Graph
 from chalicelib.runs.index import get_run
@@ -62,6 +62,6 @@ async def execute_workflow(call: Call, body: NewExecution) -> Response:
     if body.mode == "stream":
         return events_reply(call.scope, run.run_id, 0)
     reply = await sync_reply(call.scope, run.run_id)
-    if reply.status_code != 200 and (run := await get_run(call.scope, run.run_id)).node_results:
+    if reply.status_code != 200 and (run := await get_run(call.scope, run.run_id)).error_code == NODE_FAILED:
         return json_reply(run.as_shape(Execution))
     return reply

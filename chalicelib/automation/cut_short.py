@@ -1,0 +1,28 @@
+"""The results of a workflow that ends before its nodes have, as a cancelled one does."""
+
+from chalicelib.automation.workflow import NEWS, Progress, stored_results
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.usage import Usage
+from chalicelib.resources.workflows import NodeResult
+from chalicelib.runs.journal import STEP_PREFIX
+from chalicelib.runs.records import Brief, StoredRun, run_key
+
+STOPPED = "The workflow ended first, so the node's run was cancelled."
+NEVER_STARTED = NodeResult(status="skipped", error="The workflow ended before it started.")
+
+
+async def show_results_so_far(scope: Scope, run: StoredRun) -> None:
+    if run.agent_id is not None or run.node_results is not None:
+        return
+    brief = await scope.table.get(run_key(run.run_id, "brief"))
+    if not (graph := Brief.model_validate_json(brief.value).graph if brief else None):
+        return
+    progress = await scope.table.get(run_key(run.run_id, STEP_PREFIX + "progress"))
+    running = Progress.model_validate_json(progress.value).running if progress else {}
+    news = await stored_results(scope, run.run_id, NEWS)
+    results = {
+        node_id: news.get(node_run_id) or NodeResult(status="error", error=STOPPED, run_id=node_run_id)
+        for node_run_id, node_id in running.items()
+    } | await stored_results(scope, run.run_id)
+    run.show_results({node.id: results.get(node.id, NEVER_STARTED) for node in graph.nodes})
+    run.usage = sum((result.usage for result in results.values() if result.usage), Usage())
