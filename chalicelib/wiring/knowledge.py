@@ -14,7 +14,8 @@ from chalicelib.tools.builtin.knowledge import READ_SOURCE, SEARCH_KNOWLEDGE, kn
 WATCH_JOB = "watch-knowledge"
 NOTE = (
     f"You have a knowledge base. Call {SEARCH_KNOWLEDGE} before you answer a question that it may cover, and "
-    f"{READ_SOURCE} to read more of a document. Name the documents that you use, and say so when they have no answer."
+    f"{READ_SOURCE} to read more of a document. Say so when the documents have no answer. After each claim, cite "
+    "the document that it comes from by its exact name, like this: [source: name]."
 )
 
 

@@ -19,7 +19,7 @@ def test_an_agent_with_bases_has_the_tools_and_reaches_only_its_own_bases(embedd
 
     run = embedded.ask(marker, agentId=embedded.agent(knowledgeBaseIds=[hours, prices]))
 
-    assert "search_knowledge" in model.requests(marker)[0].system
+    assert all(words in model.requests(marker)[0].system for words in ("search_knowledge", "[source: name]"))
     searched, read = (one["content"] for one in embedded.messages(run["threadId"]) if one["role"] == "tool")
     best, other = json.loads(searched)["documents"]
     assert best == {
