@@ -50,7 +50,8 @@ def rank(
     firsts = np.cumsum([0, *(len(segment.rows) for segment in everything)])
     scores = _by_words(everything, firsts, query)
     if vector is not None:
-        cosines = np.concatenate([segment.vectors @ vector for segment in segments])
+        # Not `@`: BLAS shares each product among threads, and on a busy machine waiting for them costs far more.
+        cosines = np.concatenate([np.einsum("ij,j->i", segment.vectors, vector) for segment in segments])
         words = scores[: len(cosines)]
         above_usual = np.maximum(cosines - cosines.mean(), 0)
         meaning = np.maximum(above_usual / max(above_usual.max(), LEAST_SPREAD), LEAST_SCORE)
