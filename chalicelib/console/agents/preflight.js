@@ -76,7 +76,8 @@ function Cases({ assistant, cases, onSave, onClose }) {
 
 function Replayed({ cases, failed, changes }) {
   const summary = `${count(cases, "message")} replayed: ${count(changes.length, "change")}, ${failed} failed.`;
-  return html`<${Notice} tone=${changes.length || failed ? "warn" : "ok"}>${summary}<//><${Drift} changes=${changes} />`;
+  return html`<${Notice} tone=${changes.length || failed ? "warn" : "ok"}>${summary}<//>
+    <${Drift} changes=${changes} />`;
 }
 
 function Findings({ agent, open }) {

@@ -1,11 +1,12 @@
 import { Check, Fields, Lines, Numeric, Prose, Secret } from "../forms/fields.js";
 import { At } from "../forms/form.js";
-import { html, Icon, root } from "../lib/dom.js";
+import { html, Icon } from "../lib/dom.js";
 import { path } from "../lib/http.js";
+import { Loaded } from "../lib/ui.js";
 import { Section, Value } from "../manage/parts.js";
+import { usePublicAddress } from "../manage/records.js";
 
-function Addresses({ id }) {
-  const base = root + path`/v1/public/${id}`;
+function addresses(base) {
   const page = `${base}/chat`;
   return html`
     <${Value} label="Chat page" text=${page}>
@@ -16,6 +17,9 @@ function Addresses({ id }) {
     <${Value} label="Embed line" text=${`<script src="${base}/embed.js" async></script>`} />
   `;
 }
+
+const Addresses = ({ id }) =>
+  html`<${Loaded} from=${usePublicAddress()}>${({ baseUrl }) => addresses(baseUrl + path`/v1/public/${id}`)}<//>`;
 
 export const PublicAccess = ({ agent }) =>
   html`<${At} name="assistant">

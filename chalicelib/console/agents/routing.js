@@ -22,7 +22,9 @@ export const Routing = ({ models }) =>
       <${Select} name="preflight" label="Mode" none="As the server's variables say" options=${MODES}
         hint="Start in shadow mode and read the report. It acts on an answer from these confidences up:" />
       <${Fields}>
-        ${Object.entries(THRESHOLDS).map(([name, label]) => html`<${Numeric} name="thresholds.${name}" label=${label} />`)}
+        ${Object.entries(THRESHOLDS).map(
+          ([name, label]) => html`<${Numeric} name="thresholds.${name}" label=${label} />`,
+        )}
       <//>
     <//>
   <//>`;

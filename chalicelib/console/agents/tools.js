@@ -12,6 +12,8 @@ async function loadOffers() {
   return Object.assign({}, ...(await Promise.all(lists.map((list) => api.get(list)))));
 }
 
+const byName = (one, other) => one.displayName.localeCompare(other.displayName);
+
 function Switches({ toolkits, servers }) {
   const { value: switches = {}, set } = useField("defaultSettings.enabledTools");
   /** A tool's own switch is kept only where it differs from its server's. */
@@ -24,7 +26,7 @@ function Switches({ toolkits, servers }) {
   }
   const group = (label, boxes, hint) =>
     html`<${Group} label=${label} hint=${hint}><div class="choices tools">${boxes}</div><//>`;
-  const toolsOf = (wanted) => toolkits.filter(wanted).flatMap((kit) => kit.tools);
+  const toolsOf = (wanted) => toolkits.filter(wanted).flatMap((kit) => kit.tools).sort(byName);
   const functions = toolsOf((kit) => kit.source === "function");
   const known = [...servers.map((server) => server.id), ...toolsOf(() => true).map((tool) => tool.name)];
   const absent = Object.keys(switches).filter((key) => switches[key] && !known.includes(key));

@@ -23,7 +23,7 @@ export const Flows = () => html`
       `}
     <//>
   <//>
-  <${Section} title="Otherwise" about="What it does when no flow or FAQ fits. With none, it answers from knowledge.">
+  <${Section} title="Otherwise" about="What it does when no flow or FAQ fits.">
     <${Actions} name="assistant.defaultActions" />
   <//>
 `;

@@ -7,7 +7,7 @@ export class Unparsed {
   }
 }
 
-const isObject = (value) => value?.constructor === Object;
+const isObject = (value) => Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
 
 export const valueAt = (draft, path) => path.reduce((value, key) => value?.[key], draft);
 

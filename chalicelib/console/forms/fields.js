@@ -5,6 +5,8 @@ import { useField } from "./form.js";
 
 /** What a field holds in place of a stored secret. */
 export const MASK = "********";
+/** With any other `autocomplete`, a browser fills in the relay secret that it saved at sign-in. */
+export const SECRET = { type: "password", autocomplete: "new-password" };
 export const ID_HINT = "Letters, digits and - _ . : @";
 
 let ids = 0;
@@ -41,7 +43,7 @@ const typedField =
     const [text, type] = useTyped(field, format, parse);
     return html`<${Labelled} label=${label} hint=${hint} field=${field}>
       ${(attributes) => html`
-        <${Tag} ...${defaults} ...${attributes} ...${rest} value=${text} autocomplete="off"
+        <${Tag} autocomplete="off" ...${defaults} ...${attributes} ...${rest} value=${text}
           list=${suggestions && `${attributes.id}-list`} onInput=${(event) => type(event.target.value)} />
         ${suggestions &&
         html`<datalist id="${attributes.id}-list">${suggestions.map((each) => html`<option value=${each} />`)}<//>`}`}
@@ -65,7 +67,7 @@ const formatJson = (value) => (value instanceof Unparsed ? value.text : (JSON.st
 const CODE = { class: "code", spellcheck: false, autocapitalize: "off", rows: 4 };
 
 export const Text = typedField("input", {});
-export const Secret = typedField("input", { type: "password", onFocus: (event) => event.target.select() });
+export const Secret = typedField("input", { ...SECRET, onFocus: (event) => event.target.select() });
 export const Prose = typedField("textarea", { rows: 3 });
 export const Code = typedField("textarea", CODE);
 export const Json = typedField("textarea", CODE, formatJson, parseJson);
@@ -89,7 +91,9 @@ function including(options, values) {
 
 export const Options = ({ options, none, value }) => html`
   ${none && html`<option value="" selected=${!value}>${none}</option>`}
-  ${including(options, [value]).map(([key, title]) => html`<option value=${key} selected=${key === value}>${title}<//>`)}
+  ${including(options, [value]).map(
+    ([key, title]) => html`<option value=${key} selected=${key === value}>${title}</option>`,
+  )}
 `;
 
 /** `none` names the choice of nothing. `onPick` takes the place of setting the field. */
@@ -105,7 +109,8 @@ export function Select({ name, label, hint, options, none, onPick, ...rest }) {
 
 export const Checkbox = ({ label, hint, checked, onChange, ...rest }) =>
   html`<label class="check">
-    <input type="checkbox" checked=${Boolean(checked)} onChange=${(event) => onChange(event.target.checked)} ...${rest} />
+    <input type="checkbox" checked=${Boolean(checked)} ...${rest}
+      onChange=${(event) => onChange(event.target.checked)} />
     <span>${label}${hint && html`<span class="about">${hint}</span>`}</span>
   </label>`;
 

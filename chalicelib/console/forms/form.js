@@ -51,11 +51,13 @@ export function Form({ value, onSave, footer, bar, children }) {
   const [saved, setSaved] = useState(value);
   const [draft, setDraft] = useState(value);
   const [failure, setFailure] = useState();
+  const [edited, setEdited] = useState([]);
   const [busy, setBusy] = useState(false);
   const element = useRef();
   const patch = mergePatch(saved, draft);
   const dirty = Object.keys(patch).length > 0;
-  const problems = failure?.details ?? [];
+  const problems = (failure?.details ?? []).filter((problem) => !edited.some((path) => isWithin(problem, path)));
+  const unmended = failure && (problems.length > 0 || !failure.details?.length);
   useLeaveGuard(bar && dirty);
   useEffect(() => {
     // A tab or an entry may first have to open.
@@ -65,12 +67,13 @@ export function Form({ value, onSave, footer, bar, children }) {
   async function submit(event) {
     event.preventDefault();
     if (busy) return;
+    setFailure();
+    setEdited([]);
     const details = unparsedIn(draft);
     if (details.length) return setFailure({ message: `${details[0].path}: ${details[0].message}`, details });
     setBusy(true);
     try {
       const result = (await onSave(draft, patch)) ?? draft;
-      setFailure();
       setSaved(result);
       setDraft((latest) => (latest === draft ? result : latest));
     } catch (error) {
@@ -79,12 +82,16 @@ export function Form({ value, onSave, footer, bar, children }) {
     setBusy(false);
   }
 
-  const change = (path, changed) => setDraft((latest) => withValue(latest, path, changed));
+  function change(path, changed) {
+    setDraft((latest) => withValue(latest, path, changed));
+    if (problems.length) setEdited((latest) => [...latest, path.join(".")]);
+  }
+
   const discard = () => (setDraft(saved), setFailure());
   return html`<form class="form stack" noValidate ref=${element} onSubmit=${submit}>
     <${Context.Provider} value=${{ draft, dirty, change, problems, failure, at: [] }}>${children}<//>
-    <div class=${bar ? `savebar ${dirty || failure ? "pinned" : ""}` : "form-end"}>
-      ${failure && html`<${Notice}>${failure.message}<//>`}
+    <div class=${bar ? `savebar ${dirty || unmended ? "pinned" : ""}` : "form-end"}>
+      ${unmended && html`<${Notice}>${failure.message}<//>`}
       ${footer?.({ busy, dirty, discard })}
     </div>
   </form>`;

@@ -2,7 +2,7 @@
 import { html, Icon, useLayoutEffect, useState } from "../lib/dom.js";
 import { Badge, Button } from "../lib/ui.js";
 import { isWithin } from "./draft.js";
-import { Group, MASK, Problems, useTyped } from "./fields.js";
+import { Group, MASK, Problems, SECRET, useTyped } from "./fields.js";
 import { At, useField, useForm } from "./form.js";
 
 /**
@@ -39,7 +39,8 @@ export function Entries({ name, noun, fresh, summary, ordered, children }) {
         html`<${Button} kind="quiet small" icon="arrow-up" label="Move ${place} up" onClick=${() => raise(index)} />`}
         <${Button} kind="quiet small" icon="trash-2" label="Remove ${place}" onClick=${() => remove(index)} />
       </div>
-      ${open === index && html`<div class="stack"><${At} name=${[...name.split("."), index]}>${children(entry)}<//></div>`}
+      ${open === index &&
+      html`<div class="stack"><${At} name=${[...name.split("."), index]}>${children(entry)}<//></div>`}
     </div>`;
   }
 
@@ -66,9 +67,8 @@ export function Pairs({ name, label, hint, noun, secret }) {
         ([key, value], index) => html`<div class="pair">
           <input aria-label="Name of ${noun} ${index + 1}" placeholder="Name" value=${key} readonly=${value === MASK}
             onInput=${edit(index, 0)} />
-          <input aria-label="Value of ${noun} ${index + 1}" placeholder="Value" type=${secret ? "password" : "text"}
-            autocomplete="off" value=${typeof value === "string" ? value : JSON.stringify(value)}
-            onInput=${edit(index, 1)} />
+          <input aria-label="Value of ${noun} ${index + 1}" placeholder="Value" ...${secret ? SECRET : {}}
+            value=${typeof value === "string" ? value : JSON.stringify(value)} onInput=${edit(index, 1)} />
           <${Button} kind="quiet" icon="x" label="Remove ${noun} ${index + 1}"
             onClick=${() => setRows(rows.toSpliced(index, 1))} />
         </div>`,

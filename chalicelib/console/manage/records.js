@@ -27,6 +27,9 @@ export function useRecords(base, envelope) {
   };
 }
 
+/** Gives { baseUrl } for links that others will use. It need not be the address that the console was opened at. */
+export const usePublicAddress = () => useLoad(() => api.get("/app/address"));
+
 /** Loads again a moment after each answer, while `active`. */
 export function usePolling({ data, reload }, active) {
   useEffect(() => {

@@ -9,7 +9,11 @@ import { api } from "../lib/session.js";
 export const KINDS = { local: "Local command", remote: "Remote server", openapi: "OpenAPI document" };
 const COMMON = ["id", "name", "approval", "timeoutMs", "oauthConnectionId"];
 const HTTP = ["url", "authType", "authHeader", "authToken", "headers"];
-const OF_KIND = { local: ["command", "args", "env"], remote: [...HTTP, "transportType"], openapi: [...HTTP, "specPath"] };
+const OF_KIND = {
+  local: ["command", "args", "env"],
+  remote: [...HTTP, "transportType"],
+  openapi: [...HTTP, "specPath"],
+};
 const APPROVALS = { ask: "Every tool asks", approve_all: "No tool asks" };
 const AUTH = { basic: "Basic (user:password)", api_key: "API key", none: "None" };
 
@@ -24,7 +28,7 @@ const editable = (server) => ({
 });
 
 const Command = ({ stored }) => html`
-  <${Text} name="command" label="Command" class="code" placeholder="npx" hint="A program alone; no shell is involved." />
+  <${Text} name="command" label="Command" class="code" placeholder="npx" hint="A program, run with no shell." />
   <${Lines} name="args" label="Arguments" class="code" hint="One on each line." />
   <${Pairs} name="env" label="Environment" noun="variable" secret
     hint=${stored ? "Stored variables are never shown. These are added to them." : "Stored encrypted."} />

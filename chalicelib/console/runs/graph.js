@@ -51,12 +51,13 @@ export function Graph({ nodes }) {
       <div>
         <svg width=${width} height=${height} aria-hidden="true">
           ${edges.map(
-            (ends) => html`<path d=${edge(...ends.map((id) => places.get(id)))} class=${ends.includes(chosen) ? "near" : ""} />`,
+            (ends) => html`<path d=${edge(...ends.map((id) => places.get(id)))}
+              class=${ends.includes(chosen) ? "near" : ""} />`,
           )}
         </svg>
         ${nodes.map(
-          (node) => html`<button type="button" key=${node.id} style=${box(places.get(node.id))} data-status=${node.status}
-            aria-pressed=${node.id === chosen} onClick=${() => setChosen(node.id)}>
+          (node) => html`<button type="button" key=${node.id} style=${box(places.get(node.id))}
+            data-status=${node.status} aria-pressed=${node.id === chosen} onClick=${() => setChosen(node.id)}>
             <b>${node.id}</b>
             <span><${Status} value=${node.status} /> <span class="muted small">${node.agentId}</span></span>
           </button>`,

@@ -10,7 +10,8 @@ import { usePolling, useRecords } from "../manage/records.js";
 const STATUSES = { running: "Running", completed: "Completed", error: "Error", cancelled: "Cancelled" };
 const HOURS = { 1: "Last hour", 24: "Last 24 hours", 168: "Last 7 days", 720: "Last 30 days" };
 
-export const RunStatus = ({ run }) => html`<${Status} value=${(run.status === "running" && run.phase) || run.status} />`;
+export const RunStatus = ({ run }) =>
+  html`<${Status} value=${(run.status === "running" && run.phase) || run.status} />`;
 export const timeTaken = (run) => run.finishedAt && duration(new Date(run.finishedAt) - new Date(run.createdAt));
 
 export function RunList({ linked }) {
@@ -36,7 +37,8 @@ export function RunList({ linked }) {
   const empty = Object.values(filters).some(Boolean)
     ? html`<${Empty} icon="search" title="No run matches"
         action=${html`<${Button} onClick=${() => setFilters({})}>Clear the filters<//>`} />`
-    : html`<${Empty} icon="activity" title="No runs yet" action=${html`<a class="button" href="#/chat">Start a chat</a>`}>
+    : html`<${Empty} icon="activity" title="No runs yet"
+        action=${html`<a class="button" href="#/chat">Start a chat</a>`}>
         Every answer is a run, whether it was asked for in a chat, through the API or by a trigger.
       <//>`;
   return html`<${Page} title="Runs" about="What agents and workflows have done, newest first."

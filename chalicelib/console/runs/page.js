@@ -36,7 +36,9 @@ const Approval = ({ approval, decide }) =>
   <//>`;
 
 const ActionResult = ({ type, ok, error }) =>
-  html`<div class="row"><${Badge} tone=${ok ? "ok" : "error"}>${ok ? "Done" : "Failed"}<//>${words(type)} ${error}</div>`;
+  html`<div class="row">
+    <${Badge} tone=${ok ? "ok" : "error"}>${ok ? "Done" : "Failed"}<//>${words(type)}${error && `: ${error}`}
+  </div>`;
 
 export function RunPage({ id }) {
   const target = path`/v1/runs/${id}`;

@@ -8,7 +8,10 @@ const PARTS = { thinking: "Thinking", content: "Said", input: "Input", result: "
 
 function Step({ step }) {
   const parts = Object.entries(PARTS).filter(([name]) => name in step);
-  const figures = ["durationMs" in step && duration(step.durationMs), step.usage && count(step.usage.totalTokens, "token")];
+  const figures = [
+    "durationMs" in step && duration(step.durationMs),
+    step.usage && count(step.usage.totalTokens, "token"),
+  ];
   return html`<details class="entry">
     <summary>
       <${Icon} name=${step.kind === "model" ? "brain" : "wrench"} /><b>${step.name ?? step.model}</b>

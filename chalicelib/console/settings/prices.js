@@ -49,7 +49,8 @@ export function Prices({ settings: { prices }, change }) {
     ${unpriced.length > 0 &&
     html`<${Notice} tone="warn">
       <div class="row">
-        Used, with no price: ${unpriced.map((model) => html`<${Button} kind="small" onClick=${() => edit(model)}>${model}<//>`)}
+        Used, with no price:
+        ${unpriced.map((model) => html`<${Button} kind="small" onClick=${() => edit(model)}>${model}<//>`)}
       </div>
     <//>`}
     <${Table} label="Prices" rows=${Object.entries(prices).map(([id, price]) => ({ id, ...price }))} columns=${COLUMNS}

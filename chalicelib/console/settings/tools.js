@@ -11,9 +11,10 @@ const RISKS = { medium: "warn", high: "error" };
 
 /** A row for each name that a setting can have: a server, a tool, an action, and any that is set but not listed. */
 function rowsOf(toolkits, settings) {
+  const ofAction = (tool, action) => ({ id: `${tool.name}.${action.id}`, title: action.displayName, inner: true });
   const ofTool = (tool) => [
     { id: tool.name, title: tool.displayName, risk: tool.riskTier },
-    ...(tool.actions ?? []).map((action) => ({ id: `${tool.name}.${action.id}`, title: action.displayName, inner: true })),
+    ...(tool.actions ?? []).map((action) => ofAction(tool, action)),
   ];
   const rows = toolkits.flatMap((kit) => [
     ...(kit.source === "mcp" ? [{ id: kit.id, title: `All tools of ${kit.displayName}` }] : []),
@@ -34,7 +35,8 @@ const Tier = ({ id }) =>
 const COLUMNS = {
   Tool: (row) => html`<div class=${row.inner ? "inner" : ""}><${Title} about=${row.id}>${row.title}<//></div>`,
   Risk: (row) => row.risk && html`<${Badge} tone=${RISKS[row.risk]}>${words(row.risk)}<//>`,
-  Approval: ({ id }) => html`<${Setting} name=${["toolApprovalModes", id]} label="Approval of ${id}" options=${MODES} />`,
+  Approval: ({ id }) =>
+    html`<${Setting} name=${["toolApprovalModes", id]} label="Approval of ${id}" options=${MODES} />`,
   Tier: ({ id }) => html`<${Tier} id=${id} />`,
 };
 

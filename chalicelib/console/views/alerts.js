@@ -10,14 +10,18 @@ function Alert({ alert, onDismiss }) {
   return html`<article class="card stack" aria-label=${words(alert.type)}>
     <div class="row">
       <${Badge} tone="error">${words(alert.type)}<//>
-      <span class="muted small"><${When} at=${alert.updatedAt} />${alert.count > 1 && `, ${alert.count} times in all`}</span>
+      <span class="muted small">
+        <${When} at=${alert.updatedAt} />${alert.count > 1 && `, ${alert.count} times in all`}
+      </span>
     </div>
     <p>${alert.message}</p>
     ${drifted && html`<${Drift} changes=${alert.details} />`}
     <div class="row">
       ${alert.runId && html`<a class="button small" href=${path`#/runs/${alert.runId}`}>Open the run</a>`}
       ${alert.agentId &&
-      html`<a class="button small" href=${path`#/agents/${alert.agentId}/${drifted ? "preflight" : ""}`}>Open the agent</a>`}
+      html`<a class="button small" href=${path`#/agents/${alert.agentId}/${drifted ? "preflight" : ""}`}>
+        Open the agent
+      </a>`}
       ${alert.triggerId && html`<a class="button small" href="#/triggers">Open triggers</a>`}
       <${Button} kind="quiet small" icon="check" onClick=${onDismiss}>Dismiss<//>
     </div>

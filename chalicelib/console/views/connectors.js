@@ -1,10 +1,10 @@
-import { html, root } from "../lib/dom.js";
+import { html } from "../lib/dom.js";
 import { useLoad, useWindowEvent } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Button, Empty, Loaded, Page, toast } from "../lib/ui.js";
 import { Report, Section, Status, Table, Title, Value, When, words } from "../manage/parts.js";
-import { DeleteButton, useDialog, usePolling, useRecords } from "../manage/records.js";
+import { DeleteButton, useDialog, usePolling, usePublicAddress, useRecords } from "../manage/records.js";
 
 const nameOf = (connector) => connector.email ?? connector.account ?? connector.provider;
 
@@ -12,7 +12,9 @@ function SetUp({ service, onClose }) {
   const prefix = `SKERRY_OAUTH_${service.id.toUpperCase()}`;
   return html`<${Report} title="Set up ${service.name}" wide onClose=${onClose}>
     <p>Register an OAuth app at ${service.name}, then start the server with the app's id and secret.</p>
-    <${Value} label="Redirect URI" text="${root}/auth/${service.id}/callback" />
+    <${Loaded} from=${usePublicAddress()}>
+      ${({ baseUrl }) => html`<${Value} label="Redirect URI" text="${baseUrl}/auth/${service.id}/callback" />`}
+    <//>
     <${Value} label="Variables" text="${prefix}_CLIENT_ID=… ${prefix}_CLIENT_SECRET=…" />
   <//>`;
 }
@@ -36,7 +38,8 @@ export default function Connectors() {
   const [dialog, open] = useDialog();
   usePolling(connectors, Boolean(dialog));
   useWindowEvent("focus", connectors.reload);
-  const serviceOf = ({ provider }) => catalog.data?.find(({ id }) => id === provider) ?? { id: provider, name: provider };
+  const serviceOf = ({ provider }) =>
+    catalog.data?.find(({ id }) => id === provider) ?? { id: provider, name: provider };
 
   async function test(connector) {
     const { health } = await api.post(connectors.at(connector, "/test"));

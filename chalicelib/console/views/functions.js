@@ -75,7 +75,7 @@ function FunctionPage({ id }) {
     onDelete=${() => api.remove(target).then(() => (location.hash = BACK.href))} />`;
   return html`<${Page} title=${saved.name} back=${BACK} actions=${remove}>
     <${Form} bar value=${saved} onSave=${save} footer=${saveButtons}><${Definition} /><//>
-    <${Trial} target=${target} schema=${saved.inputSchema} />
+    <${Trial} key=${JSON.stringify(saved.inputSchema)} target=${target} schema=${saved.inputSchema} />
   <//>`;
 }
 

@@ -19,7 +19,7 @@ export default function McpServers() {
   function processOf(server) {
     if (kindOf(server) !== "local" || !processes.data) return null;
     const [state, verb, action] = isRunning(server) ? ["Running", "Stop", "/stop"] : ["Stopped", "Start", "/start"];
-    return html`<span class="row">
+    return html`<span class="row process">
       <${Badge} tone=${isRunning(server) ? "ok" : ""}>${state}<//>
       <${Button} kind="small" disabled=${!server.enabled} label="${verb} ${server.name}"
         onClick=${() => api.post(servers.at(server, action)).then(processes.reload)}>${verb}<//>
@@ -36,7 +36,8 @@ export default function McpServers() {
     <${Button} kind="quiet" icon="wrench" label="Tools of ${server.name}" disabled=${!server.enabled}
       onClick=${() => open(ServerTools, { server, servers })} />
     <${EditButton} name=${server.name} onClick=${() => open(ServerEditor, { server, servers })} />
-    <${DeleteButton} name=${server.name} consequence="Agents lose its tools." onDelete=${() => servers.remove(server)} />
+    <${DeleteButton} name=${server.name} consequence="Agents lose its tools."
+      onDelete=${() => servers.remove(server)} />
   `;
   const empty = html`<${Empty} icon="plug" title="No MCP servers yet">
     Add a command, a URL or an OpenAPI document, then switch its tools on for an agent.
@@ -44,7 +45,8 @@ export default function McpServers() {
   return html`<${Page} title="MCP servers" about="Tools from other programs and services."
     actions=${html`<${NewButton} onClick=${() => open(ServerEditor, { servers })}>New server<//>`}>
     <${Loaded} from=${servers}>
-      ${(all) => html`<${Table} label="MCP servers" rows=${all} columns=${columns} actions=${actions} empty=${empty} />`}
+      ${(all) => html`<${Table} label="MCP servers" rows=${all} columns=${columns} actions=${actions}
+        empty=${empty} />`}
     <//>
     ${dialog}
   <//>`;

@@ -10,7 +10,8 @@ const nameOf = (skill) => skill.displayName || skill.prompt.slice(0, 40);
 
 const COLUMNS = {
   Name: (skill) => html`<${Title} about=${skill.description || skill.prompt}>${nameOf(skill)}<//>`,
-  Tags: (skill) => skill.tags.length > 0 && html`<span class="row">${skill.tags.map((tag) => html`<${Badge}>${tag}<//>`)}<//>`,
+  Tags: (skill) =>
+    skill.tags.length > 0 && html`<span class="row">${skill.tags.map((tag) => html`<${Badge}>${tag}<//>`)}<//>`,
   Agents: (skill) => skill.modes?.join(", ") || html`<span class="muted">All</span>`,
 };
 
@@ -35,7 +36,8 @@ export default function Skills() {
     <${Button} kind="quiet star" icon="star" label="Favourite: ${nameOf(skill)}" aria-pressed=${skill.isFavorite}
       onClick=${() => skills.change(skill, { isFavorite: !skill.isFavorite })} />
     <${EditButton} name=${nameOf(skill)} onClick=${() => open(Editor, { skill, skills })} />
-    <${DeleteButton} name=${nameOf(skill)} consequence="This cannot be undone." onDelete=${() => skills.remove(skill)} />
+    <${DeleteButton} name=${nameOf(skill)} consequence="This cannot be undone."
+      onDelete=${() => skills.remove(skill)} />
   `;
   const empty = html`<${Empty} icon="sparkles" title="No skills yet">
     Save a prompt that you use often, and a new chat will offer it.

@@ -39,7 +39,8 @@ export default function Triggers() {
     onChange=${(enabled) => triggers.change(trigger, { enabled })} />`;
   const actions = (trigger) => html`
     ${trigger.kind === "webhook" &&
-    html`<${Button} kind="quiet" icon="key-round" label="New secret for ${trigger.name}" onClick=${() => rotate(trigger)} />`}
+    html`<${Button} kind="quiet" icon="key-round" label="New secret for ${trigger.name}"
+      onClick=${() => rotate(trigger)} />`}
     <${Button} kind="quiet" icon="play" label="Fire ${trigger.name} now" onClick=${() => fire(trigger)} />
     <${EditButton} name=${trigger.name} onClick=${() => edit(trigger)} />
     <${DeleteButton} name=${trigger.name} consequence="Its threads stay." onDelete=${() => triggers.remove(trigger)} />

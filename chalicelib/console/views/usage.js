@@ -57,8 +57,8 @@ function Breakdown({ since }) {
   return html`<${Section} title="Breakdown"
     actions=${html`<${Filter} label="Group by" options=${GROUPS} value=${group} onChange=${setGroup} />`}>
     <${Loaded} from=${useUsage(since, group)}>
-      ${({ usage }) => html`<${Table} label="Usage" rows=${ordered(usage)} columns=${{ [GROUPS[group]]: name, ...FIGURES }}
-        numeric=${Object.keys(FIGURES)} />`}
+      ${({ usage }) => html`<${Table} label="Usage" rows=${ordered(usage)}
+        columns=${{ [GROUPS[group]]: name, ...FIGURES }} numeric=${Object.keys(FIGURES)} />`}
     <//>
   <//>`;
 }
@@ -77,7 +77,9 @@ function Spent({ days, usage, total }) {
   const legend = html`<span class="legend small"><i class="in" />Input<i class="out" />Output</span>`;
   return html`
     <${Facts} large facts=${facts} />
-    <${Section} title="Tokens a day" about="Days are in UTC." actions=${legend}><${Chart} days=${days} usage=${usage} /><//>
+    <${Section} title="Tokens a day" about="Days are in UTC." actions=${legend}>
+      <${Chart} days=${days} usage=${usage} />
+    <//>
     <${Breakdown} since=${days[0]} />
   `;
 }

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.assistants import CLASSIFIER, IDENTITY_SECRET, SHOP, Visitor, answers, new_assistant, signed
+from tests.support.browser import console
 from tests.support.console import confirm, expect_problem, field, fill, go, portrait, press, row, save, submit, tab
 from tests.support.knowledge import new_base
 from tests.support.server import ok, unique
@@ -40,6 +41,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
     expect_problem(field(page, "Temperature"), re.compile("less than or equal to 2"))
     portrait(page, "agent-problem")
     fill(page, {"Temperature": "0.5"})
+    expect(page.get_by_role("alert")).to_have_count(0)
     save(page)
     assert stored("cafe-guide")["defaultSettings"] == {
         "systemPrompt": "Answer in {{language}}.",
@@ -117,6 +119,14 @@ def test_an_assistant_built_in_forms_answers_a_visitor(page, embedded, stored):
     assert answer["content"].startswith("First.\n\nSecond.")
     assert answer["escalation"]["channels"][0]["helpDeskName"] == "Orders"
     assert visitor.say("When are you open?")["content"] == "From nine."
+
+
+def test_the_embed_line_names_the_public_address(browser, own_server):
+    server = own_server({"SKERRY_PUBLIC_URL": "https://help.example.test"})
+    agent = new_assistant(server, public=True)
+    with console(browser, server) as page:
+        go(page, f"agents/{agent}/public")
+        expect(entry(page, "Embed line")).to_contain_text(f"https://help.example.test/v1/public/{agent}/embed.js")
 
 
 def test_an_api_is_imported_and_called_from_a_flow(page, embedded, stored):
