@@ -20,7 +20,9 @@ const COLUMNS = {
 
 function ProviderEditor({ provider, onSaved, onClose }) {
   async function save(draft, patch) {
-    const { provider: saved } = await api.patch(path`/app/providers/${provider.type}`, patch);
+    // A provider with no key is set up by naming its address, even if that is the usual one.
+    const named = provider.requiresApiKey || provider.configured ? {} : { baseUrl: draft.baseUrl };
+    const { provider: saved } = await api.patch(path`/app/providers/${provider.type}`, { ...named, ...patch });
     await onSaved();
     toast(saved.hasApiKey && !draft.apiKey ? "Saved. The server's environment still holds a key for it." : "Saved.");
   }

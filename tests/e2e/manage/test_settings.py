@@ -58,6 +58,17 @@ def test_a_saved_key_and_default_model_answer_the_next_run(page, server, model, 
     expect(row(page, "Anthropic")).to_contain_text("No key")
 
 
+def test_saving_a_keyless_provider_names_its_usual_address(page):
+    """The request is kept from the server, which would go on to ask that address for its models."""
+    page.route("**/app/providers/ollama", lambda route: route.abort())
+    tab(page, "Models")
+    press(page, "Edit Ollama")
+    with page.expect_request("**/app/providers/ollama") as sent:
+        press(page.get_by_role("dialog"), "Save")
+    assert sent.value.post_data_json == {"baseUrl": "http://localhost:11434/v1"}
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+
+
 def test_approval_modes_and_tiers_gate_a_tool_until_they_are_taken_away(page, server):
     def calculate():
         return server.api.post("/tools/calculator/invoke", json={"input": {"expression": "1"}})
