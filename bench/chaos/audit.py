@@ -35,6 +35,16 @@ def contains(whole: object, part: object) -> bool:
     return whole == part
 
 
+def called_back(receiver: Receiver) -> list[Json]:
+    """A kill may cut a request short, and then it has not arrived."""
+    whole = (
+        request
+        for request in receiver.requests()
+        if len(request.body) == int(request.headers.get("content-length", -1))
+    )
+    return [request.json()["run"] for request in whole]
+
+
 class Audit:
     def __init__(self, client: Client, witness: Witness, seconds: float) -> None:
         self.client, self.witness, self.require, self.seconds = client, witness, witness.require, seconds
@@ -57,7 +67,7 @@ class Audit:
             busy = any(
                 run["status"] == "running" or f"/runs/{id}" in self.witness.written for id, run in self.runs.items()
             )
-            called = {request.json()["run"]["runId"] for request in receiver.requests()}
+            called = {run["runId"] for run in called_back(receiver)}
             if (not busy and called >= self.witness.callbacks) or time.monotonic() > give_up_at:
                 return
             await asyncio.sleep(2)
@@ -105,7 +115,7 @@ class Audit:
             self.require(contains(self.runs.get(run_id), fields), ONE_ENDING, (run_id, "a client was told", fields))
         for run_id, seen in self.witness.live:
             self.require(seen == self.events[run_id], GAPLESS, (run_id, [event["type"] for event in seen]))
-        told = [request.json()["run"] for request in receiver.requests()]
+        told = called_back(receiver)
         for run in told:
             self.require(self.runs.get(run["runId"], run) == run, ONE_ENDING, (run["runId"], "its callback differs"))
         for run_id in self.witness.callbacks - {run["runId"] for run in told}:

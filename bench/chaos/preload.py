@@ -3,8 +3,8 @@
 import pkgutil
 from importlib import import_module
 
-for name in ("bench.chaos.plugin", "bench.chaos.servers", "local.emulator", "jsonschema", "openai.resources.chat"):
+for name in ("bench.chaos.plugin", "bench.chaos.servers", "local.emulator", "jsonschema", "aiohttp"):
     import_module(name)
 for package in ("chalicelib.wiring", "chalicelib.providers", "local.cli"):
-    for module in pkgutil.iter_modules(import_module(package).__path__):
-        import_module(f"{package}.{module.name}")
+    for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
+        import_module(module.name)

@@ -3,15 +3,14 @@
 import json
 import math
 import re
-from array import array
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import TypeVar
 
 from chalice.app import Request
 from pydantic import BaseModel, RootModel, ValidationError
 
+from chalicelib.api.json_limits import check_structure
 from chalicelib.platform.errors import Invalid
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.scope import Scope
@@ -19,11 +18,6 @@ from chalicelib.resources.shape import JsonObject, invalid_input, parse_input
 from chalicelib.runs.runtime import Runtime
 
 S = TypeVar("S", bound=BaseModel)
-
-MAX_DEPTH = 100
-STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-UP_OR_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
 @dataclass
@@ -92,8 +86,7 @@ class Call:
             data = raw.decode(json.detect_encoding(raw)).encode()
         except UnicodeError:
             raise Invalid("The body is not valid UTF-8 text.") from None
-        if _too_deep(data):
-            raise Invalid(f"The body is nested deeper than the limit of {MAX_DEPTH} levels.", code="too_deep")
+        check_structure(data)
         with suppress(ValueError):  # malformed JSON gets a better message below
             json.loads(data, parse_float=_require_finite, parse_constant=_require_finite)
         return parse_input(shape, data)
@@ -106,11 +99,3 @@ def _require_finite(number: str) -> None:
     """Pydantic lets NaN and 1e999 into free-form JSON, which would be stored as null."""
     if not math.isfinite(float(number)):
         raise Invalid(f"The body holds {number[:30]}, which is not a finite number.")
-
-
-def _too_deep(data: bytes) -> bool:
-    """Counts brackets, so that nothing is built from a body that will be refused."""
-    if data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
-        return False
-    steps = array("b", STRINGS.sub(b"", data).translate(UP_OR_DOWN, NOT_BRACKETS))
-    return MAX_DEPTH + 1 in accumulate(steps)

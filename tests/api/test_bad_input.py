@@ -62,6 +62,16 @@ def test_depth_is_allowed_up_to_the_limit_and_brackets_in_text_do_not_count(sker
     assert skerry.ask("hi", agentId="deep")["content"] == "echo: hi"
 
 
+@pytest.mark.parametrize("item", [0, "a", {}, {"a": "b"}])
+def test_a_body_of_too_many_values_is_refused_and_commas_in_text_do_not_count(embedded, item):
+    def post(value):
+        return embedded.api.post("/threads", json={"unknown": value})
+
+    assert "200,000 JSON values" in ok(post([item] * 200_001), 413)["error"]
+    ok(post([item] * 90_000), 201)
+    ok(post(",[" * 200_001), 201)
+
+
 def test_a_body_with_no_stated_length_stops_at_the_limit(embedded):
     assert "50 MB" in ok(embedded.api.post("/runs", content=(b" " * 2**20 for _ in range(51))), 413)["error"]
 

@@ -1,0 +1,27 @@
+"""Short forms of `make chaos`."""
+
+import re
+import subprocess
+import sys
+
+from tests.support.server import ROOT
+
+
+def bench(module, *arguments):
+    done = subprocess.run([sys.executable, "-m", module, *arguments], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_every_promise_holds_through_a_short_campaign_on_two_servers():
+    report = bench("bench.chaos", "--kills", "15", "--servers", "2", "--settle-seconds", "300")
+    for happened in ("kills", "runs that ended completed", "unsafe tool calls", "streams resumed", "write failed"):
+        assert re.search(rf"\d  {happened}\n", report), report
+
+
+def test_a_full_disk_gives_503_and_loses_nothing():
+    assert "accepted runs completed" in bench("bench.chaos.disk")
+
+
+def test_input_past_each_limit_is_refused_under_a_memory_cap():
+    assert re.search(r"(\d+) of \1 were refused", bench("bench.chaos.limits"))
