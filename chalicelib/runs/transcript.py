@@ -1,12 +1,12 @@
 """A thread's messages. Each is an item, keyed by its run's turn and its place in that run."""
 
-from collections.abc import AsyncIterator
-from typing import Literal
+from collections.abc import AsyncIterator, Iterator
+from typing import Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
 from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.table import Item, Key, Table, walk
+from chalicelib.platform.table import Key, Table, walk
 from chalicelib.providers.messages import Message, Text, Thinking, ToolResult
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.shape import Shape, Time, new_id, now
@@ -50,6 +50,8 @@ class Said(Shape):
     message: Message
     page_context: str | None = None
     attachments: list[str] | None = None
+    by_visitor: bool | None = None
+    """On the user message that opens a turn."""
 
     def for_model(self) -> Message:
         if not self.page_context:
@@ -85,18 +87,33 @@ def message_key(thread_id: str, turn: int, place: int) -> Key:
     return Key(thread_partition(thread_id), f"{PREFIX}{turn:08d}#{place:06d}")
 
 
-async def _opening_items(table: Table, thread_id: str, turn: int) -> list[Item]:
+S = TypeVar("S", bound=Said)
+
+
+async def _opening(table: Table, thread_id: str, turn: int, shape: type[S]) -> list[S]:
     """What a turn starts from: all earlier turns, and its own user message."""
     partition, first_reply = message_key(thread_id, turn, 1)
-    return await table.query(partition, prefix=PREFIX, before=first_reply)
+    items = await table.query(partition, prefix=PREFIX, before=first_reply)
+    said = [shape.model_validate_json(item.value) for item in items]
+    return list(_visitors_turns(said)) if said and said[-1].by_visitor else said
+
+
+def _visitors_turns(said: list[S]) -> Iterator[S]:
+    """The owner's turns on a visitor's thread are private: a model that saw them could repeat them."""
+    theirs = False
+    for each in said:
+        if each.message.role == "user":
+            theirs = bool(each.by_visitor)
+        if theirs:
+            yield each
 
 
 async def opening_entries(table: Table, thread_id: str, turn: int) -> list[Entry]:
-    return [Entry.model_validate_json(item.value) for item in await _opening_items(table, thread_id, turn)]
+    return await _opening(table, thread_id, turn, Entry)
 
 
 async def said_so_far(table: Table, thread_id: str, turn: int) -> list[Said]:
-    return [Said.model_validate_json(item.value) for item in await _opening_items(table, thread_id, turn)]
+    return await _opening(table, thread_id, turn, Said)
 
 
 async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadMessage]:

@@ -107,6 +107,7 @@ def _open_turn(journal: Journal, brief: Brief) -> None:
         message=said,
         page_context=brief.input.tab_context,
         attachments=brief.input.attachments,
+        by_visitor=True if brief.visitor_id else None,
     )
     entry.id = brief.input.message_id or entry.id
     journal.append(entry)

@@ -37,6 +37,19 @@ def test_a_token_reaches_only_its_own_thread(skerry):
     ok(ada.request("GET", "/messages"), 404)
 
 
+def test_what_the_owner_runs_on_a_visitors_thread_never_reaches_the_visitor(embedded, model, marker):
+    recap = {"id": "recap", "keywords": ["recap"], "actions": [{"type": "message", "text": "{{transcript}}"}]}
+    agent = new_assistant(embedded, public=True, flows=[recap], defaultActions=[{"type": "basic_reply"}])
+    visitor = Visitor(embedded, agent)
+    thread = embedded.run(visitor.say("hello")["runId"])["threadId"]
+    embedded.ask("a private note", threadId=thread)
+    visitor.say(marker)
+
+    assert [seen.text for seen in model.requests(marker)[0].messages] == ["hello", "echo: hello", marker]
+    assert "private" not in visitor.say("recap")["content"]
+    assert "a private note" in embedded.ask("recap", agentId=agent, threadId=thread)["content"]
+
+
 def test_a_visitor_sees_plain_progress_and_nothing_of_the_workings(embedded, model, marker, api):
     api.script("/v2/stock/hidden-input", Reply(body="hidden result"))
     shop = catalog(api, {"method": "GET", "path": "/stock/{id}", "public": True})
