@@ -16,8 +16,10 @@ from chalicelib.tools.tool import ToolContext
 from chalicelib.tools.windows import MAX_LENGTH
 
 RETRIEVERS = ("search_knowledge", "read_source", "api_query")
-CITATION = re.compile(r"( ?)\[sources?:([^\]\n]{1,600})\]", re.IGNORECASE)
-UNFINISHED = re.compile(r" ?(\[[^\]\n]{0,610})?\Z")
+IN_A_NAME = r"(?:\[[^][\n]{0,100}\]|[^]\n])"
+"""A file's name may hold brackets of its own, as `Prices [2024].pdf` does."""
+CITATION = re.compile(rf"( ?)\[sources?:({IN_A_NAME}{{1,600}})\]", re.IGNORECASE)
+UNFINISHED = re.compile(rf" ?(\[{IN_A_NAME}{{0,610}}+)?\Z")
 
 
 class Document(Shape):
@@ -46,7 +48,7 @@ async def sources_in(context: ToolContext, call: ToolCall, answer: Message) -> l
 
 
 def _named(citation: str, retrieved: Sequence[Source]) -> list[Source]:
-    names = {name.strip().casefold() for name in (citation, *re.split("[,;]", citation))}
+    names = {name.strip().casefold() for name in (citation, *citation.split(";"), *re.split("[,;]", citation))}
     return [source for source in retrieved if names & {source.name.casefold(), source.id.casefold()}]
 
 

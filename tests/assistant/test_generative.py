@@ -79,3 +79,13 @@ def test_citations_are_checked_however_the_stream_is_cut(size):
         reader(Delta("text", text[start : start + size]))
     whole = reader.finish(Message(role="assistant", parts=[]))
     assert whole.text == "".join(delta.text for delta in sent) == "A [source: a.md] b [x] [open "
+
+
+@pytest.mark.parametrize("size", range(1, 12))
+def test_a_name_with_brackets_or_a_comma_is_cited_whole(size):
+    names, sent = ["Prices [2024], v2.md", "b.md"], []
+    text = "A [source: Prices [2024], v2.md; b.md] b [source: made [up].md]."
+    reader = Proofreader(sent.append, [Source(name=name, type="document", id=name) for name in names], gap="")
+    for start in range(0, len(text), size):
+        reader(Delta("text", text[start : start + size]))
+    assert reader.finish(Message(role="assistant", parts=[])).text == "A [source: Prices [2024], v2.md; b.md] b."

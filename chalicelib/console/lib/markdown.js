@@ -3,7 +3,7 @@ import DOMPurify from "../vendor/dompurify.js";
 import { Marked } from "../vendor/marked.js";
 import { html, useLayoutEffect, useRef } from "./dom.js";
 
-const CITATION = /^\[sources?: *([^\]\n]{1,600})\](?!\()/i;
+const CITATION = /^\[sources?: *((?:\[[^\][\n]{0,100}\]|[^\][\n]){1,600})\](?!\()/i;
 
 const escape = (text) => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
