@@ -10,11 +10,10 @@ from chalicelib.assistant.cases import Case, Casebook, change_casebook, next_nig
 from chalicelib.assistant.choices import routing_request
 from chalicelib.assistant.report import QUESTIONS, Question
 from chalicelib.platform.errors import NotFound
-from chalicelib.platform.table import until_settled
 from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import Models
 from chalicelib.resources.agents import AGENTS, Agent
-from chalicelib.resources.alerts import ALERTS, Alert, stage_alert
+from chalicelib.resources.alerts import ALERTS, Alert, raise_alert
 from chalicelib.resources.assistant_results import Answers
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.scope import Scope
@@ -93,13 +92,8 @@ async def _update_alert(scope: Scope, agent: Agent, result: Replay) -> None:
         details=[change.to_json() for change in result.changes],
     )
 
-    async def raise_alert() -> None:
-        batch = scope.batch()
-        await stage_alert(batch, scope, alert)
-        await batch.commit()
-
     if result.changes:
-        await until_settled(raise_alert)
+        await raise_alert(scope, alert)
     elif not result.failed:
         with suppress(NotFound):
             await ALERTS.delete(scope, alert_id)

@@ -4,14 +4,14 @@ import asyncio
 import hashlib
 import io
 import json
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from chalicelib.assistant.choices import LONGEST_MESSAGE, Choice, options_of
 from chalicelib.knowledge.embedder import Embedder, Vectors
-from chalicelib.platform.table import Put
+from chalicelib.platform.table import ConditionFailed, Put, version_of
 from chalicelib.resources.agents import companion_key
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.scope import Scope
@@ -21,7 +21,6 @@ SHARPNESS = 3
 RIDGE = 0.1
 
 FITS_KEPT = 16
-VECTORS_KEPT_SECONDS = 90 * 86400
 
 
 def _kernel(cosines: Vectors) -> Vectors:
@@ -92,7 +91,8 @@ class ExampleRouter:
         vectors = np.stack([known[name] for name in names])
         if missing:
             np.savez(packed := io.BytesIO(), names=names, vectors=vectors)
-            await scope.table.transact(Put(key, packed.getvalue(), expires_at=time.time() + VECTORS_KEPT_SECONDS))
+            with suppress(ConditionFailed):  # another process has just stored them
+                await scope.table.transact(Put(key, packed.getvalue(), version_of(item)))
         return vectors
 
     def _digest(self, content: object) -> bytes:

@@ -104,7 +104,11 @@ class Turn:
             except SkerryError as error:
                 return Effect(outcome="unknown" if error.code == "outcome_unknown" else "failed", error=str(error))
 
-        return await work.step(step, Effect, attempt, EFFECT_SECONDS)
+        with work.journal.insisting():
+            effect = await work.step(step, Effect, attempt, EFFECT_SECONDS)
+            if not repeatable:
+                await work.journal.flush()
+        return effect
 
     def capped(self, request: ModelRequest) -> ModelRequest:
         """The budget can reserve only for a call whose output has a limit."""

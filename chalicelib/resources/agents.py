@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden
-from chalicelib.platform.table import Delete, Key, Write
+from chalicelib.platform.table import Key, Write
 from chalicelib.resources.api_catalogs import ApiCatalog
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.builtin_agents import BUILTIN_AGENTS
@@ -16,7 +16,7 @@ from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName, Reasoning
 from chalicelib.resources.shape import Id, JsonObject, Name, Shape
-from chalicelib.resources.skills import drop_packaged_skills
+from chalicelib.resources.skills import packaged_skill_keys
 
 RESERVED_IDS = {"import"}
 """These are routes under /agents."""
@@ -111,9 +111,11 @@ class Agents(Repository[Agent]):
 
     def stage_removal(self, batch: Batch, scope: Scope, record: Agent) -> None:
         require_custom(record.id)
-        batch.add(*(Delete(companion_key(scope, record.id, name)) for name in get_args(Companion)))
-        drop_packaged_skills(batch, scope, record.id)
         super().stage_removal(batch, scope, record)
+
+    def belongings(self, scope: Scope, record: Agent) -> list[Key]:
+        companions = [companion_key(scope, record.id, name) for name in get_args(Companion)]
+        return [*companions, *packaged_skill_keys(scope, record.id)]
 
 
 def require_custom(agent_id: str) -> None:

@@ -8,7 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, NotFound, Stale
-from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, walk
+from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, version_of, walk
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape, Time, now
@@ -107,6 +107,8 @@ class Repository(Generic[R]):
             record.require_etag(if_match)
             batch = scope.batch()
             self.stage_removal(batch, scope, record)
+            for key in self.belongings(scope, record):
+                batch.add(Delete(key, version_of(await scope.table.get(key))))
             await batch.commit()
             return record
 
@@ -136,6 +138,10 @@ class Repository(Generic[R]):
             Delete(self.key(scope, record.id), record.version),
             Put(self._tombstone_key(scope, record.id), tombstone.encode()),
         )
+
+    def belongings(self, scope: Scope, record: R) -> list[Key]:
+        """Items that go with the record and may be large: only a deletion by version takes their blobs along."""
+        return []
 
     def _tombstone_key(self, scope: Scope, record_id: str) -> Key:
         return Key(f"{self.key(scope, record_id).partition}#tombstones", record_id)

@@ -86,8 +86,8 @@ def stage_packaged_skills(batch: Batch, scope: Scope, agent_id: str, skills: lis
     )
 
 
-def drop_packaged_skills(batch: Batch, scope: Scope, agent_id: str) -> None:
-    batch.add(Delete(_packaged_key(scope, agent_id)), Delete(_menu_key(scope, f"package#{agent_id}")))
+def packaged_skill_keys(scope: Scope, agent_id: str) -> list[Key]:
+    return [_packaged_key(scope, agent_id), _menu_key(scope, f"package#{agent_id}")]
 
 
 async def menu(scope: Scope, agent_id: str | None) -> list[Listing]:

@@ -2,22 +2,21 @@
 
 import hashlib
 import json
-import time
 from typing import Annotated
 
 from pydantic import Field, JsonValue, WithJsonSchema
 
-from chalicelib.platform.table import Key, Put
+from chalicelib.platform.table import Key
 from chalicelib.resources.actions import Query
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.api_catalogs import Endpoint, Method
 from chalicelib.resources.shape import JsonObject
 from chalicelib.resources.threads import thread_partition
+from chalicelib.tools.catalogs.kept import keep_reply
 from chalicelib.tools.catalogs.requests import READS, ApiReply, ApiRequest, Gate
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
 from chalicelib.tools.windows import WindowInput, window
 
-KEPT_SECONDS = 3600
 DETAILED_UP_TO = 15
 
 
@@ -91,7 +90,7 @@ async def _query(context: ToolContext, given: QueryInput) -> JsonValue:
         reply = await gate.send(request)
         # Later windows come from this reply: a second one might differ, and only a GET may be repeated.
         if window(reply.text, 0, given.length)["length"] != len(reply.text) or await table.get(key):
-            await table.transact(Put(key, reply.encode(), expires_at=time.time() + KEPT_SECONDS))
+            await keep_reply(context.scope, key, reply)
     return {"status": reply.status, **window(reply.text, given.offset, given.length)}
 
 
