@@ -16,7 +16,8 @@ from chalicelib.tools.catalogs.paths import VARIABLE, Match, NotInCatalog, match
 MOST_EXAMPLES = 3000
 ADDRESS = re.compile(r"[^\s@,;<>{}]+@[^\s@,;<>{}]+")
 LINK = re.compile(r"https?://[^\s/?#{}]+([/?#].*)?|(mailto|tel):.+", re.IGNORECASE)
-ORIGIN = re.compile(r"\*|https?://([a-z0-9_.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?/?", re.IGNORECASE)
+ORIGIN = re.compile(r"\*|https?://[a-z0-9_.-]+(:[0-9]{1,5})?/?", re.ASCII | re.IGNORECASE)
+"""What the chat page's `frame-ancestors` can say, which is no IPv6 address."""
 Problems = Iterator[Problem]
 
 
@@ -95,9 +96,8 @@ def _assistant(assistant: Assistant, catalogs: list[ApiCatalog]) -> Problems:
             yield from _channel(f"assistant.helpDesks.{index}.channels.{number}", channel)
     for index, origin in enumerate(assistant.allowed_origins):
         if not ORIGIN.fullmatch(origin):
-            yield Problem(
-                f"assistant.allowedOrigins.{index}", "this must be an origin such as https://example.com, or *"
-            )
+            wanted = "this must be * or an origin such as https://example.com, with an ASCII name or an IPv4 address"
+            yield Problem(f"assistant.allowedOrigins.{index}", wanted)
     if sum(len(topic.examples) for topic in (*assistant.flows, *assistant.faqs)) > MOST_EXAMPLES:
         yield Problem("assistant.flows", f"flows and FAQs take at most {MOST_EXAMPLES} examples in all")
 

@@ -141,7 +141,7 @@ async def _by_webhook(turn: Turn, desk: HelpDesk, channel: Channel, notice: Noti
         async with (
             asyncio.timeout(EXCHANGE_SECONDS),
             egress(scope.platform, chosen_by="operator") as client,
-            client.stream("POST", url, json=notice.to_json(), headers=headers) as response,
+            client.stream("POST", url, json=notice.to_json(), headers=httpx2.Headers(headers, "utf-8")) as response,
         ):
             if not response.is_success:
                 raise ToolError(f"The webhook answered {response.status_code}.")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.assistants import BILLING, HOURS, REFUND, catalog, message, new_assistant, post_assistant
+from tests.support.assistants import BILLING, HOURS, REFUND, Visitor, catalog, message, new_assistant, post_assistant
 from tests.support.server import ok
 
 SHOP = {"id": "shop", "baseUrl": "https://api.example.test", "endpoints": [{"method": "GET", "path": "/orders/{id}"}]}
@@ -37,6 +37,9 @@ def with_endpoint(**fields):
         ({"helpDesks": [{"id": "d", "channels": [{"type": "webhook"}]}]}, "helpDesks.0.channels.0.url"),
         ({"allowedOrigins": ["https://example.test/page"]}, "allowedOrigins.0"),
         ({"allowedOrigins": ["*", "http://[x"]}, "allowedOrigins.1"),
+        ({"allowedOrigins": ["http://[::1]:3000"]}, "allowedOrigins.0"),
+        ({"allowedOrigins": ["https://\u017fhop.test"]}, "allowedOrigins.0"),
+        ({"apiCatalogs": [SHOP | {"headers": {"X-Key": "a\r\nHost: b"}}]}, "apiCatalogs.0.headers.X-Key"),
         ({"identitySecret": "short"}, "identitySecret"),
         ({"apiCatalogs": [SHOP | {"baseUrl": "https://me:pw@example.test"}]}, "apiCatalogs.0.baseUrl"),
         (with_endpoint(path="/a/../b"), "apiCatalogs.0.endpoints.0.path"),
@@ -78,6 +81,20 @@ def test_credentials_are_used_and_never_shown_or_stored_in_the_clear(embedded, s
         assert CREDENTIAL not in reply.text and "gAAAA" not in reply.text
     files = shared_servers("embedded").data_dir.glob("*")
     assert not any(CREDENTIAL.encode() in file.read_bytes() for file in files if file.is_file())
+
+
+def test_a_header_is_trimmed_and_sent_as_utf_8(embedded, api):
+    headers = {"Authorization": " Bearer …\n"}
+    desk = {"id": "desk", "channels": [{"type": "webhook", "url": api.url, "headers": headers}]}
+    shop = catalog(api, "GET /orders/{id}", headers=headers)
+    agent = new_assistant(embedded, apiCatalogs=[shop], helpDesks=[desk], defaultActions=[ORDER], public=True)
+    visitor = Visitor(embedded, agent)
+    visitor.say("hello")
+    visitor.hand_over("desk")
+
+    assert [request.headers["authorization"].encode("latin-1") for request in api.requests()] == [
+        "Bearer …".encode()
+    ] * 2
 
 
 def test_a_masked_credential_is_kept_until_its_origin_changes(skerry, api):

@@ -110,7 +110,7 @@ class Gate:
                 egress(self.scope.platform, chosen_by="operator", max_bytes=REPLY_BYTES) as client,
             ):
                 for _ in range(MOST_HOPS):
-                    headers = {**_without(request.headers, credentials), **credentials}
+                    headers = httpx2.Headers({**_without(request.headers, credentials), **credentials}, "utf-8")
                     response = await client.request(
                         request.method, self._url(request), headers=headers, json=request.body
                     )
