@@ -52,7 +52,7 @@ END;
 
 
 class _Step(NamedTuple):
-    kind: Literal["expect", "put", "delete", "purge"]
+    kind: Literal["expect", "put", "delete", "purge", "pad"]
     number: int
     """Of the transaction; for a purge, of the items that it may remove."""
     partition: str = ""
@@ -72,6 +72,12 @@ def _steps(number: int, writes: Sequence[Write], now: float) -> Iterator[_Step]:
             yield _Step("put", number, *write.key, write.version, write.expires_at, write.value)
         elif isinstance(write, Delete):
             yield _Step("delete", number, *write.key)
+
+
+def _padding(count: int) -> list[_Step]:
+    """Each number of steps is a statement that is compiled and then kept, so only four in every doubling are used."""
+    unit = 2 ** max(count.bit_length() - 3, 0)
+    return [_Step("pad", 0)] * (-count % unit)
 
 
 class Batches:
@@ -98,6 +104,7 @@ class Batches:
             steps.append(_Step("purge", self._steps_since_purge + PURGE_BACKLOG_ITEMS, time=now))
             self._next_purge, self._steps_since_purge = time.monotonic() + PURGE_SECONDS, 0
         if steps:
+            steps += _padding(len(steps))
             rows = ",".join(["(?,?,?,?,?,?,?)"] * len(steps))
             self._connection.execute(f"INSERT INTO steps VALUES {rows}", list(itertools.chain.from_iterable(steps)))
         return list(self._refused.values())
