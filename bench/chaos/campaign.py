@@ -106,7 +106,7 @@ async def _strike(plan: Plan, victims: list[Victim], client: Client, witness: Wi
     """A frozen server outlives its leases, and wakes believing that it still holds them."""
     dice = random.Random(f"kills/{plan.seed}")
     for _ in range(plan.kills):
-        await asyncio.sleep(dice.uniform(0.1, 2))
+        await asyncio.sleep(dice.uniform(0.1, 3))
         victim = dice.choice(victims)
         victim.require_alive()
         if dice.random() < 0.15:

@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from itertools import repeat
@@ -12,15 +13,17 @@ from typing import NamedTuple
 import psutil
 
 from chalicelib.api.json_limits import MAX_VALUES
+from chalicelib.runs.submit import PENDING_PER_THREAD
 from tests.support.assistants import new_assistant
 from tests.support.documents import data_url, new_thread, package
 from tests.support.server import Server, ok
-from tests.support.vendors import ModelServer
+from tests.support.vendors import ModelServer, Say
 
 MB = 2**20
 CAP_MB = 768
 FULL = 49 * MB
 HOLE = "<hole>"
+MCP = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 
 
 class Case(NamedTuple):
@@ -58,11 +61,11 @@ def lists(
         )
 
 
-def run_with(**given: object) -> object:
+def run_with(**given: object) -> dict[str, object]:
     return {"agentId": "general", "input": {"message": "Hello", **given}}
 
 
-def cases(server: Server) -> Iterator[Case]:
+def cases(server: Server, model: ModelServer) -> Iterator[Case]:
     yield Case("body of 50 MB, just past", "/runs", bytes(50 * MB + 1), 413)
     yield Case("body of 50 MB, 1 GB in chunks", "/runs", repeat(bytes(MB), 1024), 413)
     yield Case("JSON depth of 100, just past", "/runs", b"[" * 101 + b"]" * 101, 400)
@@ -87,6 +90,11 @@ def cases(server: Server) -> Iterator[Case]:
     attachment = {"threadId": new_thread(server), "fileName": "big.docx", "dataUrl": packed}
     yield Case("document of 200 MB unpacked", "/attachments", json.dumps(attachment).encode(), 413)
 
+    base = f"/knowledge/bases/{ok(server.api.post('/knowledge/bases', json={'name': 'Base'}), 201)['base']['id']}"
+    document = {"fileName": "a.txt", "dataUrl": data_url(b"Hello")}
+    yield from lists("2,000 documents", f"{base}/documents", {"documents": HOLE}, document, 2000, 400)
+    yield from texts("description of 2,000", f"{base}/documents", document | {"description": HOLE}, 2000, 400)
+
     hook = {"name": "Hook", "kind": "webhook", "modeId": "general", "prompt": "{{webhook.body}}"}
     hook_url = ok(server.api.post("/triggers", json=hook), 201)["webhookUrl"]
     yield Case("webhook body of 1 MB, just past", hook_url, bytes(MB + 1), 413)
@@ -100,6 +108,13 @@ def cases(server: Server) -> Iterator[Case]:
         yield Case(name, f"/public/{assistant}/messages", b'{"text": "%s"}' % (b"x" * length), status, headers=visitor)
     labelled, path = {"message": "Hello", "expected": {"human": True}}, f"/agents/{assistant}/preflight/cases"
     yield from lists("200 pre-flight cases", path, {"cases": HOLE}, labelled, 200, 400, "PUT")
+    yield Case("MCP request, full of empty objects", "/mcp", b"[%s{}]" % (b"{}," * (FULL // 3)), 413, headers=MCP)
+
+    model.script("Wait", Say("Never finished.", hold=threading.Event()))
+    thread_id = new_thread(server)
+    for _ in range(PENDING_PER_THREAD):
+        server.submit("Wait", threadId=thread_id)
+    yield Case("500 unfinished runs", "/runs", json.dumps(run_with() | {"threadId": thread_id}).encode(), 429)
 
 
 def is_refused(server: Server, case: Case) -> bool:
@@ -123,7 +138,7 @@ def main() -> None:
         server.ask("Hello")
         psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_DATA, (CAP_MB * MB, CAP_MB * MB))
         print(f"Status, time, the server's CPU time and its peak memory, with RLIMIT_DATA at {CAP_MB} MB:")
-        verdicts = [is_refused(server, case) for case in cases(server)]
+        verdicts = [is_refused(server, case) for case in cases(server, model)]
         server.ask("Hello again")
     print(f"{sum(verdicts)} of {len(verdicts)} were refused as stated, and the server still answers.")
     sys.exit(not all(verdicts))
