@@ -64,7 +64,8 @@ def _chalice_template() -> Json:
 
 def _additions() -> Json:
     resources = _queues() | {"StreamingInvokePermission": _gateway_may_invoke("Streaming")}
-    resources["RestAPI"] = {"Properties": {"BinaryMediaTypes": app.api.binary_types}}
+    # Unless a version is named, SAM also publishes the API under a second stage, called Stage.
+    resources["RestAPI"] = {"Properties": {"BinaryMediaTypes": app.api.binary_types, "OpenApiVersion": "2.0"}}
     for name in SIZES:
         logs = resource("Logs::LogGroup", RetentionInDays=30)
         resources |= {name: _function(name), f"{name}Role": role_for(name), f"{name}Logs": logs}
@@ -94,7 +95,7 @@ def _function(name: str) -> Json:
         "SKERRY_BUCKET": ref("Bucket"),
         "SKERRY_QUEUE_URL": ref("Queue"),
         "SKERRY_SECRET_ID": ref("Secret"),
-        "SKERRY_SECRET_VERSION": ref("SecretVersion"),  # never read: its change replaces the warm instances
+        "SKERRY_SECRET_VERSION": ref("SecretVersion"),
         "SKERRY_LOG_SERVICE": ref("AWS::StackName"),
     }
     return resource(

@@ -14,7 +14,7 @@ from infra.libraries import LOCK
 from tests.support.environment import clean_environment, download_variables
 from tests.support.ministack import lambda_python, running_ministack
 from tests.support.rehearsal import OUT, Rehearsal, skerry
-from tests.support.server import TOKEN
+from tests.support.server import ROOT, TOKEN
 
 
 @pytest.fixture(scope="module")
@@ -73,19 +73,53 @@ def test_all_that_the_code_imports_is_in_the_bundle(on_lambda, home):
     on_lambda("\n".join(f"import {name}" for name in ["app", *sorted(modules - {"__future__"})]))
 
 
-def test_a_plain_request_imports_no_heavy_library(on_lambda, home):
-    event = {"httpMethod": "GET", "path": "/v1/agents", "headers": {"Authorization": f"Bearer {TOKEN}"}}
-    event |= dict.fromkeys(("multiValueQueryStringParameters", "pathParameters", "stageVariables", "body"))
-    event["requestContext"] = {"httpMethod": "GET", "resourcePath": "/", "identity": {"sourceIp": "127.0.0.1"}}
+@pytest.fixture(scope="module")
+def stage(home):
     (home / "token.env").write_text(f"SKERRY_API_TOKEN={TOKEN}\n")
     with running_ministack(home) as endpoint:
         stage = Rehearsal(home, endpoint)
         assert "ANTHROPIC_API_KEY" in stage.deploy("--env-file", "token.env").stderr
         stage.disconnect()
-        function = stage.aws("lambda").get_function_configuration(FunctionName=stage.id_of("APIHandler"))
-        source = (
-            f"import app, json, sys; print(json.dumps([app.app({event!r}, None)['statusCode'], list(sys.modules)]))"
-        )
-        output = on_lambda(source, AWS_ENDPOINT_URL=endpoint, **function["Environment"]["Variables"])
-    status, modules = json.loads(output.splitlines()[-1])
+        yield stage
+
+
+def cold_request(on_lambda, stage):
+    """Its status, and the modules that were imported by its end."""
+    event = {"httpMethod": "GET", "path": "/v1/agents", "headers": {"Authorization": f"Bearer {TOKEN}"}}
+    event |= dict.fromkeys(("multiValueQueryStringParameters", "pathParameters", "stageVariables", "body"))
+    event["requestContext"] = {"httpMethod": "GET", "resourcePath": "/", "identity": {"sourceIp": "127.0.0.1"}}
+    function = stage.aws("lambda").get_function_configuration(FunctionName=stage.id_of("APIHandler"))
+    source = f"import app, json, sys; print(json.dumps([app.app({event!r}, None)['statusCode'], list(sys.modules)]))"
+    output = on_lambda(source, AWS_ENDPOINT_URL=stage.endpoint, **function["Environment"]["Variables"])
+    return json.loads(output.splitlines()[-1])
+
+
+def test_a_plain_request_imports_no_heavy_library(on_lambda, stage):
+    status, modules = cold_request(on_lambda, stage)
     assert status == 200 and {"aiohttp", "mcp", "numpy"}.isdisjoint(modules)
+
+
+def test_the_settings_of_an_unfinished_deploy_do_not_reach_the_old_code(on_lambda, stage):
+    manager = stage.aws("secretsmanager")
+    secret = json.loads(manager.get_secret_value(SecretId="skerry/dev")["SecretString"])
+    secret["variables"]["SKERRY_PLUGINS"] = "only_in_the_next_bundle"
+    manager.put_secret_value(SecretId="skerry/dev", SecretString=json.dumps(secret))
+    assert cold_request(on_lambda, stage)[0] == 200
+
+
+def test_an_installed_wheel_makes_the_same_package_outside_the_checkout(dry_run, tmp_path):
+    def run(*command):
+        env = clean_environment(tmp_path, **download_variables(), UV_CACHE_DIR=str(ROOT / ".cache" / "uv"))
+        subprocess.run(command, cwd=tmp_path, env=env, check=True)
+
+    def sources_in(folder):
+        with zipfile.ZipFile(folder / "bundle.zip") as archive:
+            return {name for name in archive.namelist() if not name.endswith(".pyc")}
+
+    uv, made = find_uv_bin(), tmp_path / "dist" / "aws"
+    run(uv, "build", "--quiet", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, ROOT)
+    run(uv, "venv", "--quiet", "--python", sys.executable, "venv")
+    run(uv, "pip", "install", "--quiet", "--python", "venv", "--constraint", LOCK, *tmp_path.glob("*.whl"))
+    run(tmp_path / "venv" / "bin" / "skerry", "deploy", "--dry-run")
+    assert sources_in(made) == sources_in(OUT)
+    assert (made / "template.json").read_text() == (OUT / "template.json").read_text()

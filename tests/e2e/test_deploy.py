@@ -1,9 +1,12 @@
 """One deployment on ministack, used through its API Gateway."""
 
+import re
 import threading
 
 import pytest
 
+from tests.support import knowledge
+from tests.support.documents import attach, pdf
 from tests.support.ministack import kill_functions, running_ministack
 from tests.support.rehearsal import Rehearsal
 from tests.support.server import RELAY_SECRET, TOKEN, eventually, ok, text_of
@@ -29,6 +32,11 @@ def test_it_shows_progress_the_url_and_the_way_to_the_token(stage):
     assert "Worker: CREATE_COMPLETE" in stage.output and f"https://{stage.id_of('RestAPI')}." in stage.output
     assert "--show token" in stage.output and TOKEN not in stage.output
     assert stage.cli("deploy", "--show", "token").stdout == f"{TOKEN}\n"
+
+
+def test_the_api_has_one_address(stage):
+    published = stage.aws("apigateway").get_stages(restApiId=stage.id_of("RestAPI"))["item"]
+    assert [one["stageName"] for one in published] == ["api"]
 
 
 def test_an_agent_runs_by_way_of_the_queue_and_the_log_holds_no_prompt(stage, model, marker):
@@ -59,6 +67,26 @@ def test_the_sandboxes_run_from_the_bundle(stage, language, source):
     assert ok(stage.api.post(f"/functions/{made['id']}/execute", json={"input": {"n": 21}}))["result"] == 42
 
 
+def test_a_file_is_read_from_the_bundle_and_comes_back_byte_for_byte(stage):
+    data = pdf("High water at noon.") + b"%" + bytes(range(128, 256))
+    attachment = attach(stage, data, "tides.pdf")
+    assert "High water at noon." in attachment["extractedContent"]
+    assert stage.api.get(f"/attachments/{attachment['id']}/content").content == data
+
+
+def test_the_worker_indexes_a_document(stage):
+    base = knowledge.new_base(stage)
+    ok(knowledge.post(stage, base, knowledge.upload_of("tides.md", "Spring tides follow the full moon.")), 201)
+    eventually(lambda: not knowledge.documents(stage, base, status="indexing"), 300)
+    assert [hit["fileName"] for hit in knowledge.search(stage, base, "tide")["documents"]] == ["tides.md"]
+
+
+def test_the_console_finds_its_files_under_the_stage(stage):
+    paths = re.findall(r'(?:href|src)="([^"]+)"', stage.app.get("/").text)
+    assert "/api/console/app.js" in paths
+    assert {stage.app.get(path.removeprefix("/api")).status_code for path in paths} == {200}
+
+
 def test_a_run_longer_than_one_invocation_goes_on_in_the_next(stage, model, marker):
     model.script(marker, Say(calls=[SUM]), Say(calls=[SUM]), Say("Done."))
     worker = {"FunctionName": stage.id_of("Worker")}
@@ -72,8 +100,10 @@ def test_a_run_longer_than_one_invocation_goes_on_in_the_next(stage, model, mark
 
 def test_a_second_deploy_keeps_data_and_settings_and_so_does_a_destroy(stage, marker):
     agent = stage.agent()
-    (stage.home / "stage.env").write_text((stage.home / "stage.env").read_text() + "SKERRY_EMBEDDINGS=off\n")
+    with (stage.home / "stage.env").open("a") as variables:
+        variables.write("SKERRY_PUBLIC_URL=https://localhost/mapped\n")
     assert "UPDATE_COMPLETE" in stage.deploy("--env-file", "stage.env").stdout
+    assert '"/mapped/console/app.js"' in stage.app.get("/").text
     ok(stage.api.get(f"/agents/{agent}"))
 
     assert stage.cli("destroy", input="n\n").returncode == 1
@@ -91,9 +121,11 @@ def test_the_tick_recovers_a_run_whose_worker_was_killed(stage, model, marker):
     eventually(lambda: model.requests(marker), 120)
     kill_functions(stage.home)
     hold.set()
-    # SQS hides the message for 16 minutes, so only the tick can bring the run back sooner.
     eventually(lambda: len(model.requests(marker)) == 2, 400)
     assert text_of(stage.events(run_id)) == "A whole answer."
+    eventually(lambda: [line for line in stage.lines_about(run_id) if line.get("status") == "completed"], 120)
+    # SQS still hides the dead worker's message, so it was the tick that brought the run back.
+    eventually(lambda: stage.hidden_messages() == 1, 120)
 
 
 def test_destroying_with_the_data_leaves_nothing(stage):

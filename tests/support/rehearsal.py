@@ -48,6 +48,11 @@ class Rehearsal(Client):
     def lines_about(self, run_id):
         return [json.loads(line) for line in self.log_of("Worker").splitlines() if f'"run_id":"{run_id}"' in line]
 
+    def hidden_messages(self):
+        name = "ApproximateNumberOfMessagesNotVisible"
+        found = self.aws("sqs").get_queue_attributes(QueueUrl=self.id_of("Queue"), AttributeNames=[name])
+        return int(found["Attributes"][name])
+
     def _stand_in_for_streaming(self):
         """The only two changes to what was deployed: the adapter's layer, and the URI that asks for a stream."""
         layer = io.BytesIO()

@@ -31,14 +31,14 @@ def deployed_platform() -> Platform:
     table = SpillingTable(DynamoTable(os.environ["SKERRY_TABLE"]), blobs)
     with ThreadPoolExecutor() as threads:  # this thread's event loop may be running
         format_known = threads.submit(asyncio.run, ensure_format(table))
-        secret = _read_secret(os.environ["SKERRY_SECRET_ID"])
+        secret = _read_secret(os.environ["SKERRY_SECRET_ID"], os.environ["SKERRY_SECRET_VERSION"])
         format_known.result()
     settings = secret.settings(dict(os.environ))
     return Platform(settings, table, blobs, queue, secret, LAMBDA, presigner=S3Presigner(bucket))
 
 
-def _read_secret(secret_id: str) -> StageSecret:
+def _read_secret(secret_id: str, version: str) -> StageSecret:
+    """Not the latest version: a deploy writes that before it brings the code that goes with it, and may roll back."""
     manager: Service[SecretsManagerClient] = Service("secretsmanager", connect_to_aws)
-    return StageSecret.read(
-        manager.call_blocking(lambda client: client.get_secret_value(SecretId=secret_id))["SecretString"]
-    )
+    found = manager.call_blocking(lambda client: client.get_secret_value(SecretId=secret_id, VersionId=version))
+    return StageSecret.read(found["SecretString"])

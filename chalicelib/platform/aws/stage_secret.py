@@ -20,7 +20,7 @@ class StageSecret(Secrets):
         with suppress(ValidationError):  # which would quote the secrets
             if (secret := cls.model_validate_json(text)).model_fields_set.issuperset(Secrets.model_fields):
                 return secret
-        raise Unavailable("The stage's secret in Secrets Manager is damaged. Restore its previous version.")
+        raise Unavailable("The stage's secret in Secrets Manager is damaged. Restore its previous version, and deploy.")
 
     def revealed(self) -> str:
         own = {name: getattr(self, name).get_secret_value() for name in Secrets.model_fields}
