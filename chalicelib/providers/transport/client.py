@@ -1,10 +1,11 @@
 """Requests to one account, as bytes out and bytes back, with failures turned into refusals.
 
-The vendors' SDKs are not used: they cost three times the CPU for a call, and seconds to import.
+The vendors' SDKs are not used: they would only carry bytes, at several times the CPU, and are slow to import.
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from types import SimpleNamespace
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -18,17 +19,25 @@ from chalicelib.providers.transport.sse import Event, EventReader, EventTooLarge
 IDLE_SECONDS = 30
 CONNECT_SECONDS = 10
 HEADER_BYTES = 2**16
+RESENDS = 2
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
 
 
 def open_session() -> aiohttp.ClientSession:
     """Callers bound the whole exchange themselves, which is cheaper than a timer for every read."""
+    trace = aiohttp.TraceConfig()
+    trace.on_connection_reuseconn.append(_note_reuse)
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS),
         timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
         max_field_size=HEADER_BYTES,
+        trace_configs=[trace],
     )
+
+
+async def _note_reuse(session: aiohttp.ClientSession, context: SimpleNamespace, details: object) -> None:
+    context.trace_request_ctx.reused = True
 
 
 class Client:
@@ -39,7 +48,7 @@ class Client:
         self._root = account.base_url.removesuffix("/v1") if is_anthropic else account.base_url
         url = URL(self._root)
         self._proxy = proxy_for(url, environ)
-        self._trust = trust_for(environ) if url.scheme == "https" else True
+        self._trust = trust_for(environ) if self._proxy or url.scheme == "https" else True
         self._headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "skerry"}
         if is_anthropic:
             self._headers |= {"X-Api-Key": account.key, "anthropic-version": "2023-06-01"}
@@ -75,19 +84,30 @@ class Client:
             raise Refusal(f"The connection to {name} broke before the reply was finished.", code=CUT) from None
 
     async def _request(self, path: str, body: bytes | None) -> aiohttp.ClientResponse:
-        response = await self._session.request(
-            "GET" if body is None else "POST",
-            self._root + path,
-            data=body,
-            headers=self._headers,
-            proxy=self._proxy,
-            ssl=self._trust,
-            allow_redirects=False,
-        )
+        response = await self._send(path, body, RESENDS)
         if response.status >= 300:
             async with response:
                 raise refusal(self.account, response.status, await _text(response), response.headers)
         return response
+
+    async def _send(self, path: str, body: bytes | None, resends: int) -> aiohttp.ClientResponse:
+        """A kept connection may be closing as it is used again: llama.cpp ends each after a stream, unannounced."""
+        connection = SimpleNamespace(reused=False)
+        try:
+            return await self._session.request(
+                "GET" if body is None else "POST",
+                self._root + path,
+                data=body,
+                headers=self._headers,
+                proxy=self._proxy,
+                ssl=self._trust,
+                allow_redirects=False,
+                trace_request_ctx=connection,
+            )
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError):
+            if not (connection.reused and resends):
+                raise
+        return await self._send(path, body, resends - 1)
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

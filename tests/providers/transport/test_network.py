@@ -1,4 +1,4 @@
-"""Certificates and proxies, against servers on loopback."""
+"""Certificates, proxies and kept connections, against servers on loopback."""
 
 import asyncio
 import datetime
@@ -84,3 +84,17 @@ async def test_a_proxy_is_not_shown_the_key_and_its_password_is_in_no_error():
 async def test_a_setting_that_cannot_work_is_named(environ):
     with pytest.raises(ModelError, match="HTTPS_PROXY and SSL_CERT_FILE"):
         await fetch("https://vendor.invalid/v1", **{"HTTPS_PROXY": "127.0.0.1:1"} | environ)
+
+
+async def test_a_request_on_a_kept_connection_that_the_server_was_closing_is_sent_again():
+    async def answer_once(reader, writer):
+        await reader.readuntil(b"body")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+        await reader.read(1)
+        writer.close()
+
+    async with await asyncio.start_server(answer_once, "127.0.0.1", 0) as server, aclosing(Clients({})) as clients:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        client = await clients.get(Account(VENDORS["openai"], url))
+
+        assert [await client.fetch("/", b"body") for _ in range(5)] == [b"ok"] * 5
