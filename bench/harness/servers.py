@@ -74,11 +74,16 @@ class Server(ABC):
         async with self.http.request(method, path, **options) as response:
             return await response.json()
 
-    async def events(self, path: str, **options: Any) -> AsyncIterator[dict[str, Any]]:
+    async def events(self, path: str, success: bytes, **options: Any) -> AsyncIterator[dict[str, Any]]:
+        """Fails unless an event holds `success`."""
+        completed = False
         async with self.http.post(path, **options) as response:
             async for line in response.content:
                 if line.startswith(b"data:"):
+                    completed |= success in line
                     yield json.loads(line[5:])
+        if not completed:
+            raise RuntimeError(f"A stream of {self.name}'s ended before its run was complete.")
 
     def cpu_seconds(self) -> float:
         return float(sum(sum(process.cpu_times()[:2]) for process in self._family()))
@@ -127,7 +132,7 @@ class Skerry(Server):
     async def stream(self, message: str, *, resumable: bool = False) -> AsyncIterator[str]:
         """Every stream of Skerry's can be resumed."""
         body = {"agentId": self.agent, "mode": "stream", "input": {"message": message}}
-        async for event in self.events("/v1/runs", json=body):
+        async for event in self.events("/v1/runs", b"GENERATION_COMPLETE", json=body):
             if event.get("type") == "STREAMING_CONTENT":
                 yield event["delta"]
 
@@ -162,6 +167,6 @@ class Agno(Server):
 
     async def stream(self, message: str, *, resumable: bool = False) -> AsyncIterator[str]:
         form = {"message": message, "session_id": str(uuid.uuid4()), "stream": "true", "background": str(resumable)}
-        async for event in self.events(self.runs_path, data=form):
+        async for event in self.events(self.runs_path, b"RunCompleted", data=form):
             if event.get("event") == "RunContent" and event.get("content"):
                 yield event["content"]
