@@ -26,7 +26,12 @@ SCHEMES = {
 }
 
 
-class _Untitled(GenerateJsonSchema):
+class _AsSent(GenerateJsonSchema):
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        """A reply leaves out a field that has no value."""
+        left_out = self.mode == "serialization" and field["schema"]["type"] == "nullable"
+        return not left_out and super().field_is_required(field, total)
+
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
@@ -49,7 +54,7 @@ class _Schemas:
 
     def fill(self) -> dict[str, Schema]:
         inputs = [(index, mode, TypeAdapter(shape)) for index, (_, mode, shape) in enumerate(self._wanted)]
-        made, shared = TypeAdapter.json_schemas(inputs, ref_template=COMPONENTS + "{model}", schema_generator=_Untitled)
+        made, shared = TypeAdapter.json_schemas(inputs, ref_template=COMPONENTS + "{model}", schema_generator=_AsSent)
         self._components = shared["$defs"]
         for index, (schema, mode, _) in enumerate(self._wanted):
             schema.update(made[index, mode])
@@ -116,7 +121,7 @@ def _parameters(route: Route) -> list[Schema]:
         {"name": name, "in": "path", "required": True, "schema": text} for name in re.findall(r"{(\w+)}", route.path)
     ]
     query: type[BaseModel] | None = route.hints.get("query")
-    fields = query.model_json_schema(schema_generator=_Untitled) if query else {}
+    fields = query.model_json_schema(schema_generator=_AsSent) if query else {}
     for name, field in fields.get("properties", {}).items():
         schema = field.get("anyOf", [field])[0]  # a query has no null
         parameter = {"name": name, "in": "query", "required": name in fields.get("required", ()), "schema": schema}
