@@ -85,9 +85,10 @@ class Audit:
 
     async def check_run(self, run: Json) -> None:
         run_id = run["runId"]
-        self.witness.counts[f"runs that ended {run.get('errorCode', run['status'])}"] += 1
         if run["status"] == "running":
+            self.witness.counts["runs with no ending"] += 1
             return self.require(False, ONE_ENDING, run)
+        self.witness.counts[f"runs that ended {run.get('errorCode', run['status'])}"] += 1
         events = self.events[run_id] = [event async for event in self.client.follow(run_id)]
         kinds = [event["type"] for event in events]
         endings = [ENDINGS[kind] for kind in kinds if kind in ENDINGS]
