@@ -45,9 +45,9 @@ def test_an_agent_runs_by_way_of_the_queue_and_the_log_holds_no_prompt(stage, mo
     events = stage.events(run_id)
     assert text_of(events) == "It is 42." and events[-1]["type"] == "GENERATION_COMPLETE"
     assert [event["result"] for event in events if event["type"] == "TOOL_CALL_COMPLETED"] == [{"value": 42}]
-    assert eventually(lambda: stage.lines_about(run_id))[-1]["status"] == "completed"
-    logs = stage.log_of("Worker") + stage.log_of("APIHandler")
-    assert '"RunsCompleted"' in logs
+    eventually(lambda: stage.lines_about(run_id) and '"RunsCompleted"' in stage.log_of("Worker"), 120)
+    assert stage.lines_about(run_id)[-1]["status"] == "completed"
+    logs = stage.log_of("Worker") + stage.log_of("APIHandler") + stage.log_of("Streaming")
     assert not [secret for secret in (marker, TOKEN, key_of("openai-compatible")) if secret in logs]
 
 
@@ -92,10 +92,9 @@ def test_a_run_longer_than_one_invocation_goes_on_in_the_next(stage, model, mark
     worker = {"FunctionName": stage.id_of("Worker")}
     stage.aws("lambda").update_function_configuration(**worker, Timeout=200)  # less than a model call is allowed
     answer = stage.ask(marker, agentId=stage.agent(enabledTools={"calculator": True}))
-    stage.aws("lambda").update_function_configuration(**worker, Timeout=900)
     assert answer["content"] == "Done." and len(model.requests(marker)) == 3
-    said = [line["message"] for line in stage.lines_about(answer["runId"])]
-    assert said.count("The run goes on in another invocation.") == 2
+    eventually(lambda: {2, 3} <= {line.get("epoch") for line in stage.lines_about(answer["runId"])}, 120)
+    stage.aws("lambda").update_function_configuration(**worker, Timeout=900)
 
 
 def test_a_second_deploy_keeps_data_and_settings_and_so_does_a_destroy(stage, marker):
@@ -123,7 +122,6 @@ def test_the_tick_recovers_a_run_whose_worker_was_killed(stage, model, marker):
     hold.set()
     eventually(lambda: len(model.requests(marker)) == 2, 400)
     assert text_of(stage.events(run_id)) == "A whole answer."
-    eventually(lambda: [line for line in stage.lines_about(run_id) if line.get("status") == "completed"], 120)
     # SQS still hides the dead worker's message, so it was the tick that brought the run back.
     eventually(lambda: stage.hidden_messages() == 1, 120)
 

@@ -46,6 +46,8 @@ class Rehearsal(Client):
         return "\n".join(event["message"] for event in events)
 
     def lines_about(self, run_id):
+        """ministack waits only 5 ms for an invocation's last lines, and files late ones with the next invocation."""
+        self.aws("lambda").invoke(FunctionName=self.id_of("Worker"), Payload=b'{"Records": []}')
         return [json.loads(line) for line in self.log_of("Worker").splitlines() if f'"run_id":"{run_id}"' in line]
 
     def hidden_messages(self):
