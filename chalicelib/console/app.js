@@ -70,6 +70,11 @@ function View({ name, parts }) {
   const [fault] = useErrorBoundary((error) => console.error(error));
   useEffect(() => void (document.title = `${VIEWS[name][0]} · Skerry`), [name]);
   if (fault) return html`<div class="page"><${Notice}>This view failed: ${fault.message}. Reload the page.<//></div>`;
+  if (module.error) {
+    // A browser remembers a failed import until the page is loaded again.
+    const error = new Error("This view could not be loaded. Is the server running?");
+    return html`<div class="page"><${Loaded} from=${{ error, reload: () => location.reload() }} /></div>`;
+  }
   return html`<${Loaded} from=${module}>${(view) => html`<${view.default} parts=${parts} />`}<//>`;
 }
 

@@ -10,6 +10,7 @@ import { api } from "../lib/session.js";
 import { Button, Loaded, Notice, Page, toast } from "../lib/ui.js";
 import { Tabs } from "../manage/parts.js";
 import { DeleteButton, useDialog } from "../manage/records.js";
+import { saveEdit } from "../manage/saving.js";
 import { Catalogs } from "./catalogs.js";
 import { NewAgent } from "./create.js";
 import { Desks } from "./desks.js";
@@ -62,8 +63,8 @@ export function AgentPage({ id, tab: linked }) {
   const agent = loaded.data;
   if (!agent) return html`<${Page} title="Agent" back=${BACK}><${Loaded} from=${loaded} /><//>`;
 
-  async function save(_, patch) {
-    const saved = (await api.patch(target, patch)).agent;
+  async function save(draft, patch, before) {
+    const saved = (await saveEdit(target, before, patch, draft)).agent;
     await loaded.reload();
     toast("Saved.");
     return saved;

@@ -30,6 +30,10 @@ export function mergePatch(before, after) {
   return Object.fromEntries(changes);
 }
 
+/** The path of each value that a merge patch sets or removes. */
+export const leaves = (patch, path = []) =>
+  isObject(patch) ? Object.entries(patch).flatMap(([key, inner]) => leaves(inner, [...path, key])) : [path];
+
 /** In the form of the server's `details`. */
 export function unparsedIn(value, path = []) {
   if (value instanceof Unparsed) return [{ path: path.join("."), message: value.message }];

@@ -44,7 +44,7 @@ function useLeaveGuard(active) {
 }
 
 /**
- * `onSave(draft, patch)` may give back the saved record, which becomes the draft.
+ * `onSave(draft, patch, before)` may give back the saved record, which becomes the draft.
  * `footer({ busy, dirty, discard })` draws the buttons; with `bar`, they stay in sight and leaving asks first.
  */
 export function Form({ value, onSave, footer, bar, children }) {
@@ -73,7 +73,7 @@ export function Form({ value, onSave, footer, bar, children }) {
     if (details.length) return setFailure({ message: `${details[0].path}: ${details[0].message}`, details });
     setBusy(true);
     try {
-      const result = (await onSave(draft, patch)) ?? draft;
+      const result = (await onSave(draft, patch, saved)) ?? draft;
       setSaved(result);
       setDraft((latest) => (latest === draft ? result : latest));
     } catch (error) {

@@ -3,6 +3,7 @@ import { html, useEffect, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Button, confirmed, toast } from "../lib/ui.js";
+import { saveEdit } from "./saving.js";
 
 const POLL_MS = 1500;
 
@@ -22,7 +23,7 @@ export function useRecords(base, envelope) {
     ...list,
     at,
     create: (fields) => reloading(api.post(base, fields)),
-    change: (record, patch) => reloading(api.patch(at(record), patch)),
+    change: (record, patch) => reloading(saveEdit(at(record), record, patch)),
     remove: (record) => reloading(api.remove(at(record))),
   };
 }

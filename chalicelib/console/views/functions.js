@@ -7,6 +7,7 @@ import { api } from "../lib/session.js";
 import { Empty, Loaded, Page, toast } from "../lib/ui.js";
 import { Output, Section, Table, Title, When } from "../manage/parts.js";
 import { DeleteButton, NewButton, useRecords } from "../manage/records.js";
+import { saveEdit } from "../manage/saving.js";
 
 const BACK = { href: "#/functions", title: "Functions" };
 const LANGUAGES = { javascript: "JavaScript", python: "Python" };
@@ -65,8 +66,8 @@ function FunctionPage({ id }) {
   const loaded = useLoad(() => api.get(target), [id]);
   const saved = loaded.data?.function;
   if (!saved) return html`<${Page} title="Function" back=${BACK}><${Loaded} from=${loaded} /><//>`;
-  async function save(_, patch) {
-    const reply = await api.patch(target, patch);
+  async function save(draft, patch, before) {
+    const reply = await saveEdit(target, before, patch, draft);
     await loaded.reload();
     toast("Saved.");
     return reply.function;

@@ -121,6 +121,40 @@ def test_an_assistant_built_in_forms_answers_a_visitor(page, embedded, stored):
     assert visitor.say("When are you open?")["content"] == "From nine."
 
 
+def test_the_second_of_two_editors_of_a_list_is_told_and_overwrites_nothing(page, embedded, stored):
+    hours = {"id": "hours", "question": "When are you open?", "answer": "From nine."}
+    agent = new_assistant(embedded, faqs=[hours])
+    go(page, f"agents/{agent}/faqs")
+    press(page, "Add FAQ")
+    fill(entry(page, "FAQ 2"), {"Question": "Where are you?", "Id": "place", "Answer": "At the quay."})
+    ok(embedded.api.patch(f"/agents/{agent}", json={"assistant": {"faqs": [hours | {"answer": "From ten."}]}}))
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("assistant.faqs: someone else has changed this")
+    expect(entry(page, "FAQ 2")).to_contain_text("At the quay.")
+    assert [faq["answer"] for faq in stored(agent)["assistant"]["faqs"]] == ["From ten."]
+
+
+def test_a_null_that_an_edit_would_drop_from_a_schema_is_refused(page, embedded, stored):
+    kept = {"properties": {"a": {"const": None}}}
+    agent = embedded.agent(outputSchema=kept)
+    go(page, f"agents/{agent}")
+    fill(page, {"Output schema": json.dumps({"properties": kept["properties"] | {"b": {"const": None}}})})
+    press(page, "Save")
+    expect_problem(field(page, "Output schema"), re.compile("cannot store null"))
+    mended = {"properties": kept["properties"] | {"b": {"enum": [None]}}}
+    fill(page, {"Output schema": json.dumps(mended)})
+    save(page)
+    assert stored(agent)["defaultSettings"]["outputSchema"] == mended
+
+
+def test_a_view_opened_while_the_server_was_away_can_be_tried_again(page):
+    expect(page.get_by_role("heading", name="New chat")).to_be_visible()
+    page.route("**/views/agents.js", lambda route: route.abort(), times=1)
+    go(page, "agents")
+    press(page, "Try again")
+    expect(row(page, "Built in")).to_have_count(3)
+
+
 def test_the_embed_line_names_the_public_address(browser, own_server):
     server = own_server({"SKERRY_PUBLIC_URL": "https://help.example.test"})
     agent = new_assistant(server, public=True)
