@@ -14,7 +14,7 @@ from typing import NamedTuple
 import uvicorn
 
 from app import app
-from chalicelib.api.gateway import Gateway
+from chalicelib.api.gateway import UVICORN_OPTIONS, Gateway
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
 from chalicelib.runs.runtime import Runtime
@@ -50,15 +50,9 @@ class _Server(uvicorn.Server):
     def __init__(self, gateway: Gateway) -> None:
         config = uvicorn.Config(
             gateway,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=2,
+            **UVICORN_OPTIONS,
         )
         super().__init__(config)
         self._gateway = gateway

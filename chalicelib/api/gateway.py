@@ -18,6 +18,16 @@ from chalicelib.platform.errors import Forbidden, Invalid, StorageUnavailable, U
 
 SECONDS_TO_CLOSE = 1
 
+UVICORN_OPTIONS: dict[str, Any] = {
+    "interface": "asgi3",
+    "lifespan": "off",
+    "ws": "none",
+    "log_config": None,
+    "access_log": False,
+    "proxy_headers": False,  # a client could otherwise choose the address that its rate limit counts under
+    "server_header": False,
+}
+
 AsgiMessage = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[AsgiMessage]]
 Send = Callable[[AsgiMessage], Awaitable[None]]

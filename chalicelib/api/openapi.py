@@ -55,7 +55,7 @@ class _Schemas:
     def fill(self) -> dict[str, Schema]:
         inputs = [(index, mode, TypeAdapter(shape)) for index, (_, mode, shape) in enumerate(self._wanted)]
         made, shared = TypeAdapter.json_schemas(inputs, ref_template=COMPONENTS + "{model}", schema_generator=_AsSent)
-        self._components = shared["$defs"]
+        self._components |= shared["$defs"]
         for index, (schema, mode, _) in enumerate(self._wanted):
             schema.update(made[index, mode])
         for schema in self._patches:
@@ -131,14 +131,17 @@ def _parameters(route: Route) -> list[Schema]:
 
 def _responses(route: Route, schemas: _Schemas) -> Schema:
     returns = route.hints["return"]
-    replies = {status: _content(kinds, "serialization", schemas) for status, kinds in route.replies.items()}
+    replies: dict[int | str, Schema] = {
+        status: _content(kinds, "serialization", schemas) for status, kinds in route.replies.items()
+    }
     if returns is type(None):
         replies[204] = {}
     elif Response not in (returns, *get_args(returns)):
         replies[route.status] = {JSON: {"schema": _envelope(route, schemas)}}
+    replies["default"] = _content([route.error_shape], "serialization", schemas)
     return {
         str(status): {"description": "An error." if status == "default" else "The reply.", "content": content}
-        for status, content in {**replies, "default": _content([route.error_shape], "serialization", schemas)}.items()
+        for status, content in replies.items()
     }
 
 

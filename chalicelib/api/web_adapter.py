@@ -6,7 +6,7 @@ import os
 import uvicorn
 
 from chalicelib.api.application import Application, Event
-from chalicelib.api.gateway import AsgiMessage, Gateway, proxy_event
+from chalicelib.api.gateway import UVICORN_OPTIONS, AsgiMessage, Gateway, proxy_event
 
 CONTEXT_HEADER = "x-amzn-request-context"
 
@@ -28,12 +28,6 @@ def serve(app: Application) -> None:
         AdapterGateway(app, host_names=None),
         host="127.0.0.1",
         port=int(os.environ["AWS_LWA_PORT"]),
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
+        **UVICORN_OPTIONS,
         timeout_keep_alive=86_400,  # a timer that ran out while Lambda was frozen would race the next request
     )

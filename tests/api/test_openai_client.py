@@ -93,3 +93,9 @@ def test_what_an_agent_cannot_do_is_refused_and_stores_nothing(client, embedded,
     with pytest.raises(openai.BadRequestError, match=cause):
         client.chat.completions.create(**{"model": "general", "messages": [user("hi")]} | fields)
     assert ok(embedded.api.get("/threads")) == {"threads": []}
+
+
+def test_too_many_images_are_refused_and_none_is_dropped(client):
+    image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
+    with pytest.raises(openai.APIStatusError, match="51 images"):
+        client.chat.completions.create(model="general", messages=[user([image] * 51)])

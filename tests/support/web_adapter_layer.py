@@ -17,6 +17,8 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
+WATCHDOGS = []
+
 
 @functools.cache
 def server_port():
@@ -28,6 +30,8 @@ def server_port():
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     variables = {"PATH": path, "AWS_LWA_PORT": str(port), "LAMBDA_TASK_ROOT": str(root)}
     server = subprocess.Popen([root / "run.sh"], env=os.environ | variables, stdout=sys.stderr)
+    # Lambda ends a function's children with it, and ministack does not. This pipe closes when the function ends.
+    WATCHDOGS.append(subprocess.Popen(["/bin/sh", "-c", f"read _; kill {server.pid}"], stdin=subprocess.PIPE))
     while server.poll() is None:
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", port)) == 0:

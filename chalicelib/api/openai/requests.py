@@ -2,7 +2,7 @@
 
 from chalicelib.api.call import Call
 from chalicelib.api.openai.shapes import ChatMessage, ChatRequest
-from chalicelib.platform.errors import Invalid
+from chalicelib.platform.errors import Invalid, TooLarge
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.attachments import save_attachment
@@ -53,7 +53,9 @@ async def start_chat(call: Call, body: ChatRequest) -> StoredRun:
     if once and (earlier := await once.earlier_run(scope)):
         return earlier
     brief = _brief(await AGENTS.get(scope, body.model), body, turns[-1])
-    urls = [url for said in turns for url in said.image_urls][-MAX_IMAGES:]
+    urls = [url for said in turns for url in said.image_urls]
+    if len(urls) > MAX_IMAGES:
+        raise TooLarge(f"The messages hold {len(urls)} images, and the limit is {MAX_IMAGES}.")
     images = [await read_source(scope, FileSource(data_url=url)) for url in urls]
 
     thread = new_thread(brief).model_copy(update={"title": title_of(brief.input.message), "archived": True})
