@@ -1,5 +1,5 @@
 """The text of a file, for attachments and knowledge bases."""
 
-from chalicelib.knowledge.extraction.files import Extraction, extract, refuse_oversized
+from chalicelib.knowledge.extraction.files import NO_TEXT, Extraction, extract, refuse_oversized
 
-__all__ = ["Extraction", "extract", "refuse_oversized"]
+__all__ = ["NO_TEXT", "Extraction", "extract", "refuse_oversized"]

@@ -19,6 +19,7 @@ from chalicelib.resources.scope import Scope
 SCANNED_PAGES = 30
 IN_PROCESS_BYTES = 2**20
 PAGE_BREAK = "\n\n"
+NO_TEXT = "The file holds no text."
 
 
 @dataclass(frozen=True)
@@ -100,5 +101,5 @@ def _joined(document: Document, error: str | None = None, *, needs_model: bool =
     offsets = list(starts)[:-1] if document.paged else []
     text = PAGE_BREAK.join(document.pages)
     if not text or text.isspace():
-        return Extraction("", [0] * len(offsets), error or "The file holds no text.", needs_model)
+        return Extraction("", [0] * len(offsets), error or NO_TEXT, needs_model)
     return Extraction(text, offsets, error, needs_model)

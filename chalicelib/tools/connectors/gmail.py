@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from chalicelib.knowledge.extraction import extract
+from chalicelib.knowledge.extraction import NO_TEXT, extract
 from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.tools.connectors.google import ACCOUNT, ID_PATTERN, Google, required
 from chalicelib.tools.letters import MAX_RECIPIENTS, compose, one_line
@@ -98,9 +98,9 @@ async def _read(context: ToolContext, google: Google, given: GmailInput) -> Json
     message = await google.call(_Message, "GET", f"{MESSAGES}/{required(given.id, 'id')}", params={"format": "full"})
     parts, text = message.payload.flattened(), ""
     bodies = [part for kind in ("text/plain", "text/html") for part in parts if part.mime_type == kind]
-    if body := next((part for part in bodies if part.body.data and not part.filename), None):
+    if body := next((part for part in bodies if part.body.data.strip() and not part.filename), None):
         extraction = await extract(context.models, body.body.data, body.mime_type, "")
-        if extraction.error:
+        if extraction.error not in (None, NO_TEXT):  # a message may be only its subject and attachments
             raise ToolError(f"The message cannot be read: {extraction.error}")
         text = extraction.text
     attachments: list[JsonValue] = [part.filename for part in parts if part.filename]

@@ -74,6 +74,17 @@ def test_mail_is_searched_and_read_with_no_approval(client, vendors):
 
 
 @pytest.mark.parametrize(
+    ("html", "content"), [('<div dir="ltr"><br></div>\r\n', ""), ("<p>See the chart.</p>", "See the chart.")]
+)
+def test_a_mail_whose_plain_text_is_blank_is_still_read(client, vendors, html, content):
+    vendors.connect(client)
+    parts = [part("text/plain", "\r\n"), part("text/html", html), part("image/png", "", filename="chart.png")]
+    vendors.api(f"{MESSAGES}/m1", Reply(json={"id": "m1", "payload": {"headers": HEADERS, "parts": parts}}))
+    read = invoke(client, "gmail", action="read", id="m1")
+    assert (read["subject"], read["content"], read["attachments"]) == ("Tides", content, ["chart.png"])
+
+
+@pytest.mark.parametrize(
     ("tool", "action"), [("gmail", "send"), ("calendar", "create"), ("calendar", "update"), ("calendar", "delete")]
 )
 def test_an_action_that_changes_things_needs_approval(client, tool, action):
