@@ -61,26 +61,17 @@ class Turn:
     def content(self) -> str:
         return BETWEEN_PARTS.join(self.parts)
 
-    async def once(self, step: str, stage: Callable[[], None]) -> None:
-        async def do() -> Done:
-            stage()
-            return Done()
-
-        await self.work.step(step, Done, do, seconds=0)
-
     async def say(self, step: str, text: str) -> None:
         """Byte for byte."""
         journal, gap = self.work.journal, BETWEEN_PARTS if self.parts else ""
 
-        def stage() -> None:
+        async def stage() -> Done:
             journal.stream(Delta("text", gap + text))
             journal.append(Entry(run_id=journal.run.run_id, message=Message(role="assistant", parts=[Text(text=text)])))
+            return Done()
 
-        await self.once(step, stage)
+        await self.work.step(step, Done, stage, seconds=0)
         self.parts.append(text)
-
-    async def progress(self, step: str, text: str) -> None:
-        await self.once(step, lambda: self.work.journal.emit("PROGRESS", text=text))
 
     def cite(self, source: Source) -> None:
         run = self.work.run

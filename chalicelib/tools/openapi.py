@@ -34,7 +34,6 @@ class Operation(Shape):
     path: str
     summary: str = ""
     description: str = ""
-    tags: list[str] = Field(default_factory=list)
     parameters: list[Parameter] = Field(default_factory=list)
     body_schema: JsonObject | None = None
     body_type: str = "application/json"
@@ -113,7 +112,6 @@ def _operations(root: Node) -> Iterator[Operation]:
                 path=path,
                 summary=str(entry.get("summary") or ""),
                 description=str(entry.get("description") or ""),
-                tags=[str(tag) for tag in entry.get("tags") or []],
                 parameters=[_parameter(root, each) for each in given if each["in"] not in NOT_SENT_BY_NAME],
                 **_body(root, entry, given),
             )
