@@ -1,11 +1,10 @@
 """The results of a workflow that ends before its nodes have, as a cancelled one does."""
 
-from chalicelib.automation.workflow import NEWS, Progress, stored_results
+from chalicelib.automation.workflow import NEWS, stored_graph, stored_progress, stored_results
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import NodeResult
-from chalicelib.runs.journal import STEP_PREFIX
-from chalicelib.runs.records import Brief, StoredRun, run_key
+from chalicelib.runs.records import StoredRun
 
 STOPPED = "The workflow ended first, so the node's run was cancelled."
 NEVER_STARTED = NodeResult(status="skipped", error="The workflow ended before it started.")
@@ -14,11 +13,9 @@ NEVER_STARTED = NodeResult(status="skipped", error="The workflow ended before it
 async def show_results_so_far(scope: Scope, run: StoredRun) -> None:
     if run.agent_id is not None or run.node_results is not None:
         return
-    brief = await scope.table.get(run_key(run.run_id, "brief"))
-    if not (graph := Brief.model_validate_json(brief.value).graph if brief else None):
+    if not (graph := await stored_graph(scope, run.run_id)):
         return
-    progress = await scope.table.get(run_key(run.run_id, STEP_PREFIX + "progress"))
-    running = Progress.model_validate_json(progress.value).running if progress else {}
+    running = (await stored_progress(scope, run.run_id)).running
     news = await stored_results(scope, run.run_id, NEWS)
     results = {
         node_id: news.get(node_run_id) or NodeResult(status="error", error=STOPPED, run_id=node_run_id)

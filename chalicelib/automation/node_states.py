@@ -5,14 +5,11 @@ from typing import Literal
 from pydantic import Field
 
 from chalicelib.automation.graphs import in_order
-from chalicelib.automation.workflow import RESULT, Progress
+from chalicelib.automation.workflow import stored_graph, stored_progress, stored_results
 from chalicelib.platform.errors import NotFound
-from chalicelib.platform.table import walk
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.workflows import Node, NodeResult, NodeStatus
+from chalicelib.resources.workflows import Node, NodeStatus
 from chalicelib.runs.index import get_run
-from chalicelib.runs.journal import STEP_PREFIX
-from chalicelib.runs.records import Brief, run_key, run_partition
 
 
 class NodeState(Node):
@@ -25,16 +22,13 @@ class NodeState(Node):
 async def node_states(scope: Scope, run_id: str) -> list[NodeState]:
     """Each node comes after those that it depends on."""
     run = await get_run(scope, run_id)
-    brief = await scope.table.get(run_key(run_id, "brief"))
-    if not (graph := Brief.model_validate_json(brief.value).graph if brief else None):
+    if not (graph := await stored_graph(scope, run_id)):
         raise NotFound(f"The run {run_id!r} is not a workflow's, and has no graph.")
 
     # Progress is read first: a node that ends between the two reads is then in both, and not in neither.
-    progress = await scope.table.get(run_key(run_id, STEP_PREFIX + "progress"))
-    running = Progress.model_validate_json(progress.value).running if progress else {}
+    running = (await stored_progress(scope, run_id)).running
     started = {node_id: node_run_id for node_run_id, node_id in running.items()}
-    items = walk(scope.table, run_partition(run_id), prefix=RESULT)
-    results = {item.key.sort.removeprefix(RESULT): NodeResult.model_validate_json(item.value) async for item in items}
+    results = await stored_results(scope, run_id)
 
     def state(node: Node) -> NodeState:
         if result := results.get(node.id):

@@ -22,12 +22,14 @@ from chalicelib.resources.workflows import Graph, Node, NodeResult, NodeStatus
 from chalicelib.runs.approvals import ASKING, relay
 from chalicelib.runs.children import stage_child
 from chalicelib.runs.index import find_run
+from chalicelib.runs.journal import STEP_PREFIX
 from chalicelib.runs.outcomes import Failed, Finished, Outcome
 from chalicelib.runs.records import Brief, RunInput, StoredRun, run_key, run_partition
 from chalicelib.runs.transcript import Entry
 from chalicelib.runs.work import Work
 
 PROGRAM = "workflow"
+PROGRESS_STEP = "progress"
 NEWS, RESULT = "node-ended#", "node#"
 NODE_FAILED = "node_failed"
 WRITES_AT_ONCE = 70
@@ -62,7 +64,7 @@ async def report_to_workflow(batch: Batch, scope: Scope, run: StoredRun) -> None
 
 async def run_workflow(work: Work) -> Outcome:
     assert work.brief.graph
-    progress = work.recall("progress", Progress) or Progress()
+    progress = work.recall(PROGRESS_STEP, Progress) or Progress()
     async for item in walk(work.scope.table, run_partition(work.run.run_id), prefix=NEWS):
         work.journal.staged.add(Delete(item.key, item.version))
         node_id = progress.running.pop(item.key.sort.removeprefix(NEWS))
@@ -89,7 +91,7 @@ async def _asking(work: Work, progress: Progress) -> list[StoredRun]:
 
 
 async def _save(work: Work, progress: Progress) -> None:
-    work.journal.record("progress", progress)
+    work.journal.record(PROGRESS_STEP, progress)
     if len(work.journal.staged.writes) > WRITES_AT_ONCE:
         await work.begin(seconds=10)
 
@@ -129,6 +131,16 @@ async def _message(work: Work, node: Node) -> str:
         if item := staged if isinstance(staged, Put) else await work.scope.table.get(key):
             values[OUTPUTS + node_id] = NodeResult.model_validate_json(item.value).content or ""
     return fill_prompt(node.prompt, values)
+
+
+async def stored_graph(scope: Scope, run_id: str) -> Graph | None:
+    item = await scope.table.get(run_key(run_id, "brief"))
+    return Brief.model_validate_json(item.value).graph if item else None
+
+
+async def stored_progress(scope: Scope, run_id: str) -> Progress:
+    item = await scope.table.get(run_key(run_id, STEP_PREFIX + PROGRESS_STEP))
+    return Progress.model_validate_json(item.value) if item else Progress()
 
 
 async def stored_results(scope: Scope, run_id: str, prefix: str = RESULT) -> dict[str, NodeResult]:
