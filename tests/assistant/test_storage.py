@@ -1,7 +1,6 @@
 """What assistants keep in storage, and what they do when it fails."""
 
 import time
-from contextlib import aclosing
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,6 @@ from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.saving import prepare_agent
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import sweep
-from chalicelib.platform.settings import Settings
 from chalicelib.resources.agents import AGENTS, NewAgent
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.scope import Scope
@@ -20,19 +18,16 @@ from chalicelib.runs.index import get_run
 from chalicelib.runs.records import Brief, RunInput
 from chalicelib.runs.submit import submit
 from chalicelib.tools.catalogs.kept import KEPT_SECONDS
-from chalicelib.wiring import assemble
+from tests.automation.scripted import scripted_runtime
 from tests.support.assistants import catalog, message
-from tests.support.manual_queue import ManualQueue, drain
+from tests.support.manual_queue import drain
 from tests.support.receiver import Reply
 from tests.support.vendors import Call, Say
 
 
 @pytest.fixture
 async def runtime(platform, model):
-    settings = Settings(model="openai-compatible/scripted", embeddings="off", environ=model.environment())
-    pace = replace(platform.pace, lease_seconds=1)
-    runtime = assemble(replace(platform, settings=settings, queue=ManualQueue(), pace=pace))
-    async with aclosing(runtime.models), runtime.on_close:
+    async with scripted_runtime(platform, model, pace=replace(platform.pace, lease_seconds=1)) as runtime:
         yield runtime
 
 

@@ -1,15 +1,11 @@
 """A runtime in the test's own process, whose queue the test delivers by hand and whose storage calls are counted."""
 
 from collections import Counter
-from contextlib import aclosing
-from dataclasses import replace
 
 import pytest
 
-from chalicelib.platform.settings import Settings
 from chalicelib.resources.scope import Scope
-from chalicelib.wiring import assemble
-from tests.support.manual_queue import ManualQueue
+from tests.automation.scripted import scripted_runtime
 from tests.support.receiver import Receiver
 
 
@@ -34,9 +30,7 @@ class CountingTable:
 
 @pytest.fixture
 async def runtime(platform, model):
-    settings = Settings(model="openai-compatible/scripted", embeddings="off", environ=model.environment())
-    runtime = assemble(replace(platform, settings=settings, queue=ManualQueue(), table=CountingTable(platform.table)))
-    async with aclosing(runtime.models), runtime.on_close:
+    async with scripted_runtime(platform, model, table=CountingTable(platform.table)) as runtime:
         yield runtime
 
 
