@@ -1,7 +1,6 @@
 """Deciding what answers a message: pre-flight, then one of the three routers."""
 
 import logging
-from typing import Literal
 
 from chalicelib.assistant import classifier, preflight
 from chalicelib.assistant.choices import Choice, options_of, routing_request
@@ -11,7 +10,7 @@ from chalicelib.assistant.report import stage_observation
 from chalicelib.assistant.sentences import sentence_for
 from chalicelib.assistant.turn import Turn
 from chalicelib.providers.messages import ModelError
-from chalicelib.resources.assistant_results import Preflight, Route
+from chalicelib.resources.assistant_results import Preflight, Route, RoutedBy
 from chalicelib.resources.assistants import EMBEDDINGS
 from chalicelib.resources.shape import Shape
 
@@ -19,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Decision(Shape):
-    by: Literal["preflight", "classifier", "embeddings", "keywords", "default"]
+    by: RoutedBy
     choice: Choice
 
 

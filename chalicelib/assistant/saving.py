@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from chalicelib.assistant.checks import catalogs_by_path, problems_of
 from chalicelib.assistant.publishing import claim_address
-from chalicelib.platform.errors import Invalid, Problem
+from chalicelib.platform.errors import Problem
 from chalicelib.platform.table import until_settled
 from chalicelib.providers.model_names import require_model_names
 from chalicelib.resources.agent_secrets import MASK, AgentSecrets, catalog_slot, read_secrets, webhook_slot
@@ -13,7 +13,7 @@ from chalicelib.resources.api_catalogs import ApiCatalog
 from chalicelib.resources.assistants import Channel
 from chalicelib.resources.knowledge import BASES
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.shape import JsonObject, invalid_fields
 from chalicelib.tools.schemas import check_schema
 
 SHORTEST_IDENTITY_SECRET = 16
@@ -85,7 +85,7 @@ async def _check(scope: Scope, agent: Agent) -> None:
                 message = f"there is no knowledge base with the id {base_id[:200]!r}"
                 problems.append(Problem(f"defaultSettings.knowledgeBaseIds.{index}", message))
     if problems:
-        raise Invalid("; ".join(f"{path}: {message}" for path, message in problems[:3]), details=problems[:20])
+        raise invalid_fields(problems)
 
 
 def _holders(agent: Agent) -> Iterator[tuple[str, str, ApiCatalog | Channel]]:

@@ -10,11 +10,12 @@ from chalicelib.assistant.publishing import claim_address
 from chalicelib.assistant.saving import exportable, prepare_agent
 from chalicelib.automation.requirements import connectors_needed, unmet, unmet_by_trigger
 from chalicelib.automation.trigger_backlog import install_backlog, stage_triggers
-from chalicelib.automation.triggers import new_trigger, profile_zone
+from chalicelib.automation.triggers import new_trigger
 from chalicelib.platform.errors import Conflict, Invalid, Problem
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.agents import AGENTS, Agent, NewAgent
 from chalicelib.resources.knowledge import BASES
+from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Name, Shape, new_id
 from chalicelib.resources.skills import PackagedSkill, menu, read_skills, stage_packaged_skills

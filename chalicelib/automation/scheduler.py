@@ -6,9 +6,9 @@ from functools import partial
 
 from chalicelib.automation.firing import CANNOT_START, brief_for, misfire, once_for, stage_firing
 from chalicelib.automation.times import next_time
-from chalicelib.automation.triggers import profile_zone
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.alerts import stage_alert
+from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import DUE, TRIGGERS, due_position
 from chalicelib.runs.runtime import Runtime

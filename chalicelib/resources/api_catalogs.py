@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from chalicelib.resources.shape import Id, JsonObject, Name, Shape
+from chalicelib.resources.shape import HeaderName, Id, JsonObject, Name, Shape
 
 
 def _header_value(given: str) -> str:
@@ -17,7 +17,6 @@ Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
     BeforeValidator(lambda given: given.upper() if isinstance(given, str) else given),
 ]
-HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$", max_length=200)]
 Headers = dict[HeaderName, Annotated[str, Field(max_length=8000), AfterValidator(_header_value)]]
 Url = Annotated[str, Field(min_length=1, max_length=2000)]
 

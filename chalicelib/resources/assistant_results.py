@@ -7,10 +7,11 @@ from pydantic import Field
 from chalicelib.resources.shape import Shape, ShapeWithNulls
 
 V = TypeVar("V")
+RoutedBy = Literal["preflight", "classifier", "embeddings", "keywords", "default"]
 
 
 class Route(Shape):
-    by: Literal["preflight", "classifier", "embeddings", "keywords", "default"]
+    by: RoutedBy
     flow_id: str | None = None
     faq_id: str | None = None
 

@@ -6,11 +6,10 @@ from pydantic import Field
 
 from chalicelib.platform.secrets import Vault
 from chalicelib.resources.repository import Record, Repository
-from chalicelib.resources.shape import Id, Name, Shape
+from chalicelib.resources.shape import HeaderName, Id, Name, Shape
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=32_000)]
 VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$", max_length=500)]
-HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$", max_length=200)]
 HeaderValue = Annotated[str, Field(pattern=r"^\s*[ -~]*\s*$", max_length=16_000)]
 """White space around it, as after a paste, is dropped when it is sent."""
 

@@ -77,6 +77,10 @@ class Profiles(Repository[StoredProfile]):
 PROFILES = Profiles("profile", StoredProfile, "profiles")
 
 
+async def profile_zone(scope: Scope) -> str:
+    return (await PROFILES.get(scope, scope.profile_id)).preferences.timezone
+
+
 async def activate(platform: Platform, profile_id: str) -> StoredProfile:
     scope = Scope(platform, profile_id)
     profile = await PROFILES.update(scope, profile_id, lambda old: old.model_copy(update={"last_accessed_at": now()}))

@@ -94,7 +94,11 @@ def invalid_input(error: ValidationError) -> Invalid:
         )
         for found in error.errors(include_url=False, include_input=False)[:20]
     ]
-    return Invalid("; ".join(f"{path}: {message}" for path, message in problems[:3]), details=problems)
+    return invalid_fields(problems)
+
+
+def invalid_fields(problems: list[Problem]) -> Invalid:
+    return Invalid("; ".join(f"{path}: {message}" for path, message in problems[:3]), details=problems[:20])
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -117,6 +121,7 @@ Time = Annotated[
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@-]*$", max_length=128)]
 """An id that a caller may choose: safe in a URL path and in a storage key."""
 Name = Annotated[str, Field(min_length=1, max_length=500)]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$", max_length=200)]
 
 
 def now() -> datetime:

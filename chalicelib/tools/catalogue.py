@@ -1,13 +1,10 @@
 """Tools as clients see them."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.tools.policy import Policy
-from chalicelib.tools.tool import RiskTier, Tool, ToolAction
-
-Source = Literal["embedded", "mcp", "function"]
+from chalicelib.tools.tool import RiskTier, Source, Tool, ToolAction
 
 
 class ToolInfo(Shape):

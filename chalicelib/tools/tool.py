@@ -17,6 +17,7 @@ from chalicelib.resources.shape import JsonObject, Shape, invalid_input
 Input = TypeVar("Input", bound=BaseModel)
 Result = TypeVar("Result")
 
+Source = Literal["embedded", "mcp", "function"]
 RiskTier = Literal["low", "medium", "high"]
 
 
@@ -62,7 +63,7 @@ class Tool:
     """Safe to run again when a crash hides whether it ran. Otherwise it runs at most once."""
     timeout_seconds: float = 60
     display_name: str | None = None
-    source: Literal["embedded", "mcp", "function"] = "embedded"
+    source: Source = "embedded"
     category: str = "utilities"
     toolkit: str | None = None
     """The id of the MCP server or function that it comes from. As a key of `enabledTools`, that switches it on too."""

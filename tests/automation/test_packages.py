@@ -4,9 +4,9 @@ import time
 import pytest
 
 from chalicelib.automation.packages import Package, import_agent
-from chalicelib.automation.triggers import profile_zone
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import sweep
+from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.triggers import TRIGGERS
 from tests.support.manual_queue import drain
 from tests.support.server import ok

@@ -2,10 +2,12 @@
 
 import asyncio
 from functools import cache
+from typing import cast
 
 from chalice.app import Response
 
 from chalicelib.api.access import ANYONE
+from chalicelib.api.application import Application
 from chalicelib.api.call import Call
 from chalicelib.api.openapi import Schema, document
 from chalicelib.api.replies import json_reply
@@ -16,8 +18,7 @@ routes = Routes(__name__, ANYONE)
 
 @cache
 def _document() -> Schema:
-    methods = routes.current_app.routes.values()
-    return document([entry.view_function for entries in methods for entry in entries.values()])  # type: ignore[misc]
+    return document(cast(Application, routes.current_app).all_routes)
 
 
 @routes.get("/v1/openapi.json", replies={200: ("application/json",)})

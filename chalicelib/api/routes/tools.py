@@ -9,9 +9,9 @@ from chalicelib.resources.shape import JsonObject, Shape, ShapeWithNulls
 from chalicelib.resources.slate import Document, Slate, WholeDocument
 from chalicelib.resources.threads import THREADS
 from chalicelib.tools import lifecycle
-from chalicelib.tools.catalogue import Source, ToolInfo, Toolkit, describe, toolkits
+from chalicelib.tools.catalogue import ToolInfo, Toolkit, describe, toolkits
 from chalicelib.tools.policy import Policy
-from chalicelib.tools.tool import ToolContext
+from chalicelib.tools.tool import Source, ToolContext
 
 routes = Routes(__name__)
 

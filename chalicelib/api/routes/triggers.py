@@ -14,6 +14,7 @@ from chalicelib.automation.firing import fire
 from chalicelib.automation.times import times
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
+from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.schedules import Schedule
 from chalicelib.resources.shape import Shape, Time, now
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger, Trigger, TriggerFields
@@ -72,7 +73,7 @@ async def create_trigger(call: Call, body: TriggerFields) -> Issued:
 @routes.post("/v1/triggers/preview")
 async def preview_schedule(call: Call, body: Preview) -> Times:
     """The next times at which a schedule would fire."""
-    coming = times(body.schedule.complete(), await triggers.profile_zone(call.scope), body.after or now())
+    coming = times(body.schedule.complete(), await profile_zone(call.scope), body.after or now())
     return Times(times=await asyncio.to_thread(lambda: list(islice(coming, body.count))))
 
 

@@ -42,12 +42,12 @@ def signature_type(data: bytes) -> str | None:
 
 def served_type(data: bytes, given: Iterable[str | None], file_name: str) -> str:
     """The first of the given types that says something."""
-    telling = (content_type for content_type in given if content_type and _essence(content_type) not in _VAGUE)
+    telling = (content_type for content_type in given if content_type and essence(content_type) not in _VAGUE)
     return next(telling, None) or signature_type(data) or _by_name(file_name) or GENERIC
 
 
 def real_type(data: bytes, content_type: str, file_name: str) -> str:
-    declared = _essence(content_type)
+    declared = essence(content_type)
     # Windows calls a CSV file an Excel workbook.
     if declared in {*_VAGUE, "text/plain", XLS}:
         declared = _by_name(file_name) or declared
@@ -56,7 +56,8 @@ def real_type(data: bytes, content_type: str, file_name: str) -> str:
     return signature_type(data) or _ALIASES.get(declared, declared) or GENERIC
 
 
-def _essence(content_type: str) -> str:
+def essence(content_type: str) -> str:
+    """Without its parameters, in lower case."""
     return content_type.partition(";")[0].strip().lower()
 
 

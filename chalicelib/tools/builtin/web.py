@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field, JsonValue
 
 from chalicelib.knowledge.extraction import extract
+from chalicelib.knowledge.formats.media_types import essence
 from chalicelib.platform.egress import MAX_URL_LENGTH, cause_of, egress
 from chalicelib.platform.ports import Platform
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
@@ -62,7 +63,7 @@ def _in_utf8(reply: httpx2.Response, media_type: str) -> bytes:
 
 async def _browse(context: ToolContext, given: Visit) -> JsonValue:
     reply = await _fetch(context.scope.platform, given.url.strip())
-    media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+    media_type = essence(reply.headers.get("content-type", ""))
     data = await asyncio.to_thread(_in_utf8, reply, media_type)
     # A path such as /wiki/Node.js names no file, so it counts only when the site gives no type.
     name = reply.url.path.rpartition("/")[2] if media_type in ("", "application/octet-stream") else ""

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, JsonValue
 
 from chalicelib.platform.errors import Problem, Unprocessable
-from chalicelib.resources.profiles import PROFILES
+from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.tools.connectors.google import ACCOUNT, ID_PATTERN, Google, required
 from chalicelib.tools.letters import mailbox
@@ -112,7 +112,7 @@ async def _list(google: Google, events: str, given: CalendarInput, zone: ZoneInf
 
 async def _run(context: ToolContext, given: CalendarInput) -> JsonValue:
     google = await Google.of(context.scope, given.account)
-    zone = ZoneInfo((await PROFILES.get(context.scope, context.scope.profile_id)).preferences.timezone)
+    zone = ZoneInfo(await profile_zone(context.scope))
     events = f"/calendar/v3/calendars/{quote(given.calendar, safe='')}/events"
     match given.action:
         case "list":

@@ -9,6 +9,7 @@ from urllib.parse import urljoin
 from pydantic import JsonValue
 from pydantic_core import from_json
 
+from chalicelib.knowledge.formats.media_types import essence
 from chalicelib.platform.egress import cause_of, check_url, egress
 from chalicelib.platform.errors import Unavailable
 from chalicelib.platform.ports import Platform
@@ -99,7 +100,7 @@ async def call_operation(context: ToolContext, endpoint: Endpoint, offer: Offer,
         raise ToolError(f"The request failed: {cause_of(error)}.{doubt}") from None
     if not response.is_success:
         raise ToolError(f"The API answered HTTP {response.status_code}: {endpoint.hide_all(response.text)}")
-    kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    kind = essence(response.headers.get("content-type", ""))
     if "officedocument" in kind or not TEXT_TYPES.search(kind):
         return {"status": response.status_code, "body": await attach(context, offer.name, response.content, kind)}
     body: JsonValue = response.text
