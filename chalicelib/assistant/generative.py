@@ -79,7 +79,7 @@ async def _tools(turn: Turn) -> Mapping[str, Tool]:
     work, settings = turn.work, turn.agent.default_settings
     has_bases, has_apis = bool(settings.knowledge_base_ids), bool(await gates(work.tool_context))
     own = {"search_knowledge": has_bases, "read_source": has_bases, "api_details": has_apis, "api_query": has_apis}
-    switches = own | settings.enabled_tools | (work.thread.thread_tool_overrides or {})
+    switches = own | work.tool_switches
     if work.brief.visitor_id is not None:
         switches = {name: usable and switches[name] for name, usable in own.items()}
     return await work.runtime.tools.enabled(work.tool_context, switches)

@@ -23,8 +23,7 @@ async def offer_skills(work: Work) -> AgentExtra | None:
     agent = work.brief.agent
     if agent is None or work.brief.visitor_id:
         return None
-    switches = agent.default_settings.enabled_tools | (work.thread.thread_tool_overrides or {})
-    if not switches.get(USE_SKILL.name, True) or not (listings := await menu(work.scope, agent.id)):
+    if not work.tool_switches.get(USE_SKILL.name, True) or not (listings := await menu(work.scope, agent.id)):
         return None
     lines = ["You have these skills. When one fits the request, read it with use_skill and follow its instructions."]
     lines += map(_line, listings[:NAMED_IN_PROMPT])

@@ -24,7 +24,7 @@ from chalicelib.runs.children import stage_child
 from chalicelib.runs.index import find_run
 from chalicelib.runs.journal import STEP_PREFIX
 from chalicelib.runs.outcomes import Failed, Finished, Outcome
-from chalicelib.runs.records import Brief, RunInput, StoredRun, run_key, run_partition
+from chalicelib.runs.records import Brief, RunInput, StoredRun, find_brief, run_key, run_partition
 from chalicelib.runs.transcript import Entry
 from chalicelib.runs.work import Work
 
@@ -134,8 +134,8 @@ async def _message(work: Work, node: Node) -> str:
 
 
 async def stored_graph(scope: Scope, run_id: str) -> Graph | None:
-    item = await scope.table.get(run_key(run_id, "brief"))
-    return Brief.model_validate_json(item.value).graph if item else None
+    brief = await find_brief(scope.table, run_id)
+    return brief.graph if brief else None
 
 
 async def stored_progress(scope: Scope, run_id: str) -> Progress:

@@ -15,8 +15,7 @@ AGENTS_NAMED = 50
 
 async def prepare(work: Work, settings: AgentSettings) -> tuple[ModelRequest, dict[str, Tool]]:
     extras = [extra for note in work.runtime.prompt_notes if (extra := await note(work))]
-    switches = {name: True for extra in extras for name in extra.tools}
-    switches |= settings.enabled_tools | (work.thread.thread_tool_overrides or {})
+    switches = {name: True for extra in extras for name in extra.tools} | work.tool_switches
     tools = await work.runtime.tools.enabled(work.tool_context, switches)
 
     request = await opening_request(work, settings)

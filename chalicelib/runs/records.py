@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from chalicelib.platform.table import Key
+from chalicelib.platform.table import Key, Table
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AssistantResult
 from chalicelib.resources.server_settings import ModelName
@@ -127,3 +127,8 @@ def run_partition(run_id: str) -> str:
 
 def run_key(run_id: str, name: str = "run") -> Key:
     return Key(run_partition(run_id), name)
+
+
+async def find_brief(table: Table, run_id: str) -> Brief | None:
+    item = await table.get(run_key(run_id, "brief"))
+    return Brief.model_validate_json(item.value) if item else None

@@ -40,6 +40,12 @@ class Work:
         return self.journal.scope
 
     @property
+    def tool_switches(self) -> dict[str, bool]:
+        """The agent's, with the thread's on top."""
+        agent = self.brief.agent
+        return (agent.default_settings.enabled_tools if agent else {}) | (self.thread.thread_tool_overrides or {})
+
+    @property
     def tool_context(self) -> ToolContext:
         return ToolContext(
             scope=self.scope,

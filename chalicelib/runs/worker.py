@@ -14,7 +14,7 @@ from chalicelib.runs.ending import end_run
 from chalicelib.runs.index import stage_status
 from chalicelib.runs.journal import STEP_PREFIX, Journal, Superseded
 from chalicelib.runs.outcomes import Cancelled, Failed, Outcome, Waiting
-from chalicelib.runs.records import RUN_JOB, Brief, Parked, StoredRun, run_key, run_partition
+from chalicelib.runs.records import RUN_JOB, Brief, Parked, StoredRun, find_brief, run_key, run_partition
 from chalicelib.runs.runtime import Delivery, Runtime
 from chalicelib.runs.transcript import Entry
 from chalicelib.runs.work import HandOver, Work
@@ -79,13 +79,12 @@ def _report_ending(run: StoredRun) -> None:
 async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> Work | None:
     run, table = journal.run, journal.scope.table
     thread = await THREADS.find(journal.scope, run.thread_id)
-    stored_brief = await table.get(run_key(run.run_id, "brief"))
-    if thread is None or stored_brief is None:
+    brief = await find_brief(table, run.run_id)
+    if thread is None or brief is None:
         await end_run(runtime, journal, Cancelled())
         return None
     if thread.pending[:1] != [run.run_id]:
         return None
-    brief = Brief.model_validate_json(stored_brief.value)
     steps = await table.query(run_partition(run.run_id), prefix=STEP_PREFIX) if run.epoch else []
     if not run.epoch:
         _open_turn(journal, brief)

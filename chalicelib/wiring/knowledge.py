@@ -39,10 +39,10 @@ async def _discard(runtime: Runtime, delivery: Delivery) -> None:
 
 
 async def _offer_tools(work: Work) -> AgentExtra | None:
-    if not (work.brief.agent and (settings := work.brief.agent.default_settings).knowledge_base_ids):
+    if not (work.brief.agent and work.brief.agent.default_settings.knowledge_base_ids):
         return None
-    switches = settings.enabled_tools | (work.thread.thread_tool_overrides or {})
-    return AgentExtra(NOTE, (SEARCH_KNOWLEDGE, READ_SOURCE)) if switches.get(SEARCH_KNOWLEDGE, True) else None
+    is_on = work.tool_switches.get(SEARCH_KNOWLEDGE, True)
+    return AgentExtra(NOTE, (SEARCH_KNOWLEDGE, READ_SOURCE)) if is_on else None
 
 
 def plug_in(runtime: Runtime) -> None:

@@ -15,7 +15,7 @@ from chalicelib.resources.threads import THREADS
 from chalicelib.runs.attachments import history_for
 from chalicelib.runs.index import get_run
 from chalicelib.runs.journal import STEP_PREFIX, Journal
-from chalicelib.runs.records import Brief, Run, run_key, run_partition
+from chalicelib.runs.records import Brief, Run, find_brief, run_partition
 from chalicelib.runs.runtime import AgentExtra, Runtime
 from chalicelib.runs.transcript import Entry, opening_entries
 from chalicelib.runs.work import Work
@@ -60,11 +60,10 @@ def check_replayable(run: Run, brief: Brief) -> None:
 
 async def record(runtime: Runtime, scope: Scope, run_id: str) -> Recording:
     run = await get_run(scope, run_id)
-    journal, stored = await Journal.open(scope.platform, run_id), await scope.table.get(run_key(run_id, "brief"))
+    journal, brief = await Journal.open(scope.platform, run_id), await find_brief(scope.table, run_id)
     thread = await THREADS.find(scope, run.thread_id)
-    if not (journal and stored and thread):
+    if not (journal and brief and thread):
         raise NotFound("The run's thread has been erased.")
-    brief = Brief.model_validate_json(stored.value)
     check_replayable(run, brief)
     journal.close()
     work = Work(runtime, journal, brief, thread, {})
