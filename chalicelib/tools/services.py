@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 from chalicelib.platform.egress import cause_of, check_url, egress
 from chalicelib.platform.errors import Invalid
 from chalicelib.platform.ports import Platform
+from chalicelib.tools.hiding import hidden, spellings
 from chalicelib.tools.tool import ToolError
 
 if TYPE_CHECKING:
@@ -61,6 +62,5 @@ def read_reply(shape: type[S], name: str, reply: httpx2.Response) -> S:
 
 def quoted(text: str, secrets: Iterable[str | None]) -> str:
     """A service's own words, which may repeat what it was sent."""
-    for secret in filter(None, secrets):
-        text = text.replace(secret, "[hidden]")
+    text = hidden(text, spellings(filter(None, secrets), shortest=1))
     return " ".join(text.split())[:300].removesuffix(".")

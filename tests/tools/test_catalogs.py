@@ -141,7 +141,7 @@ def test_any_agent_can_have_the_tools_and_never_sees_the_credential(embedded, ag
     events = embedded.stream(marker, agentId=agent)
     details, reply = (seen.text for seen in model.requests(marker)[-1].messages[-2:])
 
-    assert "/orders/{id}" in details and "Bearer [redacted]" in reply
+    assert "/orders/{id}" in details and "Bearer [hidden]" in reply
     assert CREDENTIAL not in json.dumps([events, model.requests(marker)[-1].body])
 
 

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import parse_qs, quote, urlencode, urljoin, urlsplit
+from urllib.parse import parse_qs, urlencode, urljoin, urlsplit
 
 from pydantic import JsonValue
 
@@ -19,6 +19,7 @@ from chalicelib.resources.api_catalogs import ApiCatalog, Endpoint
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape
 from chalicelib.tools.catalogs.paths import Match, NotInCatalog, match
+from chalicelib.tools.hiding import hidden, spellings
 from chalicelib.tools.tool import ToolError
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ READS = ("GET", "HEAD")
 MOST_HOPS = 5
 EXCHANGE_SECONDS = 50
 REPLY_BYTES = 5 * 2**20
-SHORTEST_CREDENTIAL = 6
 
 
 @dataclass(frozen=True)
@@ -164,10 +164,5 @@ def _without(given: Mapping[str, V], taken: Mapping[str, str]) -> dict[str, V]:
 
 
 def _redacted(text: str, credentials: Mapping[str, str]) -> str:
-    """An API may echo what it was sent, in an error above all."""
-    for name, value in credentials.items():
-        token = value.split()[-1]
-        if len(token) >= SHORTEST_CREDENTIAL and not name.lower().startswith(("accept", "content-")):
-            for spelling in (token, json.dumps(token)[1:-1], token.replace("/", "\\/"), quote(token, safe="")):
-                text = text.replace(spelling, "[redacted]")
-    return text
+    secrets = (value for name, value in credentials.items() if not name.lower().startswith(("accept", "content-")))
+    return hidden(text, spellings(value.split()[-1] for value in secrets))

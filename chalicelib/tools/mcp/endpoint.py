@@ -2,22 +2,19 @@
 
 import base64
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from urllib.parse import quote
 
 from pydantic import JsonValue
-from pydantic_core import to_json
 
 from chalicelib.resources.mcp_servers import McpFields
 from chalicelib.resources.scope import Scope
 from chalicelib.tools.connectors.tokens import access_token
+from chalicelib.tools.hiding import hidden, spellings
 
 TOKEN_PLACEHOLDER = "{{accessToken}}"
 SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|dsn|(^|_)pat($|_)", re.IGNORECASE)
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
-SHORTEST_SECRET = 6
-"""Hiding every "1" or "true" would make text unreadable, and protect nothing."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,14 +32,14 @@ class Endpoint:
     def hide(self, value: JsonValue) -> JsonValue:
         """For results, where a plain variable such as a folder's name must stay readable."""
         if isinstance(value, dict):
-            return {_hidden(name, self.secrets): self.hide(item) for name, item in value.items()}
+            return {hidden(name, self.secrets): self.hide(item) for name, item in value.items()}
         if isinstance(value, list):
             return [self.hide(item) for item in value]
-        return _hidden(value, self.secrets) if isinstance(value, str) else value
+        return hidden(value, self.secrets) if isinstance(value, str) else value
 
     def hide_all(self, text: str) -> str:
         """For a failure's own words, which often quote the configuration."""
-        return _hidden(text, _spellings([*self.secrets, *self.env.values(), *self.headers.values()]))
+        return hidden(text, spellings([*self.secrets, *self.env.values(), *self.headers.values()]))
 
 
 async def endpoint_of(scope: Scope, fields: McpFields) -> Endpoint:
@@ -66,7 +63,7 @@ async def endpoint_of(scope: Scope, fields: McpFields) -> Endpoint:
         transport=fields.transport_type,
         headers=headers,
         spec_path=fields.spec_path,
-        secrets=_spellings(secrets),
+        secrets=spellings(secrets),
     )
 
 
@@ -81,16 +78,3 @@ def _auth_header(fields: McpFields, token: str) -> dict[str, str]:
             return {name: token}
         case _:
             return {name: f"Bearer {token.removeprefix('Bearer ')}"}
-
-
-def _spellings(secrets: Iterable[str]) -> list[str]:
-    """As each stands in text, in JSON and in a URL. The longest come first, as one may hold another."""
-    long_enough = [secret for secret in secrets if len(secret) >= SHORTEST_SECRET]
-    forms = {form for each in long_enough for form in (each, to_json(each).decode()[1:-1], quote(each, safe=""))}
-    return sorted(forms, key=lambda form: (-len(form), form))
-
-
-def _hidden(text: str, secrets: Sequence[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, "[hidden]")
-    return text
