@@ -1,8 +1,8 @@
 // The console's frame: signing in, the navigation, and the view that the address names.
-import { html, Icon, render, root, useEffect, useErrorBoundary, useState } from "./lib/dom.js";
+import { html, Icon, render, root, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./lib/dom.js";
 import { useLoad, useWindowEvent } from "./lib/hooks.js";
-import { api, secret, signIn, signOut } from "./lib/session.js";
-import { Button, Loaded, Notice } from "./lib/ui.js";
+import { api, checkAndSignIn, secret, signIn, signOut } from "./lib/session.js";
+import { Button, Loaded, Notice, toast } from "./lib/ui.js";
 import { SignIn } from "./views/sign-in.js";
 
 /** `#/agents/helpdesk` shows the default export of views/agents.js, with `parts` = ["helpdesk"]. */
@@ -22,13 +22,29 @@ const VIEWS = {
 };
 const THEMES = { system: ["light", "monitor"], light: ["dark", "sun"], dark: ["system", "moon"] };
 
+/** Text with a malformed escape stands for itself. */
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+function followSignInLink(linked) {
+  if (!secret() || secret() === linked) return signIn(linked);
+  checkAndSignIn(linked).catch((error) =>
+    toast(error.status === 401 ? "That sign-in link is out of date, and was ignored." : error.message, "error"),
+  );
+}
+
 function readAddress() {
   const [, linked] = location.hash.match(/^#secret=(.+)/) ?? [];
   if (linked) {
     history.replaceState(null, "", "#/chat");
-    signIn(decodeURIComponent(linked));
+    followSignInLink(decoded(linked));
   }
-  const [name, ...parts] = location.hash.slice(2).split("/").filter(Boolean).map(decodeURIComponent);
+  const [name, ...parts] = location.hash.slice(2).split("/").filter(Boolean).map(decoded);
   return Object.hasOwn(VIEWS, name) ? { name, parts } : { name: "chat", parts: [] };
 }
 
@@ -83,11 +99,16 @@ function Console() {
   const refresh = () => setAddress(readAddress());
   useWindowEvent("hashchange", refresh);
   useWindowEvent("session", refresh);
+  const [main, first] = [useRef(), useRef(address)];
+  useLayoutEffect(() => {
+    // A new address may have removed what had the focus.
+    if (address !== first.current && document.activeElement === document.body) main.current?.focus();
+  }, [address]);
   if (!secret()) return html`<${SignIn} />`;
-  return html`<div class="console">
-    <button class="button skip" onClick=${() => document.querySelector("main").focus()}>Skip to content</button>
+  return html`<div class="console" key=${secret()}>
+    <button class="button skip" onClick=${() => main.current.focus()}>Skip to content</button>
     <${Navigation} current=${address.name} />
-    <main tabindex="-1"><${View} key=${address.name} ...${address} /></main>
+    <main ref=${main} tabindex="-1"><${View} key=${address.name} ...${address} /></main>
   </div>`;
 }
 

@@ -32,7 +32,7 @@ export function client(credentials, onRefused = () => {}) {
       throw signal?.aborted ? error : new ApiError(0, { error: "The server cannot be reached. Is it running?" });
     });
     if (response.ok) return response;
-    if (response.status === 401) onRefused();
+    if (response.status === 401) onRefused(options.headers);
     const problem = await response.json().catch(() => ({}));
     throw new ApiError(response.status, { error: `The server answered ${response.status}.`, ...problem });
   }

@@ -2,6 +2,7 @@
 import { client } from "./http.js";
 
 const KEY = "skerry.secret";
+const HEADER = "x-relay-auth";
 
 export const secret = () => localStorage.getItem(KEY);
 
@@ -15,4 +16,14 @@ export function signOut() {
   dispatchEvent(new Event("session"));
 }
 
-export const api = client(() => ({ "x-relay-auth": secret() ?? "" }), signOut);
+/** Signs in only if the server takes `value`. Otherwise it throws, and the stored secret stays. */
+export async function checkAndSignIn(value) {
+  await client(() => ({ [HEADER]: value })).get("/app/settings");
+  signIn(value);
+}
+
+// A late refusal of an earlier secret must not remove the one that replaced it.
+export const api = client(
+  () => ({ [HEADER]: secret() ?? "" }),
+  (sent) => sent[HEADER] === secret() && signOut(),
+);

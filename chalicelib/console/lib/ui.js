@@ -1,4 +1,5 @@
 // The parts that every view is made of.
+import { copy } from "./clipboard.js";
 import { html, Icon, render, useId, useLayoutEffect, useRef, useState } from "./dom.js";
 
 export function toast(message, kind = "ok") {
@@ -32,7 +33,7 @@ export function Button({ icon, label, kind = "", onClick, disabled, children, ..
 
 export const CopyButton = ({ text, label = "Copy" }) =>
   html`<${Button} kind="quiet" icon="copy" label=${label}
-    onClick=${() => navigator.clipboard.writeText(text).then(() => toast("Copied."))} />`;
+    onClick=${() => copy(text).then(() => toast("Copied."))} />`;
 
 /** `tone` is ok, warn, error or accent. */
 export const Badge = ({ tone = "", children }) => html`<span class="badge ${tone}">${children}</span>`;

@@ -1,6 +1,5 @@
 import { html, root, useState } from "../lib/dom.js";
-import { client } from "../lib/http.js";
-import { signIn } from "../lib/session.js";
+import { checkAndSignIn } from "../lib/session.js";
 import { Button, Notice } from "../lib/ui.js";
 
 export function SignIn() {
@@ -9,8 +8,7 @@ export function SignIn() {
     event.preventDefault();
     const secret = new FormData(event.target).get("secret").trim();
     try {
-      await client(() => ({ "x-relay-auth": secret })).get("/app/settings");
-      signIn(secret);
+      await checkAndSignIn(secret);
     } catch (error) {
       setProblem(error.status === 401 ? "That is not this server's relay secret." : error.message);
     }
