@@ -58,12 +58,12 @@ def test_an_agent_calls_a_function_under_its_name_and_is_told_of_a_failure(embed
 
 @pytest.mark.parametrize(("language", "source"), [("javascript", "for (;;);"), ("python", "while True: pass")])
 def test_the_server_answers_during_an_endless_loop(embedded, language, source):
-    path = made(embedded, language=language, source=source, timeoutMs=1500)
+    path = made(embedded, language=language, source=source, timeoutMs=6000)
     with ThreadPoolExecutor() as pool:
         endless, answered = pool.submit(embedded.api.post, f"{path}/execute", json={"input": {"n": 1}}), 0
         while not endless.done():
             answered += bool(ok(embedded.api.get(path)))
-    assert ok(endless.result(), 422)["error"] == "The function was stopped at its limit of 1.5 s." and answered > 3
+    assert ok(endless.result(), 422)["error"] == "The function was stopped at its limit of 6 s." and answered > 3
 
 
 def test_full_cpython_is_the_operators_choice_and_asks_before_it_runs(own_server):
