@@ -7,6 +7,7 @@ from chalicelib.platform.settings import Settings
 from local.backends import open_backend
 from tests.support import plugin
 from tests.support.environment import DOWNLOAD_VARIABLES, clean_environment
+from tests.support.receiver import Receiver
 from tests.support.server import Server, unique
 from tests.support.vendors import ModelServer
 
@@ -73,6 +74,12 @@ def embedded(shared_servers):
     client = shared_servers("embedded").new_profile()
     yield client
     client.disconnect()
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
 
 
 @pytest.fixture

@@ -18,10 +18,10 @@ from chalicelib.runs.index import get_run
 from chalicelib.runs.records import Brief, RunInput
 from chalicelib.runs.submit import submit
 from chalicelib.tools.catalogs.kept import KEPT_SECONDS
-from tests.automation.scripted import scripted_runtime
 from tests.support.assistants import catalog, message
 from tests.support.manual_queue import drain
 from tests.support.receiver import Reply
+from tests.support.scripted import scripted_runtime
 from tests.support.vendors import Call, Say
 
 

@@ -5,8 +5,7 @@ from collections import Counter
 import pytest
 
 from chalicelib.resources.scope import Scope
-from tests.automation.scripted import scripted_runtime
-from tests.support.receiver import Receiver
+from tests.support.scripted import scripted_runtime
 
 
 class CountingTable:
@@ -37,9 +36,3 @@ async def runtime(platform, model):
 @pytest.fixture
 def scope(runtime):
     return Scope(runtime.platform, "default")
-
-
-@pytest.fixture
-def receiver():
-    with Receiver() as receiver:
-        yield receiver

@@ -12,15 +12,9 @@ from chalicelib.resources.scope import Scope
 from chalicelib.runs import outbox
 from chalicelib.runs.outbox import POST_JOB, Post, deliver_post, seal_headers, stage_post
 from chalicelib.runs.runtime import Delivery
-from tests.support.receiver import Receiver, Reply
+from tests.support.receiver import Reply
 from tests.support.server import ok
 from tests.support.vendors import Fail, Say
-
-
-@pytest.fixture
-def receiver():
-    with Receiver() as receiver:
-        yield receiver
 
 
 @pytest.fixture
