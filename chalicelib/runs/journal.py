@@ -37,6 +37,7 @@ class Journal:
         self.scope = Scope(platform, self.run.profile_id)
         self.staged = Batch(platform)
         """Goes into the next commit."""
+        self.hurries_first_delta = True
         self._version: str | None = item.version
         self._turn = asyncio.Lock()
         self._deltas: dict[EventType, list[str]] = {}
@@ -65,7 +66,7 @@ class Journal:
         self.run.stalls, self.run.first_open_delta = 0, None
 
     def stream(self, delta: Delta) -> None:
-        """Stores a model's first delta at once, and joins later ones for a moment to save writes."""
+        """Joins deltas for a moment to save writes, except a model's first when a reader is waiting for it."""
         if delta.kind == "restart":
             self.abandon_deltas()
         elif delta.text:
@@ -73,7 +74,8 @@ class Journal:
                 delta.text
             )
         if self._flush_timer is None:
-            pause = self.scope.platform.pace.delta_seconds if self.run.first_open_delta else 0
+            at_once = self.hurries_first_delta and not self.run.first_open_delta
+            pause = 0 if at_once else self.scope.platform.pace.delta_seconds
             self._flush_timer = asyncio.get_running_loop().call_later(pause, self._start_flush)
 
     def abandon_deltas(self) -> None:

@@ -49,6 +49,8 @@ class Brief(Shape):
     """How many runs are above it."""
     reports_progress: bool = False
     """It wakes its parent whenever it calls tools."""
+    synchronous: bool = False
+    """Its caller waits for the ending, so the first delta is not worth a transaction of its own."""
 
     @classmethod
     def for_agent(cls, agent: Agent, given: RunInput, **fields: Any) -> "Brief":

@@ -85,6 +85,7 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
         return None
     if thread.pending[:1] != [run.run_id]:
         return None
+    journal.hurries_first_delta = not brief.synchronous
     steps = await table.query(run_partition(run.run_id), prefix=STEP_PREFIX) if run.epoch else []
     if not run.epoch:
         _open_turn(journal, brief)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from chalicelib.api.run_replies import sync_reply
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import SHARDS, sweep
+from chalicelib.providers.messages import Delta
 from chalicelib.resources.shape import Shape
 from chalicelib.runs.events import follow_events
 from chalicelib.runs.index import get_run
@@ -27,9 +29,9 @@ class Done(Shape):
 
 @pytest.fixture
 def start(runtime, scope):
-    async def start(program):
+    async def start(program, **fields):
         runtime.programs["test"] = program
-        return (await submit(scope, Brief(program="test", input=RunInput(message="go")))).run_id
+        return (await submit(scope, Brief(program="test", input=RunInput(message="go"), **fields))).run_id
 
     return start
 
@@ -79,6 +81,24 @@ async def test_a_plain_run_takes_three_transactions_besides_its_deltas(runtime, 
     await start(finish)
     await drain(runtime)
     assert len(commits) == 3
+
+
+@pytest.mark.parametrize(("synchronous", "deltas"), [(False, ["one", " two"]), (True, ["one two"])])
+async def test_the_first_delta_is_stored_alone_unless_the_caller_waits_for_the_ending(
+    runtime, scope, start, synchronous, deltas
+):
+    async def program(work):
+        work.journal.stream(Delta("text", "one"))
+        for _ in range(10):
+            await asyncio.sleep(0.001)
+        work.journal.stream(Delta("text", " two"))
+        return Finished("one two")
+
+    runtime.platform.pace = replace(runtime.platform.pace, delta_seconds=600)
+    run_id = await start(program, synchronous=synchronous)
+    await drain(runtime)
+    events = [json.loads(event.json) async for look in follow_events(scope.platform, run_id, 0) for event in look]
+    assert [event["delta"] for event in events if "delta" in event] == deltas
 
 
 async def test_a_worker_that_lost_its_lease_can_write_nothing(runtime, scope, start):

@@ -68,7 +68,12 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
         await asyncio.to_thread(check_schema, body.output_schema, "outputSchema")
     await check_attachments(call.scope, body.input.attachments)
     brief = Brief.for_agent(
-        agent, body.input, model=body.model, output_schema=body.output_schema, callback_url=body.callback_url
+        agent,
+        body.input,
+        model=body.model,
+        output_schema=body.output_schema,
+        callback_url=body.callback_url,
+        synchronous=body.mode == "sync",
     )
     return await submit(call.scope, brief, body.thread_id, once)
 
