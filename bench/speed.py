@@ -20,7 +20,7 @@ from bench.harness.model import fake_model
 from bench.harness.servers import Agno, Server, Skerry, SkerryGeneral
 
 KINDS = (Agno, Skerry, SkerryGeneral)
-RUNS, SINGLE_RUNS, TURNS = 15 * CLIENTS, 25, 100
+RUNS, SINGLE_RUNS, TURNS, LONG_THREADS = 15 * CLIENTS, 25, 100, 3
 
 
 class Line(NamedTuple):
@@ -46,14 +46,14 @@ async def measure(server: Server) -> dict[Line, float]:
         await ms_to_first_token(server, resumable=True)
         alone = [await ms_taken(run(server)) for _ in range(SINGLE_RUNS)]
         first_tokens = [await ms_to_first_token(server, resumable=True) for _ in range(SINGLE_RUNS)]
-        turns = await ms_by_turn(server, TURNS + 4)
+        late_turns = [ms for _ in range(LONG_THREADS) for ms in (await ms_by_turn(server, TURNS + 4))[-9:]]
         sync = await rate(server, run, RUNS)
         streamed = await rate(server, ms_to_first_token, RUNS)
     return {
         Line(f"Sync runs/s at {CLIENTS} clients", at_least=1.5): sync.per_second,
         Line(f"Streamed runs/s at {CLIENTS} clients", at_least=2): streamed.per_second,
         Line("First token, resumable, ms", at_most=1 / 2): median(first_tokens),
-        Line(f"Turn {TURNS} of a thread, ms", at_most=1 / 2): median(turns[-9:]),
+        Line(f"Turn {TURNS} of a thread, ms", at_most=1 / 2): median(late_turns),
         Line("Start to ready, ms", at_most=1 / 3): 1000 * server.seconds_to_ready,
         Line("Memory after the first run, MB", at_most=0.7): memory,
         Line("The first run, ms"): first_run,
