@@ -87,6 +87,7 @@ class Journal:
     async def flush(self) -> None:
         """Returns when all that was staged is stored."""
         async with self._turn:
+            self._stop_timer()  # even with nothing to store, or no later delta would start another
             if self.staged.writes or self._deltas or self._version is None:
                 await self._commit(None)
 

@@ -101,6 +101,23 @@ async def test_the_first_delta_is_stored_alone_unless_the_caller_waits_for_the_e
     assert [event["delta"] for event in events if "delta" in event] == deltas
 
 
+async def test_streaming_goes_on_after_deltas_are_abandoned_before_they_were_stored(runtime, scope, start):
+    async def program(work):
+        work.journal.stream(Delta("text", "abandoned"))
+        work.journal.stream(Delta("restart"))
+        await asyncio.sleep(0.05)
+        work.journal.stream(Delta("text", "kept"))
+        async with asyncio.timeout(20):
+            async for look in follow_events(scope.platform, work.run.run_id, 1):
+                if look:
+                    return Finished(json.loads(look[0].json)["delta"])
+        return None
+
+    run_id = await start(program)
+    await drain(runtime)
+    assert (await get_run(scope, run_id)).content == "kept"
+
+
 async def test_a_worker_that_lost_its_lease_can_write_nothing(runtime, scope, start):
     asleep, wake_up = asyncio.Event(), asyncio.Event()
 
