@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 
 from bench.chaos.audit import PROMISES
-from bench.chaos.campaign import Plan, run_campaign
+from bench.chaos.campaign import EXERCISED, FULL_KILLS, Plan, run_campaign
 from tests.support.environment import clean_environment
 
 parser = argparse.ArgumentParser(prog="python -m bench.chaos", description=__doc__)
-parser.add_argument("--kills", type=int, default=200)
+parser.add_argument("--kills", type=int, default=FULL_KILLS)
 parser.add_argument("--servers", type=int, default=1, help="processes on the one store")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--no-fence", dest="fence", action="store_false", help="shows that the campaign can fail")
@@ -29,7 +29,7 @@ witness = run_campaign(Plan(folder, **vars(options)))
 
 for name, count in sorted(witness.counts.items()):
     print(f"{count:>8,}  {name}")
-for promise in PROMISES:
+for promise in (*PROMISES, EXERCISED) if options.kills >= FULL_KILLS else PROMISES:
     details = [detail for broken, detail in witness.violations if broken == promise]
     print(f"BROKEN {len(details)} times: {promise}" if details else f"held: {promise}", *details[:5], sep="\n    ")
 print(f"Took {time.monotonic() - began:.0f} s.")

@@ -50,6 +50,8 @@ class Audit:
         self.client, self.witness, self.require, self.seconds = client, witness, witness.require, seconds
         self.runs: dict[str, Json] = {}
         self.events: dict[str, list[Json]] = defaultdict(list)
+        self.started: dict[str, Counter[str]] = defaultdict(Counter)
+        """The runs that began a turn, by thread."""
 
     async def run(self, ledger: Callable[[], Counter[str]], receiver: Receiver) -> None:
         await self.settle(receiver)
@@ -96,6 +98,11 @@ class Audit:
         self.require([event["seq"] for event in events] == [*range(1, len(events) + 1)], GAPLESS, run_id)
         self.require(kinds.count("GENERATION_STARTED") == (kinds != ["GENERATION_CANCELLED"]), GAPLESS, (run_id, kinds))
         self.require(run["status"] != "error" or run["errorCode"] in EXCUSES, NO_SURPRISE, run)
+        if "GENERATION_STARTED" in kinds:
+            self.started[run["threadId"]][run_id] = 1
+        self.witness.counts["approvals asked"] += kinds.count("TOOL_APPROVAL_REQUIRED")
+        self.witness.counts["workflow nodes finished"] += kinds.count("NODE_FINISHED")
+        self.witness.counts["triggered runs"] += "triggerId" in run
         self.witness.counts["model calls restarted"] += kinds.count("STEP_RESTARTED")
         if run["status"] == "completed" and "agentId" in run:
             self.require(text_of(events) == run["content"] == events[-1]["content"], WHOLE_ANSWER, run_id)
@@ -146,6 +153,8 @@ class Audit:
         calls = Counter(call["id"] for said in history for call in said.get("toolCalls", ()))
         results = Counter(said["toolCallId"] for said in history if said["role"] == "tool")
         self.require(calls == results, ANOTHER_TURN, (thread_id, calls, results))
+        questions = Counter(said["runId"] for said in history if said["role"] == "user")
+        self.require(questions == self.started[thread_id], NOTHING_MISSING, (thread_id, "has the questions", questions))
         asked = {said["runId"]: said["content"] for said in history if said["role"] == "user"}
         for run_id, question in asked.items():
             if (run := self.runs[run_id])["status"] == "completed" and "agentId" in run:

@@ -13,7 +13,7 @@ from bench.chaos import plugin
 from bench.chaos.audit import NO_SURPRISE, ONE_ENDING, Audit
 from bench.chaos.client import Client, Witness
 from bench.chaos.load import Load
-from bench.chaos.model import MARKER, Moody
+from bench.chaos.model import FAULTS, MARKER, Moody
 from bench.chaos.servers import Victim
 from tests.support.receiver import Receiver
 from tests.support.server import TOKEN
@@ -23,6 +23,17 @@ USERS = 12
 SCENARIOS_A_KILL = 100
 """Only a bound: the load stops with the last kill."""
 SECONDS_TO_START = 120
+FULL_KILLS = 200
+EXERCISED = "the campaign meets every kind of load and fault"
+MUST_HAPPEN = (
+    *("approvals asked", "workflow nodes finished", "triggered runs", "scheduled runs", "streams resumed", "freezes"),
+    *("unsafe tool calls", "guarded tool calls", "outcomes reported unknown", "model calls restarted"),
+    *FAULTS,
+    *plugin.READ_FAULTS,
+    *plugin.WRITE_FAULTS,
+    *plugin.QUEUE_FAULTS,
+)
+"""In a full campaign. A shorter one may miss the rarer of them by chance."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,9 @@ def run_campaign(plan: Plan) -> Witness:
     witness.counts += moods.faults + _lines(plan.folder / plugin.FAULTS_FILE)
     for line in re.findall(r".*(?:fault in the server|handler failed|never retrieved).*", _log(plan)):
         witness.require(False, NO_SURPRISE, f"server.log: {line}")
+    if plan.kills >= FULL_KILLS:
+        for name in MUST_HAPPEN:
+            witness.require(witness.counts[name], EXERCISED, name)
     return witness
 
 

@@ -34,6 +34,8 @@ class Case(NamedTuple):
     """None where the input is both too long and malformed, so that 400 and 413 are right."""
     method: str = "POST"
     headers: dict[str, str] | None = None
+    code: str | None = None
+    """Where the input would get the same status for another reason."""
 
 
 def filled(body: object, filling: bytes) -> bytes:
@@ -68,8 +70,8 @@ def run_with(**given: object) -> dict[str, object]:
 def cases(server: Server, model: ModelServer) -> Iterator[Case]:
     yield Case("body of 50 MB, just past", "/runs", bytes(50 * MB + 1), 413)
     yield Case("body of 50 MB, 1 GB in chunks", "/runs", repeat(bytes(MB), 1024), 413)
-    yield Case("JSON depth of 100, just past", "/runs", b"[" * 101 + b"]" * 101, 400)
-    yield Case("JSON depth of 100, far past", "/runs", b"[" * FULL, 400)
+    yield Case("JSON depth of 100, just past", "/runs", b"[" * 101 + b"]" * 101, 400, code="too_deep")
+    yield Case("JSON depth of 100, far past", "/runs", b"[" * FULL, 400, code="too_deep")
     yield from texts("message of 1 MB", "/runs", run_with(message=HOLE), MB, 413)
     yield from texts("tab context of 1 MB", "/runs", run_with(tabContext=HOLE), MB, 413)
     yield from lists("50 files in a message", "/runs", run_with(attachments=HOLE), "att_1", 50, 400)
@@ -128,6 +130,7 @@ def is_refused(server: Server, case: Case) -> bool:
         f"{response.status_code} {seconds:6.2f} s {cpu:6.2f} s of CPU {peak_kb // 1024:4} MB  {case.name}", flush=True
     )
     refused = response.status_code in ((case.status,) if case.status else (400, 413))
+    refused = refused and (case.code is None or response.json()["code"] == case.code)
     if not refused:
         print(f"    WRONG: expected {case.status}, got {response.text[:200]}")
     return refused

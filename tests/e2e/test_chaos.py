@@ -15,8 +15,10 @@ def bench(module, *arguments):
 
 def test_every_promise_holds_through_a_short_campaign_on_two_servers():
     report = bench("bench.chaos", "--kills", "15", "--servers", "2", "--settle-seconds", "300")
-    for happened in ("kills", "runs that ended completed", "unsafe tool calls", "streams resumed", "write failed"):
-        assert re.search(rf"\d  {happened}\n", report), report
+    load = ["runs that ended completed", "unsafe tool calls", "approvals asked", "workflow nodes finished"]
+    faults = ["kills", "streams resumed", "write failed", "message came twice", "model (failed|cut off|stalled)"]
+    for happened in [*load, "triggered runs", *faults]:
+        assert re.search(rf"[1-9][\d,]*  {happened}\n", report), report
 
 
 def test_a_full_disk_gives_503_and_loses_nothing():
