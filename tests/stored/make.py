@@ -3,39 +3,61 @@
 Run it once for each new format version, and never again for an old one: the folders stand for users' data.
 """
 
+import hmac
 import json
 import re
 import shutil
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
+from tests.stored import detour
+from tests.stored.detour import STORED_URL
 from tests.support import knowledge
-from tests.support.assistants import IDENTITY_SECRET, SHOP, Visitor
+from tests.support.asking import pending
+from tests.support.assistants import IDENTITY_SECRET, SHOP, Visitor, answers
 from tests.support.oauth import OAuthVendors
-from tests.support.server import Server, eventually, ok
+from tests.support.receiver import Reply
+from tests.support.server import Client, Server, eventually, ok
 from tests.support.vendors import Call, Fail, ModelServer, Say, key_of
 
-NOWHERE = "http://127.0.0.1:1"
+LONG_SOURCE = "return 'x'.repeat(20000) + 'The end.'"
+
+
+def chat(server, secret, **message):
+    """Delivers a message to the bridge, and gives the run that it started."""
+    body = json.dumps({"conversationId": "c1", **message}).encode()
+    headers = {"X-Webhook-Signature": hmac.new(secret.encode(), body, "sha256").hexdigest()}
+    return ok(server.api.post("/messaging/bridge/events", content=body, headers=headers), 202)["runs"][0]
 
 
 def fill(server, model, vendors):
-    """Returns the secrets and ids that a client would have kept."""
+    """What rests until it is asked for. Returns the secrets and ids that a client would have kept."""
 
     def create(path, **body):
         return ok(server.api.post(path, json=body), 201)
 
-    ok(server.app.post("/app/profiles", json={"name": "Work", "preferences": {"timezone": "Europe/Rome"}}), 201)
     ok(server.app.patch("/app/settings", json={"prices": {"openai-compatible/scripted": {"input": 1, "output": 2}}}))
     ok(server.app.patch("/app/providers/poe", json={"apiKey": key_of("poe")}))
-    vendors.connect(server)
+    connectors = [vendors.connect(server, vendor)["id"] for vendor in ("google", "notion")]
     base = knowledge.new_base(server)
     knowledge.add(server, base, "kettle.md", "Descale the kettle with vinegar.")
+    knowledge.add(server, base, "bicycle.md", "Oil a chain every month.")
     create("/skills", prompt="Write minutes.", displayName="Minutes")
     create("/functions", name="double", description="Doubles.", language="javascript", source="return input.n * 2")
-    create("/mcp-servers", id="far", name="Far", serverType="remote", url=NOWHERE, authToken="a-stored-token")
+    create("/functions", name="long", description="Goes on.", language="javascript", source=LONG_SOURCE)
+    vendors.script("/mcp", Reply(404))
     create(
-        "/messaging-adapters", id="team", type="slack", signingSecret="a-signing-secret", botToken="b", apiUrl=NOWHERE
+        "/mcp-servers", id="far", name="Far", serverType="remote", url=f"{STORED_URL}/mcp", authToken="a-stored-token"
+    )
+    create(
+        "/messaging-adapters",
+        id="team",
+        type="slack",
+        signingSecret="a-signing-secret",
+        botToken="b",
+        apiUrl=STORED_URL,
     )
     create("/agents", id="gone")
     ok(server.api.delete("/agents/gone"), 204)
@@ -58,21 +80,94 @@ def fill(server, model, vendors):
     nodes = [{"id": "a", "agentId": "general", "prompt": "One."}]
     ok(server.api.post("/workflows/execute", json={"graph": {"nodes": nodes}}))
 
-    catalog = {"id": "shop", "baseUrl": NOWHERE, "headers": {"X-Key": "a-catalogue-key"}}
+    model.script("At length.", Say(calls=[Call("long", id="call_long")]), Say("That was long."))
+    long = {"agentId": server.agent(enabledTools={"long": True})}
+    long["threadId"] = server.ask("At length.", **long)["threadId"]
+    skills = [{"displayName": "Haiku", "prompt": "Use 17 syllables."}]
+    create("/agents/import", package={"$schema": "caiioo.agent.package/v1", "agent": {"id": "poet"}, "skills": skills})
+    sent, unsent = (create("/uploads", size=5, contentType="text/plain")["upload"] for _ in range(2))
+    ok(server.app.put(sent["url"], content="Early"), 204)
+
+    catalog = {"id": "shop", "baseUrl": STORED_URL, "headers": {"X-Key": "a-catalogue-key"}}
     catalog["endpoints"] = [{"method": "GET", "path": "/orders"}]
-    public = {"public": True, "allowedOrigins": [NOWHERE], "identitySecret": IDENTITY_SECRET}
-    create("/agents", id="help", assistant=SHOP | public | {"apiCatalogs": [catalog]})
-    Visitor(server, "help").say("I want a refund")
+    public = {"public": True, "allowedOrigins": [STORED_URL], "identitySecret": IDENTITY_SECRET}
+    create("/agents", id="help", assistant=SHOP | public | {"apiCatalogs": [catalog], "preflight": "shadow"})
+    model.script("I want a refund", answers(flow=("refund", 0.95)))
+    visitor = Visitor(server, "help")
+    visitor.say("I want a refund")
 
     prompt = {"name": "Hook", "modeId": "general", "prompt": "{{webhook.body}}"}
     webhook = create("/triggers", kind="webhook", **prompt)
     create("/triggers", **prompt | {"kind": "messaging", "messagingAdapterId": "team"})
+    bridge = create("/messaging-adapters", id="bridge", type="http", replyUrl=f"{STORED_URL}/answers")
+    create("/triggers", **prompt | {"kind": "messaging", "messagingAdapterId": "bridge", "prompt": "{{message.text}}"})
+    chatted = chat(server, bridge["signingSecret"], id="m1", text="Hello from the chat.")
+    vendors.wait_for("/answers")
     failing = create("/triggers", **prompt | {"prompt": "Fail.", "schedule": {"type": "daily", "time": "8:00"}})
     model.script("Fail.", Fail(400, "no"))
     ok(server.api.post(f"/triggers/{failing['trigger']['id']}/fire"), 202)
     eventually(lambda: ok(server.api.get("/alerts"))["alerts"])
     ok(server.api.patch(f"/triggers/{failing['trigger']['id']}", json={"enabled": False}))
-    return {"base": base, "runId": run["runId"], "request": request, "fileId": file["id"], "webhook": webhook}
+    return {
+        "base": base,
+        "runId": run["runId"],
+        "request": request,
+        "fileId": file["id"],
+        "webhook": {name: webhook[name] for name in ("webhookPath", "webhookSecret")},
+        "connectors": connectors,
+        "tokens": {"access": vendors.access_tokens, "refresh": vendors.refresh_tokens},
+        "long": long,
+        "uploads": {
+            "sent": sent["uploadId"],
+            "unsent": unsent["uploadId"],
+            "path": unsent["url"].removeprefix(server.url),
+        },
+        "visitor": {"headers": visitor.headers, "history": visitor.history()},
+        "chat": {"secret": bridge["signingSecret"], "run": chatted},
+    }
+
+
+def leave_unfinished(server, model, vendors, hold):
+    """What goes on by itself when the folder is opened. It has its own profile, so that the other's replies stay."""
+    profile = ok(
+        server.app.post("/app/profiles", json={"name": "Work", "preferences": {"timezone": "Europe/Rome"}}), 201
+    )
+    work = Client().connect(server.url, **{"X-Profile-Id": profile["profile"]["id"]})
+
+    model.script("Ask me first.", Say(calls=[Call("risky", {"seconds": 0})]))
+    parked = work.submit("Ask me first.", agentId=work.agent(enabledTools={"risky": True}))["runId"]
+    approval = pending(work, parked)[0]
+
+    daily = {
+        "name": "Morning",
+        "modeId": "general",
+        "prompt": "Good morning.",
+        "schedule": {"type": "daily", "time": "8:00"},
+    }
+    schedule = ok(work.api.post("/triggers", json=daily), 201)["trigger"]
+
+    ok(work.api.post("/agents", json={"id": "watched", "assistant": SHOP}), 201)
+    cases = {"cases": [{"message": "A stored case about money.", "expected": {"flow": "refund", "faq": None}}]}
+    ok(work.api.put("/agents/watched/preflight/cases", json=cases))
+
+    secret = ok(work.api.post("/callbacks/rotate-secret"))["secret"]
+    vendors.script("/callback", Reply(503))
+    called_back = work.submit("Call me back.", callbackUrl=f"{STORED_URL}/callback")["runId"]
+    vendors.wait_for("/callback")
+
+    model.script("Cut short.", Say("Half an answer.", hold=hold))
+    cut = work.submit("Cut short.")
+    work.wait_for_event(cut["runId"], "STREAMING_CONTENT")
+    queued = work.submit("Next in line.", threadId=cut["threadId"])
+    work.disconnect()
+    return {
+        "profileId": profile["profile"]["id"],
+        "parked": {"runId": parked, "approval": approval},
+        "schedule": schedule,
+        "cases": cases,
+        "callback": {"runId": called_back, "secret": secret},
+        "unfinished": {"threadId": cut["threadId"], "cut": cut["runId"], "queued": queued["runId"]},
+    }
 
 
 def read_back(server):
@@ -104,9 +199,11 @@ def read_back(server):
 
 def main(target):
     with tempfile.TemporaryDirectory() as folder, ModelServer() as model, OAuthVendors() as vendors:
-        with Server(folder, model.environment() | vendors.environment()) as server:
-            kept = fill(server, model, vendors)
+        hold, command = threading.Event(), (sys.executable, "-m", "tests.stored.long_ago")
+        with Server(folder, detour.environment(model, vendors), command=command) as server:
+            kept = fill(server, model, vendors) | leave_unfinished(server, model, vendors, hold)
             kept |= {"replies": read_back(server), "events": server.events(kept["runId"])}
+        hold.set()
         shutil.copytree(server.data_dir, target / "data")
     (target / "expected.json").write_text(json.dumps(kept, indent=1, sort_keys=True) + "\n")
 
