@@ -108,7 +108,8 @@ class Audit:
             self.require(text_of(events) == run["content"] == events[-1]["content"], WHOLE_ANSWER, run_id)
         for node in run.get("nodeResults", {}).values():
             with suppress(KeyError):  # a skipped node has no run
-                self.require(node.get("content") == self.runs[node["runId"]].get("content"), WHOLE_ANSWER, run_id)
+                own = self.runs[node["runId"]]
+                self.require(node.get("content") == own.get("content"), WHOLE_ANSWER, (run_id, "differs from", own))
         return None
 
     async def check_write(self, path: str) -> None:

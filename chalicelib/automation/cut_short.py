@@ -1,10 +1,13 @@
 """The results of a workflow that ends before its nodes have, as a cancelled one does."""
 
 from chalicelib.automation.workflow import NEWS, stored_graph, stored_progress, stored_results
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.table import Check, version_of
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import NodeResult
-from chalicelib.runs.records import StoredRun
+from chalicelib.runs.journal import Superseded
+from chalicelib.runs.records import StoredRun, inbox_key
 
 STOPPED = "The workflow ended first, so the node's run was cancelled."
 NEVER_STARTED = NodeResult(status="skipped", error="The workflow ended before it started.")
@@ -23,3 +26,12 @@ async def show_results_so_far(scope: Scope, run: StoredRun) -> None:
     } | await stored_results(scope, run.run_id)
     run.show_results({node.id: results.get(node.id, NEVER_STARTED) for node in graph.nodes})
     run.usage = sum((result.usage for result in results.values() if result.usage), Usage())
+
+
+async def require_no_late_result(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    """The ending is written afresh if a node that it shows as stopped has got its own ending in first."""
+    if stopped := {result.run_id for result in (run.node_results or {}).values() if result.error == STOPPED}:
+        inbox = inbox_key(run.run_id)
+        batch.add(Check(inbox, version_of(await scope.table.get(inbox))))
+        if stopped.intersection(await stored_results(scope, run.run_id, NEWS)):
+            raise Superseded

@@ -4,10 +4,11 @@ from contextlib import suppress
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import NotFound
-from chalicelib.platform.table import Key, Put, walk
+from chalicelib.platform.table import ABSENT, Check, Key, Put, walk
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape
 from chalicelib.resources.threads import THREADS, thread_partition
+from chalicelib.runs.ancestors import Abandoned, ended_early, ended_early_key
 from chalicelib.runs.ending import cancel_run
 from chalicelib.runs.erasure import erase_thread
 from chalicelib.runs.index import find_run
@@ -48,16 +49,23 @@ async def children_of(scope: Scope, thread_id: str, run_id: str = "") -> list[Ch
 
 
 async def tell_family(batch: Batch, scope: Scope, run: StoredRun) -> None:
-    """An ending wakes the run's parent, and stops its children unless it completed."""
+    """An ending wakes the run's parent, and stops its children unless it completed.
+
+    Once a run has ended early, its children can end only as cancelled, so what it reported of them stays true.
+    """
     if run.parent_run_id and (parent := await find_run(scope, run.parent_run_id)):
         if parent.status == "running":
             wake(batch, parent.run_id)
+            batch.add(Check(ended_early_key(parent.run_id), ABSENT))
+        elif ended_early(parent) and run.status != "cancelled":
+            raise Abandoned
         if parent.sub_agents and (thread := await THREADS.find(scope, parent.thread_id)):
             for history in thread.sub_agent_histories or ():
                 if history.run_id == run.run_id:
                     history.status = run.status
             THREADS.stage(batch, scope, thread)
-    if run.has_children and run.status != "completed":
+    if run.has_children and ended_early(run):
+        batch.add(Put(ended_early_key(run.run_id), b"{}"))
         batch.start(CANCEL_CHILDREN_JOB, scope.subject(run.run_id))
 
 

@@ -131,6 +131,10 @@ def run_key(run_id: str, name: str = "run") -> Key:
     return Key(run_partition(run_id), name)
 
 
+def inbox_key(run_id: str) -> Key:
+    return run_key(run_id, "inbox")
+
+
 async def find_brief(table: Table, run_id: str) -> Brief | None:
     item = await table.get(run_key(run_id, "brief"))
     return Brief.model_validate_json(item.value) if item else None

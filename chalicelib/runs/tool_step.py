@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Message, ToolCall, ToolSpec
 from chalicelib.runs import approvals, sub_agents
+from chalicelib.runs.ancestors import require_wanted
 from chalicelib.runs.model_step import call_step
 from chalicelib.runs.outcomes import Waiting
 from chalicelib.runs.records import OpenCall, StoredRun
@@ -57,6 +58,7 @@ async def _advance_all(work: Work, calls: Mapping[str, ToolCall], tools: Mapping
     async def advance(step: str, asked: ToolCall) -> Progress:
         call = OpenCall(step=step, id=asked.id, name=asked.name)
         async with room:
+            await require_wanted(work.scope, work.run)  # the wait for room may have been long
             try:
                 progress = await _attempt(work, policy, tools, call, asked.arguments)
             except StorageUnavailable:  # no fault of the call's: the next worker takes it up

@@ -8,6 +8,7 @@ from typing import TypeVar
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.shape import Shape
 from chalicelib.resources.threads import StoredThread
+from chalicelib.runs.ancestors import require_wanted
 from chalicelib.runs.journal import Journal
 from chalicelib.runs.records import Brief, StoredRun
 from chalicelib.runs.runtime import Runtime
@@ -63,6 +64,7 @@ class Work:
     async def begin(self, seconds: float) -> None:
         """Comes before any step: stores what went before, and hands over unless there is this much time left."""
         await self.journal.flush()
+        await require_wanted(self.scope, self.run)
         if self._stepped and self.deadline and self.deadline - asyncio.get_running_loop().time() < seconds:
             raise HandOver
         self._stepped = True

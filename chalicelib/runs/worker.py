@@ -3,18 +3,20 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.errors import SkerryError, StorageUnavailable
+from chalicelib.platform.errors import NotFound, SkerryError, StorageUnavailable
 from chalicelib.platform.logs import logging_about, report
 from chalicelib.platform.table import Check, Delete, Put, version_of
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.threads import THREADS
-from chalicelib.runs.ending import end_run
+from chalicelib.runs.ancestors import Abandoned
+from chalicelib.runs.ending import cancel_run, end_run
 from chalicelib.runs.index import stage_status
 from chalicelib.runs.journal import STEP_PREFIX, Journal, Superseded
 from chalicelib.runs.outcomes import Cancelled, Failed, Outcome, Waiting
-from chalicelib.runs.records import RUN_JOB, Brief, Parked, StoredRun, find_brief, run_key, run_partition
+from chalicelib.runs.records import RUN_JOB, Brief, Parked, StoredRun, find_brief, inbox_key, run_key, run_partition
 from chalicelib.runs.runtime import Delivery, Runtime
 from chalicelib.runs.transcript import Entry
 from chalicelib.runs.work import HandOver, Work
@@ -26,7 +28,7 @@ MAX_TAKEOVERS = 5
 
 def wake(batch: Batch, run_id: str) -> None:
     """Makes a run look again at what it waits for, even one that is about to park."""
-    batch.add(Put(run_key(run_id, "inbox"), b"{}"))
+    batch.add(Put(inbox_key(run_id), b"{}"))
     batch.start(RUN_JOB, run_id)
 
 
@@ -40,7 +42,7 @@ async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
     journal = await Journal.open(runtime.platform, run_id)
     if journal is None or journal.run.status != "running":
         return None
-    run, inbox = journal.run, version_of(await table.get(run_key(run_id, "inbox")))
+    run, inbox = journal.run, version_of(await table.get(inbox_key(run_id)))
     if run.parked:
         if run.parked.inbox == inbox and (run.parked.until is None or run.parked.until > time.time()):
             return run.parked.until
@@ -60,6 +62,11 @@ async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
     except HandOver:
         report("The run goes on in another invocation.")
         await runtime.leases.release(run_id, run.epoch)
+        return time.time()
+    except Abandoned:
+        journal.close()
+        with suppress(NotFound):
+            await cancel_run(runtime, journal.scope, run_id)
         return time.time()
     except Superseded:
         return time.time()  # whoever looks next finds the ending, or the other worker's lease
@@ -140,7 +147,7 @@ async def _execute(work: Work) -> Outcome:
 
 
 async def _park(journal: Journal, waiting: Waiting, inbox: str, delivery: Delivery) -> None:
-    run, inbox_key = journal.run, run_key(journal.run.run_id, "inbox")
+    run, key = journal.run, inbox_key(journal.run.run_id)
 
     def rest() -> None:
         run.phase, run.parked = waiting.phase, Parked(inbox=inbox, until=waiting.until)
@@ -151,8 +158,8 @@ async def _park(journal: Journal, waiting: Waiting, inbox: str, delivery: Delive
         if waiting.until:
             batch.schedule(RUN_JOB, run.run_id, waiting.until)
         # A wake-up that came during this claim met a live lease, and would wait for that lease to run out.
-        if version_of(await journal.scope.table.get(inbox_key)) == inbox:
-            batch.add(Check(inbox_key, inbox))
+        if version_of(await journal.scope.table.get(key)) == inbox:
+            batch.add(Check(key, inbox))
         else:
             batch.start(RUN_JOB, run.run_id)
 

@@ -1,0 +1,123 @@
+"""A cancel reaches a run's descendants by a job, which a crash or a lost message can delay."""
+
+import pytest
+
+from chalicelib.automation.workflow import workflow_brief
+from chalicelib.platform.table import Put
+from chalicelib.providers.messages import ToolCall
+from chalicelib.resources.workflows import Graph
+from chalicelib.runs.children import Child, stage_child
+from chalicelib.runs.ending import cancel_run
+from chalicelib.runs.index import get_run
+from chalicelib.runs.outcomes import Failed, Finished, Waiting
+from chalicelib.runs.records import Brief, OpenCall, RunInput
+from chalicelib.runs.submit import submit
+from chalicelib.runs.tool_step import AT_ONCE, run_calls
+from chalicelib.tools.tool import Tool
+from chalicelib.workers.queue import deliver
+from tests.support.manual_queue import drain
+
+BRIEF = Brief(program="test", input=RunInput(message="go"))
+
+
+@pytest.fixture
+def cancel(runtime, scope):
+    async def cancel(run_id):
+        """Loses the message that would stop the children."""
+        run = await cancel_run(runtime, scope, run_id)
+        bodies = runtime.platform.queue.bodies
+        bodies[:] = [body for body in bodies if "cancel-children" not in body]
+        return run
+
+    return cancel
+
+
+@pytest.fixture
+def family(runtime, scope):
+    async def family(generations, youngest):
+        """The ids of a line of runs, eldest first. All wait but the youngest, which is next on the queue."""
+        ids = [(await submit(scope, BRIEF)).run_id]
+
+        async def program(work):
+            if work.brief.depth == generations - 1:
+                return await youngest(work)
+            if not work.recall("child", Child):
+                ids.append(stage_child(work, "child", BRIEF).run_id)
+            return Waiting()
+
+        runtime.programs["test"] = program
+        for _ in range(generations - 1):
+            await deliver(runtime, runtime.platform.queue.take())
+        return ids
+
+    return family
+
+
+def interrupt(monkeypatch, table, event, interruption):
+    """Runs `interruption` just before the first transaction that holds `event`."""
+    real = table.transact
+
+    async def transact(*writes):
+        if any(isinstance(write, Put) and event in write.value for write in writes):
+            monkeypatch.setattr(table, "transact", real)
+            await interruption()
+        await real(*writes)
+
+    monkeypatch.setattr(table, "transact", transact)
+
+
+@pytest.mark.parametrize("generations", [2, 3])
+async def test_a_descendant_takes_no_step_after_the_cancel(runtime, scope, family, cancel, generations):
+    steps = []
+
+    async def step(work):
+        await work.begin(seconds=1)
+        steps.append("taken")
+        return Finished("done")
+
+    ids = await family(generations, step)
+    await cancel(ids[0])
+    await drain(runtime)
+    assert ((await get_run(scope, ids[-1])).status, steps) == ("cancelled", [])
+
+
+async def test_a_call_that_waited_for_room_does_not_start_after_the_cancel(runtime, scope, family, cancel):
+    calls, acted = [ToolCall(id=f"c{number}", name="act", arguments="") for number in range(AT_ONCE + 1)], []
+
+    async def act(context, arguments):
+        acted.append("acted")
+        await cancel(ids[0])
+
+    async def program(work):
+        work.run.open_calls = [OpenCall(step=f"m/call/{n:03d}", id=call.id, name="act") for n, call in enumerate(calls)]
+        await run_calls(work, "m", calls, {"act": Tool(name="act", description="", input_schema={}, run=act)})
+        return Finished("done")
+
+    ids = await family(2, program)
+    await drain(runtime)
+    assert (await get_run(scope, ids[1])).status == "cancelled" and 0 < len(acted) <= AT_ONCE
+
+
+@pytest.mark.parametrize("ending", [Finished("done"), Failed("max_steps", "No answer.")])
+async def test_a_child_whose_ending_comes_second_is_cancelled(runtime, scope, family, cancel, monkeypatch, ending):
+    async def end(work):
+        return ending
+
+    parent, child = await family(2, end)
+    event = b"GENERATION_COMPLETE" if isinstance(ending, Finished) else b"GENERATION_ERROR"
+    interrupt(monkeypatch, scope.table, event, lambda: cancel(parent))
+    await drain(runtime)
+    assert (await get_run(scope, child)).status == "cancelled"
+
+
+async def test_a_workflow_whose_cancel_comes_second_shows_the_nodes_result(runtime, scope, cancel, monkeypatch):
+    async def answer(work):
+        return Finished("done")
+
+    runtime.programs["agent"] = answer
+    accepted = await submit(scope, workflow_brief(Graph(nodes=[{"id": "a", "agentId": "general", "prompt": "go"}])))
+    await deliver(runtime, runtime.platform.queue.take())
+    node = runtime.platform.queue.take()
+    interrupt(monkeypatch, scope.table, b"GENERATION_CANCELLED", lambda: deliver(runtime, node))
+    run = await cancel(accepted.run_id)
+    assert (run.status, run.outputs) == ("cancelled", {"a": "done"})
