@@ -12,6 +12,7 @@ from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import Source
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.shape import Shape
+from chalicelib.runs.ancestors import require_wanted
 from chalicelib.runs.model_step import ask_model
 from chalicelib.runs.transcript import Entry, opening_entries
 from chalicelib.runs.work import Work
@@ -88,6 +89,7 @@ class Turn:
             if not repeatable:
                 work.journal.record(intent, Done())
                 await work.journal.flush()
+                await require_wanted(work.scope, work.run)
             try:
                 return await do()
             except StorageUnavailable:

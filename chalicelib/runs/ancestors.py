@@ -1,5 +1,8 @@
 """A job cancels the children of a run that ended early. That job can be late, so a child also looks for itself."""
 
+from functools import partial
+
+from chalicelib.platform.patience import patiently
 from chalicelib.platform.table import Key
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.index import find_run
@@ -20,8 +23,16 @@ def ended_early_key(run_id: str) -> Key:
     return run_key(run_id, "ended-early")
 
 
-async def require_wanted(scope: Scope, run: StoredRun) -> None:
-    while run.parent_run_id and (parent := await find_run(scope, run.parent_run_id)):
+async def is_wanted(scope: Scope, run: StoredRun) -> bool:
+    """Patient, because a failed read after an action's intent is stored would make its outcome unknown."""
+    seconds = scope.platform.pace.lease_seconds
+    while run.parent_run_id and (parent := await patiently(partial(find_run, scope, run.parent_run_id), seconds)):
         if ended_early(parent):
-            raise Abandoned
+            return False
         run = parent
+    return True
+
+
+async def require_wanted(scope: Scope, run: StoredRun) -> None:
+    if not await is_wanted(scope, run):
+        raise Abandoned

@@ -58,7 +58,6 @@ async def _advance_all(work: Work, calls: Mapping[str, ToolCall], tools: Mapping
     async def advance(step: str, asked: ToolCall) -> Progress:
         call = OpenCall(step=step, id=asked.id, name=asked.name)
         async with room:
-            await require_wanted(work.scope, work.run)  # the wait for room may have been long
             try:
                 progress = await _attempt(work, policy, tools, call, asked.arguments)
             except StorageUnavailable:  # no fault of the call's: the next worker takes it up
@@ -94,6 +93,7 @@ async def _attempt(work: Work, policy: Policy, tools: Mapping[str, Tool], call: 
             return None
         _announce(work, call, written)
         await work.journal.flush()
+    await require_wanted(work.scope, work.run)  # the waits for room and for the store may have been long
     result = await lifecycle.execute(tool, work.tool_context, arguments)
     if isinstance(result, Delegation):
         return await sub_agents.follow(work, call, await sub_agents.start(work, call, result))

@@ -11,7 +11,7 @@ from chalicelib.platform.logs import logging_about, report
 from chalicelib.platform.table import Check, Delete, Put, version_of
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.threads import THREADS
-from chalicelib.runs.ancestors import Abandoned
+from chalicelib.runs.ancestors import Abandoned, is_wanted
 from chalicelib.runs.ending import cancel_run, end_run
 from chalicelib.runs.index import stage_status
 from chalicelib.runs.journal import STEP_PREFIX, Journal, Superseded
@@ -55,9 +55,11 @@ async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
         outcome = await _execute(work)
         if isinstance(outcome, Waiting):
             await _park(journal, outcome, inbox, delivery)
-        else:
+        elif await is_wanted(journal.scope, run):
             await end_run(runtime, journal, outcome, delivery.settle())
             _report_ending(run)
+        else:  # through this journal, which holds the last step's usage
+            await end_run(runtime, journal, Cancelled(), delivery.settle())
         return None
     except HandOver:
         report("The run goes on in another invocation.")

@@ -2,9 +2,11 @@
 
 import pytest
 
+from chalicelib.automation.node_states import node_states
 from chalicelib.automation.workflow import workflow_brief
 from chalicelib.platform.table import Put
 from chalicelib.providers.messages import ToolCall
+from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import Graph
 from chalicelib.runs.children import Child, stage_child
 from chalicelib.runs.ending import cancel_run
@@ -12,7 +14,7 @@ from chalicelib.runs.index import get_run
 from chalicelib.runs.outcomes import Failed, Finished, Waiting
 from chalicelib.runs.records import Brief, OpenCall, RunInput
 from chalicelib.runs.submit import submit
-from chalicelib.runs.tool_step import AT_ONCE, run_calls
+from chalicelib.runs.tool_step import run_calls
 from chalicelib.tools.tool import Tool
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
@@ -81,21 +83,22 @@ async def test_a_descendant_takes_no_step_after_the_cancel(runtime, scope, famil
     assert ((await get_run(scope, ids[-1])).status, steps) == ("cancelled", [])
 
 
-async def test_a_call_that_waited_for_room_does_not_start_after_the_cancel(runtime, scope, family, cancel):
-    calls, acted = [ToolCall(id=f"c{number}", name="act", arguments="") for number in range(AT_ONCE + 1)], []
+async def test_a_tool_does_not_start_after_a_cancel_that_beat_its_intent(runtime, scope, family, cancel, monkeypatch):
+    acted = []
 
     async def act(context, arguments):
         acted.append("acted")
-        await cancel(ids[0])
 
     async def program(work):
-        work.run.open_calls = [OpenCall(step=f"m/call/{n:03d}", id=call.id, name="act") for n, call in enumerate(calls)]
-        await run_calls(work, "m", calls, {"act": Tool(name="act", description="", input_schema={}, run=act)})
+        work.run.open_calls = [OpenCall(step="m/call/000", id="c1", name="act")]
+        tool = Tool(name="act", description="", input_schema={}, run=act)
+        await run_calls(work, "m", [ToolCall(id="c1", name="act", arguments="")], {"act": tool})
         return Finished("done")
 
-    ids = await family(2, program)
+    parent, child = await family(2, program)
+    interrupt(monkeypatch, scope.table, b"TOOL_CALL_STARTED", lambda: cancel(parent))
     await drain(runtime)
-    assert (await get_run(scope, ids[1])).status == "cancelled" and 0 < len(acted) <= AT_ONCE
+    assert ((await get_run(scope, child)).status, acted) == ("cancelled", [])
 
 
 @pytest.mark.parametrize("ending", [Finished("done"), Failed("max_steps", "No answer.")])
@@ -110,6 +113,18 @@ async def test_a_child_whose_ending_comes_second_is_cancelled(runtime, scope, fa
     assert (await get_run(scope, child)).status == "cancelled"
 
 
+async def test_a_last_step_that_outlasts_the_cancel_keeps_its_usage(runtime, scope, family, cancel):
+    async def answer(work):
+        await cancel(parent)
+        work.run.usage += Usage(output_tokens=7)
+        return Finished("done")
+
+    parent, child = await family(2, answer)
+    await drain(runtime)
+    run = await get_run(scope, child)
+    assert (run.status, run.content, run.usage.output_tokens) == ("cancelled", None, 7)
+
+
 async def test_a_workflow_whose_cancel_comes_second_shows_the_nodes_result(runtime, scope, cancel, monkeypatch):
     async def answer(work):
         return Finished("done")
@@ -121,3 +136,4 @@ async def test_a_workflow_whose_cancel_comes_second_shows_the_nodes_result(runti
     interrupt(monkeypatch, scope.table, b"GENERATION_CANCELLED", lambda: deliver(runtime, node))
     run = await cancel(accepted.run_id)
     assert (run.status, run.outputs) == ("cancelled", {"a": "done"})
+    assert [(node.status, node.content) for node in await node_states(scope, run.run_id)] == [("completed", "done")]
