@@ -1,6 +1,6 @@
 """The results of a workflow that ends before its nodes have, as a cancelled one does."""
 
-from chalicelib.automation.workflow import NEWS, stored_graph, stored_progress, stored_results
+from chalicelib.automation.workflow import NEWS, nodes_so_far, stored_graph, stored_results
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Check, version_of
 from chalicelib.resources.scope import Scope
@@ -18,12 +18,11 @@ async def show_results_so_far(scope: Scope, run: StoredRun) -> None:
         return
     if not (graph := await stored_graph(scope, run.run_id)):
         return
-    running = (await stored_progress(scope, run.run_id)).running
-    news = await stored_results(scope, run.run_id, NEWS)
+    started, ended = await nodes_so_far(scope, run.run_id)
     results = {
-        node_id: news.get(node_run_id) or NodeResult(status="error", error=STOPPED, run_id=node_run_id)
-        for node_run_id, node_id in running.items()
-    } | await stored_results(scope, run.run_id)
+        node_id: NodeResult(status="error", error=STOPPED, run_id=node_run_id)
+        for node_id, node_run_id in started.items()
+    } | ended
     run.show_results({node.id: results.get(node.id, NEVER_STARTED) for node in graph.nodes})
     run.usage = sum((result.usage for result in results.values() if result.usage), Usage())
 

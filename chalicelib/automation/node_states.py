@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from chalicelib.automation.graphs import in_order
-from chalicelib.automation.workflow import NEWS, stored_graph, stored_progress, stored_results
+from chalicelib.automation.workflow import nodes_so_far, stored_graph
 from chalicelib.platform.errors import NotFound
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.workflows import Node, NodeStatus
@@ -25,12 +25,7 @@ async def node_states(scope: Scope, run_id: str) -> list[NodeState]:
     if not (graph := await stored_graph(scope, run_id)):
         raise NotFound(f"The run {run_id!r} is not a workflow's, and has no graph.")
 
-    # In the order that a node passes through them: one that ends between two reads is then in both, not in neither.
-    running = (await stored_progress(scope, run_id)).running
-    started = {node_id: node_run_id for node_run_id, node_id in running.items()}
-    news = await stored_results(scope, run_id, NEWS)
-    results = {node_id: news[node_run_id] for node_id, node_run_id in started.items() if node_run_id in news}
-    results |= await stored_results(scope, run_id)
+    started, results = await nodes_so_far(scope, run_id)
 
     def state(node: Node) -> NodeState:
         if result := results.get(node.id):

@@ -138,7 +138,7 @@ async def stored_graph(scope: Scope, run_id: str) -> Graph | None:
     return brief.graph if brief else None
 
 
-async def stored_progress(scope: Scope, run_id: str) -> Progress:
+async def _stored_progress(scope: Scope, run_id: str) -> Progress:
     item = await scope.table.get(run_key(run_id, STEP_PREFIX + PROGRESS_STEP))
     return Progress.model_validate_json(item.value) if item else Progress()
 
@@ -146,6 +146,17 @@ async def stored_progress(scope: Scope, run_id: str) -> Progress:
 async def stored_results(scope: Scope, run_id: str, prefix: str = RESULT) -> dict[str, NodeResult]:
     items = walk(scope.table, run_partition(run_id), prefix=prefix)
     return {item.key.sort.removeprefix(prefix): NodeResult.model_validate_json(item.value) async for item in items}
+
+
+async def nodes_so_far(scope: Scope, run_id: str) -> tuple[dict[str, str], dict[str, NodeResult]]:
+    """By node id: the runs that the workflow waits for, and every result, whether or not it has noted it yet."""
+    # In the order that a node passes through them: one that ends between two reads is then in both, not in neither.
+    running = (await _stored_progress(scope, run_id)).running
+    news = await stored_results(scope, run_id, NEWS)
+    noted = await stored_results(scope, run_id)
+    started = {node_id: node_run_id for node_run_id, node_id in running.items()}
+    unnoted = {node_id: news[node_run_id] for node_id, node_run_id in started.items() if node_run_id in news}
+    return started, unnoted | noted
 
 
 async def _conclude(work: Work, graph: Graph) -> Finished | Failed:

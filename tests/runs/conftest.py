@@ -18,3 +18,14 @@ def runtime(platform):
 @pytest.fixture
 def scope(runtime):
     return Scope(runtime.platform, "default")
+
+
+@pytest.fixture
+def intercept(scope, monkeypatch):
+    """Puts `wrapper(real, *arguments)` in the place of one of the table's methods."""
+
+    def intercept(name, wrapper):
+        real = getattr(scope.table, name)
+        monkeypatch.setattr(scope.table, name, lambda *given, **options: wrapper(real, *given, **options))
+
+    return intercept

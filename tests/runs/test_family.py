@@ -55,17 +55,16 @@ def family(runtime, scope):
     return family
 
 
-def interrupt(monkeypatch, table, event, interruption):
+def once_before(event, interruption):
     """Runs `interruption` just before the first transaction that holds `event`."""
-    real = table.transact
+    due = [interruption]
 
-    async def transact(*writes):
-        if any(isinstance(write, Put) and event in write.value for write in writes):
-            monkeypatch.setattr(table, "transact", real)
-            await interruption()
-        await real(*writes)
+    async def wrapper(transact, *writes):
+        if due and any(isinstance(write, Put) and event in write.value for write in writes):
+            await due.pop()()
+        await transact(*writes)
 
-    monkeypatch.setattr(table, "transact", transact)
+    return wrapper
 
 
 @pytest.mark.parametrize("generations", [2, 3])
@@ -83,7 +82,7 @@ async def test_a_descendant_takes_no_step_after_the_cancel(runtime, scope, famil
     assert ((await get_run(scope, ids[-1])).status, steps) == ("cancelled", [])
 
 
-async def test_a_tool_does_not_start_after_a_cancel_that_beat_its_intent(runtime, scope, family, cancel, monkeypatch):
+async def test_a_tool_does_not_start_after_a_cancel_that_beat_its_intent(runtime, scope, family, cancel, intercept):
     acted = []
 
     async def act(context, arguments):
@@ -96,19 +95,19 @@ async def test_a_tool_does_not_start_after_a_cancel_that_beat_its_intent(runtime
         return Finished("done")
 
     parent, child = await family(2, program)
-    interrupt(monkeypatch, scope.table, b"TOOL_CALL_STARTED", lambda: cancel(parent))
+    intercept("transact", once_before(b"TOOL_CALL_STARTED", lambda: cancel(parent)))
     await drain(runtime)
     assert ((await get_run(scope, child)).status, acted) == ("cancelled", [])
 
 
 @pytest.mark.parametrize("ending", [Finished("done"), Failed("max_steps", "No answer.")])
-async def test_a_child_whose_ending_comes_second_is_cancelled(runtime, scope, family, cancel, monkeypatch, ending):
+async def test_a_child_whose_ending_comes_second_is_cancelled(runtime, scope, family, cancel, intercept, ending):
     async def end(work):
         return ending
 
     parent, child = await family(2, end)
     event = b"GENERATION_COMPLETE" if isinstance(ending, Finished) else b"GENERATION_ERROR"
-    interrupt(monkeypatch, scope.table, event, lambda: cancel(parent))
+    intercept("transact", once_before(event, lambda: cancel(parent)))
     await drain(runtime)
     assert (await get_run(scope, child)).status == "cancelled"
 
@@ -125,7 +124,7 @@ async def test_a_last_step_that_outlasts_the_cancel_keeps_its_usage(runtime, sco
     assert (run.status, run.content, run.usage.output_tokens) == ("cancelled", None, 7)
 
 
-async def test_a_workflow_whose_cancel_comes_second_shows_the_nodes_result(runtime, scope, cancel, monkeypatch):
+async def test_a_workflow_whose_cancel_comes_second_shows_the_nodes_result(runtime, scope, cancel, intercept):
     async def answer(work):
         return Finished("done")
 
@@ -133,7 +132,7 @@ async def test_a_workflow_whose_cancel_comes_second_shows_the_nodes_result(runti
     accepted = await submit(scope, workflow_brief(Graph(nodes=[{"id": "a", "agentId": "general", "prompt": "go"}])))
     await deliver(runtime, runtime.platform.queue.take())
     node = runtime.platform.queue.take()
-    interrupt(monkeypatch, scope.table, b"GENERATION_CANCELLED", lambda: deliver(runtime, node))
+    intercept("transact", once_before(b"GENERATION_CANCELLED", lambda: deliver(runtime, node)))
     run = await cancel(accepted.run_id)
     assert (run.status, run.outputs) == ("cancelled", {"a": "done"})
     assert [(node.status, node.content) for node in await node_states(scope, run.run_id)] == [("completed", "done")]

@@ -25,17 +25,6 @@ from tests.support.manual_queue import drain
 BRIEF = Brief(program="test", input=RunInput(message="go"))
 
 
-@pytest.fixture
-def intercept(scope, monkeypatch):
-    """Puts `wrapper(real, *arguments)` in the place of one of the table's methods."""
-
-    def intercept(name, wrapper):
-        real = getattr(scope.table, name)
-        monkeypatch.setattr(scope.table, name, lambda *given, **options: wrapper(real, *given, **options))
-
-    return intercept
-
-
 async def finish(work):
     return Finished("done")
 

@@ -45,8 +45,12 @@ async def note(done, what):
     return Done()
 
 
+async def events_of(scope, run_id):
+    return [json.loads(event.json) async for look in follow_events(scope.platform, run_id, 0) for event in look]
+
+
 async def kinds(scope, run_id):
-    return [json.loads(event.json)["type"] async for look in follow_events(scope.platform, run_id, 0) for event in look]
+    return [event["type"] for event in await events_of(scope, run_id)]
 
 
 async def due_rows(scope):
@@ -97,8 +101,7 @@ async def test_the_first_delta_is_stored_alone_unless_the_caller_waits_for_the_e
     runtime.platform.pace = replace(runtime.platform.pace, delta_seconds=600)
     run_id = await start(program, synchronous=synchronous)
     await drain(runtime)
-    events = [json.loads(event.json) async for look in follow_events(scope.platform, run_id, 0) for event in look]
-    assert [event["delta"] for event in events if "delta" in event] == deltas
+    assert [event["delta"] for event in await events_of(scope, run_id) if "delta" in event] == deltas
 
 
 async def test_streaming_goes_on_after_deltas_are_abandoned_before_they_were_stored(runtime, scope, start):
