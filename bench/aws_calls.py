@@ -17,7 +17,7 @@ from app import app
 from chalicelib.platform.ports import LAMBDA
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.signals import Signals
-from chalicelib.resources.shape import now
+from chalicelib.resources.base import now
 from chalicelib.wiring import assemble
 from local.backends import open_backend
 from local.invoke import invoke

@@ -11,7 +11,7 @@ from chalice.app import CloudWatchEvent, SQSEvent
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import sweep
-from chalicelib.resources.shape import now
+from chalicelib.resources.base import now
 from chalicelib.runs.runtime import Runtime
 from chalicelib.workers.queue import handle_messages
 from chalicelib.workers.tick import handle_tick

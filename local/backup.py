@@ -15,8 +15,8 @@ from chalicelib.platform.settings import Settings
 from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID
-from chalicelib.runs.ending import cancel_run
-from chalicelib.runs.index import RunQuery, list_runs
+from chalicelib.runs.engine.ending import cancel_run
+from chalicelib.runs.engine.index import RunQuery, list_runs
 from chalicelib.wiring import assemble
 from local.backends import BLOBS_FOLDER, DATABASE_FILE, open_backend
 from local.secrets import SECRETS_FILE

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from chalicelib.api.application import Application, Event
 from chalicelib.platform.errors import Invalid
 from chalicelib.platform.jobs import Job, postpone
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.templates import fill
 from chalicelib.runs.runtime import Delivery, Runtime
 from chalicelib.workers.queue import deliver, handle_messages

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from chalicelib.platform.egress import MAX_BYTES, too_large
-from chalicelib.resources.shape import now
+from chalicelib.resources.base import now
 
 GRACE_SECONDS = 2
 STDERR_BYTES = 64_000

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from chalicelib.platform.errors import Invalid
 from chalicelib.platform.settings import Settings
-from chalicelib.resources.shape import invalid_input
+from chalicelib.resources.base import invalid_input
 from chalicelib.runs.recordings.recording import Recording
 from chalicelib.runs.recordings.replay import replay
 from chalicelib.wiring import assemble

@@ -15,9 +15,9 @@ from app import app
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.table import Put
-from chalicelib.runs.journal import Journal
-from chalicelib.runs.records import run_key
-from chalicelib.runs.worker import _claim
+from chalicelib.runs.engine.journal import Journal
+from chalicelib.runs.engine.records import run_key
+from chalicelib.runs.engine.worker import _claim
 from chalicelib.wiring import assemble
 from local.invoke import filled, invoke
 from local.replay import replay_file

@@ -14,8 +14,8 @@ from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Queue
 from chalicelib.platform.spill import SpillingTable
 from chalicelib.platform.table import ANY, ConditionFailed, Put, Table, Write
-from chalicelib.resources.shape import JsonObject
-from chalicelib.runs.leases import Leases
+from chalicelib.resources.base import JsonObject
+from chalicelib.runs.engine.leases import Leases
 from chalicelib.runs.runtime import Runtime
 from chalicelib.tools.tool import Tool, ToolContext
 

@@ -13,8 +13,8 @@ from pydantic import BaseModel, RootModel, ValidationError
 from chalicelib.api.json_limits import check_structure
 from chalicelib.platform.errors import Invalid
 from chalicelib.platform.ports import Platform
+from chalicelib.resources.base import JsonObject, invalid_input, parse_input
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject, invalid_input, parse_input
 from chalicelib.runs.runtime import Runtime
 
 S = TypeVar("S", bound=BaseModel)

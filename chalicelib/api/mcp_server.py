@@ -15,21 +15,21 @@ from chalicelib.api.run_replies import why_no_answer
 from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.providers.names import wire_tool_name
 from chalicelib.resources.agents import AGENTS, Agent
+from chalicelib.resources.base import CamelModel, parse_input
 from chalicelib.resources.knowledge import BASES
-from chalicelib.resources.shape import Shape, parse_input
-from chalicelib.runs.ending import wait_for_ending
-from chalicelib.runs.records import Brief, RunInput, RunResult
-from chalicelib.runs.submit import submit
+from chalicelib.runs.engine.ending import wait_for_ending
+from chalicelib.runs.engine.records import RunInput, RunResult, RunSpec
+from chalicelib.runs.engine.start import submit
 
 SEARCH = "search_knowledge"
 
 
-class Question(Shape):
+class Question(CamelModel):
     message: str = Field(min_length=1)
     thread_id: str | None = Field(None, description="The threadId of an earlier answer, to go on from it.")
 
 
-class Search(Shape):
+class Search(CamelModel):
     query: str = Field(min_length=1, max_length=2000)
     base_id: str | None = Field(None, description="One knowledge base. By default, all of them.")
     limit: int = Field(5, ge=1, le=50)
@@ -70,11 +70,11 @@ async def _call_tool(call: Call, name: str, arguments: str) -> types.CallToolRes
 
 
 async def _ask(call: Call, agent: Agent, question: Question) -> types.CallToolResult:
-    run = await submit(call.scope, Brief.for_agent(agent, RunInput(message=question.message)), question.thread_id)
+    run = await submit(call.scope, RunSpec.for_agent(agent, RunInput(message=question.message)), question.thread_id)
     run = await wait_for_ending(call.scope, run.run_id, call.platform.pace.sync_seconds)
     if run.status != "completed":
         raise why_no_answer(run)
-    result = run.as_shape(RunResult).to_json() | {"runId": run.run_id, "threadId": run.thread_id}
+    result = run.narrow_to(RunResult).to_json() | {"runId": run.run_id, "threadId": run.thread_id}
     # Many clients show a model only the text, and it needs the thread's id to go on.
     texts = [run.content or "", f"threadId: {run.thread_id}"]
     return types.CallToolResult(content=[types.TextContent(text=text) for text in texts], structured_content=result)

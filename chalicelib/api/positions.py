@@ -4,12 +4,12 @@ from pydantic import Field
 
 from chalicelib.api.call import Call
 from chalicelib.platform.errors import Invalid
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 LARGEST_SEQ = 10**10 - 1
 
 
-class Position(Shape):
+class Position(CamelModel):
     after: int | None = Field(None, ge=0, le=LARGEST_SEQ, description="Send the events after this seq.")
 
 

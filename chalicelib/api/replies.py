@@ -9,28 +9,28 @@ from chalice.app import Response
 from pydantic_core import to_json
 
 from chalicelib.platform.errors import RateLimited, SkerryError, Unauthorized
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 KEEP_ALIVE_SECONDS = 15
 
 
-class FieldProblem(Shape):
+class FieldProblem(CamelModel):
     path: str
     message: str
 
 
 class ErrorShape(Protocol):
     @classmethod
-    def of(cls, error: SkerryError) -> Shape: ...
+    def of(cls, error: SkerryError) -> CamelModel: ...
 
 
-class ErrorBody(Shape):
+class ErrorBody(CamelModel):
     error: str
     code: str
     details: list[FieldProblem] | None = None
 
     @classmethod
-    def of(cls, error: SkerryError) -> Shape:
+    def of(cls, error: SkerryError) -> CamelModel:
         details = [FieldProblem(path=path, message=message) for path, message in error.details]
         return ErrorBody(error=str(error), code=error.code, details=details or None)
 

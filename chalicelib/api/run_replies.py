@@ -8,16 +8,16 @@ from chalice.app import Response
 
 from chalicelib.api.replies import ErrorBody, Stream, event_stream, frame, json_reply
 from chalicelib.platform.errors import SkerryError
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
-from chalicelib.runs.ending import wait_for_ending
-from chalicelib.runs.events import encode_event, follow_events
-from chalicelib.runs.records import Run, RunResult, Status, StoredRun
+from chalicelib.runs.engine.ending import wait_for_ending
+from chalicelib.runs.engine.events import encode_event, follow_events
+from chalicelib.runs.engine.records import Run, RunResult, Status, StoredRun
 
 TERMINAL = b"event: terminal\ndata: {}\n\n"
 
 
-class Accepted(Shape):
+class Accepted(CamelModel):
     run_id: str
     thread_id: str
     status: Status
@@ -41,7 +41,7 @@ def accepted_reply(run: StoredRun) -> Response:
 async def sync_reply(scope: Scope, run_id: str) -> Response:
     run = await wait_for_ending(scope, run_id, scope.platform.pace.sync_seconds)
     if run.status == "completed":
-        return json_reply(run.as_shape(Answer))
+        return json_reply(run.narrow_to(Answer))
     cause = why_no_answer(run)
     failure = NoAnswer(error=str(cause), code=cause.code, status="error", run_id=run_id, thread_id=run.thread_id)
     return json_reply(failure, cause.status)
@@ -65,6 +65,6 @@ def events_reply(scope: Scope, run_id: str, after: int) -> Stream:
 
 def snapshot_reply(run: StoredRun) -> Stream:
     async def frames() -> AsyncGenerator[bytes, None]:
-        yield frame(encode_event("RUN_SNAPSHOT", run, run=run.as_shape(Run)).json, run.seq) + TERMINAL
+        yield frame(encode_event("RUN_SNAPSHOT", run, run=run.narrow_to(Run)).json, run.seq) + TERMINAL
 
     return event_stream(frames())

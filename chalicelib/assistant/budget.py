@@ -9,8 +9,8 @@ from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.table import Key, Put, until_settled, version_of
 from chalicelib.providers.messages import ModelError, ModelRequest, Reply, Sink
 from chalicelib.providers.models import Models
+from chalicelib.resources.base import now
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import now
 
 OUTPUT_TOKENS = 2048
 """The limit on each answer in a visitor's run."""

@@ -10,8 +10,8 @@ from chalicelib.platform.errors import Invalid
 from chalicelib.platform.table import Delete, Put, until_settled, version_of
 from chalicelib.resources.agents import companion_key
 from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, new_id
 
 DRIFT_JOB = "preflight-drift"
 DAY_SECONDS = 86400
@@ -19,7 +19,7 @@ NIGHT_SECONDS = 3 * 3600
 """03:00 UTC."""
 
 
-class Expected(Shape):
+class Expected(CamelModel):
     """A null says that nothing is to be picked. A field that is left out says nothing."""
 
     flow: str | None = None
@@ -32,12 +32,12 @@ class Expected(Shape):
         return {name: value for name, value in self if name in self.model_fields_set}
 
 
-class Case(Shape):
+class Case(CamelModel):
     message: str = Field(min_length=1, max_length=LONGEST_MESSAGE)
     expected: Expected
 
 
-class Cases(Shape):
+class Cases(CamelModel):
     cases: list[Case] = Field(max_length=200)
 
 

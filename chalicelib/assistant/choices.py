@@ -6,14 +6,14 @@ from typing import NamedTuple
 from chalicelib.providers.messages import Message, ModelRequest, Text
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistants import Assistant
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 LONGEST_MESSAGE = 4000
 """A router reads this much of a message."""
 EXAMPLES_SHOWN = 3
 
 
-class Choice(Shape):
+class Choice(CamelModel):
     """With nothing set, the default actions run."""
 
     flow: str | None = None

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from chalicelib.providers.messages import Delta, Message, Sink, Text, ToolCall, ToolResult
 from chalicelib.resources.assistant_results import Source
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 from chalicelib.tools.long_results import READ_RESULT, any_shortened
 from chalicelib.tools.tool import ToolContext
 from chalicelib.tools.windows import MAX_LENGTH
@@ -22,7 +22,7 @@ CITATION = re.compile(rf"( ?)\[sources?:({IN_A_NAME}{{1,600}})\]", re.IGNORECASE
 UNFINISHED = re.compile(rf" ?(\[{IN_A_NAME}{{0,610}}+)?\Z")
 
 
-class Document(Shape):
+class RetrievedDocument(CamelModel):
     document_id: str
     name: str
     source_url: str | None = None
@@ -42,7 +42,7 @@ async def sources_in(context: ToolContext, call: ToolCall, answer: Message) -> l
     sources = []
     for hit in value.get("documents", [value]):
         with suppress(ValidationError):  # the last hit of a very long result may be cut short
-            found = Document.model_validate(hit)
+            found = RetrievedDocument.model_validate(hit)
             sources.append(Source(name=found.name, type="document", id=found.document_id, url=found.source_url))
     return sources
 

@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from chalicelib.assistant.choices import Choice, object_in
 from chalicelib.resources.assistants import Assistant
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 TASK = """Reply with one JSON object and nothing else:
 {"flow": <the id of the flow that fits, or null>, "faq": <the id of the FAQ that asks the same, or null>, \
@@ -12,7 +12,7 @@ TASK = """Reply with one JSON object and nothing else:
 Use null when nothing fits well."""
 
 
-class Verdict(Shape):
+class Verdict(CamelModel):
     flow: str | None = None
     faq: str | None = None
     human: bool | None = None

@@ -16,8 +16,8 @@ from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.alerts import ALERTS, Alert, raise_alert
 from chalicelib.resources.assistant_results import Answers
 from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, ShapeWithNulls, new_id
 from chalicelib.resources.spending import Spend
 from chalicelib.runs.runtime import Delivery, Runtime
 
@@ -25,7 +25,7 @@ AT_ONCE = 8
 REPLAY_SECONDS = 240
 
 
-class Change(ShapeWithNulls):
+class Change(CamelModelWithNulls):
     case: int
     message: str
     decision: Question
@@ -33,7 +33,7 @@ class Change(ShapeWithNulls):
     actual: str | bool | None
 
 
-class Replay(Shape):
+class Replay(CamelModel):
     cases: int
     failed: int
     changes: list[Change]

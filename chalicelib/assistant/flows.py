@@ -22,8 +22,8 @@ from chalicelib.resources.actions import (
 )
 from chalicelib.resources.assistant_results import ActionResult, Button, Escalation, OfferedChannel, Source
 from chalicelib.resources.assistants import Assistant
-from chalicelib.runs.outcomes import Failed, Finished, Outcome, Waiting
-from chalicelib.runs.work import Work
+from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.outcomes import Failed, Finished, Outcome, Waiting
 from chalicelib.tools.catalogs.paths import NotInCatalog, match
 from chalicelib.tools.catalogs.requests import READS, ApiRequest, Gate
 from chalicelib.tools.mail import send_mail
@@ -34,11 +34,11 @@ FAILURE_TEXT = "Sorry, that did not work, so I could not finish your request."
 UNKNOWN_TEXT = "Sorry, I was interrupted, and I cannot tell whether your request went through."
 
 
-async def run_assistant(by_examples: ExampleRouter, work: Work) -> Outcome:
-    if work.brief.output_schema is not None:
+async def run_assistant(by_examples: ExampleRouter, context: RunContext) -> Outcome:
+    if context.spec.output_schema is not None:
         return Failed("invalid_request", "An assistant answers in text, so its run takes no outputSchema.")
-    turn = Turn.of(work)
-    work.run.sources = work.run.sources or []
+    turn = Turn.of(context)
+    context.run.sources = context.run.sources or []
     choice = await choose(turn, by_examples)
     if faq := turn.assistant.faq(choice.faq):
         turn.cite(Source(name=faq.question, type="faq", id=faq.id))
@@ -52,11 +52,11 @@ async def run_assistant(by_examples: ExampleRouter, work: Work) -> Outcome:
 
 async def _perform(turn: Turn, actions: Sequence[Action]) -> Outcome:
     """A failure ends the flow: a later message might claim what did not happen."""
-    run, replies = turn.work.run, dict[str, Effect]()
+    run, replies = turn.context.run, dict[str, Effect]()
     run.action_results, run.buttons = [], None
     for index, action in enumerate(actions):
         step = f"action/{index:02d}"
-        known = {"message.text": turn.message, "visitor.id": turn.work.brief.visitor_id or ""}
+        known = {"message.text": turn.message, "visitor.id": turn.context.spec.visitor_id or ""}
         if b"transcript" in action.encode():
             known["transcript"] = await turn.transcript()
         try:
@@ -77,7 +77,7 @@ async def _perform(turn: Turn, actions: Sequence[Action]) -> Outcome:
 
 
 async def _act(turn: Turn, step: str, action: Action, values: Values) -> Effect | Failed | Waiting:
-    run = turn.work.run
+    run = turn.context.run
     match action:
         case SayMessage():
             await turn.say(step, values.text(action.text))
@@ -132,7 +132,7 @@ async def _request(turn: Turn, action: RequestApi, values: Values) -> Effect:
         for name, value in (action.query or {}).items()
     }
     headers = {name: values.header(value) for name, value in (action.headers or {}).items()}
-    gate = Gate(turn.work.scope, turn.agent.id, catalog, turn.work.brief.visitor_id)
+    gate = Gate(turn.context.scope, turn.agent.id, catalog, turn.context.spec.visitor_id)
     reply = await gate.send(ApiRequest(action.method, path, query, headers, values.json(action.body)))
     if reply.status >= 300:
         return Effect(outcome="failed", error=f"The API {catalog.id!r} answered {reply.status}: {reply.text[:300]}")
@@ -142,6 +142,6 @@ async def _request(turn: Turn, action: RequestApi, values: Values) -> Effect:
 async def _email(turn: Turn, action: SendEmail, values: Values) -> Effect:
     to = [address.strip() for address in action.to.split(",")]
     await send_mail(
-        turn.work.scope.platform, to=to, subject=values.line(action.subject)[:500], body=values.text(action.body)
+        turn.context.scope.platform, to=to, subject=values.line(action.subject)[:500], body=values.text(action.body)
     )
     return Effect()

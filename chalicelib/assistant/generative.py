@@ -10,11 +10,11 @@ from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink, Text, ToolCall
 from chalicelib.resources.actions import BasicReply, SearchKnowledge
 from chalicelib.resources.assistant_results import Source
-from chalicelib.runs.agent import conclude
-from chalicelib.runs.briefing import opening_request
-from chalicelib.runs.model_step import ask_model
-from chalicelib.runs.outcomes import Failed, Waiting
-from chalicelib.runs.tool_step import run_calls, specs_for
+from chalicelib.runs.agent.loop import conclude
+from chalicelib.runs.agent.model_calls import ask_model
+from chalicelib.runs.agent.prompt import opening_request
+from chalicelib.runs.agent.tool_calls import run_calls, specs_for
+from chalicelib.runs.engine.outcomes import Failed, Waiting
 from chalicelib.tools.catalogs.tools import gates
 from chalicelib.tools.tool import Tool
 
@@ -33,14 +33,14 @@ async def generate(turn: Turn, step: str, action: BasicReply | SearchKnowledge, 
     except StorageUnavailable:
         raise
     except SkerryError as error:
-        turn.work.journal.abandon_deltas()
+        turn.context.journal.abandon_deltas()
         return Failed(error.code, str(error))
 
 
 async def _loop(turn: Turn, step: str, prompt: str, rounds: int) -> Failed | Waiting | None:
-    work, settings = turn.work, turn.agent.default_settings
+    context, settings = turn.context, turn.agent.default_settings
     tools = await _tools(turn) if rounds else {}
-    opening = turn.capped(await opening_request(work, settings))
+    opening = turn.capped(await opening_request(context, settings))
     messages, retrieved, spent = _conversation(opening.messages), list[Source](), 0
 
     for number in range(rounds + 1):
@@ -54,15 +54,15 @@ async def _loop(turn: Turn, step: str, prompt: str, rounds: int) -> Failed | Wai
             tools=specs_for(tools, messages) if may_look else [],
         )
         model_step = f"{step}/model/{number:02d}"
-        reply = await ask_model(work, model_step, request, complete=partial(_proofread, turn, retrieved))
+        reply = await ask_model(context, model_step, request, complete=partial(_proofread, turn, retrieved))
         if not (calls := reply.message.tool_calls):
             break
-        results = await run_calls(work, model_step, calls, tools)
+        results = await run_calls(context, model_step, calls, tools)
         if isinstance(results, Waiting):
             return results
         messages, spent = [*messages, reply.message, *results], spent + reply.usage.total_tokens
         for call, result in zip(calls, results, strict=True):
-            retrieved += await sources_in(work.tool_context, call, result)
+            retrieved += await sources_in(context.tool_context, call, result)
 
     if isinstance(ending := conclude(reply), Failed):
         turn.parts += filter(None, [ending.content])
@@ -76,13 +76,13 @@ async def _loop(turn: Turn, step: str, prompt: str, rounds: int) -> Failed | Wai
 
 
 async def _tools(turn: Turn) -> Mapping[str, Tool]:
-    work, settings = turn.work, turn.agent.default_settings
-    has_bases, has_apis = bool(settings.knowledge_base_ids), bool(await gates(work.tool_context))
+    context, settings = turn.context, turn.agent.default_settings
+    has_bases, has_apis = bool(settings.knowledge_base_ids), bool(await gates(context.tool_context))
     own = {"search_knowledge": has_bases, "read_source": has_bases, "api_details": has_apis, "api_query": has_apis}
-    switches = own | work.tool_switches
-    if work.brief.visitor_id is not None:
+    switches = own | context.tool_switches
+    if context.spec.visitor_id is not None:
         switches = {name: usable and switches[name] for name, usable in own.items()}
-    return await work.runtime.tools.enabled(work.tool_context, switches)
+    return await context.runtime.tools.enabled(context.tool_context, switches)
 
 
 def _conversation(history: Sequence[Message]) -> list[Message]:

@@ -18,13 +18,13 @@ from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.alerts import Alert, stage_alert
 from chalicelib.resources.assistant_results import ActionResult, Handover
 from chalicelib.resources.assistants import Channel, HelpDesk
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 from chalicelib.resources.threads import THREADS, StoredThread
-from chalicelib.runs.outcomes import Finished, Outcome
-from chalicelib.runs.records import Brief, RunInput, StoredRun
-from chalicelib.runs.submit import stage_run
-from chalicelib.runs.work import Work
+from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.outcomes import Finished, Outcome
+from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
+from chalicelib.runs.engine.start import stage_run
 from chalicelib.tools.catalogs.requests import EXCHANGE_SECONDS, unanswered
 from chalicelib.tools.letters import mailbox
 from chalicelib.tools.mail import send_mail
@@ -38,7 +38,7 @@ TOLD = {
 }
 
 
-class HandoverRequest(Shape):
+class HandoverRequest(CamelModel):
     help_desk_id: str
     contact: Annotated[str, Field(pattern=r"\S", max_length=300)]
 
@@ -53,7 +53,7 @@ class Notice(HandoverRequest):
     transcript: str
 
 
-def handover_brief(agent: Agent, given: HandoverRequest, visitor_id: str | None = None) -> Brief:
+def handover_spec(agent: Agent, given: HandoverRequest, visitor_id: str | None = None) -> RunSpec:
     desk = agent.assistant.desk(given.help_desk_id) if agent.assistant else None
     if desk is None or not any(channel.delivers for channel in desk.channels):
         raise Invalid.field("helpDeskId", "there is no help desk with this id that has an email or webhook channel")
@@ -61,36 +61,36 @@ def handover_brief(agent: Agent, given: HandoverRequest, visitor_id: str | None 
     said = RunInput(
         message=f"Please pass this to {desk.title}. My contact: {request.contact}", variables=request.to_json()
     )
-    return Brief(program=HANDOVER, agent=agent, input=said, visitor_id=visitor_id)
+    return RunSpec(program=HANDOVER, agent=agent, input=said, visitor_id=visitor_id)
 
 
-def marked(thread: StoredThread, brief: Brief) -> StoredThread:
+def marked(thread: StoredThread, spec: RunSpec) -> StoredThread:
     """Escalated from the moment of asking, so that the owner finds the thread even if no channel works."""
-    return thread.model_copy(update={"escalated": True}) if brief.program == HANDOVER else thread
+    return thread.model_copy(update={"escalated": True}) if spec.program == HANDOVER else thread
 
 
 async def hand_over_thread(scope: Scope, thread_id: str, given: HandoverRequest) -> StoredRun:
     async def attempt() -> StoredRun:
         thread, batch = await THREADS.get(scope, thread_id), scope.batch()
-        brief = handover_brief(await AGENTS.get(scope, thread.mode_id), given)
-        run = stage_run(batch, scope, brief, marked(thread, brief))
+        spec = handover_spec(await AGENTS.get(scope, thread.mode_id), given)
+        run = stage_run(batch, scope, spec, marked(thread, spec))
         await batch.commit()
         return run
 
     return await until_settled(attempt)
 
 
-async def run_handover(work: Work) -> Outcome:
+async def run_handover(context: RunContext) -> Outcome:
     """Tries the desk's channels in order, and goes on to the next only when one has surely failed."""
-    turn, run = Turn.of(work), work.run
-    request = HandoverRequest.model_validate(work.brief.input.variables)
+    turn, run = Turn.of(context), context.run
+    request = HandoverRequest.model_validate(context.spec.input.variables)
     desk = next(desk for desk in turn.assistant.help_desks if desk.id == request.help_desk_id)
     notice = Notice(
         **dict(request),
         id=run.run_id,
         agent_id=turn.agent.id,
         thread_id=run.thread_id,
-        visitor_id=work.brief.visitor_id,
+        visitor_id=context.spec.visitor_id,
         transcript=await turn.transcript(),
     )
     run.action_results = []
@@ -116,7 +116,7 @@ async def alert_if_undelivered(batch: Batch, scope: Scope, run: StoredRun) -> No
 
 async def _by_email(turn: Turn, desk: HelpDesk, channel: Channel, notice: Notice) -> Effect:
     await send_mail(
-        turn.work.scope.platform,
+        turn.context.scope.platform,
         to=[channel.address or ""],
         subject=" ".join(f"{turn.agent.name}: a visitor asks for {desk.title}".split()),
         body=f"Contact: {notice.contact}\nThread: {notice.thread_id}\n\n{notice.transcript}\n",
@@ -135,7 +135,7 @@ def _reply_address(contact: str) -> str | None:
 async def _by_webhook(turn: Turn, desk: HelpDesk, channel: Channel, notice: Notice) -> Effect:
     import httpx2
 
-    scope, url = turn.work.scope, channel.url or ""
+    scope, url = turn.context.scope, channel.url or ""
     headers = (await read_secrets(scope, turn.agent.id)).headers.get(webhook_slot(desk.id, url), {})
     try:
         async with (

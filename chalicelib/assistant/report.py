@@ -11,11 +11,11 @@ from chalicelib.assistant.preflight import decide, is_sure
 from chalicelib.platform.table import Delete, Key, Put, walk
 from chalicelib.resources.assistant_results import Answers, Guess, Preflight
 from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, ShapeWithNulls
 from chalicelib.resources.spending import Period
 from chalicelib.resources.threads import thread_partition
-from chalicelib.runs.work import Work
+from chalicelib.runs.engine.context import RunContext
 
 KEPT_SECONDS = 90 * 86400
 POINTER = "preflight#"
@@ -29,7 +29,7 @@ class Observation(Preflight):
     happened: Choice
 
 
-class Score(ShapeWithNulls):
+class Score(CamelModelWithNulls):
     decided: int
     agreed: int
     coverage: float | None = Field(description="The share of messages that it would have decided.")
@@ -41,7 +41,7 @@ class Row(Score):
     current: bool
 
 
-class Report(Shape):
+class Report(CamelModel):
     messages: int = Field(description="Those seen in shadow mode. Only they have something to be compared with.")
     failed: int
     routed: int = Field(description="Those seen in routing mode.")
@@ -53,11 +53,11 @@ def _key(scope: Scope, agent_id: str, run_id: str) -> Key:
     return Key(scope.partition(f"preflight#{agent_id}"), run_id)
 
 
-def stage_observation(work: Work, agent_id: str, looked: Preflight, happened: Choice) -> None:
-    run, expires_at = work.run, time.time() + KEPT_SECONDS
+def stage_observation(context: RunContext, agent_id: str, looked: Preflight, happened: Choice) -> None:
+    run, expires_at = context.run, time.time() + KEPT_SECONDS
     observation = Observation(**dict(looked), happened=happened)
-    work.journal.staged.add(
-        Put(_key(work.scope, agent_id, run.run_id), observation.encode(), expires_at=expires_at),
+    context.journal.staged.add(
+        Put(_key(context.scope, agent_id, run.run_id), observation.encode(), expires_at=expires_at),
         Put(Key(thread_partition(run.thread_id), POINTER + run.run_id), agent_id.encode(), expires_at=expires_at),
     )
 

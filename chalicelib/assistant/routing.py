@@ -12,50 +12,50 @@ from chalicelib.assistant.turn import Turn
 from chalicelib.providers.messages import ModelError
 from chalicelib.resources.assistant_results import Preflight, Route, RoutedBy
 from chalicelib.resources.assistants import EMBEDDINGS
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 log = logging.getLogger(__name__)
 
 
-class Decision(Shape):
+class Decision(CamelModel):
     by: RoutedBy
     choice: Choice
 
 
-class PreflightStep(Shape):
+class PreflightStep(CamelModel):
     """The mode is stored too, as the variables may be different after a restart."""
 
     preflight: Preflight | None = None
 
 
 async def choose(turn: Turn, by_examples: ExampleRouter) -> Choice:
-    work = turn.work
-    looked = (await work.step("preflight", PreflightStep, lambda: _look_ahead(turn))).preflight
+    context = turn.context
+    looked = (await context.step("preflight", PreflightStep, lambda: _look_ahead(turn))).preflight
 
     async def route() -> Decision:
         decision = _by_preflight(turn, looked) or await _by_router(turn, by_examples)
         if decision.choice == Choice():
             decision.by = "default"
-        work.run.route = Route(by=decision.by, flow_id=decision.choice.flow, faq_id=decision.choice.faq)
+        context.run.route = Route(by=decision.by, flow_id=decision.choice.flow, faq_id=decision.choice.faq)
         if looked:
-            stage_observation(work, turn.agent.id, looked, decision.choice)
+            stage_observation(context, turn.agent.id, looked, decision.choice)
         return decision
 
-    return (await work.step("route", Decision, route)).choice
+    return (await context.step("route", Decision, route)).choice
 
 
 async def _look_ahead(turn: Turn) -> PreflightStep:
-    work, assistant = turn.work, turn.assistant
-    mode = preflight.mode_of(assistant, work.scope.platform.settings.environ)
+    context, assistant = turn.context, turn.assistant
+    mode = preflight.mode_of(assistant, context.scope.platform.settings.environ)
     if mode == "off":
         return PreflightStep()
     request = routing_request(turn.agent, assistant, preflight.TASK, turn.message)
     answers = preflight.read_answers(await turn.consult("preflight/model", request))
     outcome = preflight.outcome_of(preflight.decide(assistant, answers)) if answers else "failed"
-    work.run.preflight = Preflight(mode=mode, answers=answers, outcome=outcome)
+    context.run.preflight = Preflight(mode=mode, answers=answers, outcome=outcome)
     if mode == "routing" and answers:
-        work.journal.emit("PROGRESS", text=sentence_for(outcome, preflight.language_of(assistant, answers)))
-    return PreflightStep(preflight=work.run.preflight)
+        context.journal.emit("PROGRESS", text=sentence_for(outcome, preflight.language_of(assistant, answers)))
+    return PreflightStep(preflight=context.run.preflight)
 
 
 def _by_preflight(turn: Turn, looked: Preflight | None) -> Decision | None:
@@ -65,12 +65,14 @@ def _by_preflight(turn: Turn, looked: Preflight | None) -> Decision | None:
 
 
 async def _by_router(turn: Turn, by_examples: ExampleRouter) -> Decision:
-    assistant, work = turn.assistant, turn.work
+    assistant, context = turn.assistant, turn.context
     if assistant.classifier_model == EMBEDDINGS:
         try:
-            choice = await by_examples.route(work.scope, turn.agent.id, assistant, turn.message)
+            choice = await by_examples.route(context.scope, turn.agent.id, assistant, turn.message)
         except ModelError as error:
-            log.warning("Run %s is routed by keywords, as there are no embeddings (%s).", work.run.run_id, error.code)
+            log.warning(
+                "Run %s is routed by keywords, as there are no embeddings (%s).", context.run.run_id, error.code
+            )
         else:
             if choice != Choice():
                 return Decision(by="embeddings", choice=choice)

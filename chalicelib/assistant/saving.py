@@ -11,9 +11,9 @@ from chalicelib.resources.agent_secrets import MASK, AgentSecrets, catalog_slot,
 from chalicelib.resources.agents import AGENTS, Agent, AgentFields, NewAgent, PreparedAgent, require_custom
 from chalicelib.resources.api_catalogs import ApiCatalog
 from chalicelib.resources.assistants import Channel
+from chalicelib.resources.base import JsonObject, invalid_fields
 from chalicelib.resources.knowledge import BASES
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject, invalid_fields
 from chalicelib.tools.schemas import check_schema
 
 SHORTEST_IDENTITY_SECRET = 16
@@ -54,7 +54,7 @@ async def change_agent(
 
 def exportable(agent: Agent) -> JsonObject:
     """Its id and fields. A credential is only a mask here, which saving drops when nothing is stored for it."""
-    return agent.as_shape(NewAgent).to_json()
+    return agent.narrow_to(NewAgent).to_json()
 
 
 def masked_paths(agent: Agent) -> list[str]:

@@ -11,11 +11,11 @@ from chalicelib.providers.messages import Delta, Message, ModelError, ModelReque
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import Source
 from chalicelib.resources.assistants import Assistant
-from chalicelib.resources.shape import Shape
-from chalicelib.runs.ancestors import require_wanted
-from chalicelib.runs.model_step import ask_model
-from chalicelib.runs.transcript import Entry, opening_entries
-from chalicelib.runs.work import Work
+from chalicelib.resources.base import CamelModel
+from chalicelib.runs.agent.model_calls import ask_model
+from chalicelib.runs.engine.ancestors import require_wanted
+from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.messages import Entry, opening_entries
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +26,11 @@ OUTCOME_UNKNOWN = (
 )
 
 
-class Done(Shape):
+class Done(CamelModel):
     """A step whose whole result is what it staged."""
 
 
-class Effect(Shape):
+class Effect(CamelModel):
     """What came of acting on the outside world."""
 
     outcome: Literal["done", "failed", "unknown"] = "done"
@@ -43,20 +43,20 @@ class Effect(Shape):
 class Turn:
     """The program runs from its start on every claim, so whatever it stages, it stages inside a step."""
 
-    work: Work
+    context: RunContext
     agent: Agent
     assistant: Assistant
     parts: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, work: Work) -> "Turn":
-        agent = work.brief.agent
+    def of(cls, context: RunContext) -> "Turn":
+        agent = context.spec.agent
         assert agent and agent.assistant, "only an assistant's brief names this program"
-        return cls(work, agent, agent.assistant)
+        return cls(context, agent, agent.assistant)
 
     @property
     def message(self) -> str:
-        return self.work.brief.input.message
+        return self.context.spec.input.message
 
     @property
     def content(self) -> str:
@@ -64,32 +64,32 @@ class Turn:
 
     async def say(self, step: str, text: str) -> None:
         """Byte for byte."""
-        journal, gap = self.work.journal, BETWEEN_PARTS if self.parts else ""
+        journal, gap = self.context.journal, BETWEEN_PARTS if self.parts else ""
 
         async def stage() -> Done:
             journal.stream(Delta("text", gap + text))
             journal.append(Entry(run_id=journal.run.run_id, message=Message(role="assistant", parts=[Text(text=text)])))
             return Done()
 
-        await self.work.step(step, Done, stage, seconds=0)
+        await self.context.step(step, Done, stage, seconds=0)
         self.parts.append(text)
 
     def cite(self, source: Source) -> None:
-        run = self.work.run
+        run = self.context.run
         if source not in (run.sources or []):
             run.sources = [*(run.sources or []), source]
 
     async def effect(self, step: str, do: Callable[[], Awaitable[Effect]], *, repeatable: bool = False) -> Effect:
         """Unless it is safe to repeat, its intent is stored first, and it is done at most once."""
-        work, intent = self.work, f"{step}/intent"
+        context, intent = self.context, f"{step}/intent"
 
         async def attempt() -> Effect:
-            if intent in work.steps:
+            if intent in context.steps:
                 return Effect(outcome="unknown", error=OUTCOME_UNKNOWN)
             if not repeatable:
-                work.journal.record(intent, Done())
-                await work.journal.flush()
-                await require_wanted(work.scope, work.run)
+                context.journal.record(intent, Done())
+                await context.journal.flush()
+                await require_wanted(context.scope, context.run)
             try:
                 return await do()
             except StorageUnavailable:
@@ -97,36 +97,38 @@ class Turn:
             except SkerryError as error:
                 return Effect(outcome="unknown" if error.code == "outcome_unknown" else "failed", error=str(error))
 
-        with work.journal.insisting():
-            effect = await work.step(step, Effect, attempt, EFFECT_SECONDS)
+        with context.journal.insisting():
+            effect = await context.step(step, Effect, attempt, EFFECT_SECONDS)
             if not repeatable:
-                await work.journal.flush()
+                await context.journal.flush()
         return effect
 
     def capped(self, request: ModelRequest) -> ModelRequest:
         """The budget can reserve only for a call whose output has a limit."""
-        return request if self.work.brief.visitor_id is None else replace(request, max_output_tokens=OUTPUT_TOKENS)
+        return request if self.context.spec.visitor_id is None else replace(request, max_output_tokens=OUTPUT_TOKENS)
 
     async def complete(self, request: ModelRequest, sink: Sink | None) -> Reply:
-        models = self.work.runtime.models
-        if self.work.brief.visitor_id is None:
+        models = self.context.runtime.models
+        if self.context.spec.visitor_id is None:
             return await models.complete(request, sink)
-        return await Budget(self.work.scope, self.agent.id, self.assistant.daily_token_budget).complete(
+        return await Budget(self.context.scope, self.agent.id, self.assistant.daily_token_budget).complete(
             models, request, sink
         )
 
     async def consult(self, step: str, request: ModelRequest) -> str | None:
         """A model's answer that the visitor never sees, or None if the call fails."""
         try:
-            reply = await ask_model(self.work, step, lambda: self.capped(request), aloud=False, complete=self.complete)
+            reply = await ask_model(
+                self.context, step, lambda: self.capped(request), aloud=False, complete=self.complete
+            )
         except (ModelError, BudgetExhausted) as error:
-            log.warning("Run %s goes on without its step %s (%s).", self.work.run.run_id, step, error.code)
+            log.warning("Run %s goes on without its step %s (%s).", self.context.run.run_id, step, error.code)
             return None
         return reply.message.text
 
     async def transcript(self) -> str:
-        run = self.work.run
-        entries = await opening_entries(self.work.scope.table, run.thread_id, run.turn)
+        run = self.context.run
+        entries = await opening_entries(self.context.scope.table, run.thread_id, run.turn)
         said = [(entry.message.role, entry.message.text) for entry in entries if is_spoken(entry.message)]
         said += [("assistant", part) for part in self.parts]
         # Indented, so that nobody can write a line in another's name.

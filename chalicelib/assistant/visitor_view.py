@@ -7,11 +7,11 @@ from pydantic_core import from_json
 
 from chalicelib.platform.errors import NotFound
 from chalicelib.resources.assistant_results import ActionStatus, Button, Escalation, Handover, Source
+from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, Time
 from chalicelib.resources.threads import StoredThread, thread_partition
-from chalicelib.runs.index import find_run
-from chalicelib.runs.records import RunInput, Status, StoredRun, run_key
+from chalicelib.runs.engine.index import find_run
+from chalicelib.runs.engine.records import RunInput, Status, StoredRun, run_key
 
 TURNS_SHOWN = 50
 ERRORS = {
@@ -26,7 +26,7 @@ DOING = {
 }
 
 
-class Shown(Shape):
+class Shown(CamelModel):
     content: str | None = None
     sources: list[Source] | None = None
     buttons: list[Button] | None = None
@@ -59,7 +59,7 @@ class VisitorEvent(Shown):
     run: VisitorRun | None = None
 
 
-class _Asked(Shape):
+class _Asked(CamelModel):
     """The part of a brief that says whose message it was."""
 
     input: RunInput
@@ -101,8 +101,8 @@ def shown_event(stored: bytes) -> VisitorEvent | None:
 async def _own_turn(scope: Scope, thread: StoredThread, run_id: str) -> tuple[StoredRun, str] | None:
     """The owner may run other things on a visitor's thread, and those are not the visitor's to see."""
     run = await find_run(scope, run_id)
-    brief = await scope.table.get(run_key(run_id, "brief")) if run and run.thread_id == thread.id else None
-    asked = _Asked.model_validate_json(brief.value) if brief else None
+    spec = await scope.table.get(run_key(run_id, "brief")) if run and run.thread_id == thread.id else None
+    asked = _Asked.model_validate_json(spec.value) if spec else None
     return (run, asked.input.message) if run and asked and asked.visitor_id == thread.visitor_id else None
 
 

@@ -15,13 +15,13 @@ from chalicelib.assistant.publishing import Published
 from chalicelib.platform.errors import NotFound, RateLimited, Unauthorized, Unavailable
 from chalicelib.platform.table import Check, Delete, Key, Put, until_settled, version_of
 from chalicelib.resources.agent_secrets import read_secrets
+from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, Time, now
 from chalicelib.resources.threads import THREADS, StoredThread
-from chalicelib.runs.erasure import erase_thread
-from chalicelib.runs.records import Brief, StoredRun
+from chalicelib.runs.engine.erasure import erase_thread
+from chalicelib.runs.engine.records import RunSpec, StoredRun
+from chalicelib.runs.engine.start import Idempotency, check_input, new_thread, stage_run
 from chalicelib.runs.runtime import Runtime
-from chalicelib.runs.submit import Once, check_input, new_thread, stage_run
 from chalicelib.tools.catalogs.requests import ANONYMOUS
 
 ANONYMOUS_LIFE = timedelta(days=30)
@@ -29,19 +29,19 @@ SIGNED_LIFE = timedelta(hours=12)
 MOST_WAITING = 5
 
 
-class Identity(Shape):
+class Identity(CamelModel):
     id: Annotated[str, Field(pattern=r"^[!-~]+$", max_length=128)]
     expires: int = Field(description="A Unix time.")
     signature: str = Field(description="The hex HMAC-SHA256 of `<id>.<expires>` under the identitySecret.")
 
 
-class Admission(Shape):
+class Admission(CamelModel):
     visitor_id: str
     token: str
     expires_at: Time
 
 
-class Claims(Shape):
+class Claims(CamelModel):
     """What a token seals."""
 
     visitor_id: str
@@ -49,7 +49,7 @@ class Claims(Shape):
     expires_at: Time
 
 
-class VisitorRecord(Shape):
+class VisitorRecord(CamelModel):
     nonce: str = Field(default_factory=lambda: secrets.token_hex(16))
     """A token works only while its record has this, so it works for one assistant, and never after erasure."""
     thread_ids: list[str] = Field(default_factory=list)
@@ -129,25 +129,27 @@ class Visitor:
         thread = await THREADS.find(self.published.scope, record.thread_ids[-1]) if record.thread_ids else None
         return thread if thread and not thread.deleted_at else None
 
-    async def submit(self, brief: Brief, message_id: str | None) -> StoredRun:
+    async def submit(self, spec: RunSpec, message_id: str | None) -> StoredRun:
         """Commits only if the visitor has not been erased meanwhile."""
-        check_input(brief.input)
+        check_input(spec.input)
         scope = self.published.scope
-        once = Once([f"visitor {self.claims.nonce} {message_id}"], brief.input.to_json()) if message_id else None
+        idempotency = (
+            Idempotency([f"visitor {self.claims.nonce} {message_id}"], spec.input.to_json()) if message_id else None
+        )
 
         async def attempt() -> StoredRun:
             record, unchanged = await self.record()
-            if once and (earlier := await once.earlier_run(scope)):
+            if idempotency and (earlier := await idempotency.earlier_run(scope)):
                 return earlier
             batch = scope.batch()
             batch.add(unchanged)
             if (thread := await self._current(record)) is None:
-                thread = new_thread(brief)
+                thread = new_thread(spec)
                 record.thread_ids.append(thread.id)
                 batch.add(Put(unchanged.key, record.encode(), unchanged.expect))
             if len(thread.pending) >= MOST_WAITING:
                 raise RateLimited("Your earlier messages are still being answered.", retry_after=5)
-            run = stage_run(batch, scope, brief, marked(thread, brief), once)
+            run = stage_run(batch, scope, spec, marked(thread, spec), idempotency)
             await batch.commit()
             return run
 

@@ -6,8 +6,8 @@ from chalicelib.platform.table import Check, version_of
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import NodeResult
-from chalicelib.runs.journal import Superseded
-from chalicelib.runs.records import StoredRun, inbox_key
+from chalicelib.runs.engine.journal import Superseded
+from chalicelib.runs.engine.records import StoredRun, inbox_key
 
 STOPPED = "The workflow ended first, so the node's run was cancelled."
 NEVER_STARTED = NodeResult(status="skipped", error="The workflow ended before it started.")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from chalicelib.automation.prompts import fill_prompt
-from chalicelib.automation.workflow import workflow_brief
+from chalicelib.automation.workflow import workflow_spec
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Invalid, NotFound, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import Check, Put, until_settled
@@ -12,34 +12,39 @@ from chalicelib.resources.alerts import Alert, stage_alert
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import StoredThread
 from chalicelib.resources.triggers import TRIGGERS, LastRun, StoredTrigger, last_run_key
-from chalicelib.runs.records import Brief, RunInput, StoredRun
-from chalicelib.runs.submit import Once, new_thread, stage_run
+from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
+from chalicelib.runs.engine.start import Idempotency, new_thread, stage_run
 
 CANNOT_START = (Invalid, NotFound, RateLimited, TooLarge)
 """Failures of the trigger or its input, which the same attempt would meet again."""
 
 
-def once_for(trigger: StoredTrigger, *causes: str) -> Once:
-    return Once([f"trigger\n{trigger.id}\n{cause}" for cause in causes])
+def idempotency_for(trigger: StoredTrigger, *causes: str) -> Idempotency:
+    return Idempotency([f"trigger\n{trigger.id}\n{cause}" for cause in causes])
 
 
-async def brief_for(scope: Scope, trigger: StoredTrigger, values: Mapping[str, str]) -> Brief:
+async def spec_for(scope: Scope, trigger: StoredTrigger, values: Mapping[str, str]) -> RunSpec:
     fields = {"trigger_id": trigger.id, "approved_tools": trigger.approved_tools, "callback_url": trigger.callback_url}
     if trigger.graph:
-        return workflow_brief(trigger.graph, values, **fields)
+        return workflow_spec(trigger.graph, values, **fields)
     given = RunInput(message=fill_prompt(trigger.prompt or "", values))
-    return Brief.for_agent(await AGENTS.get(scope, str(trigger.mode_id)), given, **fields)
+    return RunSpec.for_agent(await AGENTS.get(scope, str(trigger.mode_id)), given, **fields)
 
 
-def thread_for(trigger: StoredTrigger, brief: Brief) -> StoredThread:
-    return new_thread(brief).model_copy(update={"title": trigger.name})
+def thread_for(trigger: StoredTrigger, spec: RunSpec) -> StoredThread:
+    return new_thread(spec).model_copy(update={"title": trigger.name})
 
 
 def stage_firing(
-    batch: Batch, scope: Scope, trigger: StoredTrigger, brief: Brief, once: Once, thread: StoredThread | None = None
+    batch: Batch,
+    scope: Scope,
+    trigger: StoredTrigger,
+    spec: RunSpec,
+    idempotency: Idempotency,
+    thread: StoredThread | None = None,
 ) -> StoredRun:
     """The transaction fails if the trigger has changed since it was read, or if the cause has had its run."""
-    run = stage_run(batch, scope, brief, thread or thread_for(trigger, brief), once)
+    run = stage_run(batch, scope, spec, thread or thread_for(trigger, spec), idempotency)
     batch.add(
         Check(TRIGGERS.key(scope, trigger.id), trigger.version),
         Put(last_run_key(scope, trigger.id), LastRun(last_run_at=run.created_at, last_run_id=run.run_id).encode()),
@@ -52,11 +57,11 @@ async def fire(scope: Scope, trigger_id: str, values: Mapping[str, str], *causes
 
     async def attempt() -> StoredRun:
         trigger = await TRIGGERS.get(scope, trigger_id)
-        once = once_for(trigger, *causes)
-        if earlier := await once.earlier_run(scope):
+        idempotency = idempotency_for(trigger, *causes)
+        if earlier := await idempotency.earlier_run(scope):
             return earlier
         batch = scope.batch()
-        run = stage_firing(batch, scope, trigger, await brief_for(scope, trigger, values), once)
+        run = stage_firing(batch, scope, trigger, await spec_for(scope, trigger, values), idempotency)
         await batch.commit()
         return run
 

@@ -9,7 +9,7 @@ from chalicelib.automation.workflow import nodes_so_far, stored_graph
 from chalicelib.platform.errors import NotFound
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.workflows import Node, NodeStatus
-from chalicelib.runs.index import get_run
+from chalicelib.runs.engine.index import get_run
 
 
 class NodeState(Node):

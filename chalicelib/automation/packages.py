@@ -14,10 +14,10 @@ from chalicelib.automation.triggers import new_trigger
 from chalicelib.platform.errors import Conflict, Invalid, Problem
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.agents import AGENTS, Agent, NewAgent
+from chalicelib.resources.base import CamelModel, Name, new_id
 from chalicelib.resources.knowledge import BASES
 from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Name, Shape, new_id
 from chalicelib.resources.skills import PackagedSkill, menu, read_skills, stage_packaged_skills
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger, TriggerFields, TriggerTemplate
 from chalicelib.runs.runtime import Runtime
@@ -25,16 +25,16 @@ from chalicelib.runs.runtime import Runtime
 SCHEMA: Final = "caiioo.agent.package/v1"
 
 
-class ToolRequirement(Shape):
+class ToolRequirement(CamelModel):
     tool_id: Name
     enabled: bool = False
 
 
-class ConnectorRequirement(Shape):
+class ConnectorRequirement(CamelModel):
     provider: Name
 
 
-class Package(Shape):
+class Package(CamelModel):
     format: Literal["caiioo.agent.package/v1"] = Field(alias="$schema")
     agent: NewAgent
     tool_requirements: list[ToolRequirement] = Field(default_factory=list, max_length=10_000)
@@ -43,7 +43,7 @@ class Package(Shape):
     skills: list[PackagedSkill] = Field(default_factory=list, max_length=10_000)
 
 
-class Imported(Shape):
+class Imported(CamelModel):
     agent: Agent
     warnings: list[str] = Field(description="What the agent needs and this installation lacks.")
 
@@ -57,7 +57,7 @@ async def export_agent(scope: Scope, agent_id: str) -> Package:
         agent=NewAgent.model_validate(exportable(agent)),
         tool_requirements=[ToolRequirement(tool_id=name, enabled=on) for name, on in switches.items() if name],
         connector_requirements=[ConnectorRequirement(provider=name) for name in connectors_needed(agent)],
-        trigger_templates=[t.as_shape(TriggerTemplate) for t in await TRIGGERS.all(scope) if t.mode_id == agent.id],
+        trigger_templates=[t.narrow_to(TriggerTemplate) for t in await TRIGGERS.all(scope) if t.mode_id == agent.id],
         skills=[skill.model_copy(update={"modes": None}) for skill in skills],
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from chalicelib.platform.errors import Invalid, TooLarge
 from chalicelib.resources.templates import PLACEHOLDER, fill
-from chalicelib.runs.submit import MESSAGE_BYTES
+from chalicelib.runs.engine.start import MESSAGE_BYTES
 
 
 def fill_prompt(prompt: str, values: Mapping[str, str]) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from datetime import datetime, timedelta
 from functools import partial
 
-from chalicelib.automation.firing import CANNOT_START, brief_for, misfire, once_for, stage_firing
+from chalicelib.automation.firing import CANNOT_START, idempotency_for, misfire, spec_for, stage_firing
 from chalicelib.automation.times import next_time
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.alerts import stage_alert
@@ -35,10 +35,12 @@ async def _fire(scope: Scope, trigger_id: str, now: datetime) -> None:
     trigger = await TRIGGERS.find(scope, trigger_id)
     if not (trigger and trigger.schedule and trigger.next_run_at and trigger.next_run_at <= now):
         return
-    batch, once = scope.batch(), once_for(trigger, due_position(trigger.next_run_at))
+    batch, idempotency = scope.batch(), idempotency_for(trigger, due_position(trigger.next_run_at))
     try:
-        if not await once.earlier_run(scope):  # an edit on a server whose clock is behind can bring an instant back
-            stage_firing(batch, scope, trigger, await brief_for(scope, trigger, {}), once)
+        if not await idempotency.earlier_run(
+            scope
+        ):  # an edit on a server whose clock is behind can bring an instant back
+            stage_firing(batch, scope, trigger, await spec_for(scope, trigger, {}), idempotency)
     except CANNOT_START as error:
         await stage_alert(batch, scope, misfire(trigger, error))
     zone = await profile_zone(scope)

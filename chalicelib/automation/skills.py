@@ -3,8 +3,8 @@
 from pydantic import BaseModel, Field, JsonValue
 
 from chalicelib.resources.skills import Listing, menu, read_skills
+from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.runtime import AgentExtra
-from chalicelib.runs.work import Work
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
 
 NAMED_IN_PROMPT = 30
@@ -19,11 +19,11 @@ def _line(listing: Listing) -> str:
     return f"- {label}: {listing.summary}"
 
 
-async def offer_skills(work: Work) -> AgentExtra | None:
-    agent = work.brief.agent
-    if agent is None or work.brief.visitor_id:
+async def offer_skills(context: RunContext) -> AgentExtra | None:
+    agent = context.spec.agent
+    if agent is None or context.spec.visitor_id:
         return None
-    if not work.tool_switches.get(USE_SKILL.name, True) or not (listings := await menu(work.scope, agent.id)):
+    if not context.tool_switches.get(USE_SKILL.name, True) or not (listings := await menu(context.scope, agent.id)):
         return None
     lines = ["You have these skills. When one fits the request, read it with use_skill and follow its instructions."]
     lines += map(_line, listings[:NAMED_IN_PROMPT])

@@ -4,8 +4,8 @@ import time
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Delete, Key, Put, until_settled
+from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, new_id
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger
 from chalicelib.runs.runtime import Delivery, Runtime
 
@@ -14,7 +14,7 @@ AT_ONCE = 40
 """A disabled trigger takes at most two writes."""
 
 
-class Backlog(Shape):
+class Backlog(CamelModel):
     triggers: list[StoredTrigger]
 
 

@@ -10,10 +10,10 @@ from chalicelib.platform.errors import Conflict, Invalid
 from chalicelib.platform.table import erase, until_settled
 from chalicelib.resources.adapters import conversations_of
 from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.base import new_id, now
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import new_id, now
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger, TriggerFields
 
 

@@ -6,7 +6,7 @@ from chalicelib.platform.errors import Conflict
 from chalicelib.resources.alerts import raise_alert
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import TRIGGERS
-from chalicelib.runs.records import StoredRun
+from chalicelib.runs.engine.records import StoredRun
 
 
 async def deliver(scope: Scope, trigger_id: str, request: Inbound) -> StoredRun | None:

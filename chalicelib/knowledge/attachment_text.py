@@ -2,7 +2,7 @@
 
 import asyncio
 
-from chalicelib.knowledge.extraction import Extraction, extract
+from chalicelib.knowledge.extraction.files import Extraction, extract
 from chalicelib.providers.models import Models
 from chalicelib.resources.attachments import ATTACHMENTS, StoredAttachment, read_blob, write_blob
 from chalicelib.resources.scope import Scope

@@ -7,17 +7,17 @@ from functools import partial
 
 from pydantic import Field
 
-from chalicelib.knowledge.extraction import refuse_oversized
+from chalicelib.knowledge.extraction.files import refuse_oversized
 from chalicelib.knowledge.formats.media_types import served_type
-from chalicelib.knowledge.index.state import CLOSED, DELETED, Shelf, Waiting
+from chalicelib.knowledge.index.state import CLOSED, DELETED, QueuedDocument, Shelf
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Problem, SkerryError
 from chalicelib.platform.jobs import Job, postpone
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ABSENT, Check, Delete, Put, until_settled
+from chalicelib.resources.base import new_id
 from chalicelib.resources.knowledge import BASES, DocumentFields, StoredDocument, documents_of
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import new_id
 from chalicelib.resources.uploads import ContentType, FileSource, discard_source, read_source
 
 DISCARD_JOB = "discard-knowledge-files"
@@ -76,7 +76,7 @@ class _Arrival:
             revision=revision,
             content_type=served_type(data, [upload.content_type, source_type], upload.file_name),
             size=len(data),
-            **dict(upload.as_shape(DocumentFields)),
+            **dict(upload.narrow_to(DocumentFields)),
         )
 
     async def add(self, group: list[StoredDocument]) -> None:
@@ -118,7 +118,7 @@ async def _stage(batch: Batch, shelf: Shelf, document: StoredDocument) -> Stored
         else:
             batch.add(Put(key, document.id.encode(), ABSENT))
     fields = document.model_dump(include={"revision", "file_name", "description", "content_type"})
-    batch.add(shelf.note(Waiting(document_id=document.id, **fields)))
+    batch.add(shelf.note(QueuedDocument(document_id=document.id, **fields)))
     return documents.stage(batch, scope, document)
 
 

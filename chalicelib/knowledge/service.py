@@ -14,9 +14,9 @@ from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Put
 from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import Models
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.knowledge import MAX_UPLOADS, Document, documents_of
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 
 if TYPE_CHECKING:
     from chalicelib.knowledge.index.ranking import Match
@@ -28,7 +28,7 @@ REREADS = 5
 Bases = dict[Shelf, State]
 
 
-class Passage(Shape):
+class Passage(CamelModel):
     text: str
     offset: int = Field(description="Where it starts in the document's text, in characters.")
     page: int | None = None
@@ -39,7 +39,7 @@ class Hit(Document):
     passages: list[Passage]
 
 
-class Results(Shape):
+class Results(CamelModel):
     documents: list[Hit]
     retrieval: Literal["hybrid", "lexical"]
     warning: str | None = Field(None, description="Why a server with an embedding model searched by words alone.")

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import secrets
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple, Protocol, TypeVar
@@ -20,6 +21,8 @@ INLINE_BYTES: Final = 36_000
 ANY: Final = "*"
 ABSENT: Final = ""
 """`expect` is one of these two, or the version that the item must have. An expired item is absent."""
+
+RETRY_PAUSE_SECONDS: Final = 0.2
 
 SPILLED: Final = "b"
 """Ends the version of an item whose value is in a blob."""
@@ -150,3 +153,17 @@ async def until_settled(attempt: Callable[[], Awaitable[T]]) -> T:
         except ConditionFailed:
             await asyncio.sleep(random.uniform(0, min(0.001 * tries**2, 0.1)))
     raise StorageUnavailable("Too many writers are changing this at once. Try again.")
+
+
+async def retry_while_storage_is_down(
+    attempt: Callable[[], Awaitable[T]], timeout: float, keep_trying: Callable[[], bool] = bool
+) -> T:
+    """Repeats something that is safe to repeat for `timeout` seconds, and beyond that while `keep_trying` holds."""
+    give_up_at = time.monotonic() + timeout
+    while True:
+        try:
+            return await attempt()
+        except StorageUnavailable:
+            if time.monotonic() > give_up_at and not keep_trying():
+                raise
+        await asyncio.sleep(RETRY_PAUSE_SECONDS)

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 
-class Capabilities(Shape):
+class Capabilities(CamelModel):
     supports_vision: bool
     supports_pdf_file: bool
     supports_tool_calling: bool
@@ -16,7 +16,7 @@ class Capabilities(Shape):
     requires_thought_signature: bool
 
 
-class ProviderInfo(Shape):
+class ProviderInfo(CamelModel):
     type: str
     display_name: str
     icon: str
@@ -28,7 +28,7 @@ class ProviderInfo(Shape):
     key_variable: str | None = None
 
 
-class ModelInfo(Shape):
+class ModelInfo(CamelModel):
     id: str
     """The vendor's own id. A run names the model `provider/id`."""
     provider: str
@@ -36,12 +36,12 @@ class ModelInfo(Shape):
     context_length: int | None = None
 
 
-class ModelListing(Shape):
+class ModelListing(CamelModel):
     models: list[ModelInfo]
     warnings: list[str]
 
 
-class ProviderChange(Shape):
+class ProviderChange(CamelModel):
     """A field that is null is removed, and one that is absent is kept."""
 
     api_key: str | None = Field(default=None, repr=False)

@@ -7,30 +7,30 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field, JsonValue
 
 from chalicelib.platform.errors import Unavailable
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.server_settings import Reasoning
-from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.resources.usage import Usage
 
 
-class Signature(Shape):
+class Signature(CamelModel):
     """What a vendor needs echoed back unchanged. Only the model that made it ever sees it again."""
 
     model: str
     data: JsonValue
 
 
-class Text(Shape):
+class Text(CamelModel):
     kind: Literal["text"] = "text"
     text: str
 
 
-class Thinking(Shape):
+class Thinking(CamelModel):
     kind: Literal["thinking"] = "thinking"
     text: str
     signature: Signature | None = None
 
 
-class Media(Shape):
+class Media(CamelModel):
     """An image or a PDF in a user's message."""
 
     kind: Literal["media"] = "media"
@@ -43,7 +43,7 @@ class Media(Shape):
     """The request is about this file, so it must fail rather than go without it."""
 
 
-class ToolCall(Shape):
+class ToolCall(CamelModel):
     kind: Literal["toolCall"] = "toolCall"
     id: str
     name: str
@@ -52,7 +52,7 @@ class ToolCall(Shape):
     signature: Signature | None = None
 
 
-class ToolResult(Shape):
+class ToolResult(CamelModel):
     kind: Literal["toolResult"] = "toolResult"
     call_id: str
     content: str
@@ -62,7 +62,7 @@ class ToolResult(Shape):
 Part = Annotated[Text | Thinking | Media | ToolCall | ToolResult, Field(discriminator="kind")]
 
 
-class Message(Shape):
+class Message(CamelModel):
     """A tool message holds one result. The results of parallel calls follow their message in any order."""
 
     role: Literal["user", "assistant", "tool"]
@@ -97,7 +97,7 @@ class ModelRequest:
     """Passed on where the vendor can enforce it. The caller still validates."""
 
 
-class Reply(Shape):
+class Reply(CamelModel):
     """A model call that the vendor said was finished. Tool call ids are never empty, nor repeated in a thread."""
 
     model: str

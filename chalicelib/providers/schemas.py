@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic_core import to_json
 
 from chalicelib.providers.inlining import Node, inlined, merged
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 
 _STRUCTURE = {"type", "description", "properties", "required", "items", "enum", "anyOf", "additionalProperties"}
 _UNSAID = {"title", "examples", "discriminator", "deprecated", "readOnly", "writeOnly"}

@@ -6,26 +6,26 @@ from pydantic import Field, JsonValue, ValidationError, ValidatorFunctionWrapHan
 from pydantic_core import InitErrorDetails
 
 from chalicelib.resources.api_catalogs import Headers, Method, Url
-from chalicelib.resources.shape import Name, Shape
+from chalicelib.resources.base import CamelModel, Name
 
 Prose = Annotated[str, Field(min_length=1, max_length=100_000)]
 ActionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$", max_length=128)]
 Query = dict[str, str | int | float | bool | list[str | int | float | bool]]
 
 
-class SayMessage(Shape):
+class SayMessage(CamelModel):
     type: Literal["message"]
     text: Prose
 
 
-class ShowButton(Shape):
+class ShowButton(CamelModel):
     type: Literal["button"]
     label: Name
     url: Url | None = Field(None, description="Makes it a link.")
     reply: Name | None = Field(None, description="What a quick reply sends; the label if unset.")
 
 
-class Fallible(Shape):
+class Fallible(CamelModel):
     failure_text: Prose | None = Field(None, description="What the visitor is told when it fails.")
 
 
@@ -47,18 +47,18 @@ class SendEmail(Fallible):
     body: Prose
 
 
-class Escalate(Shape):
+class Escalate(CamelModel):
     type: Literal["escalate"]
     help_desk_id: str | None = Field(None, description="All desks if unset.")
     text: Prose | None = None
 
 
-class BasicReply(Shape):
+class BasicReply(CamelModel):
     type: Literal["basic_reply"]
     prompt: Prose | None = Field(None, description="Added to the agent's system prompt.")
 
 
-class SearchKnowledge(Shape):
+class SearchKnowledge(CamelModel):
     type: Literal["search_knowledge"]
     prompt: Prose | None = Field(None, description="Added to the agent's system prompt.")
     max_steps: int = Field(5, ge=1, le=25, description="Rounds of tool calls before the model must answer.")

@@ -7,15 +7,15 @@ from pydantic import Field
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.table import ABSENT, Delete, Key, Put
+from chalicelib.resources.base import CamelModel, Id, Name
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Id, Name, Shape
 
 AdapterType = Literal["slack", "discord", "http"]
 Credential = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=1000)]
 
 
-class AdapterSettings(Shape):
+class AdapterSettings(CamelModel):
     type: AdapterType
     name: Name | None = None
     public_key: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$", description="A Discord application's.")
@@ -23,7 +23,7 @@ class AdapterSettings(Shape):
     reply_url: str | None = Field(None, description="Where an `http` adapter posts answers.")
 
 
-class AdapterSecrets(Shape):
+class AdapterSecrets(CamelModel):
     signing_secret: Credential | None = Field(None, description="Slack's, or an `http` adapter's. Never returned.")
     bot_token: Credential | None = Field(None, description="Slack's. Never returned.")
 
@@ -45,7 +45,7 @@ class StoredAdapter(Adapter):
 
     def opened(self, scope: Scope) -> AdapterFields:
         secrets = AdapterSecrets.model_validate_json(scope.platform.vault.open(self.sealed_secrets))
-        return AdapterFields(**dict(self.as_shape(AdapterSettings)), **dict(secrets))
+        return AdapterFields(**dict(self.narrow_to(AdapterSettings)), **dict(secrets))
 
 
 def adapter_key(adapter_id: str) -> Key:

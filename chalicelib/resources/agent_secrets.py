@@ -7,14 +7,14 @@ from pydantic import Field
 
 from chalicelib.platform.table import Delete, Put
 from chalicelib.resources.agents import companion_key
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 
 MASK: Final = "********"
 """Stands in the agent for a stored value."""
 
 
-class AgentSecrets(Shape):
+class AgentSecrets(CamelModel):
     headers: dict[str, dict[str, str]] = Field(default_factory=dict)
     """By `slot`."""
     identity: str | None = None

@@ -11,11 +11,11 @@ from chalicelib.platform.errors import Conflict, Forbidden
 from chalicelib.platform.table import Key, Write
 from chalicelib.resources.api_catalogs import ApiCatalog
 from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.base import CamelModel, Id, JsonObject, Name
 from chalicelib.resources.builtin_agents import BUILTIN_AGENTS
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName, Reasoning
-from chalicelib.resources.shape import Id, JsonObject, Name, Shape
 from chalicelib.resources.skills import packaged_skill_keys
 
 RESERVED_IDS = {"import"}
@@ -25,12 +25,12 @@ Companion = Literal["secrets", "cases", "vectors"]
 """Items that are stored beside an agent, and go when it does."""
 
 
-class Branding(Shape):
+class Branding(CamelModel):
     name: Name | None = None
     description: str | None = None
 
 
-class AgentSettings(Shape):
+class AgentSettings(CamelModel):
     system_prompt: str = ""
     enabled_tools: dict[str, bool] = Field(default_factory=dict)
     model: ModelName | None = None
@@ -45,7 +45,7 @@ class AgentSettings(Shape):
     max_total_tokens: int | None = Field(None, ge=1)
 
 
-class AgentFields(Shape):
+class AgentFields(CamelModel):
     branding: Branding = Field(default_factory=Branding)
     default_settings: AgentSettings = Field(default_factory=AgentSettings)
     setting_levels: JsonObject = Field(default_factory=dict)

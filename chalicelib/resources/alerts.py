@@ -2,9 +2,9 @@
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import until_settled
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject
 
 
 class Alert(Record):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from chalicelib.resources.shape import HeaderName, Id, JsonObject, Name, Shape
+from chalicelib.resources.base import CamelModel, HeaderName, Id, JsonObject, Name
 
 
 def _header_value(given: str) -> str:
@@ -21,7 +21,7 @@ Headers = dict[HeaderName, Annotated[str, Field(max_length=8000), AfterValidator
 Url = Annotated[str, Field(min_length=1, max_length=2000)]
 
 
-class Parameter(Shape):
+class Parameter(CamelModel):
     name: Name
     place: Literal["path", "query", "header", "body"] = Field("query", alias="in")
     description: str | None = None
@@ -30,7 +30,7 @@ class Parameter(Shape):
     value: Literal["{{visitor.id}}"] | None = Field(None, description="Binds it: code fills it, never the model.")
 
 
-class Endpoint(Shape):
+class Endpoint(CamelModel):
     method: Method
     path: Url
     description: str = ""
@@ -43,7 +43,7 @@ class Endpoint(Shape):
         return [parameter for parameter in self.parameters or [] if parameter.value]
 
 
-class ApiCatalog(Shape):
+class ApiCatalog(CamelModel):
     id: Id
     base_url: Url
     description: str | None = None

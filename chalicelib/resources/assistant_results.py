@@ -4,32 +4,32 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import Field
 
-from chalicelib.resources.shape import Shape, ShapeWithNulls
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls
 
 V = TypeVar("V")
 RoutedBy = Literal["preflight", "classifier", "embeddings", "keywords", "default"]
 
 
-class Route(Shape):
+class Route(CamelModel):
     by: RoutedBy
     flow_id: str | None = None
     faq_id: str | None = None
 
 
-class Source(Shape):
+class Source(CamelModel):
     name: str
     type: Literal["document", "faq", "api"]
     id: str
     url: str | None = None
 
 
-class Button(Shape):
+class Button(CamelModel):
     label: str
     url: str | None = None
     reply: str | None = None
 
 
-class OfferedChannel(Shape):
+class OfferedChannel(CamelModel):
     help_desk_id: str
     help_desk_name: str
     type: str
@@ -38,17 +38,17 @@ class OfferedChannel(Shape):
     url: str | None = None
 
 
-class Escalation(Shape):
+class Escalation(CamelModel):
     help_desk_id: str | None = Field(None, description="Unset when the menu has several desks.")
     channels: list[OfferedChannel]
 
 
-class Handover(Shape):
+class Handover(CamelModel):
     help_desk_id: str
     delivery: Literal["sent", "failed", "unknown"]
 
 
-class ActionStatus(Shape):
+class ActionStatus(CamelModel):
     type: str
     ok: bool
 
@@ -57,12 +57,12 @@ class ActionResult(ActionStatus):
     error: str | None = None
 
 
-class Guess(ShapeWithNulls, Generic[V]):
+class Guess(CamelModelWithNulls, Generic[V]):
     value: V | None = None
     confidence: float = Field(0, ge=0, le=1)
 
 
-class Answers(Shape):
+class Answers(CamelModel):
     flow: Guess[str]
     faq: Guess[str]
     human: Guess[bool]
@@ -75,13 +75,13 @@ class Answers(Shape):
 PreflightOutcome = Literal["human", "flow", "faq", "none", "failed"]
 
 
-class Preflight(Shape):
+class Preflight(CamelModel):
     mode: Literal["shadow", "routing"]
     answers: Answers | None = None
     outcome: PreflightOutcome = Field(description="What it did, or in shadow mode would have done.")
 
 
-class AssistantResult(Shape):
+class AssistantResult(CamelModel):
     route: Route | None = None
     sources: list[Source] | None = None
     escalation: Escalation | None = None

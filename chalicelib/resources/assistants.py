@@ -6,7 +6,7 @@ from pydantic import Field
 
 from chalicelib.resources.actions import Action, Prose, SearchKnowledge
 from chalicelib.resources.api_catalogs import ApiCatalog, Headers, Url
-from chalicelib.resources.shape import Id, Name, Shape
+from chalicelib.resources.base import CamelModel, Id, Name
 
 EMBEDDINGS: Final = "embeddings"
 """As `classifierModel`, this routes on the examples with no language model."""
@@ -16,7 +16,7 @@ Phrase = Annotated[str, Field(pattern=r"\S", max_length=2000)]
 PreflightMode = Literal["off", "shadow", "routing"]
 
 
-class Topic(Shape):
+class Topic(CamelModel):
     """What a router can pick."""
 
     id: Id
@@ -35,7 +35,7 @@ class Faq(Topic):
     answer: Prose
 
 
-class Channel(Shape):
+class Channel(CamelModel):
     type: Literal["email", "webhook", "link", "phone"]
     label: Name | None = None
     address: Name | None = Field(None, description="An email address or a phone number.")
@@ -48,7 +48,7 @@ class Channel(Shape):
         return self.type in ("email", "webhook")
 
 
-class HelpDesk(Shape):
+class HelpDesk(CamelModel):
     id: Id
     name: Name | None = None
     description: str = ""
@@ -59,7 +59,7 @@ class HelpDesk(Shape):
         return self.name or self.id
 
 
-class Thresholds(Shape):
+class Thresholds(CamelModel):
     flow: Share = 0.8
     faq: Share = 0.85
     human: Share = 0.75
@@ -68,7 +68,7 @@ class Thresholds(Shape):
     similarity: Share = Field(0.45, description="The embeddings router abstains when no example is this near.")
 
 
-class Assistant(Shape):
+class Assistant(CamelModel):
     classifier_model: Name | None = Field(None, description="`type/id`, or `embeddings`. Keywords decide if unset.")
     flows: list[Flow] = Field(default_factory=list, max_length=500)
     default_actions: list[Action] = Field(

@@ -10,10 +10,10 @@ from pydantic import Field
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Check, Delete, Key, Put, until_settled, walk
+from chalicelib.resources.base import CamelModel, Name, new_id
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Name, Shape, new_id
 from chalicelib.resources.threads import THREADS, thread_partition
 
 TIDY_JOB = "tidy-attachment"
@@ -24,7 +24,7 @@ INDEX_PREFIX, PASSED_PREFIX = "attachment#", "passed#"
 Blob = Literal["bytes", "text"]
 
 
-class AttachmentFields(Shape):
+class AttachmentFields(CamelModel):
     file_name: Name
     description: str = Field("", max_length=10_000)
 

@@ -3,7 +3,7 @@
 Each tool's description is sent with every request, so `general` has few. A thread can switch on more.
 """
 
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 
 
 def _on(*tools: str) -> JsonObject:

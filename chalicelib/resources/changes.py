@@ -7,8 +7,8 @@ from typing import Literal
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Key, Put
+from chalicelib.resources.base import CamelModel, id_floor
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, id_floor
 
 SHARDS = 2
 KEEP_SECONDS = 300
@@ -16,7 +16,7 @@ LOOK_BACK_SECONDS = 5
 """Entries are keyed by when they were made, and may commit in another order."""
 
 
-class Change(Shape):
+class Change(CamelModel):
     type: Literal["THREAD_CHANGED", "THREAD_DELETED", "RUN_CHANGED"]
     thread_id: str
     run_id: str | None = None

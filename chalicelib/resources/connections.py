@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from chalicelib.resources.base import Time
 from chalicelib.resources.repository import Record, Repository
-from chalicelib.resources.shape import Time
 
 
 class Connection(Record):

@@ -7,16 +7,16 @@ from pydantic import Field
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.table import ABSENT, Delete, Key, Put
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject, Shape
 
 Language = Literal["javascript", "python"]
 
 SECONDS: dict[Language, float] = {"javascript": 10, "python": 30}
 
 
-class FunctionFields(Shape):
+class FunctionFields(CamelModel):
     name: Annotated[str, Field(description="Its name as a tool: up to 64 letters, digits, `_` and `-`.")]
     description: str = Field("", max_length=10_000)
     language: Language

@@ -4,15 +4,15 @@ from typing import Literal
 
 from pydantic import Field
 
+from chalicelib.resources.base import CamelModel, Name
 from chalicelib.resources.repository import Record, Repository
-from chalicelib.resources.shape import Name, Shape
 
 MAX_DESCRIPTION = 2000
 MAX_UPLOADS = 2000
 """Documents in one request. So many are found by name while they wait to be indexed."""
 
 
-class NewBase(Shape):
+class NewBase(CamelModel):
     name: Name
     description: str | None = Field(None, max_length=MAX_DESCRIPTION)
 
@@ -21,7 +21,7 @@ class KnowledgeBase(NewBase, Record):
     pass
 
 
-class DocumentFields(Shape):
+class DocumentFields(CamelModel):
     file_name: Name
     description: str | None = Field(None, max_length=MAX_DESCRIPTION)
     external_id: str | None = Field(

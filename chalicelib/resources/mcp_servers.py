@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from chalicelib.platform.secrets import Vault
+from chalicelib.resources.base import CamelModel, HeaderName, Id, Name
 from chalicelib.resources.repository import Record, Repository
-from chalicelib.resources.shape import HeaderName, Id, Name, Shape
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=32_000)]
 VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$", max_length=500)]
@@ -14,7 +14,7 @@ HeaderValue = Annotated[str, Field(pattern=r"^\s*[ -~]*\s*$", max_length=16_000)
 """White space around it, as after a paste, is dropped when it is sent."""
 
 
-class McpSettings(Shape):
+class McpSettings(CamelModel):
     name: Name
     server_type: Literal["local", "remote"]
     description: str | None = Field(None, max_length=10_000)
@@ -44,7 +44,7 @@ class McpSettings(Shape):
         return None if (self.spec_path or "").lower().startswith(("http://", "https://")) else self.spec_path
 
 
-class McpSecrets(Shape):
+class McpSecrets(CamelModel):
     auth_token: HeaderValue | None = None
     headers: dict[HeaderName, HeaderValue] | None = Field(None, max_length=100)
     env: dict[VariableName, Argument] | None = Field(None, max_length=200)
@@ -69,16 +69,16 @@ class StoredMcpServer(McpServer):
 
     def opened(self, vault: Vault) -> McpFields:
         secrets = McpSecrets.model_validate_json(vault.open(self.sealed_secrets))
-        return McpFields(**dict(self.as_shape(McpSettings)), **dict(secrets))
+        return McpFields(**dict(self.narrow_to(McpSettings)), **dict(secrets))
 
     @classmethod
     def sealed(cls, record: Record, fields: McpFields, vault: Vault) -> "StoredMcpServer":
         return cls(
-            **dict(record.as_shape(Record)),
-            **dict(fields.as_shape(McpSettings)),
+            **dict(record.narrow_to(Record)),
+            **dict(fields.narrow_to(McpSettings)),
             has_auth_token=bool(fields.auth_token),
             header_names=list(fields.headers or {}) or None,
-            sealed_secrets=vault.seal(fields.as_shape(McpSecrets).encode().decode()),
+            sealed_secrets=vault.seal(fields.narrow_to(McpSecrets).encode().decode()),
         )
 
 

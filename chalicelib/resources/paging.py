@@ -7,13 +7,13 @@ from typing import Generic, TypeVar
 from pydantic import Field
 
 from chalicelib.platform.errors import Invalid
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 
-class Paging(Shape):
+class Paging(CamelModel):
     limit: int | None = Field(None, ge=1, description="The most to return. With no limit the list is complete.")
     cursor: str | None = Field(None, max_length=1024, description="The `nextCursor` of the page before.")
 

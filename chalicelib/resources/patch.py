@@ -6,10 +6,10 @@ from typing import Generic, TypeVar
 from pydantic import JsonValue
 from pydantic_core import to_json
 
-from chalicelib.resources.shape import JsonObject, Shape, parse_input
+from chalicelib.resources.base import CamelModel, JsonObject, parse_input
 
-F = TypeVar("F", bound=Shape)
-R = TypeVar("R", bound=Shape)
+F = TypeVar("F", bound=CamelModel)
+R = TypeVar("R", bound=CamelModel)
 
 
 def merge(base: JsonValue, patch: JsonValue) -> JsonValue:
@@ -31,7 +31,7 @@ class Patch(Generic[F]):
     fields: type[F]
     changes: JsonObject
 
-    def merged(self, current: Shape) -> F:
+    def merged(self, current: CamelModel) -> F:
         known = current.model_dump(mode="json", exclude_none=True, include=set(self.fields.model_fields))
         return parse_input(self.fields, to_json(merge(known, self.changes)))
 

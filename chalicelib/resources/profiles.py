@@ -10,10 +10,10 @@ from pydantic import AfterValidator, ConfigDict, Field
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import Key
+from chalicelib.resources.base import CamelModel, JsonObject, Name, Time, now
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID, change_settings
-from chalicelib.resources.shape import JsonObject, Name, Shape, Time, now
 
 _zones = cache(available_timezones)
 
@@ -27,7 +27,7 @@ def _known_zone(name: str) -> str:
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
-class ProfilePreferences(Shape):
+class ProfilePreferences(CamelModel):
     """Apps keep preferences of their own here too."""
 
     model_config = ConfigDict(extra="allow")
@@ -35,7 +35,7 @@ class ProfilePreferences(Shape):
     timezone: TimeZone = "UTC"
 
 
-class ProfileFields(Shape):
+class ProfileFields(CamelModel):
     name: Name
     email: str = ""
     avatar_url: str = ""

@@ -9,12 +9,12 @@ from pydantic.json_schema import SkipJsonSchema
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, NotFound, Stale
 from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, version_of, walk
+from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, Time, now
 
 
-class Record(Shape):
+class Record(CamelModel):
     """A reply shows the fields of the class that its route declares, so private fields go in a stored subclass."""
 
     id: str

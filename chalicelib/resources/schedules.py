@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from chalicelib.platform.errors import Invalid
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.profiles import TimeZone
-from chalicelib.resources.shape import Shape
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 CLOCK = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?")
@@ -62,7 +62,7 @@ def _expression(text: str) -> str:
 Day = Annotated[str, AfterValidator(_day)]
 
 
-class Schedule(Shape):
+class Schedule(CamelModel):
     type: Literal["interval", "daily", "weekdays", "weekly", "daysOfWeek", "monthly", "manual", "cron"]
     minutes: int | None = Field(None, ge=15, le=1440)
     time: Annotated[str, AfterValidator(_clock_time)] | None = None

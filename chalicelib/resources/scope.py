@@ -1,16 +1,21 @@
-"""Whose data a piece of work touches."""
+"""Whose data a piece of work touches, and who it is done for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import Table
+from chalicelib.resources.principal import SYSTEM, Principal
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
     platform: Platform
     profile_id: str
+    principal: Principal = SYSTEM
+
+    def acting_as(self, principal: Principal) -> "Scope":
+        return replace(self, principal=principal)
 
     @property
     def table(self) -> Table:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from chalicelib.platform.table import Key, Put, Table, until_settled, version_of
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 KEY = Key("server", "settings")
 DEFAULT_PROFILE_ID = "default"
@@ -19,7 +19,7 @@ ModelName = Annotated[str, Field(min_length=1, max_length=300)]
 """`type/id`, split at the first slash."""
 
 
-class Price(Shape):
+class Price(CamelModel):
     """For a million tokens. Cached tokens cost the input price unless they have their own."""
 
     input: NonNegativeFloat
@@ -28,12 +28,12 @@ class Price(Shape):
     cache_write: NonNegativeFloat | None = None
 
 
-class StoredProvider(Shape):
+class StoredProvider(CamelModel):
     sealed_api_key: str | None = None
     base_url: str | None = None
 
 
-class Preferences(Shape):
+class Preferences(CamelModel):
     """The part that `/app/settings` reads and patches."""
 
     public_api_enabled: bool = True

@@ -4,14 +4,14 @@ from pydantic import Field, field_validator
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Delete, Key, Put
+from chalicelib.resources.base import CamelModel, Id, Name
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Id, Name, Shape
 
 SUMMARY_LENGTH = 200
 
 
-class SkillFields(Shape):
+class SkillFields(CamelModel):
     prompt: str = Field(max_length=2**20)
     display_name: str | None = Field(None, max_length=500)
     description: str | None = Field(None, max_length=10_000)
@@ -35,11 +35,11 @@ class PackagedSkill(SkillFields):
     id: Id | None = None
 
 
-class Packaged(Shape):
+class Packaged(CamelModel):
     skills: list[PackagedSkill]
 
 
-class Listing(Shape):
+class Listing(CamelModel):
     id: str
     name: str | None = None
     summary: str
@@ -53,7 +53,7 @@ class Listing(Shape):
         return cls(id=str(skill.id), name=name, summary=summary, modes=skill.modes, favorite=skill.is_favorite)
 
 
-class MenuPart(Shape):
+class MenuPart(CamelModel):
     listings: list[Listing]
 
 
@@ -103,4 +103,4 @@ async def read_skills(scope: Scope, agent_id: str | None, listings: list[Listing
     item = await scope.table.get(_packaged_key(scope, agent_id)) if agent_id else None
     packaged = {skill.id: skill for skill in Packaged.model_validate_json(item.value).skills} if item else {}
     found = [packaged.get(listing.id) or await SKILLS.find(scope, listing.id) for listing in listings]
-    return [skill.as_shape(PackagedSkill) for skill in found if skill]
+    return [skill.narrow_to(PackagedSkill) for skill in found if skill]

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 
 from chalicelib.platform.errors import NotFound, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Table, until_settled, walk
-from chalicelib.resources.shape import Shape, Time, now
+from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.threads import thread_partition
 
 MAX_CHARACTERS = 1_000_000
 
 
-class Document(Shape):
+class SlateDocument(CamelModel):
     id: str
     name: str
     version: int
@@ -20,7 +20,7 @@ class Document(Shape):
     run_id: str | None = None
 
 
-class WholeDocument(Document):
+class WholeDocument(SlateDocument):
     content: str
 
 
@@ -39,23 +39,23 @@ class Slate:
     def _latest_key(self, document_id: str) -> Key:
         return Key(self._partition, f"slate#{document_id}")
 
-    async def _listed(self, prefix: str) -> list[Document]:
+    async def _listed(self, prefix: str) -> list[SlateDocument]:
         items = walk(self._table, self._partition, prefix=prefix)
-        return [Document.model_validate_json(item.value) async for item in items]
+        return [SlateDocument.model_validate_json(item.value) async for item in items]
 
-    async def documents(self) -> list[Document]:
+    async def documents(self) -> list[SlateDocument]:
         return sorted(await self._listed("slate#"), key=lambda document: document.name)
 
-    async def find(self, document_id: str) -> Document | None:
+    async def find(self, document_id: str) -> SlateDocument | None:
         item = await self._table.get(self._latest_key(document_id[:100]))
-        return Document.model_validate_json(item.value) if item else None
+        return SlateDocument.model_validate_json(item.value) if item else None
 
-    async def get(self, document_id: str) -> Document:
+    async def get(self, document_id: str) -> SlateDocument:
         if latest := await self.find(document_id):
             return latest
         raise NotFound(f"This thread has no document with the id {document_id[:100]!r}.")
 
-    async def versions(self, document_id: str) -> list[Document]:
+    async def versions(self, document_id: str) -> list[SlateDocument]:
         return await self._listed(f"slate-version#{(await self.get(document_id)).id}#")
 
     async def read(self, document_id: str, version: int | None = None) -> WholeDocument:
@@ -65,16 +65,16 @@ class Slate:
             return WholeDocument.model_validate_json(item.value)
         raise NotFound(f"The document {latest.name!r} has versions 1 to {latest.version}.")
 
-    async def save(self, name: str, compose: Callable[[], Awaitable[str]], run_id: str | None) -> Document:
+    async def save(self, name: str, compose: Callable[[], Awaitable[str]], run_id: str | None) -> SlateDocument:
         """`compose` runs again if another writer gets in first, so that parallel edits all take effect."""
         document_id = id_of(name)
 
-        async def attempt() -> Document:
+        async def attempt() -> SlateDocument:
             latest = await self.find(document_id)
             content, version = await compose(), latest.version + 1 if latest else 1
             if len(content) > MAX_CHARACTERS:
                 raise TooLarge(f"A document may have {MAX_CHARACTERS:,} characters, so nothing was changed.")
-            document = Document(
+            document = SlateDocument(
                 id=document_id, name=name, version=version, total_length=len(content), updated_at=now(), run_id=run_id
             )
             await self._table.transact(

@@ -6,13 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from chalicelib.platform.table import Key, Put, walk
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls, Time, id_floor, new_id, now
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import Price, read_settings
-from chalicelib.resources.shape import Shape, ShapeWithNulls, Time, id_floor, new_id, now
 from chalicelib.resources.usage import Usage
 
 
-class Spend(Shape):
+class Spend(CamelModel):
     at: Time = Field(default_factory=now)
     agent_id: str | None = None
     trigger_id: str | None = None
@@ -23,7 +23,7 @@ class Spend(Shape):
         return Put(Key(scope.partition("spending"), new_id("use", self.at)), self.encode())
 
 
-class Period(Shape):
+class Period(CamelModel):
     since: Time | None = Field(None, description="From this time on.")
     until: Time | None = Field(None, description="Before this time.")
 
@@ -37,12 +37,12 @@ class UsageQuery(Period):
     group_by: Literal["day", "agent", "model", "trigger"] = "day"
 
 
-class UsageSum(Usage, ShapeWithNulls):
+class UsageSum(Usage, CamelModelWithNulls):
     key: str | None = Field(None, description="The UTC day, agent, model or trigger.")
     cost: float | None = Field(None, description="Null when one of the models has no price.")
 
 
-class UsageReport(Shape):
+class UsageReport(CamelModel):
     usage: list[UsageSum]
     total: UsageSum
 

@@ -7,18 +7,18 @@ from pydantic import Field
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Delete, Key, Put, until_settled, walk
+from chalicelib.resources.base import CamelModel, Id, JsonObject, Time, now
 from chalicelib.resources.changes import Change, log_change
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName
-from chalicelib.resources.shape import Id, JsonObject, Shape, Time, now
 from chalicelib.resources.usage import Usage
 
 UNTITLED = "New thread"
 
 
-class ThreadFields(Shape):
+class ThreadFields(CamelModel):
     title: str = Field(UNTITLED, max_length=1000)
     mode_id: Id = "general"
     archived: bool = False
@@ -28,7 +28,7 @@ class ThreadFields(Shape):
     thread_tool_overrides: dict[str, bool] | None = None
 
 
-class SubAgentHistory(Shape):
+class SubAgentHistory(CamelModel):
     tool_call_id: str
     agent_id: str
     run_id: str
@@ -36,7 +36,7 @@ class SubAgentHistory(Shape):
     status: str
 
 
-class MessagingBinding(Shape):
+class MessagingBinding(CamelModel):
     adapter_id: str
     conversation_id: str
 

@@ -7,17 +7,17 @@ from pydantic import Field
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Delete, Key, Put, walk
+from chalicelib.resources.base import CamelModel, Id, Name, Time
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.schedules import Schedule
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Id, Name, Shape, Time
 from chalicelib.resources.workflows import Graph
 
 DUE = "triggers-due"
 """The partition of every profile's next fire times, in order."""
 
 
-class TriggerTemplate(Shape):
+class TriggerTemplate(CamelModel):
     """What a trigger is in any installation."""
 
     name: Name
@@ -37,7 +37,7 @@ class TriggerFields(TriggerTemplate):
     callback_url: str | None = None
 
 
-class LastRun(Shape):
+class LastRun(CamelModel):
     last_run_at: Time | None = None
     last_run_id: str | None = None
 

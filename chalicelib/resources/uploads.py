@@ -11,8 +11,8 @@ from pydantic import Field, model_validator
 
 from chalicelib.platform.errors import Invalid, NotFound, TooLarge
 from chalicelib.platform.table import Delete, Key, Put
+from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, new_id
 
 UPLOAD_BYTES = 100 * 2**20
 UPLOAD_SECONDS = 3600
@@ -25,7 +25,7 @@ ContentType = Annotated[str, Field(max_length=255, pattern=rf"^({_TOKEN}/{_TOKEN
 """Safe in a header."""
 
 
-class FileSource(Shape):
+class FileSource(CamelModel):
     data_url: str | None = Field(None, repr=False, description="The file as a data URL. Give this or `uploadId`.")
     upload_id: str | None = Field(None, max_length=128, description="From POST /v1/uploads, once the bytes are sent.")
 
@@ -36,7 +36,7 @@ class FileSource(Shape):
         return self
 
 
-class UploadFields(Shape):
+class UploadFields(CamelModel):
     size: int = Field(ge=1, description="The file's exact length in bytes.")
     content_type: ContentType = ""
 

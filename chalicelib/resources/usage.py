@@ -2,10 +2,10 @@
 
 from pydantic import computed_field
 
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 
-class Usage(Shape):
+class Usage(CamelModel):
     input_tokens: int = 0
     """Every token of the prompt, those read from or written to a cache included."""
     output_tokens: int = 0

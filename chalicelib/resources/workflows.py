@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.usage import Usage
 
 NodeStatus = Literal["completed", "error", "skipped"]
 
 
-class Node(Shape):
+class Node(CamelModel):
     id: str = Field(min_length=1, max_length=128)
     agent_id: str = Field(min_length=1, max_length=128)
     prompt: str = Field(description="`{{outputs.ID}}` becomes the answer of the ancestor ID.")
@@ -19,11 +19,11 @@ class Node(Shape):
     )
 
 
-class Graph(Shape):
+class Graph(CamelModel):
     nodes: list[Node]
 
 
-class NodeResult(Shape):
+class NodeResult(CamelModel):
     status: NodeStatus
     content: str | None = None
     error: str | None = None
@@ -32,7 +32,7 @@ class NodeResult(Shape):
     usage: Usage | None = None
 
 
-class WorkflowResult(Shape):
+class WorkflowResult(CamelModel):
     outputs: dict[str, str] | None = Field(None, description="A workflow's answers, by the id of each completed node.")
     node_results: dict[str, NodeResult] | None = None
 

@@ -1,1 +1,1 @@
-"""Durable runs: accepting, leasing, stepping, ending and following them."""
+"""Runs: the durable engine in `engine/`, and the agent that it carries in `agent/`."""

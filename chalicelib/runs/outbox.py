@@ -15,9 +15,9 @@ from chalicelib.platform.errors import TooLarge
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Delete, Key, Put, until_settled
 from chalicelib.resources.alerts import Alert, stage_alert
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
-from chalicelib.runs.index import find_run
+from chalicelib.runs.engine.index import find_run
 from chalicelib.runs.runtime import Delivery, Runtime
 from chalicelib.runs.signing import signature_headers
 
@@ -27,7 +27,7 @@ PAUSES = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 """Seconds before each retry: about a day in all."""
 
 
-class Post(Shape):
+class Post(CamelModel):
     id: str
     """The same on every try, so that the receiver can drop a repeat. It is sent as `Idempotency-Key`."""
     url: str
@@ -48,7 +48,7 @@ class Post(Shape):
     trigger_id: str | None = None
 
 
-class Waiting(Shape):
+class QueuedPost(CamelModel):
     sealed_posts: list[str]
     """The one to send now, then the rest of its chain. Sealed whole, because a URL may hold a token."""
     tries: int = 0
@@ -75,7 +75,7 @@ def stage_post(batch: Batch, scope: Scope, post: Post) -> None:
         parts.append(later)
     # Stored as a list, because a long chain would be nested deeper than JSON is read.
     sealed = [scope.platform.vault.seal(part.model_dump_json(exclude={"then"})) for part in parts]
-    batch.add(Put(_key(scope, post.id), Waiting(sealed_posts=sealed).encode()))
+    batch.add(Put(_key(scope, post.id), QueuedPost(sealed_posts=sealed).encode()))
     batch.start(POST_JOB, scope.subject(post.id))
 
 
@@ -83,7 +83,7 @@ async def deliver_post(runtime: Runtime, delivery: Delivery) -> float | None:
     scope, post_id = Scope.of_subject(runtime.platform, delivery.job.subject)
     if (item := await scope.table.get(_key(scope, post_id))) is None:
         return None
-    waiting = Waiting.model_validate_json(item.value)
+    waiting = QueuedPost.model_validate_json(item.value)
     if waiting.not_before > time.time():
         return waiting.not_before
     post = Post.model_validate_json(scope.platform.vault.open(waiting.sealed_posts[0]))
@@ -101,7 +101,7 @@ async def deliver_post(runtime: Runtime, delivery: Delivery) -> float | None:
             pause = max(PAUSES[waiting.tries - 1] * random.uniform(1, 1.2), min(failure.retry_after, PAUSES[-1]))
             waiting.not_before = time.time() + pause
         elif not failure and waiting.sealed_posts[1:]:
-            waiting = Waiting(sealed_posts=waiting.sealed_posts[1:], not_before=time.time())
+            waiting = QueuedPost(sealed_posts=waiting.sealed_posts[1:], not_before=time.time())
         else:
             await until_settled(lambda: _finish(scope, item.key, post, waiting.tries, failure))
             return None
@@ -152,7 +152,7 @@ async def _send(scope: Scope, post: Post) -> Failure | None:
         return Failure(cause_of(error))
 
 
-class _Verdict(Shape):
+class _Verdict(CamelModel):
     ok: bool
     error: str = ""
 

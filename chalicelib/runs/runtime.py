@@ -14,15 +14,15 @@ from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import Delete
 from chalicelib.providers.models import Models
 from chalicelib.resources.scope import Scope
-from chalicelib.runs.leases import Leases
-from chalicelib.runs.outcomes import Outcome
-from chalicelib.runs.records import StoredRun
+from chalicelib.runs.engine.leases import Leases
+from chalicelib.runs.engine.outcomes import Outcome
+from chalicelib.runs.engine.records import StoredRun
 from chalicelib.tools.functions.sandbox import Sandbox
 from chalicelib.tools.mcp.links import Links
 from chalicelib.tools.registry import Registry
 
 if TYPE_CHECKING:
-    from chalicelib.runs.work import Work
+    from chalicelib.runs.engine.context import RunContext
 
 
 @dataclass
@@ -45,7 +45,7 @@ class AgentExtra(NamedTuple):
     """Switched on, unless the agent or the thread switches them off."""
 
 
-Program = Callable[["Work"], Awaitable[Outcome]]
+Program = Callable[["RunContext"], Awaitable[Outcome]]
 """Runs from its start on every claim, and skips the steps that are stored."""
 
 JobHandler = Callable[["Runtime", Delivery], Awaitable[float | None]]
@@ -68,7 +68,7 @@ class Runtime:
     """Each adds its writes to the transaction that ends a run."""
     on_erasure: list[Callable[[Scope, str], Awaitable[None]]] = field(default_factory=list)
     """Each removes what it keeps for a thread that is being erased."""
-    prompt_notes: list[Callable[["Work"], Awaitable[AgentExtra | None]]] = field(default_factory=list)
+    prompt_notes: list[Callable[["RunContext"], Awaitable[AgentExtra | None]]] = field(default_factory=list)
     """Each may add to what an agent is told and offered."""
     on_close: AsyncExitStack = field(default_factory=AsyncExitStack)
     """What the emulator closes when it stops."""

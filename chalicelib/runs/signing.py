@@ -5,8 +5,8 @@ import hmac
 import secrets
 
 from chalicelib.platform.table import Key, Put
+from chalicelib.resources.base import now
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import now
 
 
 def _salt_key(scope: Scope) -> Key:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.tools.policy import Policy
 from chalicelib.tools.tool import RiskTier, Source, Tool, ToolAction
 
 
-class ToolInfo(Shape):
+class ToolInfo(CamelModel):
     name: str
     display_name: str
     description: str
@@ -21,7 +21,7 @@ class ToolInfo(Shape):
     requires_approval: bool
 
 
-class Toolkit(Shape):
+class Toolkit(CamelModel):
     id: str
     display_name: str
     source: Source

@@ -10,8 +10,8 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from chalicelib.platform.errors import Forbidden, NotByThisRoute, SkerryError, Unprocessable
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.server_settings import FREE
-from chalicelib.resources.shape import JsonObject
 from chalicelib.tools.policy import Policy
 from chalicelib.tools.schemas import check_input
 from chalicelib.tools.tool import Delegation, Tool, ToolContext, ToolError

@@ -11,14 +11,14 @@ from pydantic import Field, ValidationError
 
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.inlining import Node, inlined
-from chalicelib.resources.shape import JsonObject, Shape, invalid_input
+from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
 
 MAX_DOCUMENT_BYTES = 20 * 2**20
 METHODS = ("get", "head", "post", "put", "patch", "delete")
 NOT_SENT_BY_NAME = ("body", "formData", "cookie", "querystring")
 
 
-class Parameter(Shape):
+class Parameter(CamelModel):
     name: str
     location: Literal["path", "query", "header"]
     required: bool = False
@@ -27,7 +27,7 @@ class Parameter(Shape):
     """Whether a list in the query repeats the name, or is joined with commas."""
 
 
-class Operation(Shape):
+class Operation(CamelModel):
     id: str
     """Unique in its document."""
     method: str
@@ -54,7 +54,7 @@ class Operation(Shape):
         return {"type": "object", "properties": properties, "required": list(dict.fromkeys(required))}
 
 
-class ApiDocument(Shape):
+class ApiDocument(CamelModel):
     title: str = ""
     server_url: str | None = None
     """As the document gives it, which may be relative."""

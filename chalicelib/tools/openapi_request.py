@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 from pydantic import JsonValue
 from pydantic_core import to_json
 
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 from chalicelib.tools.openapi import Operation
 from chalicelib.tools.tool import ToolError
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from chalicelib.platform.errors import Forbidden
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import FREE, Preferences, read_settings
-from chalicelib.resources.shape import JsonObject
 from chalicelib.tools.tool import Tool
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from itertools import islice
 from pydantic import JsonValue
 
 from chalicelib.platform.errors import Invalid, Problem, Unprocessable
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 
 MAX_SCHEMA_BYTES = 256 * 2**10
 

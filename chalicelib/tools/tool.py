@@ -11,8 +11,9 @@ from chalicelib.platform.errors import SkerryError, Unprocessable
 from chalicelib.providers.messages import ToolSpec
 from chalicelib.providers.models import Models
 from chalicelib.resources.agents import Agent
+from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
+from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject, Shape, invalid_input
 
 Input = TypeVar("Input", bound=BaseModel)
 Result = TypeVar("Result")
@@ -38,15 +39,20 @@ class ToolContext:
     """Passed to the run, so its tools may read them even if they are another thread's."""
     visitor_id: str | None = None
 
+    @property
+    def principal(self) -> Principal:
+        """Who the call is made for."""
+        return self.scope.principal
 
-class Delegation(Shape):
+
+class Delegation(CamelModel):
     """In place of a result: asks the run to have another agent answer."""
 
     agent: Agent
     message: str
 
 
-class ToolAction(Shape):
+class ToolAction(CamelModel):
     id: str
     display_name: str
     description: str

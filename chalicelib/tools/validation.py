@@ -18,7 +18,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 
 CPU_SECONDS = 1.0
 BYTES_A_SECOND, MOST_TIMES = 50_000, 10

@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
-from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.resources.base import CamelModel, JsonObject
 
 DEFAULT_LENGTH = 8_000
 MAX_LENGTH = 50_000
 
 
-class WindowInput(Shape):
+class WindowInput(CamelModel):
     offset: int = Field(0, ge=0, description="The character to start at.")
     length: int = Field(DEFAULT_LENGTH, ge=1, description="How many characters to read.")
 

@@ -1,20 +1,19 @@
-"""Plugs the parts together. Each module here has `plug_in(runtime)`, as does an operator's own in SKERRY_PLUGINS."""
+"""Makes a `Runtime`: first all that is built in, then the operator's plug-ins from SKERRY_PLUGINS."""
 
-import pkgutil
 from importlib import import_module
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.ports import Platform
 from chalicelib.providers.local_model import LocalModel
 from chalicelib.providers.models import Models
-from chalicelib.runs.leases import Leases
+from chalicelib.runs.engine.leases import Leases
 from chalicelib.runs.runtime import Runtime
+from chalicelib.wiring import built_in
 
 
 def assemble(platform: Platform, local_model: LocalModel | None = None) -> Runtime:
     runtime = Runtime(platform, Models(platform, local_model), Leases(platform))
-    for module in pkgutil.iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}").plug_in(runtime)
+    built_in.plug_in(runtime)
     for name in platform.settings.plugins.replace(",", " ").split():
         try:
             plug_in = import_module(name).plug_in

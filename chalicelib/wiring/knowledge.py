@@ -1,15 +1,15 @@
-"""Knowledge bases: the indexing job and the tools."""
+"""Knowledge bases: their jobs, and what an agent that has one is told."""
 
 import time
 
-from chalicelib.knowledge.documents import DISCARD_JOB, discard_files
+from chalicelib.knowledge.documents import discard_files
 from chalicelib.knowledge.index.lease import Lease
 from chalicelib.knowledge.index.state import INDEX_JOB, Shelf
 from chalicelib.platform.table import Delete
 from chalicelib.resources.scope import Scope
+from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.runtime import AgentExtra, Delivery, Runtime
-from chalicelib.runs.work import Work
-from chalicelib.tools.builtin.knowledge import READ_SOURCE, SEARCH_KNOWLEDGE, knowledge_tools
+from chalicelib.tools.builtin.knowledge import READ_SOURCE, SEARCH_KNOWLEDGE
 
 WATCH_JOB = "watch-knowledge"
 NOTE = (
@@ -34,19 +34,12 @@ async def index_base(runtime: Runtime, delivery: Delivery) -> float | None:
     return time.time() if await Indexer(runtime.knowledge, shelf).work(lease, delivery.deadline) else None
 
 
-async def _discard(runtime: Runtime, delivery: Delivery) -> None:
+async def discard(runtime: Runtime, delivery: Delivery) -> None:
     await discard_files(runtime.platform, delivery.job.subject)
 
 
-async def _offer_tools(work: Work) -> AgentExtra | None:
-    if not (work.brief.agent and work.brief.agent.default_settings.knowledge_base_ids):
+async def offer_knowledge(context: RunContext) -> AgentExtra | None:
+    if not (context.spec.agent and context.spec.agent.default_settings.knowledge_base_ids):
         return None
-    is_on = work.tool_switches.get(SEARCH_KNOWLEDGE, True)
+    is_on = context.tool_switches.get(SEARCH_KNOWLEDGE, True)
     return AgentExtra(NOTE, (SEARCH_KNOWLEDGE, READ_SOURCE)) if is_on else None
-
-
-def plug_in(runtime: Runtime) -> None:
-    runtime.jobs |= {INDEX_JOB: index_base, WATCH_JOB: index_base, DISCARD_JOB: _discard}
-    runtime.prompt_notes.append(_offer_tools)
-    for tool in knowledge_tools(runtime.knowledge):
-        runtime.tools.add(tool)

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from chalicelib.platform.errors import Invalid
 from chalicelib.platform.jobs import sweep
-from chalicelib.resources.shape import Time
+from chalicelib.resources.base import Time
 from chalicelib.runs.runtime import Runtime
 
 

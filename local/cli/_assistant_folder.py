@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from chalicelib.platform.errors import Invalid, SkerryError
 from chalicelib.resources.agents import AgentFields, NewAgent
-from chalicelib.resources.shape import parse_input
+from chalicelib.resources.base import parse_input
 from local.cli._importing import import_files
 
 

@@ -13,10 +13,10 @@ from chalicelib.platform.jobs import sweep
 from chalicelib.resources.agents import AGENTS, NewAgent
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.scope import Scope
-from chalicelib.runs.erasure import erase_thread
-from chalicelib.runs.index import get_run
-from chalicelib.runs.records import Brief, RunInput
-from chalicelib.runs.submit import submit
+from chalicelib.runs.engine.erasure import erase_thread
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.records import RunInput, RunSpec
+from chalicelib.runs.engine.start import submit
 from chalicelib.tools.catalogs.kept import KEPT_SECONDS
 from tests.support.assistants import catalog, message
 from tests.support.manual_queue import drain
@@ -50,7 +50,7 @@ async def save(scope, **block):
 
 
 async def answer(runtime, scope, agent, text):
-    run = await submit(scope, Brief.for_agent(agent, RunInput(message=text)))
+    run = await submit(scope, RunSpec.for_agent(agent, RunInput(message=text)))
     await drain(runtime)
     return await get_run(scope, run.run_id)
 

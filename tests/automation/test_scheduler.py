@@ -7,7 +7,7 @@ from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.alerts import ALERTS
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.triggers import TRIGGERS, TriggerFields
-from chalicelib.runs.index import RunQuery, list_runs
+from chalicelib.runs.engine.index import RunQuery, list_runs
 from chalicelib.wiring import assemble
 from local.backends import open_backend
 from tests.support.manual_queue import drain
@@ -16,7 +16,12 @@ DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
 
 
 def daily(**fields):
-    usual = {"name": "Brief", "prompt": "Brief me", "modeId": "general", "schedule": {"type": "daily", "time": "8:00"}}
+    usual = {
+        "name": "RunSpec",
+        "prompt": "Brief me",
+        "modeId": "general",
+        "schedule": {"type": "daily", "time": "8:00"},
+    }
     return TriggerFields(**usual | fields)
 
 

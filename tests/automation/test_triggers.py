@@ -5,7 +5,7 @@ import pytest
 from tests.support.server import ok
 from tests.support.vendors import Call, Fail, Say
 
-MANUAL = {"name": "Brief", "prompt": "Brief me", "modeId": "general", "schedule": {"type": "manual"}}
+MANUAL = {"name": "RunSpec", "prompt": "Brief me", "modeId": "general", "schedule": {"type": "manual"}}
 
 
 def create(client, **fields):

@@ -2,12 +2,12 @@ import threading
 
 import pytest
 
-from chalicelib.automation.workflow import workflow_brief
+from chalicelib.automation.workflow import workflow_spec
 from chalicelib.resources.workflows import Graph
-from chalicelib.runs.ending import cancel_run
-from chalicelib.runs.index import get_run
-from chalicelib.runs.outcomes import Finished
-from chalicelib.runs.submit import submit
+from chalicelib.runs.engine.ending import cancel_run
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.outcomes import Finished
+from chalicelib.runs.engine.start import submit
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
 from tests.support.server import eventually, ok
@@ -138,7 +138,7 @@ def test_a_cancelled_workflow_shows_what_had_finished(skerry, model, marker, hol
 
 
 async def test_a_cancel_keeps_a_result_that_the_workflow_had_not_noted_yet(runtime, scope):
-    accepted = await submit(scope, workflow_brief(Graph(nodes=[node("a"), node("b", None, "a")])))
+    accepted = await submit(scope, workflow_spec(Graph(nodes=[node("a"), node("b", None, "a")])))
     for _ in ("workflow", "node"):
         await deliver(runtime, runtime.platform.queue.take())
     run = await cancel_run(runtime, scope, accepted.run_id)
@@ -180,7 +180,7 @@ def test_after_a_crash_no_finished_node_runs_again(own_server, model, marker, ho
 async def test_a_hundred_nodes_finish_with_a_single_worker(runtime, scope):
     fan = [node(f"n{n}", None, "root") for n in range(98)]
     graph = Graph(nodes=[node("root"), *fan, node("end", "{{outputs.n97}}", *(each["id"] for each in fan))])
-    accepted = await submit(scope, workflow_brief(graph))
+    accepted = await submit(scope, workflow_spec(graph))
     await drain(runtime)
     run = await get_run(scope, accepted.run_id)
     assert (run.status, len(run.outputs), run.content) == ("completed", 100, "echo: echo: n97")
@@ -188,14 +188,14 @@ async def test_a_hundred_nodes_finish_with_a_single_worker(runtime, scope):
 
 @pytest.mark.parametrize("chained", [True, False])
 async def test_reads_grow_in_step_with_the_nodes(runtime, scope, chained):
-    async def answer_at_once(work):
+    async def answer_at_once(context):
         return Finished("done")
 
     runtime.programs["agent"], queue, reads = answer_at_once, runtime.platform.queue, []
     for size in (10, 60):
         nodes = [node(str(n), None, *([str(n - 1)] if chained and n else [])) for n in range(size)]
         scope.table.calls.clear()
-        accepted = await submit(scope, workflow_brief(Graph(nodes=nodes)))
+        accepted = await submit(scope, workflow_spec(Graph(nodes=nodes)))
         while queue.bodies:
             queue.bodies.insert(0, queue.bodies.pop())  # newest first, so that every ending wakes the workflow alone
             await deliver(runtime, queue.take())

@@ -1,21 +1,21 @@
 import pytest
 
-from chalicelib.automation.workflow import workflow_brief
+from chalicelib.automation.workflow import workflow_spec
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import sweep
 from chalicelib.resources.workflows import Graph
-from chalicelib.runs import erasure
-from chalicelib.runs.index import get_run
-from chalicelib.runs.outcomes import Finished
-from chalicelib.runs.records import Brief, RunInput
-from chalicelib.runs.submit import Once, submit
+from chalicelib.runs.engine import erasure
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.outcomes import Finished
+from chalicelib.runs.engine.records import RunInput, RunSpec
+from chalicelib.runs.engine.start import Idempotency, submit
 from tests.support.manual_queue import drain
 from tests.support.receiver import Receiver
 
 LONG_ANSWER = "word " * 10_000
 
 
-async def answer_at_length(work):
+async def answer_at_length(context):
     return Finished(LONG_ANSWER)
 
 
@@ -23,7 +23,7 @@ async def test_an_erased_workflow_leaves_no_long_answer_in_a_blob(runtime, scope
     runtime.programs["agent"] = answer_at_length
     graph = Graph(nodes=[{"id": "a", "agentId": "general", "prompt": "go"}])
     with Receiver() as receiver:
-        run = await submit(scope, workflow_brief(graph, callback_url=receiver.url))
+        run = await submit(scope, workflow_spec(graph, callback_url=receiver.url))
         await drain(runtime)
     assert (await get_run(scope, run.run_id)).content == receiver.requests()[0].json()["run"]["content"] == LONG_ANSWER
     await erasure.erase_thread(runtime, scope, run.thread_id)
@@ -35,12 +35,12 @@ async def test_an_erasure_that_starts_again_spares_a_key_that_is_in_use_again(ru
         raise StorageUnavailable("gone")
 
     runtime.programs["test"] = answer_at_length
-    brief, once = Brief(program="test", input=RunInput(message="go")), Once(["key"])
-    first = await submit(scope, brief, once=once)
+    spec, idempotency = RunSpec(program="test", input=RunInput(message="go")), Idempotency(["key"])
+    first = await submit(scope, spec, idempotency=idempotency)
     with monkeypatch.context() as patch, pytest.raises(StorageUnavailable):
         patch.setattr(erasure, "erase", fail)
         await erasure.erase_thread(runtime, scope, first.thread_id)
-    second = await submit(scope, brief, once=once)
+    second = await submit(scope, spec, idempotency=idempotency)
     await sweep(runtime.platform, second.created_at.timestamp() + 60)
     await drain(runtime)
-    assert (await submit(scope, brief, once=once)).run_id == second.run_id != first.run_id
+    assert (await submit(scope, spec, idempotency=idempotency)).run_id == second.run_id != first.run_id

@@ -3,23 +3,23 @@
 import pytest
 
 from chalicelib.automation.node_states import node_states
-from chalicelib.automation.workflow import workflow_brief
+from chalicelib.automation.workflow import workflow_spec
 from chalicelib.platform.table import Put
 from chalicelib.providers.messages import ToolCall
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import Graph
-from chalicelib.runs.children import Child, stage_child
-from chalicelib.runs.ending import cancel_run
-from chalicelib.runs.index import get_run
-from chalicelib.runs.outcomes import Failed, Finished, Waiting
-from chalicelib.runs.records import Brief, OpenCall, RunInput
-from chalicelib.runs.submit import submit
-from chalicelib.runs.tool_step import run_calls
+from chalicelib.runs.agent.tool_calls import run_calls
+from chalicelib.runs.engine.children import Child, stage_child
+from chalicelib.runs.engine.ending import cancel_run
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.outcomes import Failed, Finished, Waiting
+from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec
+from chalicelib.runs.engine.start import submit
 from chalicelib.tools.tool import Tool
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
 
-BRIEF = Brief(program="test", input=RunInput(message="go"))
+BRIEF = RunSpec(program="test", input=RunInput(message="go"))
 
 
 @pytest.fixture
@@ -40,11 +40,11 @@ def family(runtime, scope):
         """The ids of a line of runs, eldest first. All wait but the youngest, which is next on the queue."""
         ids = [(await submit(scope, BRIEF)).run_id]
 
-        async def program(work):
-            if work.brief.depth == generations - 1:
-                return await youngest(work)
-            if not work.recall("child", Child):
-                ids.append(stage_child(work, "child", BRIEF).run_id)
+        async def program(context):
+            if context.spec.depth == generations - 1:
+                return await youngest(context)
+            if not context.recall("child", Child):
+                ids.append(stage_child(context, "child", BRIEF).run_id)
             return Waiting()
 
         runtime.programs["test"] = program
@@ -71,8 +71,8 @@ def once_before(event, interruption):
 async def test_a_descendant_takes_no_step_after_the_cancel(runtime, scope, family, cancel, generations):
     steps = []
 
-    async def step(work):
-        await work.begin(seconds=1)
+    async def step(context):
+        await context.begin(seconds=1)
         steps.append("taken")
         return Finished("done")
 
@@ -88,10 +88,10 @@ async def test_a_tool_does_not_start_after_a_cancel_that_beat_its_intent(runtime
     async def act(context, arguments):
         acted.append("acted")
 
-    async def program(work):
-        work.run.open_calls = [OpenCall(step="m/call/000", id="c1", name="act")]
+    async def program(context):
+        context.run.open_calls = [OpenCall(step="m/call/000", id="c1", name="act")]
         tool = Tool(name="act", description="", input_schema={}, run=act)
-        await run_calls(work, "m", [ToolCall(id="c1", name="act", arguments="")], {"act": tool})
+        await run_calls(context, "m", [ToolCall(id="c1", name="act", arguments="")], {"act": tool})
         return Finished("done")
 
     parent, child = await family(2, program)
@@ -102,7 +102,7 @@ async def test_a_tool_does_not_start_after_a_cancel_that_beat_its_intent(runtime
 
 @pytest.mark.parametrize("ending", [Finished("done"), Failed("max_steps", "No answer.")])
 async def test_a_child_whose_ending_comes_second_is_cancelled(runtime, scope, family, cancel, intercept, ending):
-    async def end(work):
+    async def end(context):
         return ending
 
     parent, child = await family(2, end)
@@ -113,9 +113,9 @@ async def test_a_child_whose_ending_comes_second_is_cancelled(runtime, scope, fa
 
 
 async def test_a_last_step_that_outlasts_the_cancel_keeps_its_usage(runtime, scope, family, cancel):
-    async def answer(work):
+    async def answer(context):
         await cancel(parent)
-        work.run.usage += Usage(output_tokens=7)
+        context.run.usage += Usage(output_tokens=7)
         return Finished("done")
 
     parent, child = await family(2, answer)
@@ -125,11 +125,11 @@ async def test_a_last_step_that_outlasts_the_cancel_keeps_its_usage(runtime, sco
 
 
 async def test_a_workflow_whose_cancel_comes_second_shows_the_nodes_result(runtime, scope, cancel, intercept):
-    async def answer(work):
+    async def answer(context):
         return Finished("done")
 
     runtime.programs["agent"] = answer
-    accepted = await submit(scope, workflow_brief(Graph(nodes=[{"id": "a", "agentId": "general", "prompt": "go"}])))
+    accepted = await submit(scope, workflow_spec(Graph(nodes=[{"id": "a", "agentId": "general", "prompt": "go"}])))
     await deliver(runtime, runtime.platform.queue.take())
     node = runtime.platform.queue.take()
     intercept("transact", once_before(b"GENERATION_CANCELLED", lambda: deliver(runtime, node)))

@@ -10,22 +10,22 @@ from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import SHARDS, sweep
 from chalicelib.platform.table import Put
 from chalicelib.providers.messages import Delta, ToolCall
-from chalicelib.runs.ending import cancel_run, wait_for_ending
-from chalicelib.runs.events import follow_events
-from chalicelib.runs.index import get_run
-from chalicelib.runs.leases import Leases
-from chalicelib.runs.outcomes import Finished
-from chalicelib.runs.records import Brief, OpenCall, RunInput, run_key
-from chalicelib.runs.submit import submit
-from chalicelib.runs.tool_step import run_calls
+from chalicelib.runs.agent.tool_calls import run_calls
+from chalicelib.runs.engine.ending import cancel_run, wait_for_ending
+from chalicelib.runs.engine.events import follow_events
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.leases import Leases
+from chalicelib.runs.engine.outcomes import Finished
+from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec, run_key
+from chalicelib.runs.engine.start import submit
 from chalicelib.tools.tool import Tool
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
 
-BRIEF = Brief(program="test", input=RunInput(message="go"))
+BRIEF = RunSpec(program="test", input=RunInput(message="go"))
 
 
-async def finish(work):
+async def finish(context):
     return Finished("done")
 
 
@@ -41,10 +41,10 @@ async def test_a_tools_result_outlasts_a_store_that_is_full_for_longer_than_a_le
         full_until = time.monotonic() + 2 * runtime.platform.pace.lease_seconds
         return "acted"
 
-    async def program(work):
-        work.run.open_calls = [OpenCall(step="m/call/000", id="c1", name="act")]
+    async def program(context):
+        context.run.open_calls = [OpenCall(step="m/call/000", id="c1", name="act")]
         tool = Tool(name="act", description="", input_schema={}, run=act)
-        [result] = await run_calls(work, "m", [ToolCall(id="c1", name="act", arguments="")], {"act": tool})
+        [result] = await run_calls(context, "m", [ToolCall(id="c1", name="act", arguments="")], {"act": tool})
         return Finished(result.parts[0].content)
 
     async def unless_full(transact, *writes):
@@ -64,12 +64,12 @@ async def test_a_process_does_not_take_a_run_from_itself_when_its_renewals_are_l
         if not renews(writes):
             await transact(*writes)
 
-    async def program(work):
-        if work.run.epoch == 1:
-            lapsed = replace(runtime.leases.grant(work.run.run_id, 1), value=b"1")
-            await scope.table.transact(lapsed, Put(run_key(work.run.run_id, "other"), b""))
+    async def program(context):
+        if context.run.epoch == 1:
+            lapsed = replace(runtime.leases.grant(context.run.run_id, 1), value=b"1")
+            await scope.table.transact(lapsed, Put(run_key(context.run.run_id, "other"), b""))
             await drain(runtime)
-        return Finished(f"epoch {work.run.epoch}")
+        return Finished(f"epoch {context.run.epoch}")
 
     intercept("transact", without_renewals)
     runtime.programs["test"] = program
@@ -112,11 +112,11 @@ async def test_an_ending_whose_reply_was_lost_still_wakes_the_threads_next_run(r
 async def test_a_cancel_from_another_process_beats_a_worker_that_never_stops_writing(runtime, scope, intercept):
     committed, idle = asyncio.Event(), asyncio.Event()
 
-    async def chatter(work):
+    async def chatter(context):
         try:
             while True:
-                work.journal.stream(Delta("text", "more"))
-                await work.journal.flush()
+                context.journal.stream(Delta("text", "more"))
+                await context.journal.flush()
                 committed.set()
         finally:
             idle.set()

@@ -10,12 +10,12 @@ from chalicelib.platform.table import walk
 from chalicelib.providers.messages import ToolCall
 from chalicelib.resources.server_settings import change_settings
 from chalicelib.resources.threads import thread_partition
-from chalicelib.runs.erasure import erase_thread
-from chalicelib.runs.index import get_run
-from chalicelib.runs.outcomes import Finished, Waiting
-from chalicelib.runs.records import Brief, OpenCall, RunInput, run_key
-from chalicelib.runs.submit import submit
-from chalicelib.runs.tool_step import run_calls, specs_for
+from chalicelib.runs.agent.tool_calls import run_calls, specs_for
+from chalicelib.runs.engine.erasure import erase_thread
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.outcomes import Finished, Waiting
+from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec, run_key
+from chalicelib.runs.engine.start import submit
 from chalicelib.tools import lifecycle
 from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.tool import Tool, ToolContext, ToolError
@@ -36,17 +36,17 @@ def giving(result, **options):
 def call(runtime, scope):
     """Gives the run. Its content is what the model would read, and its output the tools offered next."""
 
-    async def call(tool, **brief):
-        async def program(work):
-            work.run.open_calls = [OpenCall(step="m/call/000", id="c1", name="probe")]
-            results = await run_calls(work, "m", [ToolCall(id="c1", name="probe", arguments="")], {"probe": tool})
+    async def call(tool, **spec):
+        async def program(context):
+            context.run.open_calls = [OpenCall(step="m/call/000", id="c1", name="probe")]
+            results = await run_calls(context, "m", [ToolCall(id="c1", name="probe", arguments="")], {"probe": tool})
             if isinstance(results, Waiting):
                 return results
-            work.run.output = [spec.name for spec in specs_for({}, results)]
+            context.run.output = [spec.name for spec in specs_for({}, results)]
             return Finished(results[0].parts[0].content)
 
         runtime.programs["test"] = program
-        run = await submit(scope, Brief(program="test", input=RunInput(message="go"), **brief))
+        run = await submit(scope, RunSpec(program="test", input=RunInput(message="go"), **spec))
         await drain(runtime)
         return await get_run(scope, run.run_id)
 

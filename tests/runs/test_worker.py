@@ -12,18 +12,18 @@ from chalicelib.api.run_replies import sync_reply
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import SHARDS, sweep
 from chalicelib.providers.messages import Delta
-from chalicelib.resources.shape import Shape
-from chalicelib.runs.events import follow_events
-from chalicelib.runs.index import get_run
-from chalicelib.runs.outcomes import Finished, Waiting
-from chalicelib.runs.records import Brief, RunInput
-from chalicelib.runs.submit import submit
-from chalicelib.runs.worker import wake
+from chalicelib.resources.base import CamelModel
+from chalicelib.runs.engine.events import follow_events
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.outcomes import Finished, Waiting
+from chalicelib.runs.engine.records import RunInput, RunSpec
+from chalicelib.runs.engine.start import submit
+from chalicelib.runs.engine.worker import wake
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
 
 
-class Done(Shape):
+class Done(CamelModel):
     pass
 
 
@@ -31,12 +31,12 @@ class Done(Shape):
 def start(runtime, scope):
     async def start(program, **fields):
         runtime.programs["test"] = program
-        return (await submit(scope, Brief(program="test", input=RunInput(message="go"), **fields))).run_id
+        return (await submit(scope, RunSpec(program="test", input=RunInput(message="go"), **fields))).run_id
 
     return start
 
 
-async def finish(work):
+async def finish(context):
     return Finished("done")
 
 
@@ -60,7 +60,7 @@ async def due_rows(scope):
 async def test_a_message_delivered_many_times_at_once_runs_the_program_once(runtime, scope, start):
     done = []
 
-    async def program(work):
+    async def program(context):
         await note(done, "ran")
         return Finished("done")
 
@@ -91,11 +91,11 @@ async def test_a_plain_run_takes_three_transactions_besides_its_deltas(runtime, 
 async def test_the_first_delta_is_stored_alone_unless_the_caller_waits_for_the_ending(
     runtime, scope, start, synchronous, deltas
 ):
-    async def program(work):
-        work.journal.stream(Delta("text", "one"))
+    async def program(context):
+        context.journal.stream(Delta("text", "one"))
         for _ in range(10):
             await asyncio.sleep(0.001)
-        work.journal.stream(Delta("text", " two"))
+        context.journal.stream(Delta("text", " two"))
         return Finished("one two")
 
     runtime.platform.pace = replace(runtime.platform.pace, delta_seconds=600)
@@ -105,13 +105,13 @@ async def test_the_first_delta_is_stored_alone_unless_the_caller_waits_for_the_e
 
 
 async def test_streaming_goes_on_after_deltas_are_abandoned_before_they_were_stored(runtime, scope, start):
-    async def program(work):
-        work.journal.stream(Delta("text", "abandoned"))
-        work.journal.stream(Delta("restart"))
+    async def program(context):
+        context.journal.stream(Delta("text", "abandoned"))
+        context.journal.stream(Delta("restart"))
         await asyncio.sleep(0.05)
-        work.journal.stream(Delta("text", "kept"))
+        context.journal.stream(Delta("text", "kept"))
         async with asyncio.timeout(20):
-            async for look in follow_events(scope.platform, work.run.run_id, 1):
+            async for look in follow_events(scope.platform, context.run.run_id, 1):
                 if look:
                     return Finished(json.loads(look[0].json)["delta"])
         return None
@@ -124,11 +124,11 @@ async def test_streaming_goes_on_after_deltas_are_abandoned_before_they_were_sto
 async def test_a_worker_that_lost_its_lease_can_write_nothing(runtime, scope, start):
     asleep, wake_up = asyncio.Event(), asyncio.Event()
 
-    async def program(work):
-        if work.run.epoch == 1:
+    async def program(context):
+        if context.run.epoch == 1:
             asleep.set()
             await asyncio.shield(wake_up.wait())
-        return Finished(f"epoch {work.run.epoch}")
+        return Finished(f"epoch {context.run.epoch}")
 
     run_id, queue = await start(program), runtime.platform.queue
     queue.bodies *= 2
@@ -143,8 +143,8 @@ async def test_a_worker_that_lost_its_lease_can_write_nothing(runtime, scope, st
 
 
 async def test_five_takeovers_with_no_progress_end_the_run(runtime, scope, start):
-    async def crash(work):
-        await runtime.leases.release(work.run.run_id, work.run.epoch)
+    async def crash(context):
+        await runtime.leases.release(context.run.run_id, context.run.epoch)
         raise StorageUnavailable("gone")
 
     run_id = await start(crash)
@@ -159,9 +159,9 @@ async def test_five_takeovers_with_no_progress_end_the_run(runtime, scope, start
 async def test_near_its_deadline_a_worker_hands_on_and_no_step_repeats(runtime, scope, start):
     done = []
 
-    async def program(work):
+    async def program(context):
         for number in range(8):
-            await work.step(f"step/{number}", Done, partial(note, done, number), seconds=60)
+            await context.step(f"step/{number}", Done, partial(note, done, number), seconds=60)
         return Finished("done")
 
     run_id, queue = await start(program), runtime.platform.queue
@@ -178,11 +178,11 @@ async def test_a_parked_run_holds_no_worker_and_misses_no_wake_up(runtime, scope
         wake(batch, run_id)
         await batch.commit()
 
-    async def program(work):
-        if work.run.epoch > 1:
+    async def program(context):
+        if context.run.epoch > 1:
             return Finished("woken")
         if woken == "before parking":
-            await send_wake_up(work.run.run_id)
+            await send_wake_up(context.run.run_id)
             await drain(runtime)
         return Waiting(until=time.time() if woken == "by its time" else None)
 
@@ -214,7 +214,7 @@ async def test_a_failed_commit_is_sent_again_and_counts_once(runtime, scope, sta
 
 
 async def test_a_fault_in_a_program_is_an_ending_that_keeps_its_details_private(runtime, scope, start):
-    async def faulty(work):
+    async def faulty(context):
         raise KeyError("private")
 
     run_id = await start(faulty)

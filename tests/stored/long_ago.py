@@ -25,8 +25,8 @@ def main():
     time.time_ns = lambda: real_ns() - shift
     time.time = lambda: time.time_ns() / 10**9
     for name, value in {
-        "chalicelib.resources.shape.datetime": ShiftedDatetime,
-        "chalicelib.runs.approvals.timedelta": lambda seconds: CENTURIES,
+        "chalicelib.resources.base.datetime": ShiftedDatetime,
+        "chalicelib.runs.agent.approvals.timedelta": lambda seconds: CENTURIES,
         "chalicelib.resources.uploads.UPLOAD_SECONDS": CENTURIES.total_seconds(),
         "chalicelib.assistant.report.KEPT_SECONDS": CENTURIES.total_seconds(),
         "chalicelib.assistant.visitors.ANONYMOUS_LIFE": CENTURIES,

@@ -8,14 +8,21 @@ from chalice.app import Response
 from pydantic_core import to_json
 
 from chalicelib.api.call import Call
-from chalicelib.api.openai.shapes import ChatCompletion, Choice, FinishReason, OpenAiError, Said, TokenCounts
+from chalicelib.api.openai.shapes import (
+    AssistantMessage,
+    ChatCompletion,
+    Choice,
+    FinishReason,
+    OpenAiError,
+    TokenCounts,
+)
 from chalicelib.api.replies import Stream, event_stream, frame, json_reply
 from chalicelib.api.run_replies import why_no_answer
 from chalicelib.platform.errors import SkerryError
-from chalicelib.runs.ending import cancel_run, wait_for_ending
-from chalicelib.runs.events import follow_events
-from chalicelib.runs.index import get_run
-from chalicelib.runs.records import StoredRun
+from chalicelib.runs.engine.ending import cancel_run, wait_for_ending
+from chalicelib.runs.engine.events import follow_events
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.records import StoredRun
 
 FINISH_REASONS: dict[str | None, FinishReason] = {
     "max_output_tokens": "length",
@@ -49,7 +56,7 @@ def _final_text(run: StoredRun) -> str:
 async def whole_reply(call: Call, run_id: str) -> Response:
     run = await wait_for_ending(call.scope, run_id, call.platform.pace.sync_seconds)
     if reason := _finish_reason(run):
-        said = Said(role="assistant", content=_final_text(run))
+        said = AssistantMessage(role="assistant", content=_final_text(run))
         return json_reply(_completion(run, Choice(message=said, finish_reason=reason), counted=True))
     raise why_no_answer(run)
 
@@ -57,18 +64,18 @@ async def whole_reply(call: Call, run_id: str) -> Response:
 def chunked_reply(call: Call, run: StoredRun, *, live: bool, counted: bool) -> Stream:
     """An answer that is not `live` comes in one piece at the end, because a repair may replace its first draft."""
 
-    def chunk(said: Said, reason: FinishReason | None = None) -> bytes:
+    def chunk(said: AssistantMessage, reason: FinishReason | None = None) -> bytes:
         return frame(to_json(_completion(run, Choice(delta=said, finish_reason=reason), chunk=True), exclude_none=True))
 
     async def frames() -> AsyncGenerator[bytes, None]:
-        yield chunk(Said(role="assistant", content=""))
+        yield chunk(AssistantMessage(role="assistant", content=""))
         last_sent, gap = 0, ""
         async with aclosing(follow_events(call.platform, run.run_id, 0)) as looks:
             async for events in looks:
                 yield b""
                 for event in (json.loads(event.json) for event in events if live):
                     if event["type"] == "STREAMING_CONTENT":
-                        yield chunk(Said(content=gap + event["delta"]))
+                        yield chunk(AssistantMessage(content=gap + event["delta"]))
                         last_sent, gap = event["seq"], ""
                     elif event["type"] == "TOOL_CALL_STARTED" and last_sent:
                         gap = "\n\n"
@@ -80,7 +87,7 @@ def chunked_reply(call: Call, run: StoredRun, *, live: bool, counted: bool) -> S
         if not (reason := _finish_reason(ended)):
             yield _error(why_no_answer(ended))
             return
-        yield chunk(Said(content=None if last_sent else _final_text(ended)), reason)
+        yield chunk(AssistantMessage(content=None if last_sent else _final_text(ended)), reason)
         if counted:
             yield frame(to_json(_completion(ended, chunk=True, counted=True), exclude_none=True))
         yield frame(b"[DONE]")

@@ -6,11 +6,11 @@ from chalicelib.platform.errors import Invalid, TooLarge
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.attachments import save_attachment
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.uploads import FileSource, read_source
-from chalicelib.runs.records import Brief, RunInput, StoredRun
-from chalicelib.runs.seeding import seed_thread
-from chalicelib.runs.submit import Once, check_input, new_thread, submit, title_of
+from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
+from chalicelib.runs.engine.seeding import seed_thread
+from chalicelib.runs.engine.start import Idempotency, check_input, new_thread, submit, title_of
 from chalicelib.tools.schemas import check_schema
 
 MAX_IMAGES = 50
@@ -27,7 +27,7 @@ def output_schema(body: ChatRequest) -> JsonObject | None:
     return schema
 
 
-def _brief(agent: Agent, body: ChatRequest, asked: ChatMessage) -> Brief:
+def _spec(agent: Agent, body: ChatRequest, asked: ChatMessage) -> RunSpec:
     settings = agent.default_settings.model_copy()
     given = RunInput(message=asked.text or "(an image)")
     if instructions := "\n\n".join(said.text for said in body.messages if said.role in ("system", "developer")):
@@ -36,7 +36,7 @@ def _brief(agent: Agent, body: ChatRequest, asked: ChatMessage) -> Brief:
     if body.temperature is not None:
         settings.temperature = body.temperature
     check_input(given)
-    return Brief.for_agent(
+    return RunSpec.for_agent(
         agent.model_copy(update={"default_settings": settings}), given, output_schema=output_schema(body)
     )
 
@@ -49,16 +49,16 @@ async def start_chat(call: Call, body: ChatRequest) -> StoredRun:
     if not turns or turns[-1].role != "user" or not (turns[-1].text or turns[-1].image_urls):
         raise Invalid.field("messages", "the last message must be the user's, and not empty")
     scope, key = call.scope, call.header("idempotency-key")
-    once = Once([key], body.model_dump(exclude={"stream", "stream_options"})) if key else None
-    if once and (earlier := await once.earlier_run(scope)):
+    idempotency = Idempotency([key], body.model_dump(exclude={"stream", "stream_options"})) if key else None
+    if idempotency and (earlier := await idempotency.earlier_run(scope)):
         return earlier
-    brief = _brief(await AGENTS.get(scope, body.model), body, turns[-1])
+    spec = _spec(await AGENTS.get(scope, body.model), body, turns[-1])
     urls = [url for said in turns for url in said.image_urls]
     if len(urls) > MAX_IMAGES:
         raise TooLarge(f"The messages hold {len(urls)} images, and the limit is {MAX_IMAGES}.")
     images = [await read_source(scope, FileSource(data_url=url)) for url in urls]
 
-    thread = new_thread(brief).model_copy(update={"title": title_of(brief.input.message), "archived": True})
+    thread = new_thread(spec).model_copy(update={"title": title_of(spec.input.message), "archived": True})
     history = [
         Message(role="user" if said.role == "user" else "assistant", parts=[Text(text=said.text)])
         for said in turns[:-1]
@@ -70,5 +70,5 @@ async def start_chat(call: Call, body: ChatRequest) -> StoredRun:
         )
         for number, (data, kind) in enumerate(images, 1)
     ]
-    brief.input.attachments = [attachment.id for attachment in saved] or None
-    return await submit(scope, brief, thread.id, once)
+    spec.input.attachments = [attachment.id for attachment in saved] or None
+    return await submit(scope, spec, thread.id, idempotency)

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from chalicelib.platform.errors import SkerryError
-from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.resources.base import CamelModel, JsonObject
 
 FinishReason = Literal["stop", "length", "content_filter"]
 
@@ -69,15 +69,15 @@ class TokenCounts(Wire):
     total_tokens: int
 
 
-class Said(Wire):
+class AssistantMessage(Wire):
     role: Literal["assistant"] | None = None
     content: str | None = None
 
 
 class Choice(Wire):
     index: int = 0
-    message: Said | None = None
-    delta: Said | None = None
+    message: AssistantMessage | None = None
+    delta: AssistantMessage | None = None
     finish_reason: FinishReason | None = None
 
 
@@ -102,18 +102,18 @@ class ModelList(Wire):
     data: list[AgentAsModel]
 
 
-class OpenAiCause(Shape):
+class OpenAiCause(CamelModel):
     message: str
     type: str
     code: str
 
 
-class OpenAiError(Shape):
+class OpenAiError(CamelModel):
     """OpenAI's clients show only `error.message`, and would hide this API's usual sentence."""
 
     error: OpenAiCause
 
     @classmethod
-    def of(cls, error: SkerryError) -> Shape:
+    def of(cls, error: SkerryError) -> CamelModel:
         kind = "invalid_request_error" if error.status < 500 else "server_error"
         return cls(error=OpenAiCause(message=str(error), type=kind, code=error.code))

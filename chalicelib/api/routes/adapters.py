@@ -7,14 +7,14 @@ from chalicelib.api.routing import Routes
 from chalicelib.automation.chat.adapters import patched_adapter, stored_adapter
 from chalicelib.automation.triggers import new_secret
 from chalicelib.resources.adapters import ADAPTERS, Adapter, AdapterFields, NewAdapter
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.resources.shape import Shape
 
 routes = Routes(__name__)
 
 
-class CreatedAdapter(Shape):
+class CreatedAdapter(CamelModel):
     adapter: Adapter
     events_url: str
     signing_secret: str | None = Field(None, description="Made for an `http` adapter with none. Shown only now.")

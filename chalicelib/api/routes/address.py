@@ -3,12 +3,12 @@
 from chalicelib.api.access import RELAY
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 routes = Routes(__name__, RELAY)
 
 
-class Address(Shape):
+class Address(CamelModel):
     base_url: str
 
 

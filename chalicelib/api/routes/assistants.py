@@ -14,7 +14,7 @@ from chalicelib.assistant.visitors import erase_visitor
 from chalicelib.platform.errors import Invalid
 from chalicelib.resources.agents import AGENTS, Agent, AgentFields
 from chalicelib.resources.assistants import Assistant
-from chalicelib.resources.shape import parse_input
+from chalicelib.resources.base import parse_input
 from chalicelib.resources.spending import Period
 from chalicelib.tools.catalogs.importing import CatalogImport, Imported, import_catalog, merged_into
 
@@ -63,7 +63,7 @@ async def import_api_catalog(call: Call, id: str, body: CatalogImport) -> Import
     imported = await import_catalog(body)
 
     def with_catalog(agent: Agent) -> AgentFields:
-        fields = agent.as_shape(AgentFields).model_copy(deep=True)
+        fields = agent.narrow_to(AgentFields).model_copy(deep=True)
         in_settings = any(each.id == imported.catalog.id for each in fields.default_settings.api_catalogs or [])
         holder = fields.assistant if fields.assistant and not in_settings else fields.default_settings
         holder.api_catalogs = merged_into(holder.api_catalogs or [], imported.catalog)

@@ -7,7 +7,7 @@ from chalicelib.api.call import Call
 from chalicelib.api.downloads import download
 from chalicelib.api.routing import Routes
 from chalicelib.knowledge.attachment_text import text_of, with_extraction
-from chalicelib.knowledge.extraction import extract, refuse_oversized
+from chalicelib.knowledge.extraction.files import extract, refuse_oversized
 from chalicelib.knowledge.formats.media_types import served_type
 from chalicelib.resources.attachments import (
     ATTACHMENTS,
@@ -18,9 +18,9 @@ from chalicelib.resources.attachments import (
     store,
     thread_attachments,
 )
+from chalicelib.resources.base import Name, new_id
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.resources.shape import Name, new_id
 from chalicelib.resources.threads import THREADS
 from chalicelib.resources.uploads import ContentType, FileSource, discard_source, read_source
 

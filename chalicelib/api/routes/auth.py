@@ -3,13 +3,13 @@
 from chalicelib.api.access import ANYONE
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.server_settings import read_settings
-from chalicelib.resources.shape import Shape
 
 routes = Routes(__name__, ANYONE)
 
 
-class AuthInfo(Shape):
+class AuthInfo(CamelModel):
     public_api_enabled: bool
     token_configured: bool
     instructions: str

@@ -2,13 +2,13 @@
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 from chalicelib.runs.signing import rotate_signing_secret, signing_secret
 
 routes = Routes(__name__)
 
 
-class SigningSecret(Shape):
+class SigningSecret(CamelModel):
     secret: str
 
 

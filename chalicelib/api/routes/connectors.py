@@ -10,9 +10,9 @@ from chalicelib.api.access import ANYONE
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.platform.errors import SkerryError
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.connections import CONNECTIONS, Connection
 from chalicelib.resources.paging import Page, Paging, page_of
-from chalicelib.resources.shape import Shape
 from chalicelib.tools.connectors import flow
 from chalicelib.tools.connectors.health import Health, check_health
 from chalicelib.tools.connectors.vendors import VENDORS, is_registered
@@ -30,7 +30,7 @@ PAGE_HEADERS = {
 }
 
 
-class CatalogEntry(Shape):
+class CatalogEntry(CamelModel):
     id: str
     name: str
     category: str
@@ -38,7 +38,7 @@ class CatalogEntry(Shape):
     configured: bool = Field(description="Whether this server has an OAuth app for it.")
 
 
-class SignIn(Shape):
+class SignIn(CamelModel):
     scopes: list[Annotated[str, Field(pattern=r"^[^\s,]+$", max_length=300)]] | None = Field(
         None, max_length=50, description="In place of the default scopes."
     )

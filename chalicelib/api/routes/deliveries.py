@@ -17,18 +17,18 @@ from chalicelib.automation.inbound import BODY_BYTES, Inbound
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Key
 from chalicelib.resources.adapters import adapter_key
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 from chalicelib.resources.triggers import webhook_key
 
 routes = Routes(__name__)
 
 
-class Ignored(Shape):
+class Ignored(CamelModel):
     ignored: bool = True
 
 
-class Acknowledgement(Shape):
+class Acknowledgement(CamelModel):
     """What the adapter's service expects."""
 
     model_config = ConfigDict(extra="allow")

@@ -8,10 +8,10 @@ from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.platform.errors import Conflict, Invalid
 from chalicelib.platform.table import until_settled
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
 from chalicelib.resources.functions import FUNCTIONS, Function, FunctionFields
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.resources.shape import Shape, ShapeWithNulls, new_id
 from chalicelib.tools.mcp.names import SEPARATOR
 from chalicelib.tools.registry import VALID_NAME
 from chalicelib.tools.schemas import check_input, check_schema
@@ -19,11 +19,11 @@ from chalicelib.tools.schemas import check_input, check_schema
 routes = Routes(__name__)
 
 
-class Execution(Shape):
+class Execution(CamelModel):
     input: JsonValue = Field(default={})
 
 
-class Executed(ShapeWithNulls):
+class Executed(CamelModelWithNulls):
     result: JsonValue
     logs: str = Field("", description="What it printed.")
 

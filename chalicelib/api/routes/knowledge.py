@@ -11,28 +11,28 @@ from chalicelib.api.routing import Routes
 from chalicelib.knowledge.documents import NewDocument, add_documents, delete_base, delete_document
 from chalicelib.knowledge.index.state import Shelf
 from chalicelib.knowledge.service import MAX_QUERY, Results
+from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.knowledge import BASES, MAX_UPLOADS, Document, KnowledgeBase, NewBase, documents_of
 from chalicelib.resources.paging import Page, Paging
-from chalicelib.resources.shape import Shape, new_id
 
 routes = Routes(__name__)
 
 
-class NewDocuments(Shape):
+class NewDocuments(CamelModel):
     documents: list[NewDocument] = Field(min_length=1, max_length=MAX_UPLOADS)
 
 
-class _EitherUpload(Shape):
+class _EitherUpload(CamelModel):
     """Tells one document from many before either is checked, so that an error names the right fields."""
 
     documents: JsonValue = None
 
 
-class DocumentReply(Shape):
+class DocumentReply(CamelModel):
     document: Document
 
 
-class DocumentsReply(Shape):
+class DocumentsReply(CamelModel):
     documents: list[Document]
 
 
@@ -40,7 +40,7 @@ class DocumentsQuery(Paging):
     status: Literal["indexing", "ready", "failed"] | None = None
 
 
-class Search(Shape):
+class Search(CamelModel):
     query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY)]
     limit: int = Field(10, ge=1, le=100, description="The most documents to return.")
 

@@ -8,7 +8,7 @@ from chalice.app import Response
 from chalicelib.api.call import Call
 from chalicelib.api.replies import ErrorBody
 from chalicelib.api.routing import Routes
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 
 routes = Routes(__name__)
 

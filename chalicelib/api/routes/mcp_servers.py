@@ -8,11 +8,11 @@ from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.platform.errors import Conflict, Invalid, Unavailable
 from chalicelib.platform.table import until_settled
+from chalicelib.resources.base import CamelModel, JsonObject, Name
 from chalicelib.resources.mcp_servers import MCP_SERVERS, McpFields, McpServer, NewMcpServer, StoredMcpServer
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.repository import Record
-from chalicelib.resources.shape import JsonObject, Name, Shape
 from chalicelib.tools.mcp.endpoint import Endpoint, endpoint_of
 from chalicelib.tools.mcp.links import McpProcess, switched_off
 from chalicelib.tools.mcp.process import no_processes
@@ -23,16 +23,16 @@ routes = Routes(__name__)
 NO_PART_OF_A_CONNECTION = {"name", "description", "approval", "timeout_ms"}
 
 
-class Toggle(Shape):
+class Toggle(CamelModel):
     enabled: bool
 
 
-class RpcCall(Shape):
+class RpcCall(CamelModel):
     method: Name
     params: JsonObject | None = None
 
 
-class RpcResult(Shape):
+class RpcResult(CamelModel):
     result: JsonObject = Field(description="As the server sent it, less any of its secrets.")
 
 

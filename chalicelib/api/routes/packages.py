@@ -4,12 +4,12 @@ from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.automation import packages
 from chalicelib.automation.packages import Imported, Package
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 
 routes = Routes(__name__)
 
 
-class Wrapped(Shape):
+class Wrapped(CamelModel):
     package: Package
 
 

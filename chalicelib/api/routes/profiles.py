@@ -4,16 +4,16 @@ from chalicelib.api.access import RELAY
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.automation.triggers import retime_triggers
+from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.profiles import PROFILES, Profile, ProfileFields, StoredProfile, activate
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, new_id
 
 routes = Routes(__name__)
 
 
-class ProfileChoice(Shape):
+class ProfileChoice(CamelModel):
     profile_id: str
 
 

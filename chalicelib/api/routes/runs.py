@@ -22,23 +22,23 @@ from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.model_names import require_model_names
 from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.paging import Page
 from chalicelib.resources.server_settings import ModelName
-from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.resources.spending import UsageQuery, UsageReport, report
-from chalicelib.runs import index
-from chalicelib.runs.attachments import check_attachments
-from chalicelib.runs.decisions import Choice, decide, still_pending
-from chalicelib.runs.ending import cancel_run
-from chalicelib.runs.records import Brief, Run, RunInput, StoredRun
-from chalicelib.runs.steps import Step, steps_of
-from chalicelib.runs.submit import Once, submit
+from chalicelib.runs.agent.attachments import check_attachments
+from chalicelib.runs.agent.decisions import Choice, decide, still_pending
+from chalicelib.runs.agent.timeline import Step, steps_of
+from chalicelib.runs.engine import index
+from chalicelib.runs.engine.ending import cancel_run
+from chalicelib.runs.engine.records import Run, RunInput, RunSpec, StoredRun
+from chalicelib.runs.engine.start import Idempotency, submit
 from chalicelib.tools.schemas import check_schema
 
 routes = Routes(__name__)
 
 
-class NewRun(Shape):
+class NewRun(CamelModel):
     agent_id: str = Field(min_length=1)
     input: RunInput
     thread_id: str | None = None
@@ -48,16 +48,18 @@ class NewRun(Shape):
     callback_url: str | None = Field(None, description="Gets the finished run, signed per Standard Webhooks.")
 
 
-class Approval(Shape):
+class Approval(CamelModel):
     decision: Choice
 
 
 async def _accept(call: Call, body: NewRun) -> StoredRun:
     require_model_names({"model": body.model})
-    once = None
+    idempotency = None
     if keys := {key for key in (body.input.message_id, call.header("idempotency-key")) if key}:
-        once = Once(sorted(keys), body.model_dump(exclude_none=True, exclude={"mode": True, "input": {"message_id"}}))
-        if earlier := await once.earlier_run(call.scope):  # even if its agent has been deleted since
+        idempotency = Idempotency(
+            sorted(keys), body.model_dump(exclude_none=True, exclude={"mode": True, "input": {"message_id"}})
+        )
+        if earlier := await idempotency.earlier_run(call.scope):  # even if its agent has been deleted since
             return earlier
     agent = await AGENTS.get(call.scope, body.agent_id)
     if body.callback_url is not None:
@@ -67,7 +69,7 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
             raise Invalid.field("outputSchema", "an assistant's answers may be stored text, so they take no schema")
         await asyncio.to_thread(check_schema, body.output_schema, "outputSchema")
     await check_attachments(call.scope, body.input.attachments)
-    brief = Brief.for_agent(
+    spec = RunSpec.for_agent(
         agent,
         body.input,
         model=body.model,
@@ -75,7 +77,7 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
         callback_url=body.callback_url,
         synchronous=body.mode == "sync",
     )
-    return await submit(call.scope, brief, body.thread_id, once)
+    return await submit(call.scope, spec, body.thread_id, idempotency)
 
 
 @routes.post("/v1/runs", replies={200: (Answer, EVENT_STREAM), 202: (Accepted,), 500: (NoAnswer,)}, streams=True)

@@ -2,9 +2,9 @@
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
+from chalicelib.resources.base import new_id
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.resources.shape import new_id
 from chalicelib.resources.skills import SKILLS, Skill, SkillFields
 
 routes = Routes(__name__)

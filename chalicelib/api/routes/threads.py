@@ -11,13 +11,13 @@ from chalicelib.api.replies import event_stream, frame
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.resources import threads
 from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
 from chalicelib.resources.changes import follow_changes
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.resources.shape import Shape, ShapeWithNulls, new_id
 from chalicelib.resources.threads import THREADS, StoredThread, Thread, ThreadFields
-from chalicelib.runs.erasure import Emptied, empty_trash
-from chalicelib.runs.transcript import ThreadMessage, messages
+from chalicelib.runs.engine.erasure import Emptied, empty_trash
+from chalicelib.runs.engine.messages import ThreadMessage, messages
 
 routes = Routes(__name__)
 
@@ -44,11 +44,11 @@ class WholeThread(Thread):
     messages: Sequence[ThreadMessage]
 
 
-class ActiveThread(ShapeWithNulls):
+class ActiveThread(CamelModelWithNulls):
     thread_id: str | None
 
 
-class Count(Shape):
+class Count(CamelModel):
     count: int
 
 

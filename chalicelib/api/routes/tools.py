@@ -4,9 +4,9 @@ from pydantic import Field, JsonValue
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls, JsonObject
 from chalicelib.resources.paging import Page, Paging, page_of
-from chalicelib.resources.shape import JsonObject, Shape, ShapeWithNulls
-from chalicelib.resources.slate import Document, Slate, WholeDocument
+from chalicelib.resources.slate import Slate, SlateDocument, WholeDocument
 from chalicelib.resources.threads import THREADS
 from chalicelib.tools import lifecycle
 from chalicelib.tools.catalogue import ToolInfo, Toolkit, describe, toolkits
@@ -20,16 +20,16 @@ class ToolQuery(Paging):
     source: Source | None = None
 
 
-class Invocation(Shape):
+class Invocation(CamelModel):
     input: JsonObject = Field(default_factory=dict)
     thread_id: str | None = None
 
 
-class Invoked(ShapeWithNulls):
+class Invoked(CamelModelWithNulls):
     result: JsonValue
 
 
-class VersionQuery(Shape):
+class VersionQuery(CamelModel):
     version: int | None = Field(None, ge=1, description="The latest if unset.")
 
 
@@ -73,7 +73,7 @@ async def _slate(call: Call, thread_id: str) -> Slate:
 
 
 @routes.get("/v1/threads/{id}/documents", envelope="documents")
-async def list_slate_documents(call: Call, id: str, query: Paging) -> Page[Document]:
+async def list_slate_documents(call: Call, id: str, query: Paging) -> Page[SlateDocument]:
     """List a thread's slate documents by name, without their text."""
     return await page_of(await (await _slate(call, id)).documents(), lambda document: document.name, query)
 
@@ -85,7 +85,7 @@ async def get_slate_document(call: Call, id: str, document_id: str, query: Versi
 
 
 @routes.get("/v1/threads/{id}/documents/{document_id}/versions", envelope="versions")
-async def list_slate_versions(call: Call, id: str, document_id: str, query: Paging) -> Page[Document]:
+async def list_slate_versions(call: Call, id: str, document_id: str, query: Paging) -> Page[SlateDocument]:
     """List a slate document's versions, oldest first."""
     versions = await (await _slate(call, id)).versions(document_id)
     return await page_of(versions, lambda document: f"{document.version:08d}", query)

@@ -12,11 +12,11 @@ from chalicelib.api.run_replies import Accepted
 from chalicelib.automation import triggers
 from chalicelib.automation.firing import fire
 from chalicelib.automation.times import times
+from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.schedules import Schedule
-from chalicelib.resources.shape import Shape, Time, now
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger, Trigger, TriggerFields
 
 routes = Routes(__name__)
@@ -27,24 +27,24 @@ PLACEHOLDERS = {
 }
 
 
-class Issued(Shape):
+class Issued(CamelModel):
     trigger: Trigger
     webhook_secret: str | None = Field(None, description="Shown only in this reply.")
     webhook_path: str | None = None
     webhook_url: str | None = None
 
 
-class Firing(Shape):
+class Firing(CamelModel):
     variables: dict[str, str] = Field(default_factory=dict, description="Values such as `webhook.body`.")
 
 
-class Preview(Shape):
+class Preview(CamelModel):
     schedule: Schedule
     after: Time | None = Field(None, ge=datetime(1980, 1, 1, tzinfo=UTC), le=datetime(3000, 1, 1, tzinfo=UTC))
     count: int = Field(5, ge=1, le=100)
 
 
-class Times(Shape):
+class Times(CamelModel):
     times: list[Time]
 
 
@@ -100,7 +100,7 @@ async def fire_trigger(call: Call, id: str, body: Firing) -> Accepted:
     """Run a trigger now, even a disabled one. Its schedule does not move."""
     trigger, key = await TRIGGERS.get(call.scope, id), call.header("idempotency-key")
     values = dict.fromkeys(PLACEHOLDERS.get(trigger.kind, ()), "") | body.variables
-    return (await fire(call.scope, id, values, *([key] if key else []))).as_shape(Accepted)
+    return (await fire(call.scope, id, values, *([key] if key else []))).narrow_to(Accepted)
 
 
 @routes.post("/v1/triggers/{id}/rotate-secret")

@@ -11,8 +11,8 @@ from chalicelib.api.call import Call
 from chalicelib.api.limits import spend_by_method
 from chalicelib.api.routing import Routes
 from chalicelib.platform.errors import Invalid, TooLarge, Unauthorized
+from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, Time
 from chalicelib.resources.uploads import (
     UPLOAD_BYTES,
     UPLOAD_SECONDS,
@@ -26,14 +26,14 @@ from chalicelib.resources.uploads import (
 routes = Routes(__name__)
 
 
-class Destination(Shape):
+class Destination(CamelModel):
     upload_id: str
     url: str = Field(description="Send the bytes here, with no other credential.")
     method: Literal["PUT"] = "PUT"
     expires_at: Time
 
 
-class Signed(Shape):
+class Signed(CamelModel):
     profile: str = ""
     signature: str = ""
 

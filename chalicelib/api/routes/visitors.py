@@ -14,7 +14,7 @@ from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.api.run_replies import TERMINAL, Mode
 from chalicelib.api.visitor_access import STRANGER, VISITOR, published_for, visitor_for
 from chalicelib.assistant.choices import LONGEST_MESSAGE
-from chalicelib.assistant.handover import HandoverRequest, handover_brief
+from chalicelib.assistant.handover import HandoverRequest, handover_spec
 from chalicelib.assistant.visitor_view import (
     VisitorEvent,
     VisitorMessage,
@@ -25,21 +25,21 @@ from chalicelib.assistant.visitor_view import (
     shown_run,
 )
 from chalicelib.assistant.visitors import Admission, Identity, Visitor, admit_visitor
-from chalicelib.resources.shape import Shape
-from chalicelib.runs.ending import wait_for_ending
-from chalicelib.runs.events import follow_events
-from chalicelib.runs.records import Brief, RunInput
+from chalicelib.resources.base import CamelModel
+from chalicelib.runs.engine.ending import wait_for_ending
+from chalicelib.runs.engine.events import follow_events
+from chalicelib.runs.engine.records import RunInput, RunSpec
 
 routes = Routes(__name__, VISITOR)
 
 
-class PublicDesk(Shape):
+class PublicDesk(CamelModel):
     id: str
     name: str
     description: str
 
 
-class PublicAssistant(Shape):
+class PublicAssistant(CamelModel):
     id: str
     name: str
     description: str | None
@@ -47,11 +47,11 @@ class PublicAssistant(Shape):
     help_desks: list[PublicDesk]
 
 
-class NewVisitor(Shape):
+class NewVisitor(CamelModel):
     identity: Identity | None = None
 
 
-class Sending(Shape):
+class Sending(CamelModel):
     message_id: str | None = Field(None, min_length=1, max_length=200)
     mode: Mode | None = None
 
@@ -64,7 +64,7 @@ class NewHandover(Sending, HandoverRequest):
     pass
 
 
-class RunEnvelope(Shape):
+class RunEnvelope(CamelModel):
     run: VisitorRun
 
 
@@ -82,9 +82,9 @@ def _events(call: Call, run_id: str, after: int) -> Stream:
     return event_stream(frames())
 
 
-async def _send(call: Call, visitor: Visitor, brief: Brief, how: Sending) -> Response:
+async def _send(call: Call, visitor: Visitor, spec: RunSpec, how: Sending) -> Response:
     await spend(call, f"messages to {visitor.published.agent.id}", visitor.published.assistant.messages_per_minute)
-    run = await visitor.submit(brief, how.message_id)
+    run = await visitor.submit(spec, how.message_id)
     if how.mode == "stream":
         return _events(call, run.run_id, 0)
     if how.mode == "sync":
@@ -119,8 +119,8 @@ async def create_visitor(call: Call, id: str, body: NewVisitor) -> Admission:
 async def send_message(call: Call, id: str, body: NewMessage) -> Response:
     """Say something to the assistant."""
     visitor = await visitor_for(call)
-    brief = Brief.for_agent(visitor.published.agent, RunInput(message=body.text), visitor_id=visitor.id)
-    return await _send(call, visitor, brief, body)
+    spec = RunSpec.for_agent(visitor.published.agent, RunInput(message=body.text), visitor_id=visitor.id)
+    return await _send(call, visitor, spec, body)
 
 
 @routes.get("/v1/public/{id}/messages", envelope="messages", streams=True)
@@ -134,7 +134,7 @@ async def list_messages(call: Call, id: str) -> list[VisitorMessage]:
 async def hand_over(call: Call, id: str, body: NewHandover) -> Response:
     """Send the conversation and a contact to a help desk."""
     visitor = await visitor_for(call)
-    return await _send(call, visitor, handover_brief(visitor.published.agent, body, visitor.id), body)
+    return await _send(call, visitor, handover_spec(visitor.published.agent, body, visitor.id), body)
 
 
 @routes.get("/v1/public/{id}/runs/{run_id}", envelope="run")

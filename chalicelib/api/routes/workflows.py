@@ -8,17 +8,17 @@ from chalicelib.api.replies import json_reply
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.api.run_replies import Accepted, Answer, Mode, NoAnswer, accepted_reply, events_reply, sync_reply
 from chalicelib.automation.graphs import graph_problems, require_valid
-from chalicelib.automation.workflow import NODE_FAILED, workflow_brief
-from chalicelib.resources.shape import Shape
+from chalicelib.automation.workflow import NODE_FAILED, workflow_spec
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.workflows import Graph
-from chalicelib.runs.index import get_run
-from chalicelib.runs.records import StoredRun
-from chalicelib.runs.submit import Once, submit
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.records import StoredRun
+from chalicelib.runs.engine.start import Idempotency, submit
 
 routes = Routes(__name__)
 
 
-class Workflow(Shape):
+class Workflow(CamelModel):
     graph: Graph
 
 
@@ -26,7 +26,7 @@ class NewExecution(Workflow):
     mode: Mode | None = Field(None, description="`sync` if unset.")
 
 
-class Verdict(Shape):
+class Verdict(CamelModel):
     valid: bool
     errors: list[str]
 
@@ -44,11 +44,11 @@ async def validate_workflow(call: Call, body: Workflow) -> Verdict:
 
 async def _accept(call: Call, body: NewExecution) -> StoredRun:
     key = call.header("idempotency-key")
-    once = Once([key], body.model_dump(exclude_none=True, exclude={"mode"})) if key else None
-    if once and (earlier := await once.earlier_run(call.scope)):
+    idempotency = Idempotency([key], body.model_dump(exclude_none=True, exclude={"mode"})) if key else None
+    if idempotency and (earlier := await idempotency.earlier_run(call.scope)):
         return earlier
     await require_valid(call.scope, body.graph)
-    return await submit(call.scope, workflow_brief(body.graph), once=once)
+    return await submit(call.scope, workflow_spec(body.graph), idempotency=idempotency)
 
 
 @routes.post(
@@ -63,5 +63,5 @@ async def execute_workflow(call: Call, body: NewExecution) -> Response:
         return events_reply(call.scope, run.run_id, 0)
     reply = await sync_reply(call.scope, run.run_id)
     if reply.status_code != 200 and (run := await get_run(call.scope, run.run_id)).error_code == NODE_FAILED:
-        return json_reply(run.as_shape(Execution))
+        return json_reply(run.narrow_to(Execution))
     return reply

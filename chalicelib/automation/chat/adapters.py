@@ -25,8 +25,8 @@ def stored_adapter(scope: Scope, adapter_id: str, fields: AdapterFields) -> Stor
     return StoredAdapter(
         id=adapter_id,
         events_path=f"/v1/messaging/{adapter_id}/events",
-        sealed_secrets=scope.platform.vault.seal(fields.as_shape(AdapterSecrets).model_dump_json()),
-        **dict(fields.as_shape(AdapterSettings)),
+        sealed_secrets=scope.platform.vault.seal(fields.narrow_to(AdapterSecrets).model_dump_json()),
+        **dict(fields.narrow_to(AdapterSettings)),
     )
 
 
@@ -38,4 +38,4 @@ def patched_adapter(scope: Scope, old: StoredAdapter, patch: Patch[AdapterFields
     moved = urlsplit(new.api_url or "")[:2] != urlsplit(old.api_url or "")[:2]
     if moved and fields.bot_token and "botToken" not in patch.changes:
         raise Invalid.field("botToken", "give this again, as the stored one is not sent to another host")
-    return old.model_copy(update={**dict(new.as_shape(AdapterSettings)), "sealed_secrets": new.sealed_secrets})
+    return old.model_copy(update={**dict(new.narrow_to(AdapterSettings)), "sealed_secrets": new.sealed_secrets})

@@ -8,12 +8,12 @@ from chalicelib.automation.chat.service import Answer, ChatMessage, Origin, Serv
 from chalicelib.automation.inbound import Inbound, sign
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.adapters import AdapterFields
-from chalicelib.resources.shape import JsonObject, Shape, new_id, parse_input
+from chalicelib.resources.base import CamelModel, JsonObject, new_id, parse_input
+from chalicelib.runs.engine.records import Status, StoredRun
 from chalicelib.runs.outbox import Post, seal_headers
-from chalicelib.runs.records import Status, StoredRun
 
 
-class Incoming(Shape):
+class Incoming(CamelModel):
     text: str = Field(pattern=r"\S")
     id: str | None = Field(None, min_length=1, max_length=500)
     conversation_id: str | None = Field(None, min_length=1, max_length=500)
@@ -21,7 +21,7 @@ class Incoming(Shape):
     user: str = Field("", max_length=500)
 
 
-class Outgoing(Shape):
+class Outgoing(CamelModel):
     text: str
     in_reply_to: str
     conversation_id: str

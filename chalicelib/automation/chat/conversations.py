@@ -6,23 +6,23 @@ from functools import partial
 
 from chalicelib.automation.chat.adapters import SERVICES
 from chalicelib.automation.chat.service import Answer, ChatMessage, Origin
-from chalicelib.automation.firing import CANNOT_START, brief_for, misfire, once_for, stage_firing, thread_for
+from chalicelib.automation.firing import CANNOT_START, idempotency_for, misfire, spec_for, stage_firing, thread_for
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Unavailable
 from chalicelib.platform.table import Key, Put, until_settled, version_of
 from chalicelib.resources.adapters import ADAPTERS, conversations_of
 from chalicelib.resources.alerts import raise_alert
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 from chalicelib.resources.threads import THREADS, MessagingBinding
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger
+from chalicelib.runs.engine.records import StoredRun, run_key
 from chalicelib.runs.outbox import Post, stage_post
-from chalicelib.runs.records import StoredRun, run_key
 
 log = logging.getLogger(__name__)
 
 
-class ReturnAddress(Shape):
+class ReturnAddress(CamelModel):
     adapter_id: str
     origin: Origin
     first: bool
@@ -53,22 +53,22 @@ async def _start(scope: Scope, trigger_id: str, message: ChatMessage, *, first: 
     trigger, origin = await TRIGGERS.find(scope, trigger_id), message.origin
     if not (trigger and trigger.enabled and takes(trigger, message)):
         return None
-    once = once_for(trigger, origin.message_id)
-    if earlier := await once.earlier_run(scope):
+    idempotency = idempotency_for(trigger, origin.message_id)
+    if earlier := await idempotency.earlier_run(scope):
         return earlier
     channel = message.channel_name or origin.channel_id
     values = {"message.text": message.text, "message.user": message.user, "message.channel": channel}
-    brief, batch = await brief_for(scope, trigger, values), scope.batch()
+    spec, batch = await spec_for(scope, trigger, values), scope.batch()
 
     binding = MessagingBinding(adapter_id=str(trigger.messaging_adapter_id), conversation_id=origin.conversation_id)
     key = Key(conversations_of(trigger.id), hashlib.sha256(binding.encode()).hexdigest())
     bound = await scope.table.get(key)
     thread = await THREADS.find(scope, bound.value.decode()) if bound else None
     if thread is None or thread.deleted_at:
-        thread = thread_for(trigger, brief).model_copy(update={"messaging_binding": binding})
+        thread = thread_for(trigger, spec).model_copy(update={"messaging_binding": binding})
         batch.add(Put(key, thread.id.encode(), version_of(bound)))
 
-    run = stage_firing(batch, scope, trigger, brief, once, thread)
+    run = stage_firing(batch, scope, trigger, spec, idempotency, thread)
     address = ReturnAddress(adapter_id=binding.adapter_id, origin=origin, first=first)
     batch.add(Put(run_key(run.run_id, "reply"), scope.platform.vault.seal(address.model_dump_json()).encode()))
     await batch.commit()

@@ -10,9 +10,9 @@ from chalicelib.automation.chat.service import Answer, ChatMessage, Origin, Serv
 from chalicelib.automation.inbound import Inbound, wrong_signature
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.adapters import AdapterFields
-from chalicelib.resources.shape import JsonObject, parse_input
+from chalicelib.resources.base import JsonObject, parse_input
+from chalicelib.runs.engine.records import StoredRun
 from chalicelib.runs.outbox import Post
-from chalicelib.runs.records import StoredRun
 
 API = "https://discord.com/api/v10"
 MESSAGE_LENGTH = 2000

@@ -11,8 +11,8 @@ from chalicelib.platform.errors import SkerryError, Unavailable
 from chalicelib.platform.table import ConditionFailed, Delete, Key, Put
 from chalicelib.resources.adapters import ADAPTERS, StoredAdapter
 from chalicelib.resources.alerts import Alert, raise_alert
+from chalicelib.resources.base import CamelModel, JsonObject, new_id
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject, Shape, new_id
 from chalicelib.resources.triggers import TRIGGERS
 from chalicelib.runs.runtime import Delivery, Runtime
 
@@ -21,7 +21,7 @@ REMEMBER_SECONDS = 3600
 PATIENCE_SECONDS = 600
 
 
-class Held(Shape):
+class Held(CamelModel):
     """A message that waits for its channel's name."""
 
     adapter_id: str

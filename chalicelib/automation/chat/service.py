@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from chalicelib.automation.inbound import Inbound
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.adapters import AdapterFields
-from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.resources.base import CamelModel, JsonObject
+from chalicelib.runs.engine.records import StoredRun
 from chalicelib.runs.outbox import Post
-from chalicelib.runs.records import StoredRun
 
 MAX_PARTS = 20
 
 
-class Origin(Shape):
+class Origin(CamelModel):
     """Where a message was said, which is where its answer goes."""
 
     message_id: str
@@ -24,7 +24,7 @@ class Origin(Shape):
     """The service's own handle for answering. It may be a secret."""
 
 
-class ChatMessage(Shape):
+class ChatMessage(CamelModel):
     origin: Origin
     text: str
     user: str = ""

@@ -11,7 +11,7 @@ from chalicelib.platform.egress import cause_of, egress
 from chalicelib.platform.errors import Forbidden, Unavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.adapters import AdapterFields
-from chalicelib.resources.shape import JsonObject, parse_input
+from chalicelib.resources.base import JsonObject, parse_input
 from chalicelib.runs.outbox import Post, seal_headers
 
 API = "https://slack.com/api"
@@ -32,7 +32,7 @@ class Envelope(BaseModel):
     authorizations: list[Authorization] = []
 
 
-class Said(BaseModel):
+class SlackMessage(BaseModel):
     channel: str
     ts: str
     text: str = ""
@@ -62,7 +62,7 @@ def _read(adapter: AdapterFields, request: Inbound) -> ChatMessage | JsonObject:
     by_bot = event.get("bot_id") or event.get("user") in itself
     if by_bot or event.get("type") not in ("message", "app_mention") or event.get("subtype") not in SAID_BY_A_PERSON:
         return {}
-    said = parse_input(Said, json.dumps(event))
+    said = parse_input(SlackMessage, json.dumps(event))
     text = said.text
     for user_id in itself:
         text = text.removeprefix(f"<@{user_id}>")

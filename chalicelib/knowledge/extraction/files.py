@@ -8,7 +8,7 @@ from itertools import accumulate
 from chalicelib.knowledge.extraction.isolation import read_apart
 from chalicelib.knowledge.extraction.vision import NO_VISION, transcribe, vision_model
 from chalicelib.knowledge.formats.child import MEASURE
-from chalicelib.knowledge.formats.document import Document, Oversized, Request, Unreadable
+from chalicelib.knowledge.formats.document import Oversized, ParsedFile, Request, Unreadable
 from chalicelib.knowledge.formats.media_types import PDF, PICTURES, ZIP_START, real_type, signature_type
 from chalicelib.knowledge.formats.reading import is_plain_text, read
 from chalicelib.platform.errors import TooLarge
@@ -53,7 +53,7 @@ async def extract(
             if signature_type(data) not in PICTURES:
                 raise Unreadable("The image is damaged, or is not a PNG, JPEG, GIF or WebP.")
             picture = Media(content_type=media_type, data=data, file_name=file_name)
-            seen = await _with_scans(models, scope, await vision_model(models, scope), Document([""]), {0: picture})
+            seen = await _with_scans(models, scope, await vision_model(models, scope), ParsedFile([""]), {0: picture})
             return replace(seen, viewable_as=media_type)
         if len(data) <= IN_PROCESS_BYTES and is_plain_text(data, media_type):
             return _joined(await asyncio.to_thread(read, data, Request(media_type)))
@@ -84,7 +84,7 @@ async def refuse_oversized(data: bytes) -> None:
 
 
 async def _with_scans(
-    models: Models, scope: Scope | None, model: str | None, document: Document, pictures: dict[int, Media]
+    models: Models, scope: Scope | None, model: str | None, document: ParsedFile, pictures: dict[int, Media]
 ) -> Extraction:
     texts, problem = await transcribe(models, scope, model, pictures) if model else ({}, NO_VISION)
     read_pages = document._replace(pages=[texts.get(index) or page for index, page in enumerate(document.pages)])
@@ -96,7 +96,7 @@ async def _with_scans(
     return _joined(read_pages, f"{what} {why}", needs_model=bool(problem))
 
 
-def _joined(document: Document, error: str | None = None, *, needs_model: bool = False) -> Extraction:
+def _joined(document: ParsedFile, error: str | None = None, *, needs_model: bool = False) -> Extraction:
     starts = accumulate((len(page) + len(PAGE_BREAK) for page in document.pages), initial=0)
     offsets = list(starts)[:-1] if document.paged else []
     text = PAGE_BREAK.join(document.pages)

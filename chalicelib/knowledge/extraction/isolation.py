@@ -9,25 +9,25 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from chalicelib.knowledge.formats import child
-from chalicelib.knowledge.formats.document import Document, Oversized, Request, Unreadable
-from chalicelib.resources.shape import Shape
+from chalicelib.knowledge.formats.document import Oversized, ParsedFile, Request, Unreadable
+from chalicelib.resources.base import CamelModel
 
 AT_ONCE = 4
 
 _places: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
-class _Failure(Shape):
+class _Failure(CamelModel):
     message: str
     oversized: bool
 
 
-class _Answer(Shape):
-    document: Document | None = None
+class _Answer(CamelModel):
+    document: ParsedFile | None = None
     failure: _Failure | None = None
 
 
-async def read_apart(data: bytes, request: Request) -> Document:
+async def read_apart(data: bytes, request: Request) -> ParsedFile:
     async with _places.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
         output = await _run_child(data, request)
     answer = await asyncio.to_thread(_Answer.model_validate_json, output)

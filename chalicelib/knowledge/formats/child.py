@@ -7,7 +7,7 @@ import json
 import sys
 from contextlib import suppress
 
-from chalicelib.knowledge.formats.document import Document, Oversized, Request, Unreadable
+from chalicelib.knowledge.formats.document import Oversized, ParsedFile, Request, Unreadable
 from chalicelib.knowledge.formats.package import Package
 from chalicelib.knowledge.formats.reading import read
 
@@ -28,12 +28,12 @@ def _confine() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
 
 
-def _read(data: bytes, request: Request) -> Document:
+def _read(data: bytes, request: Request) -> ParsedFile:
     try:
         if request.media_type == MEASURE:
             if (package := Package(data)).is_document:
                 package.check_size()
-            return Document([])
+            return ParsedFile([])
         document = read(data, request)
     except Unreadable:
         raise

@@ -19,7 +19,7 @@ class Request(NamedTuple):
     """Where a web page came from, to make its links absolute."""
 
 
-class Document(NamedTuple):
+class ParsedFile(NamedTuple):
     pages: list[str]
     paged: bool = False
     """Whether `pages` are pages or slides that a person could turn to."""

@@ -5,7 +5,7 @@ import struct
 import zlib
 from typing import Any
 
-from chalicelib.knowledge.formats.document import Document, Unreadable
+from chalicelib.knowledge.formats.document import ParsedFile, Unreadable
 
 SCAN_PIXELS = 1568
 """The longer side. Vision models scale anything larger down."""
@@ -13,7 +13,7 @@ STAMP_CHARACTERS = 60
 """A scanner's app or a page number may add this much real text to a scan."""
 
 
-def read_pdf(data: bytes, most_scans: int) -> Document:
+def read_pdf(data: bytes, most_scans: int) -> ParsedFile:
     import pypdfium2
 
     try:
@@ -31,7 +31,7 @@ def read_pdf(data: bytes, most_scans: int) -> Document:
         if len(text) <= STAMP_CHARACTERS and _is_pictured(page, has_text=bool(text)):
             scans[index] = base64.b64encode(_picture(page)).decode() if len(scans) < most_scans else None
         page.close()
-    return Document(pages, paged=True, scans=scans)
+    return ParsedFile(pages, paged=True, scans=scans)
 
 
 def _is_pictured(page: Any, *, has_text: bool) -> bool:

@@ -1,6 +1,6 @@
 """Choosing the reader for a file."""
 
-from chalicelib.knowledge.formats.document import Document, Request, Unreadable
+from chalicelib.knowledge.formats.document import ParsedFile, Request, Unreadable
 from chalicelib.knowledge.formats.html import read_html
 from chalicelib.knowledge.formats.media_types import CSV, HTML, OLE_START, PDF, TSV, ZIP_START
 from chalicelib.knowledge.formats.package import Package
@@ -18,7 +18,7 @@ def is_plain_text(data: bytes, media_type: str) -> bool:
     )
 
 
-def read(data: bytes, request: Request) -> Document:
+def read(data: bytes, request: Request) -> ParsedFile:
     media_type = request.media_type
     if data.startswith(ZIP_START):
         return _read_package(Package(data))
@@ -29,32 +29,32 @@ def read(data: bytes, request: Request) -> Document:
     if media_type == PDF:
         return read_pdf(data, request.most_scans)
     if media_type == HTML:
-        return Document([read_html(data, request.base_url)])
+        return ParsedFile([read_html(data, request.base_url)])
     text = decode(data)
-    return Document([read_csv(text) if media_type in (CSV, TSV) else text])
+    return ParsedFile([read_csv(text) if media_type in (CSV, TSV) else text])
 
 
 def _is_office(media_type: str) -> bool:
     return "officedocument" in media_type
 
 
-def _read_package(package: Package) -> Document:
+def _read_package(package: Package) -> ParsedFile:
     if package.is_document:
         package.check_size()
         part = package.main_part()
         if part.startswith("word/"):
-            return Document([read_word(package, part)])
+            return ParsedFile([read_word(package, part)])
         if part.startswith("ppt/"):
-            return Document(read_slides(package, part), paged=True)
+            return ParsedFile(read_slides(package, part), paged=True)
         if part.startswith("xl/"):
-            return Document([read_workbook(package.data)])
+            return ParsedFile([read_workbook(package.data)])
     raise Unreadable("The file is an archive, but not a DOCX, PPTX or XLSX document. Unpack it, or save it as one.")
 
 
-def _read_compound_file(data: bytes) -> Document:
+def _read_compound_file(data: bytes) -> ParsedFile:
     """The container of Office's older formats, which also wraps a newer file that has a password."""
     if "EncryptedPackage".encode("utf-16-le") in data:
         raise Unreadable("The document is encrypted. Upload a copy that opens with no password.")
     if "Workbook\0".encode("utf-16-le") in data and "WordDocument".encode("utf-16-le") not in data:
-        return Document([read_workbook(data)])
+        return ParsedFile([read_workbook(data)])
     raise Unreadable("The file is in one of Office's older formats. Save it as DOCX or PPTX.")

@@ -13,7 +13,7 @@ from chalicelib.knowledge.index.state import MANIFEST, EmbeddingFailure, Segment
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import ConditionFailed, Put, until_settled
 from chalicelib.providers.messages import ModelError
-from chalicelib.resources.shape import new_id
+from chalicelib.resources.base import new_id
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ import time
 from itertools import islice
 from typing import NamedTuple
 
-from chalicelib.knowledge.extraction import extract
+from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.index.editor import Editor
 from chalicelib.knowledge.index.passages import Span, split
 from chalicelib.knowledge.index.segment import Row, Segment
-from chalicelib.knowledge.index.state import ADDED, Shelf, Text, Waiting
+from chalicelib.knowledge.index.state import ADDED, QueuedDocument, Shelf, Text
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Delete
 from chalicelib.providers.models import Models
@@ -23,7 +23,7 @@ MOST_ATTEMPTS = 5
 
 
 class Part(NamedTuple):
-    waiting: Waiting
+    waiting: QueuedDocument
     rows: list[Row]
     next_offset: int | None = None
     """None when the document ends here."""
@@ -72,7 +72,7 @@ class Intake:
                 break
         return parts
 
-    async def _text(self, waiting: Waiting) -> Text:
+    async def _text(self, waiting: QueuedDocument) -> Text:
         if not self._last_read or self._last_read[0] != waiting.revision:
             self._last_read = (
                 waiting.revision,
@@ -80,7 +80,7 @@ class Intake:
             )
         return self._last_read[1]
 
-    async def _extract(self, waiting: Waiting) -> Text:
+    async def _extract(self, waiting: QueuedDocument) -> Text:
         scope = self._shelf.scope
         data = await scope.platform.blobs.get(self._shelf.file_blob(waiting.revision))
         if data is None:
@@ -103,7 +103,7 @@ class Intake:
             documents.stage(batch, scope, document.model_copy(update=outcome))
 
 
-def _rows(waiting: Waiting, spans: list[Span]) -> list[Row]:
+def _rows(waiting: QueuedDocument, spans: list[Span]) -> list[Row]:
     rows = [Row(waiting.document_id, waiting.revision, *span) for span in spans or [Span("", 0)]]
     if not waiting.offset:
         rows[0] = rows[0]._replace(file_name=waiting.file_name, description=waiting.description or "")

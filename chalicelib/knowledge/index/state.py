@@ -11,8 +11,8 @@ from pydantic import Field
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import ABSENT, Key, Put, walk
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 
 INDEX_JOB = "index-knowledge"
 
@@ -20,7 +20,7 @@ INDEX_JOB = "index-knowledge"
 ADDED, CLOSED, DELETED, MANIFEST = "added/", "closed", "deleted/", "manifest"
 
 
-class Waiting(Shape):
+class QueuedDocument(CamelModel):
     """A document that is not wholly indexed."""
 
     document_id: str
@@ -34,7 +34,7 @@ class Waiting(Shape):
     """Tries at it since the last progress."""
 
 
-class Text(Shape):
+class Text(CamelModel):
     """A document's extraction, as its blob holds it."""
 
     text: str
@@ -42,7 +42,7 @@ class Text(Shape):
     error: str | None = None
 
 
-class SegmentInfo(Shape):
+class SegmentInfo(CamelModel):
     id: str
     passages: int
     oldest: str
@@ -53,14 +53,14 @@ class SegmentInfo(Shape):
     dimensions: int = 0
 
 
-class EmbeddingFailure(Shape):
+class EmbeddingFailure(CamelModel):
     model: str
     message: str
     count: int
     retry_at: float
 
 
-class Manifest(Shape):
+class Manifest(CamelModel):
     segments: list[SegmentInfo] = Field(default_factory=list)
     garbage: list[str] = Field(default_factory=list)
     """Segments whose blobs may exist and are not in use. Blobs cannot be listed, so none is written unnamed."""
@@ -77,7 +77,7 @@ class Manifest(Shape):
 class State:
     manifest: Manifest = field(default_factory=Manifest)
     version: str = ABSENT
-    waiting: list[Waiting] = field(default_factory=list)
+    waiting: list[QueuedDocument] = field(default_factory=list)
     removed: set[str] = field(default_factory=set)
     closed: bool = False
     """The base is deleted."""
@@ -115,7 +115,7 @@ class Shelf:
     def _blob(self, path: str) -> str:
         return f"knowledge/{self.scope.profile_id}/{self.base_id}/{path}"
 
-    def note(self, waiting: Waiting) -> Put:
+    def note(self, waiting: QueuedDocument) -> Put:
         return Put(self.key(ADDED + waiting.revision), waiting.encode())
 
     def wake(self, batch: Batch) -> None:
@@ -129,7 +129,7 @@ class Shelf:
         """With the first of the waiting documents, or the latest: a long backlog must not make each read slower."""
         table, partition = self.scope.table, self.partition("index")
         notes = await table.query(partition, prefix=ADDED, descending=latest, limit=most_waiting)
-        state = State(waiting=[Waiting.model_validate_json(note.value) for note in notes])
+        state = State(waiting=[QueuedDocument.model_validate_json(note.value) for note in notes])
         async for item in walk(table, partition, after=f"{ADDED}~"):
             if item.key.sort == MANIFEST:
                 state.manifest, state.version = Manifest.model_validate_json(item.value), item.version

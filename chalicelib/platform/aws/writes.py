@@ -18,14 +18,14 @@ _FAILED: Final = "ConditionalCheckFailed"
 _PASSING: Final = {"TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"}
 
 
-class Refusal(NamedTuple):
+class Rejected(NamedTuple):
     failed: list[Key]
     """The items that were not as expected. Empty if the write only met another or was throttled."""
     resent: bool
     """botocore sent the request more than once, so what refused it may be its own first copy."""
 
 
-def try_write(client: DynamoDBClient, table_name: str, writes: Sequence[Write]) -> Refusal | None:
+def try_write(client: DynamoDBClient, table_name: str, writes: Sequence[Write]) -> Rejected | None:
     try:
         _send(client, table_name, writes)
     except client.exceptions.ClientError as error:
@@ -34,9 +34,9 @@ def try_write(client: DynamoDBClient, table_name: str, writes: Sequence[Write]) 
         reasons = reasons or [response["Error"]["Code"].removesuffix("Exception")]
         resent = response["ResponseMetadata"].get("RetryAttempts", 0) > 0
         if _PASSING.intersection(reasons):
-            return Refusal([], resent)
+            return Rejected([], resent)
         if _FAILED in reasons:
-            return Refusal([w.key for w, reason in zip(writes, reasons, strict=True) if reason == _FAILED], resent)
+            return Rejected([w.key for w, reason in zip(writes, reasons, strict=True) if reason == _FAILED], resent)
         raise
     return None
 

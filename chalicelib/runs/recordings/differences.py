@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pydantic_core import to_json
 
 from chalicelib.providers.messages import Message, ModelRequest
-from chalicelib.runs.recordings.asked import Asked, message_pieces, system_pieces
+from chalicelib.runs.agent.digest import Asked, message_pieces, system_pieces
 
 SHOWN, BEFORE = 400, 120
 

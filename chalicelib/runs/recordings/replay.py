@@ -6,38 +6,40 @@ from functools import partial
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.table import Put
 from chalicelib.resources.agents import AGENTS, Agent
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID
-from chalicelib.resources.shape import JsonObject
-from chalicelib.runs.journal import Journal
-from chalicelib.runs.outcomes import Failed, Finished, Outcome
+from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.journal import Journal
+from chalicelib.runs.engine.messages import message_key
+from chalicelib.runs.engine.outcomes import Failed, Finished, Outcome
+from chalicelib.runs.engine.start import new_thread, stage_run
 from chalicelib.runs.recordings.differences import Difference, differ
 from chalicelib.runs.recordings.recording import Note, Recording, check_replayable
-from chalicelib.runs.recordings.stand_ins import RecordedModels, RecordedTools, RecordedWork, Tape
+from chalicelib.runs.recordings.stand_ins import RecordedContext, RecordedModels, RecordedTools, Tape
 from chalicelib.runs.runtime import AgentExtra, Runtime
-from chalicelib.runs.submit import new_thread, stage_run
-from chalicelib.runs.transcript import message_key
-from chalicelib.runs.work import Work
 from chalicelib.tools.long_results import shortened
 from chalicelib.tools.tool import ToolContext
 
 
 async def replay(runtime: Runtime, recording: Recording) -> None:
     """Raises the first `Difference`. Nothing must deliver this runtime's queue."""
-    check_replayable(recording.run, recording.brief)
-    work = await _set_up(runtime, recording)
+    check_replayable(recording.run, recording.spec)
+    context = await _set_up(runtime, recording)
     try:
-        outcome = await runtime.programs[recording.brief.program](work)
+        outcome = await runtime.programs[recording.spec.program](context)
     except SkerryError as error:
         outcome = Failed(error.code, str(error))
     finally:
-        work.journal.close()
+        context.journal.close()
     was = recording.run
     recorded: JsonObject = {"status": was.status, "errorCode": was.error_code, "content": was.content}
     now = _ending(outcome)
-    if (recorded, was.output) != (now, work.run.output):
-        raise differ("The run ends differently.", recorded | {"output": was.output}, now | {"output": work.run.output})
-    if missed := work.tape.unplayed():
+    if (recorded, was.output) != (now, context.run.output):
+        raise differ(
+            "The run ends differently.", recorded | {"output": was.output}, now | {"output": context.run.output}
+        )
+    if missed := context.tape.unplayed():
         raise Difference(f"The recording calls the model at step {missed[0]}, and the run no longer does.")
 
 
@@ -51,14 +53,14 @@ def _ending(outcome: Outcome) -> JsonObject:
             return {"status": "running"}
 
 
-async def _set_up(runtime: Runtime, recording: Recording) -> RecordedWork:
+async def _set_up(runtime: Runtime, recording: Recording) -> RecordedContext:
     scope, tape = Scope(runtime.platform, DEFAULT_PROFILE_ID), Tape(recording)
-    given = recording.brief.input.model_copy(update={"attachments": None})
-    brief = recording.brief.model_copy(update={"input": given, "parent_run_id": None})
-    thread, batch = new_thread(brief), scope.batch()
+    given = recording.spec.input.model_copy(update={"attachments": None})
+    spec = recording.spec.model_copy(update={"input": given, "parent_run_id": None})
+    thread, batch = new_thread(spec), scope.batch()
     thread.thread_variables, thread.thread_tool_overrides = recording.thread_variables, recording.thread_tool_overrides
     thread.turns = 1
-    run_id = stage_run(batch, scope, brief, thread).run_id
+    run_id = stage_run(batch, scope, spec, thread).run_id
     await batch.commit()
     *earlier, own = recording.history
     for place, entry in enumerate(earlier):
@@ -80,8 +82,8 @@ async def _set_up(runtime: Runtime, recording: Recording) -> RecordedWork:
     models = RecordedModels(runtime.platform, tape, tools)
     notes = [partial(_recorded_note, note) for note in recording.notes]
     recorded = replace(runtime, models=models, tools=tools, prompt_notes=[*notes])
-    return RecordedWork(recorded, journal, brief, thread, tape.kept, tape=tape)
+    return RecordedContext(recorded, journal, spec, thread, tape.kept, tape=tape)
 
 
-async def _recorded_note(note: Note, work: Work) -> AgentExtra:
+async def _recorded_note(note: Note, context: RunContext) -> AgentExtra:
     return note.extra

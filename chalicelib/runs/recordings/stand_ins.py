@@ -10,16 +10,16 @@ from pydantic_core import to_json
 from chalicelib.platform.ports import Platform
 from chalicelib.providers.messages import Message, ModelError, ModelRequest, Reply, Sink, ToolCall
 from chalicelib.providers.models import Models
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.usage import Usage
-from chalicelib.runs.model_step import ModelStep, call_step
-from chalicelib.runs.recordings.asked import FailedCall, checksum
+from chalicelib.runs.agent.digest import FailedCall, checksum
+from chalicelib.runs.agent.model_calls import ModelStep, call_step
+from chalicelib.runs.engine.context import RunContext, S
+from chalicelib.runs.engine.messages import shown_input
+from chalicelib.runs.engine.records import StoredRun
+from chalicelib.runs.engine.tool_results import ToolStep
 from chalicelib.runs.recordings.differences import Difference, compare_request
 from chalicelib.runs.recordings.recording import NotReplayable, Recording
-from chalicelib.runs.records import StoredRun
-from chalicelib.runs.tool_results import ToolStep
-from chalicelib.runs.transcript import shown_input
-from chalicelib.runs.work import S, Work
 from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.registry import Registry
 from chalicelib.tools.tool import Tool, ToolContext, ToolError
@@ -110,7 +110,7 @@ class RecordedModels(Models):
 
 
 @dataclass
-class RecordedWork(Work):
+class RecordedContext(RunContext):
     tape: Tape = field(kw_only=True)
 
     async def step(self, step: str, shape: type[S], do: Callable[[], Awaitable[S]], seconds: float = 60) -> S:

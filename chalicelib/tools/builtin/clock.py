@@ -5,12 +5,12 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, JsonValue
 
+from chalicelib.resources.base import CamelModel, JsonObject, now
 from chalicelib.resources.profiles import PROFILES, TimeZone
-from chalicelib.resources.shape import JsonObject, Shape, now
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
 
 
-class Question(Shape):
+class Question(CamelModel):
     timezone: TimeZone | None = Field(None, description="IANA name. Default: the user's.")
     time: str | None = Field(None, description="ISO 8601. Default: now.")
     add_days: int | None = None

@@ -6,15 +6,15 @@ from pydantic import Field, JsonValue
 
 from chalicelib.knowledge.index.state import Shelf
 from chalicelib.knowledge.service import MAX_QUERY, Knowledge
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.knowledge import BASES, Document, documents_of
-from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
 from chalicelib.tools.windows import WindowInput, window
 
 SEARCH_KNOWLEDGE, READ_SOURCE = "search_knowledge", "read_source"
 
 
-class Question(Shape):
+class Question(CamelModel):
     query: str = Field(min_length=1, max_length=MAX_QUERY, description="A question, or the words to look for.")
     limit: int = Field(5, ge=1, le=20, description="The most documents to return.")
 

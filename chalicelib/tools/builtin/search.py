@@ -6,7 +6,7 @@ from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, Json
 
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.variables import read_variables
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 from chalicelib.tools.services import Endpoint, call_service, read_reply
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
 
@@ -19,24 +19,24 @@ class SearchSettings(BaseModel):
     brave_base_url: Endpoint = "https://api.search.brave.com"
 
 
-class Search(Shape):
+class Search(CamelModel):
     query: str = Field(min_length=1, max_length=400)
     limit: int = Field(8, ge=1, le=20, description="The most results.")
 
 
-class Hit(Shape):
+class Hit(CamelModel):
     title: str | None = None
     url: str | None = None
     snippet: str | None = Field(None, validation_alias=AliasChoices("content", "description"))
     published: str | None = Field(None, validation_alias=AliasChoices("publishedDate", "page_age"))
 
 
-class _SearxngReply(Shape):
+class _SearxngReply(CamelModel):
     results: list[Hit]
     unresponsive_engines: list[list[str]] = Field(default_factory=list)
 
 
-class _BraveReply(Shape):
+class _BraveReply(CamelModel):
     type: str
     results: list[Hit] = Field(default_factory=list, validation_alias=AliasPath("web", "results"))
 

@@ -2,12 +2,12 @@
 
 from pydantic import Field, JsonValue
 
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 from chalicelib.tools.mail import send_mail
 from chalicelib.tools.tool import Tool, ToolContext, schema_of, typed
 
 
-class Email(Shape):
+class Email(CamelModel):
     to: str | list[str] = Field(description="One address, or a list of them.")
     subject: str = Field(max_length=900)
     body: str = Field(description="Plain text.")

@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from chalicelib.resources.agents import AGENTS
-from chalicelib.resources.shape import Shape
+from chalicelib.resources.base import CamelModel
 from chalicelib.tools.tool import Delegation, Tool, ToolContext, ToolError, schema_of, typed
 
 
-class Task(Shape):
+class Task(CamelModel):
     agent_id: str = Field(min_length=1, max_length=128)
     message: str = Field(min_length=1, description="The whole task: the agent sees nothing else of this conversation.")
 

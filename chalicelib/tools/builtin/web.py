@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, JsonValue
 
-from chalicelib.knowledge.extraction import extract
+from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.formats.media_types import essence
 from chalicelib.platform.egress import MAX_URL_LENGTH, cause_of, egress
 from chalicelib.platform.ports import Platform

@@ -8,21 +8,21 @@ from pydantic_core import to_json
 
 from chalicelib.platform.errors import Invalid
 from chalicelib.resources.api_catalogs import ApiCatalog, Headers, Url
-from chalicelib.resources.shape import Id, JsonObject, Shape, parse_input
+from chalicelib.resources.base import CamelModel, Id, JsonObject, parse_input
 from chalicelib.tools.catalogs.paths import VARIABLE, template_problem
 from chalicelib.tools.openapi import Operation, read_openapi
 
 LONGEST_DESCRIPTION = 1000
 
 
-class CatalogImport(Shape):
+class CatalogImport(CamelModel):
     document: JsonObject | str = Field(description="OpenAPI 3 or Swagger 2: an object, or JSON or YAML text.")
     id: Id | None = Field(None, description="From the document's title if unset. It replaces a catalogue with this id.")
     base_url: Url | None = Field(None, description="The document's first server if unset.")
     headers: Headers | None = None
 
 
-class Imported(Shape):
+class Imported(CamelModel):
     catalog: ApiCatalog
     warnings: list[str]
 

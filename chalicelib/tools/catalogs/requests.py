@@ -16,8 +16,8 @@ from chalicelib.platform.errors import TooLarge
 from chalicelib.resources.actions import Query
 from chalicelib.resources.agent_secrets import catalog_slot, read_secrets
 from chalicelib.resources.api_catalogs import ApiCatalog, Endpoint
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 from chalicelib.tools.catalogs.paths import Match, NotInCatalog, match
 from chalicelib.tools.hiding import hidden, spellings
 from chalicelib.tools.tool import ToolError
@@ -44,7 +44,7 @@ class ApiRequest:
     body: JsonValue = None
 
 
-class ApiReply(Shape):
+class ApiReply(CamelModel):
     status: int
     text: str
 

@@ -10,7 +10,7 @@ from chalicelib.platform.table import Key
 from chalicelib.resources.actions import Query
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.api_catalogs import Endpoint, Method
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.threads import thread_partition
 from chalicelib.tools.catalogs.kept import keep_reply
 from chalicelib.tools.catalogs.requests import READS, ApiReply, ApiRequest, Gate

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, JsonValue
 
 from chalicelib.platform.errors import Problem, Unprocessable
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.profiles import profile_zone
-from chalicelib.resources.shape import JsonObject, Shape
 from chalicelib.tools.connectors.google import ACCOUNT, ID_PATTERN, Google, required
 from chalicelib.tools.letters import mailbox
 from chalicelib.tools.tool import Tool, ToolAction, ToolContext, ToolError, schema_of, typed
@@ -17,7 +17,7 @@ from chalicelib.tools.tool import Tool, ToolAction, ToolContext, ToolError, sche
 NOTIFY = {"sendUpdates": "all"}
 
 
-class CalendarInput(Shape):
+class CalendarInput(CamelModel):
     action: Literal["list", "create", "update", "delete"]
     start: str | None = Field(
         None, description="2026-03-01T09:30, in the user's time zone, or a date for a whole day. list: now if unset."
@@ -35,17 +35,17 @@ class CalendarInput(Shape):
     account: str | None = Field(None, description=ACCOUNT)
 
 
-class _Moment(Shape):
+class _Moment(CamelModel):
     date: str | None = None
     date_time: str | None = None
 
 
-class _Guest(Shape):
+class _Guest(CamelModel):
     email: str = ""
     response_status: str | None = None
 
 
-class _Event(Shape):
+class _Event(CamelModel):
     id: str
     summary: str | None = Field(None, serialization_alias="title")
     description: str | None = None
@@ -60,7 +60,7 @@ class _Event(Shape):
         return {**self.to_json(), **times}
 
 
-class _Listing(Shape):
+class _Listing(CamelModel):
     items: list[_Event] = Field(default_factory=list)
     next_page_token: str | None = None
 
@@ -125,7 +125,7 @@ async def _run(context: ToolContext, given: CalendarInput) -> JsonValue:
             path = f"{events}/{required(given.id, 'id')}"
             event = await google.call(_Event, "PATCH", path, params=NOTIFY, json=_changes(given, zone))
         case "delete":
-            await google.call(Shape, "DELETE", f"{events}/{required(given.id, 'id')}", params=NOTIFY)
+            await google.call(CamelModel, "DELETE", f"{events}/{required(given.id, 'id')}", params=NOTIFY)
             return {"deleted": True, "id": given.id}
     return {"event": event.shown()}
 

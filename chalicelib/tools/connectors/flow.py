@@ -13,9 +13,9 @@ from pydantic import Field
 from chalicelib.platform.errors import Invalid
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Delete, Key, Put, until_settled
+from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.connections import CONNECTIONS, StoredConnection
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, Time, now
 from chalicelib.tools.connectors.grants import Grant, request_grant
 from chalicelib.tools.connectors.identity import Identity, identify
 from chalicelib.tools.connectors.vendors import app_for
@@ -23,13 +23,13 @@ from chalicelib.tools.connectors.vendors import app_for
 LIFETIME = timedelta(minutes=10)
 
 
-class Started(Shape):
+class Started(CamelModel):
     authorization_url: str = Field(description="Open this in a browser. It works once.")
     redirect_uri: str = Field(description="The OAuth app must list this as a redirect URI.")
     expires_at: Time
 
 
-class Outcome(Shape):
+class Outcome(CamelModel):
     """What the vendor sends the browser back with."""
 
     state: str = ""
@@ -37,7 +37,7 @@ class Outcome(Shape):
     error: str | None = None
 
 
-class Pending(Shape):
+class Pending(CamelModel):
     profile_id: str
     redirect_uri: str
     scopes: list[str]

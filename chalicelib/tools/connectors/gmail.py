@@ -9,8 +9,8 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from chalicelib.knowledge.extraction import NO_TEXT, extract
-from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.knowledge.extraction.files import NO_TEXT, extract
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.tools.connectors.google import ACCOUNT, ID_PATTERN, Google, required
 from chalicelib.tools.letters import MAX_RECIPIENTS, compose, one_line
 from chalicelib.tools.tool import Tool, ToolAction, ToolContext, ToolError, schema_of, typed
@@ -31,16 +31,16 @@ class GmailInput(WindowInput):
     account: str | None = Field(None, description=ACCOUNT)
 
 
-class _Header(Shape):
+class _Header(CamelModel):
     name: str
     value: str = ""
 
 
-class _Body(Shape):
+class _Body(CamelModel):
     data: bytes = b""
 
 
-class _Part(Shape):
+class _Part(CamelModel):
     mime_type: str = ""
     filename: str = ""
     headers: list[_Header] = Field(default_factory=list)
@@ -54,7 +54,7 @@ class _Part(Shape):
         return [self, *(inner for part in self.parts for inner in part.flattened())]
 
 
-class _Message(Shape):
+class _Message(CamelModel):
     id: str
     thread_id: str = ""
     snippet: str = ""
@@ -66,7 +66,7 @@ class _Message(Shape):
         return {"id": self.id, **headers, "unread": "UNREAD" in self.label_ids}
 
 
-class _Listing(Shape):
+class _Listing(CamelModel):
     messages: list[_Message] = Field(default_factory=list)
     next_page_token: str | None = None
 

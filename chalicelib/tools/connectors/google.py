@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from chalicelib.platform.errors import Problem, Unprocessable
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.connections import CONNECTIONS
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 from chalicelib.tools.connectors.identity import TokenRejected
 from chalicelib.tools.connectors.tokens import with_token
 from chalicelib.tools.connectors.vendors import app_for
@@ -22,7 +22,7 @@ ID_PATTERN = "^[A-Za-z0-9_-]+$"
 ACCOUNT = "The Google account's address. Needed only when several are connected."
 
 
-class _Complaint(Shape):
+class _Complaint(CamelModel):
     message: str = Field(validation_alias=AliasPath("error", "message"))
 
 

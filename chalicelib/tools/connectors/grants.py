@@ -6,8 +6,8 @@ from datetime import timedelta
 from pydantic import BaseModel, ConfigDict, Field
 
 from chalicelib.platform.ports import Platform
+from chalicelib.resources.base import now
 from chalicelib.resources.connections import StoredConnection
-from chalicelib.resources.shape import now
 from chalicelib.tools.connectors.vendors import App
 from chalicelib.tools.services import call_service, quoted, read_reply
 from chalicelib.tools.tool import ToolError

@@ -3,16 +3,16 @@
 from functools import partial
 from typing import Literal
 
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.connections import CONNECTIONS
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape
 from chalicelib.tools.connectors.identity import identify
 from chalicelib.tools.connectors.tokens import is_expired, with_token
 from chalicelib.tools.connectors.vendors import app_for
 from chalicelib.tools.tool import ToolError
 
 
-class Health(Shape):
+class Health(CamelModel):
     status: Literal["healthy", "needs_reauthorization", "error"]
     is_token_expired: bool
     can_refresh: bool

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import JsonValue, RootModel
 
 from chalicelib.platform.ports import Platform
-from chalicelib.resources.shape import JsonObject, Shape
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.tools.connectors.vendors import App
 from chalicelib.tools.services import call_service, read_reply
 from chalicelib.tools.tool import ToolError
@@ -24,7 +24,7 @@ class Identity(NamedTuple):
     name: str | None
 
 
-class _ListedEmail(Shape):
+class _ListedEmail(CamelModel):
     email: str
     primary: bool
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import TypeVar
 
 from chalicelib.platform.table import ConditionFailed
+from chalicelib.resources.base import now
 from chalicelib.resources.connections import CONNECTIONS, StoredConnection
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import now
 from chalicelib.tools.connectors.grants import Revoked, request_grant
 from chalicelib.tools.connectors.identity import TokenRejected
 from chalicelib.tools.connectors.vendors import App, app_for

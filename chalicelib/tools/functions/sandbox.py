@@ -14,8 +14,8 @@ from pydantic import JsonValue, ValidationError
 from pydantic_core import to_json
 
 from chalicelib.platform.errors import Unavailable
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.functions import FunctionFields
-from chalicelib.resources.shape import Shape
 from chalicelib.tools.tool import ToolError
 
 AT_ONCE = 4
@@ -30,7 +30,7 @@ NEEDED_TO_START = ("LD_LIBRARY_PATH", "MONTY_BIN")
 """On Lambda, these say where Python's own library and Monty's program are."""
 
 
-class Ending(Shape):
+class Ending(CamelModel):
     result: JsonValue = None
     logs: str | None = None
     error: str | None = None

@@ -4,8 +4,8 @@ from collections.abc import Sequence, Set
 
 from pydantic import JsonValue
 
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.functions import FUNCTIONS, Function
-from chalicelib.resources.shape import JsonObject
 from chalicelib.tools.functions.sandbox import QUEUE_SECONDS, START_SECONDS, Sandbox, engine_for
 from chalicelib.tools.tool import Tool, ToolContext
 

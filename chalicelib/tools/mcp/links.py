@@ -9,9 +9,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from chalicelib.platform.errors import Conflict, Unavailable
+from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.mcp_servers import MCP_SERVERS
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import Shape, Time
 from chalicelib.tools.mcp.link import Link
 from chalicelib.tools.mcp.process import Launcher, no_processes
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from chalicelib.tools.mcp.endpoint import Endpoint
 
 
-class McpProcess(Shape):
+class McpProcess(CamelModel):
     id: str
     pid: int | None = None
     started_at: Time | None = None

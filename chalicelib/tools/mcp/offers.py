@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from chalicelib.resources.attachments import save_attachment
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 from chalicelib.tools.mcp.link import Link
 from chalicelib.tools.openapi import Operation
 from chalicelib.tools.tool import ToolContext, ToolError

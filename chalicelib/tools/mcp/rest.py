@@ -13,8 +13,8 @@ from chalicelib.knowledge.formats.media_types import essence
 from chalicelib.platform.egress import cause_of, check_url, egress
 from chalicelib.platform.errors import Unavailable
 from chalicelib.platform.ports import Platform
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.mcp_servers import McpFields
-from chalicelib.resources.shape import JsonObject
 from chalicelib.tools.mcp.endpoint import Endpoint
 from chalicelib.tools.mcp.offers import Offer, attach
 from chalicelib.tools.mcp.saving import origin

@@ -28,7 +28,7 @@ from pydantic import RootModel, ValidationError
 from chalicelib.platform.egress import MAX_BYTES, cause_of, egress
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.ports import Platform
-from chalicelib.resources.shape import JsonObject
+from chalicelib.resources.base import JsonObject
 from chalicelib.tools.mcp.endpoint import Endpoint
 from chalicelib.tools.mcp.process import LocalProcess
 

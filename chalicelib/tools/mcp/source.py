@@ -11,9 +11,9 @@ from pydantic import JsonValue
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.alerts import Alert, raise_alert
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.mcp_servers import MCP_SERVERS, StoredMcpServer
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import JsonObject
 from chalicelib.tools.mcp.endpoint import endpoint_of
 from chalicelib.tools.mcp.links import Links, load_sdk, switched_off
 from chalicelib.tools.mcp.names import SEPARATOR, prefix_of, tool_name

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chalicelib.knowledge.extraction import extract
+from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.formats import child
 from chalicelib.knowledge.formats.document import Request
 from chalicelib.knowledge.formats.media_types import OLE_START

@@ -12,9 +12,9 @@ from chalicelib.platform.ports import LOCAL
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.table import erase
 from chalicelib.providers.messages import ModelError
+from chalicelib.resources.base import new_id
 from chalicelib.resources.knowledge import BASES, KnowledgeBase, documents_of
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.shape import new_id
 from chalicelib.wiring import assemble
 from tests.support.knowledge import upload_of
 from tests.support.manual_queue import ManualQueue, drain

@@ -1,0 +1,121 @@
+"""A reply's tool calls as durable steps."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from chalicelib.platform.errors import SkerryError, StorageUnavailable
+from chalicelib.providers.messages import Message, ToolCall, ToolSpec
+from chalicelib.runs.agent import approvals, sub_agents
+from chalicelib.runs.agent.model_calls import call_step
+from chalicelib.runs.engine.ancestors import require_wanted
+from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.messages import shown_input
+from chalicelib.runs.engine.outcomes import Waiting
+from chalicelib.runs.engine.records import OpenCall, StoredRun
+from chalicelib.runs.engine.tool_results import Intent, ToolStep, close_call
+from chalicelib.runs.engine.worker import wake
+from chalicelib.tools import lifecycle
+from chalicelib.tools.long_results import READ_RESULT, any_shortened, as_text, shortened
+from chalicelib.tools.policy import Policy
+from chalicelib.tools.tool import Delegation, Tool
+
+AT_ONCE = 12
+"""Also keeps what parallel calls stage within one transaction."""
+
+OUTCOME_UNKNOWN = (
+    "The server was interrupted while this tool ran, so its outcome is unknown: it may or may not have taken effect. "
+    "It was not run again. Check before you repeat it."
+)
+
+Progress = ToolStep | StoredRun | None
+"""A call has its result, or waits for a child run, or waits for approval."""
+
+
+def specs_for(tools: Mapping[str, Tool], messages: Sequence[Message]) -> list[ToolSpec]:
+    """`read_result` is offered only once there is something to read."""
+    specs = [tool.spec for tool in tools.values()]
+    return [*specs, READ_RESULT.spec] if READ_RESULT.name not in tools and any_shortened(messages) else specs
+
+
+async def run_calls(
+    context: RunContext, model_step: str, calls: Sequence[ToolCall], tools: Mapping[str, Tool]
+) -> list[Message] | Waiting:
+    """Takes the calls that have no result yet as far as they go, in parallel. Gives the results once all have one."""
+    steps = {call_step(model_step, index): call for index, call in enumerate(calls)}
+    progress: dict[str, Progress] = {step: context.recall(step, ToolStep) for step in steps}
+    if unfinished := {step: call for step, call in steps.items() if progress[step] is None}:
+        progress |= await _advance_all(context, unfinished, {**tools, READ_RESULT.name: READ_RESULT})
+        waiting = await approvals.relay(context, [each for each in progress.values() if isinstance(each, StoredRun)])
+        if not all(isinstance(each, ToolStep) for each in progress.values()):
+            return waiting
+    return [done.message(call.id) for step, call in steps.items() if isinstance(done := progress[step], ToolStep)]
+
+
+async def _advance_all(
+    context: RunContext, calls: Mapping[str, ToolCall], tools: Mapping[str, Tool]
+) -> dict[str, Progress]:
+    await context.begin(max(tools[call.name].timeout_seconds if call.name in tools else 0 for call in calls.values()))
+    room, policy = asyncio.Semaphore(AT_ONCE), await Policy.of(context.scope)
+
+    async def advance(step: str, asked: ToolCall) -> Progress:
+        call = OpenCall(step=step, id=asked.id, name=asked.name)
+        async with room:
+            try:
+                progress = await _attempt(context, policy, tools, call, asked.arguments)
+            except StorageUnavailable:  # no fault of the call's: the next worker takes it up
+                raise
+            except SkerryError as error:
+                progress = ToolStep(error=str(error).encode(errors="replace").decode())
+            return await _finish(context, call, progress) if isinstance(progress, ToolStep) else progress
+
+    try:
+        with context.journal.insisting():
+            async with asyncio.TaskGroup() as group:
+                tasks = {step: group.create_task(advance(step, call)) for step, call in calls.items()}
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+    return {step: task.result() for step, task in tasks.items()}
+
+
+async def _attempt(
+    context: RunContext, policy: Policy, tools: Mapping[str, Tool], call: OpenCall, written: str
+) -> Progress:
+    if child := sub_agents.child_of(context, call):
+        return await sub_agents.follow(context, call, child)
+    started = f"{call.step}/intent" in context.steps
+    if started and not (call.name in tools and tools[call.name].repeatable):
+        return ToolStep(error=OUTCOME_UNKNOWN)
+    try:
+        tool, arguments = lifecycle.find_enabled(tools, call.name), lifecycle.read_arguments(written)
+        await lifecycle.admit(policy, tool, arguments)
+    except SkerryError:
+        if not started:
+            _announce(context, call, written)
+        raise
+    if not started:
+        if not await approvals.approved(context, policy, call, tool, arguments):
+            return None
+        _announce(context, call, written)
+        await context.journal.flush()
+    await require_wanted(context.scope, context.run)  # the waits for room and for the store may have been long
+    result = await lifecycle.execute(tool, context.tool_context, arguments)
+    if isinstance(result, Delegation):
+        return await sub_agents.follow(context, call, await sub_agents.start(context, call, result))
+    return ToolStep(result=result)
+
+
+def _announce(context: RunContext, call: OpenCall, written: str) -> None:
+    context.journal.record(f"{call.step}/intent", Intent())
+    context.journal.emit("TOOL_CALL_STARTED", toolCallId=call.id, name=call.name, input=shown_input(written))
+    if context.spec.reports_progress and context.run.parent_run_id:
+        wake(context.journal.staged, context.run.parent_run_id)
+
+
+async def _finish(context: RunContext, call: OpenCall, whole: ToolStep) -> ToolStep:
+    shown, kept = shortened(context.run.thread_id, call.id, whole.result if whole.error is None else whole.error)
+    done = ToolStep(result=shown) if whole.error is None else ToolStep(error=as_text(shown))
+    context.journal.staged.add(*kept)
+    approvals.withdraw(context, call)
+    close_call(context.journal, call, done)
+    await context.journal.flush()
+    return done

@@ -1,0 +1,1 @@
+"""The durable engine: accepting, leasing, stepping, parking and ending a run, whatever its program."""

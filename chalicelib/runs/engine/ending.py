@@ -1,0 +1,105 @@
+"""Ending a run: its last event, its thread's next run and all else that follows, in one transaction."""
+
+import time
+from functools import partial
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.table import Delete, Write, retry_while_storage_is_down
+from chalicelib.resources.base import now
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.threads import THREADS
+from chalicelib.runs.engine.index import get_run, stage_status
+from chalicelib.runs.engine.journal import Journal, Superseded
+from chalicelib.runs.engine.outcomes import Cancelled, Ending, Failed, Finished
+from chalicelib.runs.engine.records import RUN_JOB, RunResult, StoredRun, run_key
+from chalicelib.runs.engine.tool_results import ToolStep, close_call
+from chalicelib.runs.runtime import Runtime
+
+CALLS_CLOSED_AT_ONCE = 20
+
+
+def _ended_topic(run_id: str) -> str:
+    return f"ended#{run_id}"
+
+
+async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: Write) -> None:
+    run, scope = journal.run, journal.scope
+    while len(run.open_calls) > CALLS_CLOSED_AT_ONCE:
+        _close_open_calls(journal, ending)
+        await journal.flush()
+    for complete in runtime.before_ending:
+        await complete(scope, run)
+
+    async def consequences(batch: Batch) -> None:
+        batch.add(Delete(run_key(run.run_id, "lease")), *writes)
+        batch.signal(_ended_topic(run.run_id))
+        stage_status(batch, scope, run)
+        await _free_thread(batch, scope, run)
+        for hook in runtime.on_ending:
+            await hook(batch, scope, run)
+
+    await journal.commit(lambda: _write_ending(journal, ending), consequences)
+
+
+def _close_open_calls(journal: Journal, ending: Ending) -> None:
+    how = "was cancelled" if isinstance(ending, Cancelled) else "ended"
+    never_started = f"The run {how} while this call awaited approval, so it never started."
+    reason = f"The run {how} before this call finished. If it had started, it may have had an effect."
+    unapproved = {pending.tool_call_id for pending in journal.run.pending_approvals or ()}
+    for call in journal.run.open_calls[:CALLS_CLOSED_AT_ONCE]:
+        close_call(journal, call, ToolStep(error=never_started if call.id in unapproved else reason))
+
+
+def _write_ending(journal: Journal, ending: Ending) -> None:
+    _close_open_calls(journal, ending)
+    run = journal.run
+    run.phase, run.parked, run.pending_approvals, run.finished_at = None, None, None, now()
+    match ending:
+        case Finished():
+            run.status, run.content = "completed", ending.content
+            journal.emit(
+                "GENERATION_COMPLETE", **run.model_dump(include=set(RunResult.model_fields), exclude_none=True)
+            )
+        case Failed():
+            run.status, run.content, run.error, run.error_code = "error", ending.content, ending.message, ending.code
+            journal.emit("GENERATION_ERROR", error=run.error, code=run.error_code, usage=run.usage)
+        case Cancelled():
+            run.status, run.epoch = "cancelled", run.epoch + 1
+            journal.emit("GENERATION_CANCELLED", usage=run.usage)
+
+
+async def _free_thread(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    thread = await THREADS.find(scope, run.thread_id)
+    if thread is None or run.run_id not in thread.pending:
+        return
+    if thread.pending[0] == run.run_id and len(thread.pending) > 1:
+        batch.start(RUN_JOB, thread.pending[1])
+    thread.pending.remove(run.run_id)
+    thread.usage += run.usage
+    thread.last_used_model = run.model or thread.last_used_model
+    THREADS.stage(batch, scope, thread)
+
+
+async def cancel_run(runtime: Runtime, scope: Scope, run_id: str) -> StoredRun:
+    """Writes the ending itself, so it needs no worker to be alive. A finished run is left as it is."""
+    while (run := await get_run(scope, run_id)).status == "running":
+        journal = await Journal.open(scope.platform, run_id)
+        if journal and journal.run.status == "running":
+            # The worker is stopped, or on a slow disk its stream of commits could win every race with this one.
+            runtime.leases.revoke(run_id)
+            try:
+                await end_run(runtime, journal, Cancelled())
+            except Superseded:
+                await runtime.leases.withdraw(run_id)
+    runtime.leases.revoke(run_id)
+    return run
+
+
+async def wait_for_ending(scope: Scope, run_id: str, seconds: float) -> StoredRun:
+    """The run when it has ended, or as it stands when the time is up."""
+    platform, give_up_at = scope.platform, time.monotonic() + seconds
+    look = partial(retry_while_storage_is_down, partial(get_run, scope, run_id), platform.pace.lease_seconds)
+    with platform.signals.listen(_ended_topic(run_id), platform.pace.poll_seconds) as listener:
+        while (run := await look()).status == "running" and time.monotonic() < give_up_at:
+            await listener.wait()
+    return run

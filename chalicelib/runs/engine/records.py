@@ -1,0 +1,140 @@
+"""A run as it is stored, and where its items are.
+
+Everything of one run shares a partition: its record, brief, lease and inbox, and an item for each step and event.
+"""
+
+from typing import Any, Literal
+
+from pydantic import Field, JsonValue
+
+from chalicelib.platform.table import Key, Table
+from chalicelib.resources.agents import Agent
+from chalicelib.resources.assistant_results import AssistantResult
+from chalicelib.resources.base import CamelModel, JsonObject, Time
+from chalicelib.resources.server_settings import ModelName
+from chalicelib.resources.usage import Usage
+from chalicelib.resources.workflows import Graph, WorkflowResult
+from chalicelib.tools.tool import RiskTier
+
+RUN_JOB = "run"
+
+Status = Literal["running", "completed", "error", "cancelled"]
+Phase = Literal["queued", "working", "awaiting_approval"]
+
+
+class RunInput(CamelModel):
+    message: str = Field(min_length=1)
+    attachments: list[str] | None = Field(None, max_length=50)
+    variables: JsonObject | None = None
+    tab_context: str | None = None
+    message_id: str | None = Field(None, min_length=1, max_length=500)
+
+
+class RunSpec(CamelModel):
+    """What a run was asked to do. It holds the agent as it was then, so no later edit or deletion affects it."""
+
+    program: str = "agent"
+    agent: Agent | None = None
+    input: RunInput
+    model: ModelName | None = None
+    output_schema: JsonObject | None = None
+    callback_url: str | None = None
+    trigger_id: str | None = None
+    approved_tools: list[str] | None = None
+    """It may use these without asking."""
+    visitor_id: str | None = None
+    graph: Graph | None = None
+    parent_run_id: str | None = None
+    depth: int = 0
+    """How many runs are above it."""
+    reports_progress: bool = False
+    """It wakes its parent whenever it calls tools."""
+    synchronous: bool = False
+    """Its caller waits for the ending, so the first delta is not worth a transaction of its own."""
+
+    @classmethod
+    def for_agent(cls, agent: Agent, given: RunInput, **fields: Any) -> "RunSpec":
+        return cls(program=agent.program, agent=agent, input=given, **fields)
+
+
+class RunResult(AssistantResult, WorkflowResult):
+    """What a run has to show: in its record, its last event and a sync reply."""
+
+    content: str | None = None
+    output: JsonValue = Field(None, description="The answer as a value that fits the run's outputSchema.")
+    usage: Usage = Field(default_factory=Usage)
+
+
+class PendingApproval(CamelModel):
+    tool_call_id: str
+    name: str
+    input: JsonObject
+    risk_tier: RiskTier
+    risk_explanation: str | None = None
+    expires_at: Time
+    child_run_id: str | None = Field(None, description="Set when it is a run below this one that asks.")
+
+
+class Run(RunResult):
+    run_id: str
+    thread_id: str
+    agent_id: str | None = None
+    trigger_id: str | None = None
+    parent_run_id: str | None = None
+    status: Status = "running"
+    phase: Phase | None = None
+    pending_approvals: list[PendingApproval] | None = None
+    model: str | None = None
+    created_at: Time
+    finished_at: Time | None = None
+    error: str | None = None
+    error_code: str | None = None
+
+
+class OpenCall(CamelModel):
+    """A tool call that is in the thread's history and has no result there yet."""
+
+    step: str
+    id: str
+    name: str
+
+
+class Parked(CamelModel):
+    inbox: str
+    """The inbox's version that the run had seen. Any other means that there is news."""
+    until: float | None = None
+
+
+class StoredRun(Run):
+    profile_id: str
+    turn: int
+    idempotency_keys: list[str] = Field(default_factory=list)
+    has_children: bool = False
+    sub_agents: int = 0
+    has_callback: bool = False
+    epoch: int = 0
+    stalls: int = 0
+    """Takeovers since a step was last stored."""
+    seq: int = 0
+    messages: int = 0
+    first_open_delta: int | None = None
+    """The seq of the first delta of the model call under way."""
+    open_calls: list[OpenCall] = Field(default_factory=list)
+    parked: Parked | None = None
+
+
+def run_partition(run_id: str) -> str:
+    return f"run#{run_id}"
+
+
+def run_key(run_id: str, name: str = "run") -> Key:
+    return Key(run_partition(run_id), name)
+
+
+def inbox_key(run_id: str) -> Key:
+    return run_key(run_id, "inbox")
+
+
+async def find_spec(table: Table, run_id: str) -> RunSpec | None:
+    item = await table.get(run_key(run_id, "brief"))
+    return RunSpec.model_validate_json(item.value) if item else None

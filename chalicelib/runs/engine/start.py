@@ -1,0 +1,144 @@
+"""Accepting a run. Once the transaction here commits, the run will reach an ending."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.errors import Conflict, Invalid, RateLimited, TooLarge
+from chalicelib.platform.table import ABSENT, Key, Put, until_settled
+from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
+from chalicelib.runs.engine.index import get_run, stage_status, thread_run_key
+from chalicelib.runs.engine.records import RUN_JOB, RunInput, RunSpec, StoredRun, run_key
+
+MESSAGE_BYTES = 2**20
+PENDING_PER_THREAD = 500
+TITLE_LENGTH = 60
+
+
+class Receipt(CamelModel):
+    run_id: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    """Makes retries of one request give one run."""
+
+    keys: Sequence[str] = ()
+    request: JsonObject | None = None
+    """What must be the same in a retry."""
+
+    @property
+    def hashed_keys(self) -> list[str]:
+        return [_digest(key) for key in self.keys]
+
+    @property
+    def fingerprint(self) -> str:
+        return _digest(json.dumps(self.request, sort_keys=True))
+
+    async def earlier_run(self, scope: Scope) -> StoredRun | None:
+        for hashed in self.hashed_keys:
+            if item := await scope.table.get(receipt_key(scope, hashed)):
+                receipt = Receipt.model_validate_json(item.value)
+                if receipt.fingerprint != self.fingerprint:
+                    raise Conflict(
+                        f"This messageId or Idempotency-Key was used for a different request, run {receipt.run_id}.",
+                        code="idempotency_conflict",
+                    )
+                return await get_run(scope, receipt.run_id)
+        return None
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def receipt_key(scope: Scope, hashed_key: str) -> Key:
+    return Key(scope.partition(f"receipt#{hashed_key}"), "receipt")
+
+
+async def receipts_of(scope: Scope, run: StoredRun) -> list[Key]:
+    """Those that still name this run. An erasure that was cut short may have freed a key for another."""
+    items = [await scope.table.get(receipt_key(scope, hashed)) for hashed in run.idempotency_keys]
+    return [item.key for item in items if item and Receipt.model_validate_json(item.value).run_id == run.run_id]
+
+
+def check_input(given: RunInput) -> None:
+    for path, text in (("input.message", given.message), ("input.tabContext", given.tab_context or "")):
+        if len(text.encode()) > MESSAGE_BYTES:
+            raise TooLarge(f"{path} is larger than the limit of 1 MB.")
+    if given.message.isspace():
+        raise Invalid.field("input.message", "the message is blank")
+
+
+def new_thread(spec: RunSpec) -> StoredThread:
+    return StoredThread(
+        id=new_id("thr"),
+        mode_id=spec.agent.id if spec.agent else "general",
+        scheduled_task_id=spec.trigger_id,
+        visitor_id=spec.visitor_id,
+    )
+
+
+async def submit(
+    scope: Scope, spec: RunSpec, thread_id: str | None = None, idempotency: Idempotency | None = None
+) -> StoredRun:
+    check_input(spec.input)
+
+    async def attempt() -> StoredRun:
+        if idempotency and (earlier := await idempotency.earlier_run(scope)):
+            return earlier
+        thread = await THREADS.get(scope, thread_id) if thread_id is not None else new_thread(spec)
+        batch = scope.batch()
+        run = stage_run(batch, scope, spec, thread, idempotency)
+        await batch.commit()
+        return run
+
+    return await until_settled(attempt)
+
+
+def stage_run(
+    batch: Batch, scope: Scope, spec: RunSpec, thread: StoredThread, idempotency: Idempotency | None = None
+) -> StoredRun:
+    """Adds a run to a transaction, last in the order of a thread that was just read or is new."""
+    if len(thread.pending) >= PENDING_PER_THREAD:
+        raise RateLimited(f"This thread already has {PENDING_PER_THREAD} runs waiting, the limit.", retry_after=5)
+    accepted_at = now()
+    run = StoredRun(
+        run_id=new_id("run", accepted_at),
+        thread_id=thread.id,
+        agent_id=spec.agent.id if spec.agent else None,
+        model=spec.model or (spec.agent.default_settings.model if spec.agent else None),
+        trigger_id=spec.trigger_id,
+        parent_run_id=spec.parent_run_id,
+        has_callback=spec.callback_url is not None,
+        phase="queued",
+        created_at=accepted_at,
+        profile_id=scope.profile_id,
+        turn=thread.turns,
+        idempotency_keys=idempotency.hashed_keys if idempotency else [],
+    )
+    if idempotency and idempotency.keys:
+        receipt = Receipt(run_id=run.run_id, fingerprint=idempotency.fingerprint).encode()
+        batch.add(*(Put(receipt_key(scope, hashed), receipt, ABSENT) for hashed in run.idempotency_keys))
+    batch.add(
+        Put(run_key(run.run_id), run.encode(), ABSENT),
+        Put(run_key(run.run_id, "brief"), spec.encode()),
+        Put(thread_run_key(thread.id, run.run_id), b"{}"),
+    )
+    if not thread.pending:  # otherwise the ending of the run before it starts it
+        batch.start(RUN_JOB, run.run_id)
+    title = title_of(spec.input.message) if thread.title == UNTITLED and not thread.turns else thread.title
+    queued = {"title": title, "turns": thread.turns + 1, "pending": [*thread.pending, run.run_id]}
+    THREADS.stage(batch, scope, thread.model_copy(update=queued))
+    stage_status(batch, scope, run)
+    return run
+
+
+def title_of(message: str) -> str:
+    words = " ".join(message.lstrip()[: 4 * TITLE_LENGTH].split())
+    return words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…"

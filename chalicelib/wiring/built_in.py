@@ -1,0 +1,129 @@
+"""Every program, job, hook and tool that ships with Skerry. They go through the same `plug_in` as an operator's own."""
+
+from functools import partial
+
+from chalicelib.assistant.cases import DRIFT_JOB
+from chalicelib.assistant.drift import replay_nightly
+from chalicelib.assistant.embeddings import ExampleRouter
+from chalicelib.assistant.flows import run_assistant
+from chalicelib.assistant.handover import HANDOVER, alert_if_undelivered, run_handover
+from chalicelib.assistant.report import erase_observations
+from chalicelib.automation.chat.conversations import post_answer
+from chalicelib.automation.chat.receiving import NAME_CHANNEL_JOB, name_channel
+from chalicelib.automation.cut_short import require_no_late_result, show_results_so_far
+from chalicelib.automation.firing import alert_on_failure
+from chalicelib.automation.scheduler import fire_due
+from chalicelib.automation.skills import USE_SKILL, offer_skills
+from chalicelib.automation.trigger_backlog import BACKLOG_JOB, resume_backlog
+from chalicelib.automation.workflow import WORKFLOW, report_to_workflow, run_workflow
+from chalicelib.knowledge.documents import DISCARD_JOB
+from chalicelib.knowledge.index.state import INDEX_JOB
+from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload
+from chalicelib.runs.agent.attachments import offer_reading
+from chalicelib.runs.agent.loop import run_agent
+from chalicelib.runs.callbacks import stage_callback
+from chalicelib.runs.engine.children import CANCEL_CHILDREN_JOB, cancel_children, erase_children, tell_family
+from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.erasure import ERASE_JOB, finish_erasing
+from chalicelib.runs.engine.records import RUN_JOB
+from chalicelib.runs.engine.worker import work_on_run
+from chalicelib.runs.outbox import POST_JOB, deliver_post
+from chalicelib.runs.runtime import AgentExtra, Delivery, Runtime
+from chalicelib.tools.builtin.attachments import IMAGE_ANALYSIS, READ_ATTACHMENT
+from chalicelib.tools.builtin.calculator import CALCULATOR
+from chalicelib.tools.builtin.clock import DATETIME
+from chalicelib.tools.builtin.knowledge import knowledge_tools
+from chalicelib.tools.builtin.search import SEARCH, has_search_service
+from chalicelib.tools.builtin.send_email import SEND_EMAIL
+from chalicelib.tools.builtin.slate import SLATE
+from chalicelib.tools.builtin.sub_agent import SUB_AGENT
+from chalicelib.tools.builtin.web import WEB_BROWSING
+from chalicelib.tools.catalogs.kept import DROP_REPLY_JOB, drop_reply
+from chalicelib.tools.catalogs.tools import catalog_tools
+from chalicelib.tools.connectors.calendar import CALENDAR
+from chalicelib.tools.connectors.gmail import GMAIL
+from chalicelib.tools.functions.source import function_tools
+from chalicelib.tools.long_results import READ_RESULT
+from chalicelib.tools.mcp.source import McpTools
+from chalicelib.wiring.knowledge import WATCH_JOB, discard, index_base, offer_knowledge
+
+
+def plug_in(runtime: Runtime) -> None:
+    runtime.programs |= {
+        "agent": run_agent,
+        "assistant": partial(run_assistant, ExampleRouter(runtime.knowledge.embedder)),
+        HANDOVER: run_handover,
+        WORKFLOW: run_workflow,
+    }
+    _add_jobs(runtime)
+    _add_hooks(runtime)
+    _add_tools(runtime)
+
+
+def _add_jobs(runtime: Runtime) -> None:
+    runtime.jobs |= {
+        RUN_JOB: work_on_run,
+        CANCEL_CHILDREN_JOB: cancel_children,
+        ERASE_JOB: finish_erasing,
+        POST_JOB: deliver_post,
+        TIDY_JOB: _tidy,
+        EXPIRE_UPLOAD_JOB: _expire_upload,
+        INDEX_JOB: index_base,
+        WATCH_JOB: index_base,
+        DISCARD_JOB: discard,
+        DRIFT_JOB: replay_nightly,
+        DROP_REPLY_JOB: _drop_reply,
+        NAME_CHANNEL_JOB: name_channel,
+        BACKLOG_JOB: resume_backlog,
+    }
+    runtime.on_tick.append(fire_due)
+
+
+def _add_hooks(runtime: Runtime) -> None:
+    runtime.before_ending.append(show_results_so_far)
+    runtime.on_ending += [
+        alert_if_undelivered,
+        require_no_late_result,
+        report_to_workflow,
+        alert_on_failure,
+        post_answer,
+        stage_callback,
+        tell_family,
+    ]
+    runtime.on_erasure += [erase_observations, erase_attachments, partial(erase_children, runtime)]
+    runtime.prompt_notes += [offer_reading, offer_skills, offer_knowledge]
+    if has_search_service(runtime.platform):
+        runtime.prompt_notes.append(_offer_search)
+
+
+def _add_tools(runtime: Runtime) -> None:
+    """Models and clients are given the tools in this order."""
+    for tool in (
+        *catalog_tools(),
+        *(READ_ATTACHMENT, IMAGE_ANALYSIS, USE_SKILL),
+        *knowledge_tools(runtime.knowledge),
+        *(WEB_BROWSING, SEARCH, SEND_EMAIL, GMAIL, CALENDAR),
+        *(CALCULATOR, DATETIME, SLATE, SUB_AGENT, READ_RESULT),
+    ):
+        runtime.tools.add(tool)
+    runtime.tools.add_source(McpTools(runtime.mcp))
+    runtime.tools.add_source(partial(function_tools, runtime.sandbox))
+    runtime.on_close.push_async_callback(runtime.mcp.aclose)
+
+
+async def _offer_search(context: RunContext) -> AgentExtra | None:
+    return AgentExtra(tools=(SEARCH.name,)) if context.run.agent_id == "general" else None
+
+
+async def _tidy(runtime: Runtime, delivery: Delivery) -> None:
+    await tidy(*Scope.of_subject(runtime.platform, delivery.job.subject))
+
+
+async def _expire_upload(runtime: Runtime, delivery: Delivery) -> None:
+    await discard_upload(*Scope.of_subject(runtime.platform, delivery.job.subject))
+
+
+async def _drop_reply(runtime: Runtime, delivery: Delivery) -> None:
+    await drop_reply(runtime.platform, delivery.job.subject)
