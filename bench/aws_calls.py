@@ -12,16 +12,16 @@ from typing import Any
 from unittest.mock import patch
 
 from botocore.client import BaseClient
+from skerry.local.backends import open_backend
+from skerry.local.invoke import invoke
+from skerry.local.lambda_events import tick_event
 
-from app import app
 from chalicelib.platform.ports import LAMBDA
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.signals import Signals
 from chalicelib.resources.base import now
 from chalicelib.wiring import assemble
-from local.backends import open_backend
-from local.invoke import invoke
-from local.lambda_events import tick_event
+from skerry.app import app
 from tests.support.manual_queue import ManualQueue, drain
 from tests.support.vendors import ModelServer, Say
 

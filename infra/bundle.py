@@ -7,9 +7,12 @@ import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import chalicelib
+import skerry
 from chalicelib.platform.errors import Invalid, TooLarge
-from infra import libraries
-from infra.libraries import ROOT
+
+from . import libraries
+from .libraries import ROOT
 
 LIMIT_BYTES = 240 * 2**20
 """Lambda unpacks 250 MB, layers included. The rest is for the Web Adapter's."""
@@ -19,13 +22,13 @@ STREAMING_HANDLER = "run.sh"
 STREAMING_SCRIPT = """#!/bin/sh
 cd "$LAMBDA_TASK_ROOT"
 export PYTHONPATH="$LAMBDA_TASK_ROOT:$LAMBDA_RUNTIME_DIR"
-exec python3 -c 'from app import app; from chalicelib.api.web_adapter import serve; serve(app)'
+exec python3 -c 'from skerry.app import app; from chalicelib.api.web_adapter import serve; serve(app)'
 """
 
 
 def build_bundle(out: Path, plugins: Iterable[str], say: Callable[[str], None]) -> Path:
     """The same input gives the same bytes. The libraries are kept in `out` for the next time."""
-    sources = [ROOT / "app.py", ROOT / "chalicelib", *map(_plugin_source, plugins)]
+    sources = [Path(chalicelib.__file__).parent, *map(_plugin_source, plugins)]
     if (python := libraries.find_python()) is None:
         say(f"No Python {libraries.PYTHON} is installed, so nothing is compiled ahead and cold starts are slower.")
     kept, bundle = out / f"libraries-{libraries.fingerprint(python)}.zip", out / "bundle.zip"
@@ -62,7 +65,9 @@ def _plugin_source(module: str) -> Path:
 
 
 def _gather(sources: Iterable[Path], folder: Path) -> None:
-    folder.mkdir()
+    (folder / "skerry").mkdir(parents=True)
+    for source in (Path(skerry.__file__), ROOT / "app.py"):
+        shutil.copy(source, folder / "skerry")
     for source in sources:
         if source.is_dir():
             ignored = shutil.ignore_patterns("__pycache__", ".*")

@@ -1,7 +1,8 @@
 """The stack that holds data. It is apart from the functions, so that destroying and redeploying those loses nothing."""
 
 from chalicelib.platform.aws.schema import TABLE_PROPERTIES, TIME_TO_LIVE
-from infra.cloudformation import Json, policy, ref, resource, sub
+
+from .cloudformation import Json, policy, ref, resource, sub
 
 KEPT = {"DeletionPolicy": "RetainExceptOnCreate", "UpdateReplacePolicy": "Retain"}
 BLOCKS = ("BlockPublicAcls", "BlockPublicPolicy", "IgnorePublicAcls", "RestrictPublicBuckets")

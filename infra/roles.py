@@ -1,6 +1,6 @@
 """What each function may do."""
 
-from infra.cloudformation import Json, arn, policy, ref, resource, sub
+from .cloudformation import Json, arn, policy, ref, resource, sub
 
 IN_ACCOUNT = "${AWS::Region}:${AWS::AccountId}"
 

@@ -14,11 +14,12 @@ from pydantic import SecretStr
 
 from chalicelib.platform.aws.stage_secret import StageSecret
 from chalicelib.platform.errors import Invalid, NotFound, SkerryError
-from infra.bundle import build_bundle
-from infra.data_template import data_template
-from infra.stack import Stack
-from infra.template import template
-from infra.variables import plugins_in
+
+from .bundle import build_bundle
+from .data_template import data_template
+from .stack import Stack
+from .template import template
+from .variables import plugins_in
 
 Say = Callable[[str], None]
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from chalicelib.api.routing import Route
-from infra.cloudformation import Json, sub
+
+from .cloudformation import Json, sub
 
 ANY_METHOD = "x-amazon-apigateway-any-method"
 METHODS = ("delete", "get", "head", "options", "patch", "post", "put")

@@ -5,12 +5,13 @@ from chalice.deploy import models
 from chalice.deploy.appgraph import ApplicationGraphBuilder, DependencyBuilder
 from chalice.package import PackageOptions, SAMTemplateGenerator, TemplateDeepMerger
 
-from app import app
-from infra.bundle import STREAMING_HANDLER
-from infra.cloudformation import Json, arn, ref, resource, sub
-from infra.libraries import PYTHON
-from infra.roles import role_for
-from infra.swagger import swagger
+from skerry.app import app
+
+from .bundle import STREAMING_HANDLER
+from .cloudformation import Json, arn, ref, resource, sub
+from .libraries import PYTHON
+from .roles import role_for
+from .swagger import swagger
 
 PARAMETERS = ("Table", "Bucket", "CodeBucket", "CodeKey", "Secret", "SecretVersion")
 API_STAGE = "api"
@@ -43,6 +44,9 @@ def template() -> Json:
     delivery["Properties"]["Queue"] = arn("Queue")
     for name in SIZES:
         resources[name]["Properties"].pop("Tags", None)
+    for name in SIZES.keys() - {"Streaming"}:
+        # Chalice says `app.worker`, but in the bundle the name `app` is left to plug-ins.
+        resources[name]["Properties"]["Handler"] = f"skerry.{resources[name]['Properties']['Handler']}"
     return merged
 
 

@@ -10,12 +10,13 @@ from chalicelib.platform.format import ensure_format
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.spill import SpillingTable
-from local.secrets import load_secrets
-from local.storage.blobs import FileBlobs
-from local.storage.files import prepare_data_folder
-from local.storage.queue import MemoryQueue
-from local.storage.stores import Stores
-from local.storage.table import SqliteTable
+
+from .secrets import load_secrets
+from .storage.blobs import FileBlobs
+from .storage.files import prepare_data_folder
+from .storage.queue import MemoryQueue
+from .storage.stores import Stores
+from .storage.table import SqliteTable
 
 BackendName = Literal["embedded", "moto", "localstack"]
 
@@ -48,11 +49,11 @@ def open_stores(name: BackendName, data_dir: Path, settings: Settings) -> Abstra
         case "embedded":
             return _embedded_stores(data_dir.resolve())
         case "moto":
-            from local.aws.moto import moto_stores
+            from .aws.moto import moto_stores
 
             return moto_stores()
         case "localstack":
-            from local.aws.localstack import localstack_stores
+            from .aws.localstack import localstack_stores
 
             return localstack_stores(settings)
 

@@ -15,7 +15,8 @@ from chalicelib.resources.base import now
 from chalicelib.runs.runtime import Runtime
 from chalicelib.workers.queue import handle_messages
 from chalicelib.workers.tick import handle_tick
-from local.lambda_events import sqs_event, tick_event
+
+from .lambda_events import sqs_event, tick_event
 
 log = logging.getLogger(__name__)
 

@@ -18,10 +18,11 @@ from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID
 from chalicelib.runs.engine.ending import cancel_run
 from chalicelib.runs.engine.index import RunQuery, list_runs
 from chalicelib.wiring import assemble
-from local.backends import BLOBS_FOLDER, DATABASE_FILE, open_backend
-from local.secrets import SECRETS_FILE
-from local.storage.database import LOCK_SECONDS, connect
-from local.storage.files import sync_folder
+
+from .backends import BLOBS_FOLDER, DATABASE_FILE, open_backend
+from .secrets import SECRETS_FILE
+from .storage.database import LOCK_SECONDS, connect
+from .storage.files import sync_folder
 
 
 def back_up(data_dir: Path, target: Path) -> None:

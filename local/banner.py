@@ -5,8 +5,9 @@ import shlex
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.runs.runtime import Runtime
-from local.backends import Backend
-from local.builtin import BuiltinModel
+
+from .backends import Backend
+from .builtin import BuiltinModel
 
 FIRST_RUN = {"agentId": "general", "mode": "stream", "input": {"message": "What is the capital of France?"}}
 

@@ -19,9 +19,10 @@ from chalicelib.resources.server_settings import read_settings
 from chalicelib.tools.builtin.search import SearchSettings, has_search_service
 from chalicelib.tools.connectors.vendors import VENDORS, app_for, is_registered
 from chalicelib.tools.mail import MailSettings
-from local.backends import DATABASE_FILE
-from local.emulator import Installation, open_installation
-from local.storage.database import LOCK_SECONDS, connect
+
+from .backends import DATABASE_FILE
+from .emulator import Installation, open_installation
+from .storage.database import LOCK_SECONDS, connect
 
 LOW_DISK_BYTES = 200 * 2**20
 

@@ -13,18 +13,19 @@ from typing import NamedTuple
 
 import uvicorn
 
-from app import app
 from chalicelib.api.gateway import UVICORN_OPTIONS, Gateway
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
 from chalicelib.runs.runtime import Runtime
 from chalicelib.wiring import assemble
-from local.backends import Backend, BackendName, open_backend
-from local.background import background
-from local.banner import announce, say
-from local.builtin import BuiltinModel
-from local.builtin.embeddings import BuiltinEmbedder
-from local.mcp_processes import launch
+from skerry.app import app
+
+from .backends import Backend, BackendName, open_backend
+from .background import background
+from .banner import announce, say
+from .builtin import BuiltinModel
+from .builtin.embeddings import BuiltinEmbedder
+from .mcp_processes import launch
 
 
 class Installation(NamedTuple):

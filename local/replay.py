@@ -12,7 +12,8 @@ from chalicelib.resources.base import invalid_input
 from chalicelib.runs.recordings.recording import Recording
 from chalicelib.runs.recordings.replay import replay
 from chalicelib.wiring import assemble
-from local.backends import open_backend
+
+from .backends import open_backend
 
 
 async def replay_file(raw: bytes) -> Recording:

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.secrets import Secrets
 from chalicelib.platform.settings import Settings
-from local.storage.files import prepare_data_folder, staged
+
+from .storage.files import prepare_data_folder, staged
 
 SECRETS_FILE: Final = "secrets.json"
 

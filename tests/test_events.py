@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from skerry.local.invoke import filled, invoke
+from skerry.local.replay import replay_file
 
-from app import app
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.table import Put
@@ -19,8 +20,7 @@ from chalicelib.runs.engine.journal import Journal
 from chalicelib.runs.engine.records import run_key
 from chalicelib.runs.engine.worker import _claim
 from chalicelib.wiring import assemble
-from local.invoke import filled, invoke
-from local.replay import replay_file
+from skerry.app import app
 from tests.support.manual_queue import ManualQueue, drain
 from tests.support.receiver import Receiver, Reply
 from tests.support.vendors import ModelServer, Say

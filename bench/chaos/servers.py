@@ -10,7 +10,7 @@ import socket
 import sys
 from pathlib import Path
 
-from local.cli import main
+from skerry.local.cli import main
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["bench.chaos.preload"])

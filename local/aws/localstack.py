@@ -12,8 +12,9 @@ from localstack_client.config import get_service_endpoint
 from chalicelib.platform.aws.service import Connect, ServiceName
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.settings import Settings
-from local.aws.provision import emulator_config, emulator_session, provisioned_stores
-from local.storage.stores import Stores
+
+from ..storage.stores import Stores
+from .provision import emulator_config, emulator_session, provisioned_stores
 
 RESOURCE_NAME: Final = "skerry"
 

@@ -24,8 +24,9 @@ from moto.s3.models import s3_backends
 from chalicelib.platform.aws.schema import PARTITION, SORT
 from chalicelib.platform.aws.service import ServiceName
 from chalicelib.platform.errors import StorageUnavailable
-from local.aws.provision import REGION, emulator_config, emulator_session, provisioned_stores
-from local.storage.stores import Stores
+
+from ..storage.stores import Stores
+from .provision import REGION, emulator_config, emulator_session, provisioned_stores
 
 NOTE: Final = "Data is kept in memory by moto, and is lost on exit"
 

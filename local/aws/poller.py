@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Final
 
 from chalicelib.platform.aws.service import Connect, Service
 from chalicelib.platform.errors import StorageUnavailable
-from local.storage.queue import MemoryQueue
+
+from ..storage.queue import MemoryQueue
 
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient

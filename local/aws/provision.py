@@ -16,8 +16,9 @@ from chalicelib.platform.aws.queue import SqsQueue
 from chalicelib.platform.aws.schema import TABLE_PROPERTIES, TIME_TO_LIVE
 from chalicelib.platform.aws.service import Connect, client_config
 from chalicelib.platform.aws.table import DynamoTable
-from local.aws.poller import Poller
-from local.storage.stores import Stores
+
+from ..storage.stores import Stores
+from .poller import Poller
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient

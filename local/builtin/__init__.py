@@ -1,5 +1,5 @@
 """The built-in model: llama.cpp's server in a child process, for a machine with no provider configured."""
 
-from local.builtin.model import BuiltinModel
+from .model import BuiltinModel
 
 __all__ = ["BuiltinModel"]

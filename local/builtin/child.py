@@ -10,8 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from chalicelib.providers.messages import ModelError
-from local.builtin.choices import VARIABLE, Cache, Choice, choices
-from local.builtin.reports import Failed, Notice, Ready, Report, Trying
+
+from .choices import VARIABLE, Cache, Choice, choices
+from .reports import Failed, Notice, Ready, Report, Trying
 
 TIDY_SECONDS = 1.5
 HUB_SECONDS = 10.0
@@ -50,7 +51,7 @@ def _serve(send: Callable[[Report], None]) -> None:
     choice, path = _obtain(send)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # nothing is left to tidy, and unwinding would wait for llama.cpp
 
-    from local.builtin.llama import serving
+    from .llama import serving
 
     with serving(choice, path) as endpoint:
         send(Ready(endpoint=endpoint))
@@ -72,7 +73,7 @@ def _obtain(send: Callable[[Report], None]) -> tuple[Choice, Path]:
         if choice.repo is None:
             raise ModelError(f"{VARIABLE} names the file {choice.file}, which does not exist.")
 
-        from local.builtin.fetch import fetch
+        from .fetch import fetch
 
         try:
             return choice, fetch(choice, cache, patience, lambda text: send(Notice(text=text)))

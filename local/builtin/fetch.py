@@ -13,7 +13,8 @@ from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils.tqdm import tqdm
 
 from chalicelib.providers.messages import ModelError
-from local.builtin.choices import Cache, Choice
+
+from .choices import Cache, Choice
 
 LOGGED_BAR_SECONDS = 5
 
@@ -34,7 +35,7 @@ def fetch(choice: Choice, cache: Cache, patience: float, say: Callable[[str], No
         if not choice.needs_conversion:
             return weights
 
-        from local.builtin.convert import DESCRIPTIONS, convert
+        from .convert import DESCRIPTIONS, convert
 
         for file in DESCRIPTIONS:
             download(file, partial(tqdm, disable=True))

@@ -13,7 +13,8 @@ import xllamacpp
 
 from chalicelib.providers.local_model import LocalEndpoint
 from chalicelib.providers.messages import ModelError
-from local.builtin.choices import VARIABLE, Choice
+
+from .choices import VARIABLE, Choice
 
 MAX_ANSWER_TOKENS = 2048
 ERRORS_ONLY = 1

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from chalicelib.platform.settings import Settings
 from chalicelib.providers.local_model import LocalEndpoint
 from chalicelib.providers.messages import ModelError
-from local.builtin.choices import SMALL, VARIABLE, Cache, Choice, choices
-from local.builtin.process import ModelProcess
+
+from .choices import SMALL, VARIABLE, Cache, Choice, choices
+from .process import ModelProcess
 
 BETTER = (
     "For better answers set a provider's key (such as ANTHROPIC_API_KEY or OPENAI_API_KEY), "

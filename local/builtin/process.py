@@ -13,8 +13,9 @@ from pydantic import ValidationError
 
 from chalicelib.providers.local_model import LocalEndpoint
 from chalicelib.providers.messages import ModelError
-from local.builtin.choices import VARIABLE
-from local.builtin.reports import Failed, Notice, Ready, Trying, report_reader
+
+from .choices import VARIABLE
+from .reports import Failed, Notice, Ready, Trying, report_reader
 
 STOP_SECONDS = 2.0
 
@@ -52,7 +53,7 @@ class ModelProcess:
         # The child ends when its stdin closes, which the system does for us even after kill -9.
         # In a session of its own, it does not hear the terminal's Ctrl-C.
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", "local.builtin.child"],
+            [sys.executable, "-P", "-m", "skerry.local.builtin.child"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=child_environment(environ),

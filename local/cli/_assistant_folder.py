@@ -9,7 +9,8 @@ from pydantic import JsonValue
 from chalicelib.platform.errors import Invalid, SkerryError
 from chalicelib.resources.agents import AgentFields, NewAgent
 from chalicelib.resources.base import parse_input
-from local.cli._importing import import_files
+
+from ._importing import import_files
 
 
 def load_folder(api: httpx2.Client, folder: Path) -> str:

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chalicelib.platform.errors import SkerryError
-from local.cli._options import read_environment
+
+from ._options import read_environment
 
 if TYPE_CHECKING:
     import httpx2
 
 
 def api_token(data_dir: Path) -> str:
-    from local.secrets import stored_secrets
+    from ..secrets import stored_secrets
 
     if token := read_environment().api_token:
         return token.get_secret_value()

@@ -15,7 +15,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from chalicelib.platform.errors import RateLimited, SkerryError
 from chalicelib.resources.knowledge import Document, KnowledgeBase
-from local.cli._files import INLINE_BYTES, SLOW_REPLY_SECONDS, file_source
+
+from ._files import INLINE_BYTES, SLOW_REPLY_SECONDS, file_source
 
 T = TypeVar("T")
 Upload = dict[str, str]

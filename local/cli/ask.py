@@ -12,9 +12,10 @@ from urllib.parse import quote
 import typer
 
 from chalicelib.platform.errors import SkerryError
-from local.cli._client import connect
-from local.cli._files import SLOW_REPLY_SECONDS, file_source
-from local.cli._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
+
+from ._client import connect
+from ._files import SLOW_REPLY_SECONDS, file_source
+from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
 if TYPE_CHECKING:
     import httpx2

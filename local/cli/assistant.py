@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from local.cli._client import connect
-from local.cli._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
+from ._client import connect
+from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
 
 def load(
@@ -15,7 +15,7 @@ def load(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Create or replace the assistant in a folder, with a knowledge base of the files in its knowledge/."""
-    from local.cli._assistant_folder import load_folder
+    from ._assistant_folder import load_folder
 
     with connect(url, data_dir) as api:
         agent_id = load_folder(api, folder)

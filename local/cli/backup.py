@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from local.cli._options import DEFAULT_DATA_DIR, DataDir, read_environment
+from ._options import DEFAULT_DATA_DIR, DataDir, read_environment
 
 
 def backup(
@@ -14,7 +14,7 @@ def backup(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Copy a local data folder into one file. Its server may be running."""
-    from local.backup import back_up
+    from ..backup import back_up
 
     file = file or Path(time.strftime("skerry-%Y%m%d-%H%M%S.zip"))
     back_up(data_dir, file)
@@ -25,7 +25,7 @@ def restore(
     file: Annotated[Path, typer.Argument(help="A file from `skerry backup`.")], data_dir: DataDir = DEFAULT_DATA_DIR
 ) -> None:
     """Unpack a backup into an empty or new data folder."""
-    from local import backup
+    from .. import backup
 
     cancelled = backup.restore(file, data_dir, read_environment())
     print(f"Restored into {data_dir}.")

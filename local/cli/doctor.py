@@ -4,14 +4,14 @@ import asyncio
 
 import typer
 
-from local.cli._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url, read_environment
+from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url, read_environment
 
 COLOURS = {"ok": "green", "off": "yellow", "wrong": "red"}
 
 
 def doctor(data_dir: DataDir = DEFAULT_DATA_DIR, url: Url = DEFAULT_URL) -> None:
     """Say what this shell's variables and a data folder configure, what is wrong, and how to fix it."""
-    from local.doctor import examine
+    from ..doctor import examine
 
     async def report() -> bool:
         healthy = True

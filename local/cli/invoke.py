@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from chalicelib.platform.errors import Invalid
-from local.cli._options import DEFAULT_DATA_DIR, DataDir, read_environment
+
+from ._options import DEFAULT_DATA_DIR, DataDir, read_environment
 
 
 def invoke(
@@ -25,9 +26,10 @@ def invoke(
 
 
 async def _invoke(path: Path, data_dir: Path, values: dict[str, str]) -> None:
-    from app import app
-    from local import invoke as handlers
-    from local.emulator import open_installation
+    from skerry.app import app
+
+    from .. import invoke as handlers
+    from ..emulator import open_installation
 
     try:
         written = json.loads(await asyncio.to_thread(path.read_bytes))

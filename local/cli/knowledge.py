@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from local.cli._client import connect
-from local.cli._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
+from ._client import connect
+from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
 
 def add(
@@ -16,7 +16,7 @@ def add(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Add files to a knowledge base, and wait until they are indexed. Adding a file again replaces it."""
-    from local.cli._importing import import_files
+    from ._importing import import_files
 
     with connect(url, data_dir) as api:
         import_files(api, base, paths)

@@ -12,7 +12,8 @@ def replay(
 ) -> None:
     """Run a recording again with today's code and no network. Exits 1 with the first difference."""
     from chalicelib.runs.recordings.differences import Difference
-    from local.replay import replay_file
+
+    from ..replay import replay_file
 
     try:
         run = asyncio.run(replay_file(recording.read_bytes())).run

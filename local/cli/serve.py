@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from local.cli._client import api_token
-from local.cli._options import DEFAULT_DATA_DIR, DEFAULT_PORT, DataDir, read_environment
+from ._client import api_token
+from ._options import DEFAULT_DATA_DIR, DEFAULT_PORT, DataDir, read_environment
 
 ALLOCATIONS_BETWEEN_COLLECTIONS = 5000
 """With Python's own 700, the collector keeps walking runs that are under way, and takes a tenth of the CPU."""
@@ -25,7 +25,7 @@ def serve(
 ) -> None:
     """Run the server on this machine."""
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
-    from local import emulator
+    from .. import emulator
 
     if sys.platform == "win32":
         run = asyncio.run

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import BLOB_KEY_BYTES, check_blob_key, fits
-from local.storage.files import staged, sync_folder
+
+from .files import staged, sync_folder
 
 T = TypeVar("T")
 

@@ -9,10 +9,11 @@ from typing import Final
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_key, check_transaction, is_storable, sort_range
 from chalicelib.platform.table import Item, Key, Tally, Write
-from local.storage.batches import Batches
-from local.storage.counters import Counters
-from local.storage.database import LOCK_SECONDS, connect, prepare
-from local.storage.writer import Writer
+
+from .batches import Batches
+from .counters import Counters
+from .database import LOCK_SECONDS, connect, prepare
+from .writer import Writer
 
 _LIVE: Final = "SELECT sort, value, version FROM items WHERE partition = ? AND (expires_at IS NULL OR expires_at > ?)"
 _GET: Final = f"{_LIVE} AND sort = ?"

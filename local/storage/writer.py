@@ -10,7 +10,8 @@ from typing import Final, NamedTuple
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.table import ConditionFailed, Write
-from local.storage.batches import Batches
+
+from .batches import Batches
 
 # SQLite takes 32,766 variables in a statement, and a write needs up to 14.
 BATCH_WRITES: Final = 1000

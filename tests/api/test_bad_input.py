@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from app import app
+from skerry.app import app
 from tests.support.server import ok
 
 RUN = {"agentId": "general", "input": {"message": "hi"}}

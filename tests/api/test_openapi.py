@@ -5,7 +5,7 @@ import httpx2
 import pytest
 from jsonschema import Draft202012Validator
 
-from app import app
+from skerry.app import app
 from tests.support.server import ok
 
 

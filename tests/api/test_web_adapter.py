@@ -1,7 +1,7 @@
 import json
 
-from app import app
 from chalicelib.api.web_adapter import AdapterGateway
+from skerry.app import app
 
 
 def context(address):

@@ -7,10 +7,10 @@ import sys
 import zipfile
 
 import pytest
+from skerry.infra.bundle import unpacked_bytes
+from skerry.infra.libraries import LOCK
 from uv import find_uv_bin
 
-from infra.bundle import unpacked_bytes
-from infra.libraries import LOCK
 from tests.support.environment import clean_environment, download_variables
 from tests.support.ministack import lambda_python, running_ministack
 from tests.support.rehearsal import OUT, Rehearsal, skerry
@@ -70,7 +70,7 @@ def test_all_that_the_code_imports_is_in_the_bundle(on_lambda, home):
     sources = (home / "task" / "chalicelib").rglob("*.py")
     modules = {name for path in sources for name in imports_in(ast.parse(path.read_bytes()))} - sys.stdlib_module_names
     assert {"aiohttp", "boto3"} <= modules
-    on_lambda("\n".join(f"import {name}" for name in ["app", *sorted(modules - {"__future__"})]))
+    on_lambda("\n".join(f"import {name}" for name in ["skerry.app", *sorted(modules - {"__future__"})]))
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,8 @@ def cold_request(on_lambda, stage):
     event |= dict.fromkeys(("multiValueQueryStringParameters", "pathParameters", "stageVariables", "body"))
     event["requestContext"] = {"httpMethod": "GET", "resourcePath": "/", "identity": {"sourceIp": "127.0.0.1"}}
     function = stage.aws("lambda").get_function_configuration(FunctionName=stage.id_of("APIHandler"))
-    source = f"import app, json, sys; print(json.dumps([app.app({event!r}, None)['statusCode'], list(sys.modules)]))"
+    source = f"import json, sys, skerry.app; reply = {function['Handler']}({event!r}, None)\n"
+    source += "print(json.dumps([reply['statusCode'], list(sys.modules)]))"
     output = on_lambda(source, AWS_ENDPOINT_URL=stage.endpoint, **function["Environment"]["Variables"])
     return json.loads(output.splitlines()[-1])
 

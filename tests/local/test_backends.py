@@ -6,12 +6,12 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from skerry.local.backends import open_backend
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.format import FORMAT_KEY
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.table import Key, Put
-from local.backends import open_backend
 from tests.support.environment import free_port
 from tests.support.scripts import output_of
 
@@ -32,7 +32,7 @@ def opening_in_a_process(name):
         from pathlib import Path
         import chalicelib.platform.aws.blobs, chalicelib.platform.aws.queue, chalicelib.platform.aws.table
         from chalicelib.platform.settings import Settings
-        from local.backends import open_backend
+        from skerry.local.backends import open_backend
         async def main():
             async with open_backend("{name}", Path("data"), Settings()) as backend:
                 await backend.platform.queue.send("wake")

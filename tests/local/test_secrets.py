@@ -1,8 +1,8 @@
 import pytest
+from skerry.local.secrets import load_secrets, stored_secrets
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
-from local.secrets import load_secrets, stored_secrets
 from tests.support.scripts import race
 
 NO_SETTINGS = Settings(api_token=None, relay_secret=None, environ={})
@@ -29,7 +29,7 @@ def test_processes_that_start_at_once_agree(tmp_path):
     source = """
         from pathlib import Path
         from chalicelib.platform.settings import Settings
-        from local.secrets import load_secrets
+        from skerry.local.secrets import load_secrets
         settings = Settings()
         input("ready\\n")
         print(load_secrets(Path("data"), settings).api_token.get_secret_value())

@@ -10,7 +10,7 @@ def model_processes(parent_pid):
     found = []
     for child in psutil.Process(parent_pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            if "local.builtin.child" in child.cmdline():
+            if "skerry.local.builtin.child" in child.cmdline():
                 found.append(child)
     return found
 

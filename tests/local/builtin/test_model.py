@@ -6,9 +6,9 @@ import sys
 
 import httpx2
 import pytest
+from skerry.local.builtin.choices import DEFAULT, SMALL
 
 from chalicelib.providers.messages import ModelError
-from local.builtin.choices import DEFAULT, SMALL
 from tests.support.environment import free_port
 from tests.support.hub import CONTEXT, tiny_model
 
@@ -24,7 +24,7 @@ async def ask(endpoint, key=None):
 
 def test_importing_and_describing_load_no_heavy_library(environment):
     program = (
-        "import sys; from local.builtin import BuiltinModel; from chalicelib.platform.settings import Settings;"
+        "import sys; from skerry.local.builtin import BuiltinModel; from chalicelib.platform.settings import Settings;"
         "BuiltinModel(Settings(), print).describe();"
         "print({'gguf', 'httpx2', 'huggingface_hub', 'numpy', 'xllamacpp'} & set(sys.modules))"
     )

@@ -8,16 +8,16 @@ import sys
 
 import psutil
 import pytest
+from skerry.local.builtin.choices import SMALL
 
 from chalicelib.providers.messages import ModelError
-from local.builtin.choices import SMALL
 from tests.support.hub import tiny_model
 from tests.support.model_process import model_processes, wait_until_gone
 
 PARENT = """
 import asyncio, contextlib, signal
 from chalicelib.platform.settings import Settings
-from local.builtin import BuiltinModel
+from skerry.local.builtin import BuiltinModel
 
 async def main():
     model = BuiltinModel(Settings(), lambda line: print(line, flush=True))

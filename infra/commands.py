@@ -32,8 +32,8 @@ def deploy(
     ] = None,
 ) -> None:
     """Create or update an installation on AWS."""
-    from infra.stage import Stage, plain_errors, write_package
-    from infra.variables import NO_MODEL, names_a_model, read_variables
+    from .stage import Stage, plain_errors, write_package
+    from .variables import NO_MODEL, names_a_model, read_variables
 
     with plain_errors():
         if show:
@@ -56,7 +56,7 @@ def deploy(
 
 
 def _show(stage: str, region: str | None, what: str) -> None:
-    from infra.stage import Stage
+    from .stage import Stage
 
     target = Stage(stage, region, typer.echo)
     if what == "url":
@@ -74,7 +74,7 @@ def destroy(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Remove an installation from AWS. Its data stays, for the next deploy, unless you say otherwise."""
-    from infra.stage import Stage, plain_errors
+    from .stage import Stage, plain_errors
 
     with plain_errors():
         target = Stage(stage, region, typer.echo)
