@@ -12,9 +12,6 @@ from typing import Any
 from unittest.mock import patch
 
 from botocore.client import BaseClient
-from skerry.local.backends import open_backend
-from skerry.local.invoke import invoke
-from skerry.local.lambda_events import tick_event
 
 from chalicelib.platform.ports import LAMBDA
 from chalicelib.platform.settings import Settings
@@ -22,6 +19,9 @@ from chalicelib.platform.signals import Signals
 from chalicelib.resources.base import now
 from chalicelib.wiring import assemble
 from skerry.app import app
+from skerry.local.backends import open_backend
+from skerry.local.invoke import invoke
+from skerry.local.lambda_events import tick_event
 from tests.support.manual_queue import ManualQueue, drain
 from tests.support.vendors import ModelServer, Say
 

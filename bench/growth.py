@@ -7,11 +7,10 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from statistics import median
 
-from skerry.local.cli.serve import allow_many_connections
-
 from bench.harness.load import check, describe_machine, ms_by_turn, ms_taken, rate, run, scratch_folder
 from bench.harness.model import SLOW, fake_model
 from bench.harness.servers import Server, Skerry
+from skerry.local.cli.serve import allow_many_connections
 
 THREADS, TURNS = 10_000, 5
 READINGS = 10

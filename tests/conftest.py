@@ -2,9 +2,9 @@ import os
 import tempfile
 
 import pytest
-from skerry.local.backends import open_backend
 
 from chalicelib.platform.settings import Settings
+from skerry.local.backends import open_backend
 from tests.support import plugin
 from tests.support.environment import DOWNLOAD_VARIABLES, clean_environment
 from tests.support.receiver import Receiver

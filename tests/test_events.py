@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 import yaml
-from skerry.local.invoke import filled, invoke
-from skerry.local.replay import replay_file
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
@@ -21,6 +19,8 @@ from chalicelib.runs.engine.records import run_key
 from chalicelib.runs.engine.worker import _claim
 from chalicelib.wiring import assemble
 from skerry.app import app
+from skerry.local.invoke import filled, invoke
+from skerry.local.replay import replay_file
 from tests.support.manual_queue import ManualQueue, drain
 from tests.support.receiver import Receiver, Reply
 from tests.support.vendors import ModelServer, Say

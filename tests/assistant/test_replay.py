@@ -1,6 +1,6 @@
 import pytest
-from skerry.local.replay import replay_file
 
+from skerry.local.replay import replay_file
 from tests.support.assistants import CLASSIFIER, SHOP, Visitor, answers, catalog, message, new_assistant
 from tests.support.vendors import Call, Say
 

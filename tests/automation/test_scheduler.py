@@ -1,8 +1,6 @@
 import asyncio
 from datetime import timedelta
 
-from skerry.local.backends import open_backend
-
 from chalicelib.automation.scheduler import fire_due
 from chalicelib.automation.triggers import change_trigger, create_trigger, delete_trigger, new_trigger
 from chalicelib.resources.agents import AGENTS, Agent
@@ -11,6 +9,7 @@ from chalicelib.resources.patch import Patch
 from chalicelib.resources.triggers import TRIGGERS, TriggerFields
 from chalicelib.runs.engine.index import RunQuery, list_runs
 from chalicelib.wiring import assemble
+from skerry.local.backends import open_backend
 from tests.support.manual_queue import drain
 
 DAY, SECOND = timedelta(days=1), timedelta(seconds=1)

@@ -7,10 +7,10 @@ import sys
 import zipfile
 
 import pytest
-from skerry.infra.bundle import unpacked_bytes
-from skerry.infra.libraries import LOCK
 from uv import find_uv_bin
 
+from skerry.infra.bundle import unpacked_bytes
+from skerry.infra.libraries import LOCK
 from tests.support.environment import clean_environment, download_variables
 from tests.support.ministack import lambda_python, running_ministack
 from tests.support.rehearsal import OUT, Rehearsal, skerry

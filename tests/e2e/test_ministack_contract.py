@@ -4,12 +4,12 @@ import asyncio
 import time
 
 import pytest
-from skerry.local.aws.localstack import RESOURCE_NAME, connect_to
-from skerry.local.backends import open_backend
 
 from chalicelib.platform.aws.schema import PURGE_AT
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.table import ABSENT, Key, Put, until_settled
+from skerry.local.aws.localstack import RESOURCE_NAME, connect_to
+from skerry.local.backends import open_backend
 from tests.support.ministack import running_ministack
 from tests.support.table_races import TableRaces
 

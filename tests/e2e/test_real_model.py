@@ -4,9 +4,9 @@ import asyncio
 from pathlib import Path
 
 import pytest
-from skerry.local.builtin import BuiltinModel
 
 from chalicelib.platform.settings import Settings
+from skerry.local.builtin import BuiltinModel
 from tests.support.environment import clean_environment, download_variables, free_port
 from tests.support.model_process import model_processes, wait_until_gone
 from tests.support.server import Server

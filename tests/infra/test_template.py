@@ -6,14 +6,14 @@ import pytest
 from botocore import xform_name
 from botocore.session import get_session
 from cfnlint.api import lint
+
+from chalicelib.platform.aws.schema import PURGE_AT
+from skerry.app import app
 from skerry.infra.data_template import data_template
 from skerry.infra.libraries import ROOT
 from skerry.infra.stack import template_body
 from skerry.infra.swagger import ANY_METHOD, gateway_path
 from skerry.infra.template import SIZES, template
-
-from chalicelib.platform.aws.schema import PURGE_AT
-from skerry.app import app
 
 RESOURCES = {name: found["Properties"] for name, found in template()["Resources"].items()}
 PATHS = RESOURCES["RestAPI"]["DefinitionBody"]["paths"]

@@ -1,8 +1,8 @@
 import pytest
-from skerry.infra.variables import names_a_model, read_variables
 
 from chalicelib.platform.aws.stage_secret import StageSecret
 from chalicelib.platform.errors import Invalid, Unavailable
+from skerry.infra.variables import names_a_model, read_variables
 
 FILE = '# Keys\nexport OPENAI_API_KEY="sk-${not}#expanded"\n\nSKERRY_READS_PER_MINUTE=7 # few\nEMPTY=\n'
 

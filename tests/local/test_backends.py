@@ -6,12 +6,12 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from skerry.local.backends import open_backend
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.format import FORMAT_KEY
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.table import Key, Put
+from skerry.local.backends import open_backend
 from tests.support.environment import free_port
 from tests.support.scripts import output_of
 

@@ -1,9 +1,8 @@
 import asyncio
 
-from skerry.local.background import background
-
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.wiring import assemble
+from skerry.local.background import background
 
 
 async def test_a_tick_that_meets_a_failing_store_is_put_off_and_is_no_fault(platform, caplog):

@@ -1,9 +1,9 @@
 import httpx2
 import pytest
 import typer
+
 from skerry.local.cli import _importing
 from skerry.local.cli._files import INLINE_BYTES
-
 from tests.support.knowledge import documents, found, new_base
 from tests.support.server import ok
 

@@ -1,8 +1,8 @@
 import pytest
-from skerry.local.secrets import load_secrets, stored_secrets
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
+from skerry.local.secrets import load_secrets, stored_secrets
 from tests.support.scripts import race
 
 NO_SETTINGS = Settings(api_token=None, relay_secret=None, environ={})

@@ -1,7 +1,7 @@
 import pytest
-from skerry.local.backends import open_stores
 
 from chalicelib.platform.settings import Settings
+from skerry.local.backends import open_stores
 
 
 @pytest.fixture(params=["embedded", "moto"])

@@ -6,7 +6,6 @@ import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ReadTimeoutError
 from moto.core.botocore_stubber import MockRawResponse
-from skerry.local.aws.moto import _answer_in_turn, connect_to_moto
 
 from chalicelib.platform.aws import table as dynamo
 from chalicelib.platform.aws.blobs import S3Blobs
@@ -14,6 +13,7 @@ from chalicelib.platform.aws.queue import SqsQueue
 from chalicelib.platform.aws.schema import TABLE_PROPERTIES
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.table import ABSENT, ConditionFailed, Delete, Key, Put
+from skerry.local.aws.moto import _answer_in_turn, connect_to_moto
 
 A, B = Key("p", "a"), Key("p", "b")
 

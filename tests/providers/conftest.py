@@ -1,12 +1,12 @@
 from dataclasses import dataclass, replace
 
 import pytest
-from skerry.local.backends import open_backend
 
 from chalicelib.platform.settings import Settings
 from chalicelib.providers import retries
 from chalicelib.providers.local_model import LocalEndpoint
 from chalicelib.providers.models import Models
+from skerry.local.backends import open_backend
 from tests.support.vendors import ModelServer, key_of
 
 

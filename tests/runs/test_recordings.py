@@ -4,10 +4,10 @@ import json
 from dataclasses import replace
 
 import pytest
-from skerry.local.replay import replay_file
 
 from chalicelib.runs.recordings.differences import Difference
 from chalicelib.tools.registry import Registry
+from skerry.local.replay import replay_file
 from tests.support.assistants import SHOP, message, new_assistant
 from tests.support.plugin import lines
 from tests.support.receiver import Receiver

@@ -6,10 +6,10 @@ import sys
 from urllib.parse import urlsplit
 
 import uvloop
-from skerry.local import mcp_processes
-from skerry.local.cli import main
 
 from chalicelib.platform.errors import Unavailable
+from skerry.local import mcp_processes
+from skerry.local.cli import main
 
 MODEL = urlsplit(os.environ["SKERRY_OPENAI_COMPATIBLE_BASE_URL"])
 

@@ -10,8 +10,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
-from skerry.infra.libraries import PYTHON
 
+from skerry.infra.libraries import PYTHON
 from tests.support.environment import clean_environment, download_variables, free_port
 
 REQUIREMENTS = ("ministack==1.5.33", "aws-sam-translator==1.115.0")

@@ -7,7 +7,6 @@ import zipfile
 from pathlib import Path
 
 from skerry.local.aws.provision import emulator_session
-
 from tests.support.environment import clean_environment, download_variables
 from tests.support.ministack import lambda_python
 from tests.support.server import ROOT, SKERRY, Client

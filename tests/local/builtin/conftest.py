@@ -1,8 +1,8 @@
 import pytest
-from skerry.local.builtin import BuiltinModel
-from skerry.local.builtin.convert import convert
 
 from chalicelib.platform.settings import Settings
+from skerry.local.builtin import BuiltinModel
+from skerry.local.builtin.convert import convert
 from tests.support.environment import clean_environment
 from tests.support.hub import Hub, tiny_model
 

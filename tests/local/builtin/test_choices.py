@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-from skerry.local.builtin.choices import DEFAULT, SMALL, Cache, Choice, choices
 
 from chalicelib.providers.messages import ModelError
+from skerry.local.builtin.choices import DEFAULT, SMALL, Cache, Choice, choices
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import gguf
 import numpy as np
 import pytest
-from skerry.local.builtin.convert import convert, interleave_halves
 
+from skerry.local.builtin.convert import convert, interleave_halves
 from tests.support.hub import CONTEXT, WIDTH
 
 

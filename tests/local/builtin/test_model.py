@@ -6,9 +6,9 @@ import sys
 
 import httpx2
 import pytest
-from skerry.local.builtin.choices import DEFAULT, SMALL
 
 from chalicelib.providers.messages import ModelError
+from skerry.local.builtin.choices import DEFAULT, SMALL
 from tests.support.environment import free_port
 from tests.support.hub import CONTEXT, tiny_model
 

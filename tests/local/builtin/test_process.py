@@ -8,9 +8,9 @@ import sys
 
 import psutil
 import pytest
-from skerry.local.builtin.choices import SMALL
 
 from chalicelib.providers.messages import ModelError
+from skerry.local.builtin.choices import SMALL
 from tests.support.hub import tiny_model
 from tests.support.model_process import model_processes, wait_until_gone
 

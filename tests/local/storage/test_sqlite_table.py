@@ -4,11 +4,11 @@ import time
 from contextlib import closing
 
 import pytest
-from skerry.local.storage import batches
-from skerry.local.storage.table import SqliteTable
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.table import ABSENT, MAX_WRITES, ConditionFailed, Delete, Key, Put
+from skerry.local.storage import batches
+from skerry.local.storage.table import SqliteTable
 from tests.support.scripts import output_of, race, script
 
 A, B = Key("p", "a"), Key("p", "b")
