@@ -9,8 +9,7 @@ from pydantic import ValidationError
 
 from chalicelib.platform.aws.stage_secret import StageSecret
 from chalicelib.platform.errors import Invalid
-from chalicelib.providers.model_names import require_model_names
-from chalicelib.providers.vendors import BUILTIN, VENDORS
+from chalicelib.providers.vendors import BUILTIN, VENDORS, require_model_names
 
 LIMIT_BYTES = 60_000
 """Secrets Manager takes 64 KB."""

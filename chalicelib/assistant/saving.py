@@ -6,7 +6,7 @@ from chalicelib.assistant.checks import catalogs_by_path, problems_of
 from chalicelib.assistant.publishing import claim_address
 from chalicelib.platform.errors import Problem
 from chalicelib.platform.table import until_settled
-from chalicelib.providers.model_names import require_model_names
+from chalicelib.providers.vendors import require_model_names
 from chalicelib.resources.agent_secrets import MASK, AgentSecrets, catalog_slot, read_secrets, webhook_slot
 from chalicelib.resources.agents import AGENTS, Agent, AgentFields, NewAgent, PreparedAgent, require_custom
 from chalicelib.resources.api_catalogs import ApiCatalog

@@ -6,11 +6,11 @@ from urllib.parse import urlencode
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from chalicelib.providers.accounts import Account
+from chalicelib.providers.errors import UNREACHABLE, CallFailed, vendor_error
 from chalicelib.providers.info import ModelInfo
-from chalicelib.providers.refusals import UNREACHABLE, Refusal, refusal
 from chalicelib.providers.transport.clients import Clients
 
-PATIENCE_SECONDS = 15
+TIMEOUT_SECONDS = 15
 
 
 class _Entry(BaseModel, defer_build=True):
@@ -39,7 +39,7 @@ async def list_models(clients: Clients, account: Account) -> list[ModelInfo]:
     entries: dict[str, _Entry] = {}
     query = {"limit": "1000"}
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while True:
                 path = f"/v1/models?{urlencode(query)}" if paged else "/models"
                 page = _Page.model_validate_json(await client.fetch(path))
@@ -50,10 +50,10 @@ async def list_models(clients: Clients, account: Account) -> list[ModelInfo]:
                     break
                 query["after_id"] = page.data[-1].id
     except ValidationError:
-        raise refusal(account, 200, "") from None
+        raise vendor_error(account, 200, "") from None
     except TimeoutError:
-        raise Refusal(
-            f"{vendor.display_name} did not list its models in {PATIENCE_SECONDS} seconds. Check {account.url_source}.",
+        raise CallFailed(
+            f"{vendor.display_name} did not list its models in {TIMEOUT_SECONDS} seconds. Check {account.url_source}.",
             code=UNREACHABLE,
         ) from None
     return [

@@ -1,22 +1,35 @@
-"""A whole model call: each model in turn, with its retries and concessions."""
+"""A whole model call: each model in turn, and each streamed attempt at it."""
 
+import asyncio
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from pydantic_core import to_json
+
 from chalicelib.providers.accounts import Target
-from chalicelib.providers.attempt import attempt
-from chalicelib.providers.concessions import concede
-from chalicelib.providers.context import within
-from chalicelib.providers.messages import Delta, ModelError, ModelRequest, Reply, Sink, ToolCall
-from chalicelib.providers.refusals import Refusal
-from chalicelib.providers.retries import Backoff, Patience
+from chalicelib.providers.errors import CUT, STALLED, CallFailed, vendor_error
+from chalicelib.providers.history import repair, truncate_to_fit
+from chalicelib.providers.messages import Delta, ModelError, ModelRequest, Reply, Sink, ToolCall, ToolSpec
+from chalicelib.providers.names import wire_tool_name
+from chalicelib.providers.retries import Backoff, RetryPolicy, downgrade
+from chalicelib.providers.schemas import tool_schema
 from chalicelib.providers.transport.clients import Clients
+from chalicelib.providers.wire import anthropic, chat, responses
+from chalicelib.providers.wire.draft import Draft, Json, StreamError, storable
+
+WIRES = {"chat": chat.WIRE, "responses": responses.WIRE, "anthropic": anthropic.WIRE}
+
+LINGER_SECONDS = 5
+"""After the finish, how long to wait for the usage and for the end of the body, which frees the connection."""
+
+_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 class Completion:
-    def __init__(self, clients: Clients, patience: Patience, request: ModelRequest, sink: Sink | None) -> None:
-        self._clients, self._patience, self._request, self._sink = clients, patience, request, sink
+    def __init__(self, clients: Clients, policy: RetryPolicy, request: ModelRequest, sink: Sink | None) -> None:
+        self._clients, self._retry_policy, self._request, self._sink = clients, policy, request, sink
         self._shown = False
         self._call_ids = {
             part.id for message in request.messages for part in message.parts if isinstance(part, ToolCall)
@@ -36,11 +49,11 @@ class Completion:
         raise ModelError(" Then ".join(causes), code=first_code)
 
     async def _ask(self, find: Callable[[], Awaitable[Target]]) -> Reply:
-        target, request, backoff = await find(), self._request, Backoff(self._patience)
+        target, request, backoff = await find(), self._request, Backoff(self._retry_policy)
         if not target.vendor.tools:
             request = replace(request, tools=[])
         if target.context_length:
-            request = replace(request, messages=within(request, target.context_length))
+            request = replace(request, messages=truncate_to_fit(request, target.context_length))
         while True:
             if self._shown:
                 self._show(Delta("restart"))
@@ -51,11 +64,11 @@ class Completion:
                     request,
                     self._show,
                     call_ids=self._call_ids,
-                    stall_seconds=self._patience.stall_seconds,
+                    stall_seconds=self._retry_policy.stall_seconds,
                 )
-            except Refusal as failure:
-                if conceded := concede(target, request, failure):
-                    target, request = conceded
+            except CallFailed as failure:
+                if simpler := downgrade(target, request, failure):
+                    target, request = simpler
                 else:
                     await backoff.pause_or_raise(failure)
                     # If the built-in model's process has died, this starts it again, perhaps on another port.
@@ -65,3 +78,75 @@ class Completion:
         self._shown = delta.kind != "restart"
         if self._sink:
             self._sink(delta)
+
+
+async def attempt(
+    clients: Clients, target: Target, request: ModelRequest, sink: Sink, *, call_ids: set[str], stall_seconds: float
+) -> Reply:
+    """Raises `CallFailed` unless the vendor said that the reply was finished."""
+    wire, draft = WIRES[target.vendor.protocol], Draft()
+    read = wire.reader(draft)
+    client = await clients.get(target.account)
+    body = wire.body(target, _adapted(request, target), repair(request.messages, target.vendor, target.name))
+
+    now = asyncio.get_running_loop().time
+    try:
+        async with asyncio.timeout(stall_seconds) as deadline, client.events(wire.path, to_json(body)) as events:
+            async for event in events:
+                # Keep-alives are no progress: a stuck proxy sends them for ever.
+                if event.name == "ping" or event.data in ("", "[DONE]"):
+                    continue
+                _read(target, read, event.data)
+                for delta in draft.deltas:
+                    sink(delta)
+                draft.deltas.clear()
+                due = now() + (min(LINGER_SECONDS, stall_seconds) if draft.stop else stall_seconds)
+                if abs(due - (deadline.when() or 0)) > stall_seconds / 100 and not deadline.expired():
+                    deadline.reschedule(due)
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+        if not draft.stop:
+            raise CallFailed(
+                f"{target.vendor.display_name} sent nothing for {stall_seconds:g} seconds. "
+                "Try again, or raise SKERRY_MODEL_STALL_SECONDS for a slow model.",
+                code=STALLED,
+            ) from None
+    except CallFailed as failure:
+        if not (draft.stop and failure.code == CUT):
+            raise
+
+    if not draft.stop:
+        raise CallFailed(f"{target.vendor.display_name} ended its stream before the reply was finished.", code=CUT)
+    if draft.stop == "end" and draft.usage and draft.usage.output_tokens == body.get("max_output_tokens"):
+        draft.stop = "length"  # over Responses, llama.cpp calls a reply completed that it cut off at the limit
+    try:
+        tool_names = {wire_tool_name(tool.name): tool.name for tool in request.tools}
+        return draft.reply(target.name, draft.stop, tool_names, call_ids)
+    except _WRONG_SHAPE:
+        raise _unreadable(target) from None
+
+
+def _adapted(request: ModelRequest, target: Target) -> ModelRequest:
+    tools = [
+        ToolSpec(wire_tool_name(name), storable(description), tool_schema(schema, target.vendor.tool_schemas))
+        for name, description, schema in request.tools
+    ]
+    return replace(request, tools=tools, system=storable(request.system) if request.system.strip() else "")
+
+
+def _read(target: Target, read: Callable[[Json], None], data: str) -> None:
+    try:
+        event = json.loads(data)
+        if isinstance(event, list):  # Google wraps an error in an array
+            raise StreamError(event[0]["error"])
+        read(event)
+    except StreamError as failure:
+        raise vendor_error(target.account, None, json.dumps({"error": failure.error})) from None
+    except _WRONG_SHAPE:
+        raise _unreadable(target) from None
+
+
+def _unreadable(target: Target) -> CallFailed:
+    """It counts as a cut, because half of an event is how a cut most often looks."""
+    return CallFailed(f"{target.vendor.display_name} sent an event that cannot be read, so its reply is cut.", code=CUT)

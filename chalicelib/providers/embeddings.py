@@ -7,9 +7,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from chalicelib.providers.accounts import Target
+from chalicelib.providers.errors import BAD_REPLY, STALLED, TOO_LONG, CallFailed
 from chalicelib.providers.messages import ModelError
-from chalicelib.providers.refusals import BAD_REPLY, STALLED, TOO_LONG, Refusal
-from chalicelib.providers.retries import Backoff, Patience
+from chalicelib.providers.retries import Backoff, RetryPolicy
 from chalicelib.providers.transport.clients import Clients
 from chalicelib.providers.wire.draft import storable
 
@@ -26,31 +26,37 @@ class _Vectors(BaseModel, defer_build=True):
     data: list[_Vector]
 
 
-async def embed(clients: Clients, patience: Patience, target: Target, texts: Sequence[str]) -> list[list[float]]:
+async def embed(clients: Clients, policy: RetryPolicy, target: Target, texts: Sequence[str]) -> list[list[float]]:
     vectors: list[list[float]] = []
-    backoff = Backoff(patience)
+    backoff = Backoff(policy)
     while batch := texts[len(vectors) : len(vectors) + BATCH]:
         try:
-            vectors += await _embed_batch(clients, patience, target, batch)
-            backoff = Backoff(patience)
-        except Refusal as failure:
+            vectors += await _embed_batch(clients, policy, target, batch)
+            backoff = Backoff(policy)
+        except CallFailed as failure:
             if failure.code == TOO_LONG:
-                raise ModelError(f"A text is too long for {target.name}: {failure.said}", code=TOO_LONG) from None
+                raise ModelError(
+                    f"A text is too long for {target.name}: {failure.vendor_message}", code=TOO_LONG
+                ) from None
             await backoff.pause_or_raise(failure)
     return vectors
 
 
-async def _embed_batch(clients: Clients, patience: Patience, target: Target, texts: Sequence[str]) -> list[list[float]]:
+async def _embed_batch(
+    clients: Clients, policy: RetryPolicy, target: Target, texts: Sequence[str]
+) -> list[list[float]]:
     client = await clients.get(target.account)
     # OpenAI refuses an empty text.
     body = to_json({"model": target.model_id, "input": [storable(text) or " " for text in texts]})
     try:
-        async with asyncio.timeout(patience.stall_seconds):
+        async with asyncio.timeout(policy.stall_seconds):
             vectors = _Vectors.model_validate_json(await client.fetch("/embeddings", body)).data
     except TimeoutError:
-        raise Refusal(f"{target.name} sent nothing for {patience.stall_seconds:g} seconds.", code=STALLED) from None
+        raise CallFailed(f"{target.name} sent nothing for {policy.stall_seconds:g} seconds.", code=STALLED) from None
     except ValidationError:
         vectors = []
     if len(vectors) != len(texts):
-        raise Refusal(f"{target.name} did not give one vector for each text. Is it an embedding model?", code=BAD_REPLY)
+        raise CallFailed(
+            f"{target.name} did not give one vector for each text. Is it an embedding model?", code=BAD_REPLY
+        )
     return [vector.embedding for vector in sorted(vectors, key=lambda vector: vector.index)]

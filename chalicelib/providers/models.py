@@ -15,10 +15,9 @@ from chalicelib.providers.embeddings import embed
 from chalicelib.providers.info import Capabilities, ModelInfo, ModelListing, ProviderChange, ProviderInfo
 from chalicelib.providers.local_model import LocalModel
 from chalicelib.providers.messages import ModelError, ModelRequest, Reply, Sink
-from chalicelib.providers.quirks import for_model
-from chalicelib.providers.retries import Patience
+from chalicelib.providers.retries import RetryPolicy
 from chalicelib.providers.transport.clients import Clients
-from chalicelib.providers.vendor import Vendor
+from chalicelib.providers.vendor import Vendor, for_model
 from chalicelib.providers.vendors import BUILTIN, VENDORS, split_model_name
 from chalicelib.resources.server_settings import ServerSettings, change_settings, read_settings
 
@@ -47,7 +46,7 @@ class Models:
     async def complete(self, request: ModelRequest, sink: Sink | None = None) -> Reply:
         settings = await read_settings(self._platform.table)
         names = request.models or [await self._default(settings)]
-        return await Completion(self._clients, self._patience, request, sink).run(
+        return await Completion(self._clients, self._retry_policy, request, sink).run(
             names, partial(self._target, settings)
         )
 
@@ -89,7 +88,7 @@ class Models:
             able = ", ".join(other.type for other in VENDORS.values() if other.embeds)
             raise ModelError(f"{vendor.display_name} has no embeddings. Use one of {able}.", code="model_not_found")
         target = await self._target(await read_settings(self._platform.table), model)
-        return await embed(self._clients, self._patience, target, texts)
+        return await embed(self._clients, self._retry_policy, target, texts)
 
     async def warm_up(self) -> None:
         """Loads the HTTP library, so that the first run does not wait for it. Calls no provider."""
@@ -99,8 +98,8 @@ class Models:
         await self._clients.aclose()
 
     @cached_property
-    def _patience(self) -> Patience:
-        return Patience.read(self._platform.settings.environ)
+    def _retry_policy(self) -> RetryPolicy:
+        return RetryPolicy.read(self._platform.settings.environ)
 
     def _chosen(self, settings: ServerSettings) -> str | None:
         name = settings.default_model or self._platform.settings.model

@@ -1,5 +1,8 @@
 """The providers, one row each. When several have a key, the first of them gives the default model."""
 
+from collections.abc import Mapping
+
+from chalicelib.platform.errors import Invalid
 from chalicelib.providers.vendor import Vendor
 
 BUILTIN = "builtin"
@@ -144,10 +147,20 @@ VENDORS = {vendor.type: vendor for vendor in _ROWS}
 
 
 def split_model_name(name: str) -> tuple[Vendor, str]:
-    """Raises `ValueError`."""
+    """Raises `ValueError` unless the name is `type/id` with a known type, or `builtin`."""
     provider_type, _, model_id = (f"{BUILTIN}/default" if name == BUILTIN else name).partition("/")
     if provider_type not in VENDORS:
         raise ValueError(f"a model is named type/id, such as openai/gpt-5.5, and the types are {', '.join(VENDORS)}")
     if not model_id or model_id != model_id.strip() or not model_id.isprintable():
         raise ValueError(f"a model's id must follow {provider_type}/, with no spaces around it or control characters")
     return VENDORS[provider_type], model_id
+
+
+def require_model_names(names: Mapping[str, str | None]) -> None:
+    """Raises `Invalid` for a malformed name in a caller's input. Each name is keyed by the path of its field."""
+    for path, name in names.items():
+        try:
+            if name is not None:
+                split_model_name(name)
+        except ValueError as error:
+            raise Invalid.field(path, str(error)) from None

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from pydantic import Field, ValidationError
 
 from chalicelib.platform.errors import Invalid
-from chalicelib.providers.inlining import Node, inlined
+from chalicelib.providers.schemas import Node, inlined
 from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
 
 MAX_DOCUMENT_BYTES = 20 * 2**20

@@ -25,7 +25,7 @@ def read_environment() -> "Settings":
     from pydantic import ValidationError
 
     from chalicelib.platform.settings import Settings
-    from chalicelib.providers.model_names import require_model_names
+    from chalicelib.providers.vendors import require_model_names
 
     try:
         settings = Settings()

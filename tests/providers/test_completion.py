@@ -1,4 +1,4 @@
-"""Retries, fallbacks, stalls and concessions."""
+"""Retries, fallbacks, stalls and downgrades."""
 
 import asyncio
 import threading

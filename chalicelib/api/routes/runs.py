@@ -20,7 +20,7 @@ from chalicelib.api.run_replies import (
 )
 from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Invalid
-from chalicelib.providers.model_names import require_model_names
+from chalicelib.providers.vendors import require_model_names
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.paging import Page

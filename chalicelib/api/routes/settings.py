@@ -3,7 +3,7 @@
 from chalicelib.api.access import RELAY
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
-from chalicelib.providers.model_names import require_model_names
+from chalicelib.providers.vendors import require_model_names
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.server_settings import Preferences, ServerSettings, change_settings, read_settings

@@ -11,7 +11,7 @@ from chalicelib.providers.messages import ModelError
 if TYPE_CHECKING:
     import aiohttp
 
-    from chalicelib.providers.transport.client import Client
+    from chalicelib.providers.transport.http import Client
 
 
 class Clients:
@@ -30,7 +30,7 @@ class Clients:
             return client
 
     async def load(self) -> None:
-        await asyncio.to_thread(import_module, "chalicelib.providers.transport.client")
+        await asyncio.to_thread(import_module, "chalicelib.providers.transport.http")
 
     async def aclose(self) -> None:
         self._by_type.clear()
@@ -44,7 +44,7 @@ class Clients:
 
     async def _make(self, account: Account) -> "Client":
         await self.load()
-        from chalicelib.providers.transport.client import Client, open_session
+        from chalicelib.providers.transport.http import Client, open_session
 
         self._session = self._session or open_session()
         try:

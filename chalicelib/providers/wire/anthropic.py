@@ -6,8 +6,7 @@ from chalicelib.providers.accounts import Target
 from chalicelib.providers.history import PDF_TYPE, ModelTurn, Turn, UserTurn
 from chalicelib.providers.messages import Media, ModelRequest, Text, Thinking, ToolCall, ToolResult
 from chalicelib.providers.schemas import closed_schema
-from chalicelib.providers.wire.draft import Draft, Stop
-from chalicelib.providers.wire.protocol import Json, StreamError, Wire, count, in_base64, present
+from chalicelib.providers.wire.draft import Draft, Json, Stop, StreamError, Wire, count, in_base64, without_none
 from chalicelib.resources.usage import Usage
 
 BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384}
@@ -38,7 +37,7 @@ def body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
     thinks = thinking is not None and request.reasoning != "none"
 
     schema = request.output_schema and closed_schema(request.output_schema, all_required=False)
-    return present(
+    return without_none(
         model=target.model_id,
         system=system or None,
         messages=messages,
@@ -48,7 +47,7 @@ def body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
         # Other vendors go up to 2.
         temperature=request.temperature and min(request.temperature, 1) if vendor.temperature and not thinks else None,
         thinking=thinking,
-        output_config=present(effort=effort, format={"type": "json_schema", "schema": schema} if schema else None)
+        output_config=without_none(effort=effort, format={"type": "json_schema", "schema": schema} if schema else None)
         or None,
     )
 
@@ -134,7 +133,7 @@ class MessagesReader:
                 self._draft.write(index, "call", delta["partial_json"])
 
     def _finish(self, reason: str | None, usage: Json) -> None:
-        self._usage |= present(**usage)
+        self._usage |= without_none(**usage)
         read, written = count(self._usage, "cache_read_input_tokens"), count(self._usage, "cache_creation_input_tokens")
         self._draft.usage = Usage(
             input_tokens=count(self._usage, "input_tokens") + read + written,

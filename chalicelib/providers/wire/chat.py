@@ -1,15 +1,27 @@
-"""Chat Completions: the request."""
+"""The Chat Completions protocol, with the liberties that OpenAI-compatible servers take in it."""
+
+import json
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.history import PDF_TYPE, ModelTurn, Turn, UserTurn
 from chalicelib.providers.messages import Media, ModelRequest, Text, Thinking, ToolCall
 from chalicelib.providers.schemas import closed_schema
 from chalicelib.providers.vendor import Vendor
-from chalicelib.providers.wire.chat_stream import ChatReader
-from chalicelib.providers.wire.protocol import Json, Wire, data_url, present
+from chalicelib.providers.wire.draft import Draft, Json, Stop, StreamError, Wire, count, data_url, without_none
+from chalicelib.resources.usage import Usage
 
 # Gemini 3 refuses an unsigned call. This is Google's stand-in for the signature of a call that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+_STOPS: dict[str, Stop] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    **dict.fromkeys(("content_filter", "refusal", "safety", "recitation", "prohibited_content"), "refusal"),
+}
+# OpenRouter, vLLM, DeepSeek and Gemini each have a finish reason that means a failure.
+_FAILURES = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
 
 
 def body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
@@ -32,7 +44,7 @@ def body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
         for name, description, schema in request.tools
     ]
     effort = "none" if tools and not vendor.reasons_with_tools else request.reasoning
-    return present(
+    return without_none(
         model=target.model_id,
         messages=messages,
         stream=True,
@@ -68,7 +80,7 @@ def _assistant_message(turn: ModelTurn, vendor: Vendor) -> Json:
         elif isinstance(part, ToolCall):
             function = {"name": part.name, "arguments": part.arguments}
             signature = part.signature.data if part.signature else None
-            calls.append(present(id=part.id, type="function", function=function, extra_content=signature))
+            calls.append(without_none(id=part.id, type="function", function=function, extra_content=signature))
         elif isinstance(part, Thinking) and part.signature:
             if isinstance(part.signature.data, list):
                 message["reasoning_details"] = part.signature.data
@@ -102,3 +114,78 @@ def _response_format(request: ModelRequest, vendor: Vendor) -> Json | None:
 
 
 WIRE = Wire("/chat/completions", body, lambda draft: ChatReader(draft).read)
+
+
+class ChatReader:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._call_at: dict[int | None, int] = {}
+        self._calls = 0
+        self._details: list[Json] = []
+        self._refused = False
+
+    def read(self, chunk: Json) -> None:
+        if chunk.get("error"):
+            raise StreamError(chunk["error"])
+        if choices := chunk.get("choices"):
+            if delta := choices[0].get("delta"):
+                self._read_delta(delta)
+            if reason := choices[0].get("finish_reason"):
+                self._finish(reason.lower(), choices[0].get("error"))
+        if usage := chunk.get("usage"):
+            prompt, details = count(usage, "prompt_tokens"), usage.get("prompt_tokens_details")
+            self._draft.usage = Usage(
+                input_tokens=prompt,
+                # Gemini counts thinking in the total alone.
+                output_tokens=max(count(usage, "completion_tokens"), count(usage, "total_tokens") - prompt),
+                cache_read_tokens=count(details, "cached_tokens"),
+                cache_write_tokens=count(details, "cache_write_tokens"),
+            )
+
+    def _read_delta(self, delta: Json) -> None:
+        draft = self._draft
+        # Some servers send the same thinking under two names.
+        if thinking := delta.get("reasoning_content") or delta.get("reasoning") or delta.get("reasoning_text"):
+            draft.write("thinking", "thinking", thinking)
+            if delta.get("reasoning_content") and not self._details:
+                # DeepSeek and Kimi want this field back beside their tool calls.
+                draft.blocks["thinking"].signature = "reasoning_content"
+        for detail in delta.get("reasoning_details") or ():
+            self._read_detail(detail)
+        if text := delta.get("content"):
+            draft.write("text", "text", text)
+        if refusal := delta.get("refusal"):
+            draft.write("text", "text", refusal)
+            self._refused = True
+        for call in delta.get("tool_calls") or ():
+            self._read_call(call)
+
+    def _read_detail(self, detail: Json) -> None:
+        """OpenRouter streams an entry in pieces, and the signature is for the whole."""
+        last = self._details[-1] if self._details else {}
+        name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail["type"])
+        if name and not last.get("signature") and all(last.get(key) == detail.get(key) for key in ("type", "index")):
+            text = (last.get(name) or "") + (detail.get(name) or "")
+            last |= {key: value for key, value in detail.items() if value} | {name: text}
+        else:
+            self._details.append(detail)
+        self._draft.block("thinking", "thinking").signature = list(self._details)
+
+    def _read_call(self, call: Json) -> None:
+        """Gemini gives no index, and some servers give 0 to every call: there a new name and id start the next."""
+        function, index = call.get("function") or {}, call.get("index")
+        name, call_id = function.get("name") or "", str(call.get("id") or "")
+        number = self._calls if index is None else self._call_at.get(index)
+        current = self._draft.blocks.get(number)
+        if current is None or (name and current.name and (call_id != current.id if call_id else index is None)):
+            self._calls = self._call_at[index] = number = self._calls + 1
+        block = self._draft.block(number, "call")
+        block.id, block.name = block.id or call_id, block.name or name
+        if arguments := function.get("arguments"):
+            self._draft.write(number, "call", arguments if isinstance(arguments, str) else json.dumps(arguments))
+        block.signature = call.get("extra_content") or block.signature
+
+    def _finish(self, reason: str, error: object) -> None:
+        if error or any(failure in reason for failure in _FAILURES):
+            raise StreamError(error or f"The reply ended with the reason {reason}.")
+        self._draft.stop = "refusal" if self._refused else _STOPS.get(reason.partition(":")[0], "end")

@@ -1,15 +1,29 @@
-"""A reply while it streams in."""
+"""A reply while it streams in, and the helpers that the wire protocols share."""
 
+import base64
 import json
 import re
 import secrets
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from chalicelib.providers.messages import Delta, Message, Part, Reply, Signature, Text, Thinking, ToolCall
+from chalicelib.providers.accounts import Target
+from chalicelib.providers.history import Turn
+from chalicelib.providers.messages import (
+    Delta,
+    Media,
+    Message,
+    ModelRequest,
+    Part,
+    Reply,
+    Signature,
+    Text,
+    Thinking,
+    ToolCall,
+)
 from chalicelib.resources.usage import Usage
 
 Stop = Literal["end", "length", "refusal"]
@@ -80,3 +94,37 @@ class Draft:
                 parts.append(ToolCall(id=call_id, name=name, arguments=text, signature=signature))
         message = Message(role="assistant", parts=parts)
         return Reply(model=model, message=message, usage=self.usage or Usage(), stop=stop)
+
+
+Json = dict[str, Any]
+"""A vendor's JSON, which goes no further than this package. A stream with the wrong shapes fails its attempt."""
+
+
+class Wire(NamedTuple):
+    path: str
+    body: Callable[[Target, ModelRequest, list[Turn]], Json]
+    """The request's tools already have their wire names and schemas; its history is the turns."""
+    reader: Callable[[Draft], Callable[[Json], None]]
+
+
+class StreamError(Exception):
+    """The vendor reported an error after it had begun to answer."""
+
+    def __init__(self, error: object) -> None:
+        self.error = error
+
+
+def without_none(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def in_base64(media: Media) -> str:
+    return base64.b64encode(media.data).decode()
+
+
+def data_url(media: Media) -> str:
+    return f"data:{media.content_type};base64,{in_base64(media)}"
+
+
+def count(usage: Json | None, name: str) -> int:
+    return max(int((usage or {}).get(name) or 0), 0)

@@ -6,8 +6,7 @@ from chalicelib.providers.messages import Media, ModelRequest, Text, Thinking
 from chalicelib.providers.names import digest
 from chalicelib.providers.schemas import closed_schema
 from chalicelib.providers.vendor import Vendor
-from chalicelib.providers.wire.draft import Draft
-from chalicelib.providers.wire.protocol import Json, StreamError, Wire, count, data_url, present
+from chalicelib.providers.wire.draft import Draft, Json, StreamError, Wire, count, data_url, without_none
 from chalicelib.resources.usage import Usage
 
 FEWEST_OUTPUT_TOKENS = 16
@@ -27,7 +26,7 @@ def body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
         for name, description, schema in request.tools
     ]
     limit = request.max_output_tokens or vendor.default_max_tokens
-    return present(
+    return without_none(
         model=target.model_id,
         instructions=request.system or None,
         input=items,
@@ -61,7 +60,7 @@ def _model_items(turn: ModelTurn, vendor: Vendor) -> list[Json]:
             if part.signature and isinstance(part.signature.data, dict):
                 items.append(part.signature.data)
         else:
-            call = present(call_id=part.id, thought_signature=part.signature and part.signature.data)
+            call = without_none(call_id=part.id, thought_signature=part.signature and part.signature.data)
             items.append({"type": "function_call", "name": part.name, "arguments": part.arguments, **call})
             # Perplexity needs the name and the signature on the result too, for the Gemini models behind it.
             named = {"name": part.name} if vendor.signs_calls else {}
@@ -77,7 +76,7 @@ def _reasoning(request: ModelRequest, vendor: Vendor) -> Json | None:
         return None
     if not vendor.signs_thinking:  # Perplexity has no summaries, and no effort below minimal
         return {"effort": "minimal" if request.reasoning == "none" else request.reasoning}
-    return present(effort=request.reasoning, summary=None if request.reasoning == "none" else "auto")
+    return without_none(effort=request.reasoning, summary=None if request.reasoning == "none" else "auto")
 
 
 def _cache_key(request: ModelRequest, turns: list[Turn]) -> str:
@@ -126,7 +125,7 @@ class ResponsesReader:
             call = draft.blocks[number]
             call.id, call.name, call.signature = item.get("call_id") or "", item["name"], item.get("thought_signature")
         elif item["type"] == "reasoning" and item.get("encrypted_content"):
-            echo = present(type="reasoning", id=item.get("id"), encrypted_content=item["encrypted_content"])
+            echo = without_none(type="reasoning", id=item.get("id"), encrypted_content=item["encrypted_content"])
             draft.block(("thinking", number), "thinking").signature = echo | {"summary": item.get("summary") or []}
         elif item["type"] == "message":
             content = item.get("content") or ()

@@ -9,7 +9,7 @@ import threading
 import pytest
 from yarl import URL
 
-from chalicelib.providers.transport.network import proxy_for
+from chalicelib.providers.transport.http import proxy_for
 from tests.support.environment import clean_environment
 from tests.support.vendors import Fail, Say, key_of
 from tests.support.vendors.conversation import ONE_FOR_EACH_PROTOCOL, ask

@@ -19,8 +19,8 @@ CUT = "provider_stream_cut"
 BAD_REPLY = "provider_bad_reply"
 UNREACHABLE = "provider_unreachable"
 RATE_LIMITED = "provider_rate_limited"
-FAILING = "provider_unavailable"
-PASSING = frozenset({STALLED, CUT, UNREACHABLE, RATE_LIMITED, FAILING})
+UNAVAILABLE = "provider_unavailable"
+RETRYABLE = frozenset({STALLED, CUT, UNREACHABLE, RATE_LIMITED, UNAVAILABLE})
 """The failures that another attempt may not meet."""
 
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient (credit|balance|fund)|billing_(error|hard)")
@@ -43,16 +43,18 @@ _STATUS_OF = {
 }
 
 
-class Refusal(ModelError):
-    """One failed attempt. `said` is what the vendor said, without the key."""
+class CallFailed(ModelError):
+    """One attempt at a model call failed. `vendor_message` is what the vendor said, without the key."""
 
-    def __init__(self, message: str, *, code: str, said: str = "", retry_after: float | None = None) -> None:
+    def __init__(self, message: str, *, code: str, vendor_message: str = "", retry_after: float | None = None) -> None:
         super().__init__(message, code=code)
-        self.said = said
+        self.vendor_message = vendor_message
         self.retry_after = retry_after
 
 
-def refusal(account: Account, status: int | None, body: str, headers: Mapping[str, str] | None = None) -> Refusal:
+def vendor_error(
+    account: Account, status: int | None, body: str, headers: Mapping[str, str] | None = None
+) -> CallFailed:
     """`status` is None for an error inside a reply that began well."""
     said, labels = _read_error(body)
     status = status or next((found for label in labels if (found := _status_of(label))), 500)
@@ -61,7 +63,7 @@ def refusal(account: Account, status: int | None, body: str, headers: Mapping[st
     # OpenAI quotes the two ends of a wrong key.
     quote = f" It said: {said}" if said and code != "provider_bad_key" else ""
     message = f"{account.vendor.display_name} {sentence}{quote}"
-    return Refusal(message, code=code, said=said, retry_after=_retry_after(headers or {}))
+    return CallFailed(message, code=code, vendor_message=said, retry_after=_retry_after(headers or {}))
 
 
 def _diagnose(account: Account, status: int, words: str) -> tuple[str, str]:
@@ -90,7 +92,7 @@ def _diagnose(account: Account, status: int, words: str) -> tuple[str, str]:
     if status < 400:
         return BAD_REPLY, f"did not answer as a model server does. Check {account.url_source} ({account.base_url})."
     if status >= 500 or status in (408, 409):
-        return FAILING, f"is failing or overloaded (status {status}). Try again later, or set fallbackModels."
+        return UNAVAILABLE, f"is failing or overloaded (status {status}). Try again later, or set fallbackModels."
     return REJECTED, f"rejected the request (status {status})."
 
 

@@ -1,19 +1,20 @@
-"""Requests to one account, as bytes out and bytes back, with failures turned into refusals.
+"""HTTP to one account, for the SDKs too: the proxy, the trusted certificates, and failures as `CallFailed`."""
 
-The vendors' SDKs are not used: they would only carry bytes, at several times the CPU, and are slow to import.
-"""
-
+import ipaddress
+import ssl
+import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from functools import lru_cache
 from types import SimpleNamespace
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from chalicelib.providers.accounts import Account
-from chalicelib.providers.refusals import BAD_REPLY, CUT, UNREACHABLE, Refusal, refusal
-from chalicelib.providers.transport.network import proxy_for, trust_for
+from chalicelib.providers.errors import BAD_REPLY, CUT, UNREACHABLE, CallFailed, vendor_error
 from chalicelib.providers.transport.sse import Event, EventReader, EventTooLarge
 
 IDLE_SECONDS = 30
@@ -21,6 +22,38 @@ CONNECT_SECONDS = 10
 HEADER_BYTES = 2**16
 RESENDS = 2
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
+
+
+def proxy_for(url: URL, environ: Mapping[str, str]) -> URL | None:
+    """Raises `ValueError` for a proxy that cannot be used."""
+
+    def variable(name: str) -> str:
+        return environ.get(name) or environ.get(name.upper()) or ""
+
+    with suppress(ValueError):
+        if url.host == "localhost" or ipaddress.ip_address(url.host or "").is_loopback:
+            return None
+    named = variable(f"{url.scheme}_proxy")
+    if not named or proxy_bypass_environment(url.raw_authority, {"no": variable("no_proxy")}):
+        return None
+    proxy = URL(named if "://" in named else f"http://{named}")
+    if proxy.scheme not in ("http", "https") or not proxy.host:
+        raise ValueError("a proxy must be an http or https URL")
+    return proxy
+
+
+def trust_for(environ: Mapping[str, str]) -> ssl.SSLContext:
+    return _trust(environ.get("SSL_CERT_FILE") or None, environ.get("SSL_CERT_DIR") or None)
+
+
+@lru_cache(maxsize=4)
+def _trust(file: str | None, folder: str | None) -> ssl.SSLContext:
+    # On Linux, truststore would read the same files as this does, but again for every connection.
+    if file or folder or sys.platform == "linux":
+        return ssl.create_default_context(cafile=file, capath=folder)
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -74,20 +107,20 @@ class Client:
         try:
             if response.content_type != "text/event-stream":
                 text = await _text(response)
-                raise refusal(self.account, None if '"error"' in text[:100] else 200, text)
+                raise vendor_error(self.account, None if '"error"' in text[:100] else 200, text)
             while chunk := await response.content.readany():
                 for event in reader.read(chunk):
                     yield event
         except EventTooLarge as error:
-            raise Refusal(f"{name} sent a stream that cannot be read: {error}.", code=BAD_REPLY) from None
+            raise CallFailed(f"{name} sent a stream that cannot be read: {error}.", code=BAD_REPLY) from None
         except _FAILURES:
-            raise Refusal(f"The connection to {name} broke before the reply was finished.", code=CUT) from None
+            raise CallFailed(f"The connection to {name} broke before the reply was finished.", code=CUT) from None
 
     async def _request(self, path: str, body: bytes | None) -> aiohttp.ClientResponse:
         response = await self._send(path, body, RESENDS)
         if response.status >= 300:
             async with response:
-                raise refusal(self.account, response.status, await _text(response), response.headers)
+                raise vendor_error(self.account, response.status, await _text(response), response.headers)
         return response
 
     async def _send(self, path: str, body: bytes | None, resends: int) -> aiohttp.ClientResponse:
@@ -118,7 +151,7 @@ class Client:
             # The whole of such an error names the proxy's URL, which may hold a password.
             said = f"{error.status} {error.message}" if isinstance(error, aiohttp.ClientResponseError) else str(error)
             reason = (said or type(error).__name__).replace(account.key or "\0", "[key]")[:200]
-            raise Refusal(
+            raise CallFailed(
                 f"{account.vendor.display_name} cannot be reached at {account.base_url} ({reason}). "
                 f"Check that it is running, the network, and {account.url_source}.",
                 code=UNREACHABLE,

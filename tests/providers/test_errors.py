@@ -1,4 +1,4 @@
-"""A provider's refusal says what to fix, and never holds the key."""
+"""A failed call's error says what to fix, and never holds the key."""
 
 import traceback
 
