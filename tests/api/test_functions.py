@@ -1,9 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
-from tests.support.mcp_servers import run_tool
-from tests.support.server import ok
+from tests.support.mcp_servers import is_gone, run_tool
+from tests.support.server import eventually, ok
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "number"}}, "required": ["n"]}
 DOUBLE = {"name": "double", "description": "Doubles.", "language": "javascript", "source": "return input.n * 2"}
@@ -57,13 +58,22 @@ def test_an_agent_calls_a_function_under_its_name_and_is_told_of_a_failure(embed
 
 
 @pytest.mark.parametrize(("language", "source"), [("javascript", "for (;;);"), ("python", "while True: pass")])
-def test_the_server_answers_during_an_endless_loop(embedded, language, source):
-    path = made(embedded, language=language, source=source, timeoutMs=6000)
-    with ThreadPoolExecutor() as pool:
-        endless, answered = pool.submit(embedded.api.post, f"{path}/execute", json={"input": {"n": 1}}), 0
-        while not endless.done():
-            answered += bool(ok(embedded.api.get(path)))
-    assert ok(endless.result(), 422)["error"] == "The function was stopped at its limit of 6 s." and answered > 3
+def test_the_server_answers_during_an_endless_loop(own_server, language, source):
+    """It goes by the order of events. A count of answers would measure how much CPU this process was given."""
+    server = own_server()
+    path = made(server, language=language, source=source, timeoutMs=1500)
+
+    def the_sandbox_outlives_an_answer():
+        with ThreadPoolExecutor() as pool:
+            endless, sandboxes = pool.submit(server.api.post, f"{path}/execute", json={"input": {"n": 1}}), []
+            while not (sandboxes or endless.done()):
+                sandboxes = psutil.Process(server.process.pid).children()
+            ok(server.api.get(path))
+            outlived = not all(map(is_gone, sandboxes))
+        assert ok(endless.result(), 422)["error"] == "The function was stopped at its limit of 1.5 s."
+        return outlived
+
+    eventually(the_sandbox_outlives_an_answer)
 
 
 def test_full_cpython_is_the_operators_choice_and_asks_before_it_runs(own_server):
