@@ -40,5 +40,7 @@ def download_variables():
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """A port where nothing listens. For a minute it is in TIME_WAIT: a server can ask for it, but none is given it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
