@@ -1,5 +1,7 @@
 """The unmodified openai client against /v1/openai."""
 
+import threading
+
 import openai
 import pydantic
 import pytest
@@ -76,9 +78,12 @@ def test_a_failed_run_is_an_error_and_is_not_run_again(client, embedded, model, 
 
 
 def test_text_that_cannot_be_taken_back_ends_the_stream_with_an_error(client, model, marker):
-    model.script(marker, Say("one two three four", cut_after=3, delay=0.05), Say("another answer"))
+    model.script(marker, Say("one two three four", cut_after=3, hold=(cut := threading.Event())), Say("another answer"))
+    chunks = client.chat.completions.create(model="general", messages=[user(marker)], stream=True)
+    next(chunk for chunk in chunks if chunk.choices[0].delta.content)
+    cut.set()
     with pytest.raises(openai.APIError, match="broke off"):
-        list(client.chat.completions.create(model="general", messages=[user(marker)], stream=True))
+        list(chunks)
 
 
 @pytest.mark.parametrize(

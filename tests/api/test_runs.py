@@ -1,6 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import groupby
 
 from tests.support.server import ok, text_of
 from tests.support.vendors import Call, Fail, Say
@@ -25,9 +26,12 @@ def test_a_stream_counts_from_one_and_ends_once(skerry, model, marker):
     model.script(marker, Say(WORDS, thinking="Hmm."))
     events = skerry.stream(marker)
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
-    kinds = [event["type"] for event in events]
-    assert kinds[:2] == ["GENERATION_STARTED", "THINKING"] and set(kinds[2:-1]) == {"STREAMING_CONTENT"}
-    assert kinds[-1] == "GENERATION_COMPLETE" and text_of(events) == events[-1]["content"] == WORDS
+    first, *deltas, last = events
+    assert (first["type"], last["type"]) == ("GENERATION_STARTED", "GENERATION_COMPLETE")
+    by_kind = groupby(deltas, lambda event: event["type"])  # how many events a text takes depends on timing
+    joined = [(kind, "".join(event["delta"] for event in group)) for kind, group in by_kind]
+    assert joined == [("THINKING", "Hmm."), ("STREAMING_CONTENT", WORDS)]
+    assert last["content"] == WORDS
 
 
 def test_a_finished_run_gives_a_snapshot(skerry):
@@ -102,7 +106,7 @@ def test_a_second_message_waits_and_sees_the_first_answer(skerry, model, marker)
 
 
 def test_cancel_ends_a_run_once_and_leaves_a_finished_one_alone(skerry, model, marker):
-    model.script(marker, Say("on and on " * 500, delay=0.01))
+    model.script(marker, Say("on and on " * 500, delay=0.01, hold=threading.Event(), hold_after=1500))
     run_id = skerry.submit(marker)["runId"]
     skerry.wait_for_event(run_id, "STREAMING_CONTENT")
     cancelled = ok(skerry.api.post(f"/runs/{run_id}/cancel"))["run"]

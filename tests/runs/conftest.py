@@ -11,8 +11,15 @@ from tests.support.manual_queue import ManualQueue
 
 
 @pytest.fixture
-def runtime(platform):
-    return assemble(replace(platform, queue=ManualQueue(), pace=replace(LOCAL, lease_seconds=1, sync_seconds=0.1)))
+def lease_seconds():
+    """A test that counts writes, or needs a retry, overrides this: renewals are writes, and retries last one lease."""
+    return 1
+
+
+@pytest.fixture
+def runtime(platform, lease_seconds):
+    pace = replace(LOCAL, lease_seconds=lease_seconds, sync_seconds=0.1)
+    return assemble(replace(platform, queue=ManualQueue(), pace=pace))
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """The loop, through the real server."""
 
+import threading
+
 import pytest
 
 from tests.support.plugin import lines
@@ -113,8 +115,12 @@ def test_an_unfinished_answer_is_not_reported_complete(skerry, model, marker, st
 
 @pytest.mark.parametrize("provider", ["openai-compatible", "openai", "anthropic"])
 def test_a_cut_stream_is_retried_and_its_deltas_are_withdrawn(skerry, model, marker, provider):
-    model.script(marker, Say(TWENTY, cut_after=5, delay=0.02), Say(TWENTY))
-    events = skerry.stream(marker, model=f"{provider}/any")
+    model.script(marker, Say(TWENTY, cut_after=5, hold=(cut := threading.Event())), Say(TWENTY))
+    events = []
+    for event in skerry.follow(skerry.submit(marker, model=f"{provider}/any")["runId"]):
+        events.append(event)
+        if event["type"] == "STREAMING_CONTENT":  # only a delta that was stored needs withdrawing
+            cut.set()
     assert text_of(events) == events[-1]["content"] == TWENTY
     assert [event["discardFromSeq"] for event in events if event["type"] == "STEP_RESTARTED"] == [2]
 

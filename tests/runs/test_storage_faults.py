@@ -94,6 +94,7 @@ async def test_a_renewal_that_stalls_delays_no_other(runtime, intercept):
                 assert (await renewals.get()).key == run_key("sound", "lease")
 
 
+@pytest.mark.parametrize("lease_seconds", [600])
 async def test_an_ending_whose_reply_was_lost_still_wakes_the_threads_next_run(runtime, scope, intercept):
     runtime.programs["test"] = finish
     first = await submit(scope, BRIEF)
@@ -139,6 +140,7 @@ async def test_a_cancel_from_another_process_beats_a_worker_that_never_stops_wri
     await worker
 
 
+@pytest.mark.parametrize("lease_seconds", [600])
 async def test_a_failed_read_ends_neither_a_wait_nor_a_stream(runtime, scope, intercept):
     runtime.programs["test"], reads = finish, []
     run = await submit(scope, BRIEF)

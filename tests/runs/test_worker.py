@@ -79,6 +79,7 @@ async def test_a_lost_message_is_made_good_by_the_sweep(runtime, scope, start):
     assert (await get_run(scope, run_id)).status == "completed" and await due_rows(scope) == []
 
 
+@pytest.mark.parametrize("lease_seconds", [600])
 async def test_a_plain_run_takes_three_transactions_besides_its_deltas(runtime, start, monkeypatch):
     transact, commits = runtime.platform.table.transact, []
     monkeypatch.setattr(runtime.platform.table, "transact", lambda *writes: commits.append(writes) or transact(*writes))
@@ -198,6 +199,7 @@ async def test_a_parked_run_holds_no_worker_and_misses_no_wake_up(runtime, scope
 
 
 @pytest.mark.parametrize("got_through", [False, True])
+@pytest.mark.parametrize("lease_seconds", [600])
 async def test_a_failed_commit_is_sent_again_and_counts_once(runtime, scope, start, monkeypatch, got_through):
     run_id, transact, calls = await start(finish), runtime.platform.table.transact, []
 
