@@ -1,21 +1,28 @@
 """The zip that all four functions run."""
 
-import importlib.util
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import chalicelib
 import skerry
-from chalicelib.platform.errors import Invalid, TooLarge
+from chalicelib.platform.errors import TooLarge
 
 from . import libraries
 from .libraries import ROOT
+from .plugins import BundledPlugins
 
 LIMIT_BYTES = 240 * 2**20
 """Lambda unpacks 250 MB, layers included. The rest is for the Web Adapter's."""
+
+OUR_SOURCES = {
+    Path(chalicelib.__file__).parent: "chalicelib",
+    Path(skerry.__file__): "skerry/__init__.py",
+    ROOT / "app.py": "skerry/app.py",
+}
+IN_LAMBDAS_RUNTIME = {"boto3", "botocore"}
 
 STREAMING_HANDLER = "run.sh"
 # The adapter starts this in place of Lambda's bootstrap, which is what would have put boto3 on the path.
@@ -26,9 +33,9 @@ exec python3 -c 'from skerry.app import app; from chalicelib.api.web_adapter imp
 """
 
 
-def build_bundle(out: Path, plugins: Iterable[str], say: Callable[[str], None]) -> Path:
+def build_bundle(out: Path, plugins: BundledPlugins, say: Callable[[str], None]) -> Path:
     """The same input gives the same bytes. The libraries are kept in `out` for the next time."""
-    sources = [Path(chalicelib.__file__).parent, *map(_plugin_source, plugins)]
+    sources = OUR_SOURCES | plugins.sources
     if (python := libraries.find_python()) is None:
         say(f"No Python {libraries.PYTHON} is installed, so nothing is compiled ahead and cold starts are slower.")
     kept, bundle = out / f"libraries-{libraries.fingerprint(python)}.zip", out / "bundle.zip"
@@ -49,6 +56,8 @@ def build_bundle(out: Path, plugins: Iterable[str], say: Callable[[str], None]) 
     if size > LIMIT_BYTES:
         raise TooLarge(f"The bundle unpacks to {size >> 20} MB, and Lambda has room for {LIMIT_BYTES >> 20}.")
     say(f"Bundled {bundle}: {bundle.stat().st_size >> 20} MB, {size >> 20} MB unpacked.")
+    if missing := _missing_from(bundle, plugins.libraries):
+        say(f"Warning: plug-ins import libraries that Lambda will not have: {', '.join(missing)}.")
     return bundle
 
 
@@ -57,23 +66,20 @@ def unpacked_bytes(bundle: Path) -> int:
         return sum(entry.file_size for entry in archive.infolist())
 
 
-def _plugin_source(module: str) -> Path:
-    spec = importlib.util.find_spec(top := module.partition(".")[0])
-    if spec is None or not spec.has_location or spec.origin is None:
-        raise Invalid(f"SKERRY_PLUGINS: {top} must be a module or package that can be imported here, to be bundled.")
-    return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+def _missing_from(bundle: Path, imported: set[str]) -> list[str]:
+    with zipfile.ZipFile(bundle) as archive:
+        bundled = {name.partition("/")[0].partition(".")[0] for name in archive.namelist()}
+    return sorted(imported - bundled - IN_LAMBDAS_RUNTIME)
 
 
-def _gather(sources: Iterable[Path], folder: Path) -> None:
+def _gather(sources: Mapping[Path, str], folder: Path) -> None:
     (folder / "skerry").mkdir(parents=True)
-    for source in (Path(skerry.__file__), ROOT / "app.py"):
-        shutil.copy(source, folder / "skerry")
-    for source in sources:
+    for source, name in sources.items():
         if source.is_dir():
             ignored = shutil.ignore_patterns("__pycache__", ".*")
-            shutil.copytree(source, folder / source.name, ignore=ignored, dirs_exist_ok=True)
+            shutil.copytree(source, folder / name, ignore=ignored, dirs_exist_ok=True)
         else:
-            shutil.copy(source, folder)
+            shutil.copy(source, folder / name)
     (folder / STREAMING_HANDLER).write_text(STREAMING_SCRIPT, newline="\n")
 
 

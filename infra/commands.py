@@ -32,6 +32,7 @@ def deploy(
     ] = None,
 ) -> None:
     """Create or update an installation on AWS."""
+    from .plugins import bundle_plugins
     from .stage import Stage, plain_errors, write_package
     from .variables import NO_MODEL, names_a_model, read_variables
 
@@ -42,9 +43,10 @@ def deploy(
         target = None if dry_run else Stage(stage, region, typer.echo)
         if target and (stored := target.secret()) and not env_file:
             variables = stored.value.variables
-        bundle = write_package(out, variables, typer.echo)
+        plugins = bundle_plugins(variables)
+        bundle = write_package(out, plugins, typer.echo)
         if target:
-            target.deploy(bundle, variables)
+            target.deploy(bundle, plugins.variables)
             show_token = f"skerry deploy --stage {stage} --region {target.region} --show token"
             curl = f'curl {target.url()}/v1/agents -H "Authorization: Bearer $({show_token})"'
             typer.echo(f"\nSkerry is at {target.url()}\nFor its token: {show_token}\n\nTry it:\n\n  {curl}\n")

@@ -17,9 +17,9 @@ from chalicelib.platform.errors import Invalid, NotFound, SkerryError
 
 from .bundle import build_bundle
 from .data_template import data_template
+from .plugins import BundledPlugins
 from .stack import Stack
 from .template import template
-from .variables import plugins_in
 
 Say = Callable[[str], None]
 
@@ -42,12 +42,12 @@ def plain_errors() -> Iterator[None]:
         raise SkerryError(str(error)) from error
 
 
-def write_package(out: Path, variables: dict[str, str], say: Say) -> Path:
+def write_package(out: Path, plugins: BundledPlugins, say: Say) -> Path:
     """Writes the two templates and the zip, and returns the zip's path."""
     out.mkdir(parents=True, exist_ok=True)
     (out / "data.json").write_text(json.dumps(data_template(), indent=2))
     (out / "template.json").write_text(json.dumps(template(), indent=2))
-    return build_bundle(out, plugins_in(variables), say)
+    return build_bundle(out, plugins, say)
 
 
 class Stage:

@@ -56,7 +56,3 @@ def _check(variables: dict[str, str]) -> None:
 def names_a_model(variables: dict[str, str]) -> bool:
     names = (name for vendor in VENDORS.values() for name in (*vendor.all_key_variables, vendor.base_url_variable))
     return any(name in variables for name in names)
-
-
-def plugins_in(variables: dict[str, str]) -> list[str]:
-    return variables.get("SKERRY_PLUGINS", "").replace(",", " ").split()

@@ -44,6 +44,8 @@ async def examine(data_dir: Path, url: str, settings: Settings) -> AsyncIterator
                 async for finding in _models(installation):
                     yield finding
                 platform = installation.runtime.platform
+                if settings.plugins:
+                    yield Finding("ok", "Plug-ins", f"Loaded {settings.plugins}.")
                 if not (await read_settings(platform.table)).public_api_enabled:
                     yield Finding("off", "Public API", "The token is refused. Switch it on in the console's settings.")
                 for finding in _services(platform):

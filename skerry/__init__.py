@@ -8,10 +8,11 @@ from pathlib import Path as _Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from chalicelib.tools.decorator import tool
     from chalicelib.tools.tool import Tool, ToolContext, ToolError
 
 __version__ = "0.1.0"
-__all__ = ["Tool", "ToolContext", "ToolError"]
+__all__ = ["Tool", "ToolContext", "ToolError", "tool"]
 
 # `app.py`, `local/` and `infra/` are imported as parts of this package, which leaves their bare names to users.
 # The wheel has them in this folder. A checkout has them beside it.
@@ -24,4 +25,4 @@ if not TYPE_CHECKING:
         """Loads the public names on first use, because the command and its child processes import this file too."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(_import_module("chalicelib.tools.tool"), name)
+        return getattr(_import_module("chalicelib.tools.decorator"), name)

@@ -9,7 +9,8 @@ from pydantic import JsonValue
 from chalicelib.platform.table import Key, Put
 from chalicelib.providers.messages import Message, ToolResult
 from chalicelib.resources.threads import thread_partition
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
+from chalicelib.tools.decorator import tool
+from chalicelib.tools.tool import ToolContext, ToolError
 from chalicelib.tools.windows import DEFAULT_LENGTH, MAX_LENGTH, WindowInput, window
 
 LONGEST_WHOLE = 2 * DEFAULT_LENGTH
@@ -48,16 +49,11 @@ def any_shortened(messages: Iterable[Message]) -> bool:
 
 
 async def _read(context: ToolContext, given: Reading) -> JsonValue:
+    """Reads on in a long tool result, of which only the start was shown."""
     item = await context.scope.table.get(_key(context.thread_id, given.result_id)) if context.thread_id else None
     if item is None:
         raise ToolError(f"This thread has no long result with the id {given.result_id[:200]!r}.")
     return window(item.value.decode(), given.offset, given.length)
 
 
-READ_RESULT = Tool(
-    name="read_result",
-    description="Reads on in a long tool result, of which only the start was shown.",
-    input_schema=schema_of(Reading),
-    run=typed(Reading, _read),
-    repeatable=True,
-)
+READ_RESULT = tool(_read, name="read_result", input_model=Reading, repeatable=True)

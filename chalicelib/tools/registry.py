@@ -13,20 +13,28 @@ Source = Callable[[ToolContext, Set[str] | None], Awaitable[Sequence[Tool]]]
 """A profile's own tools: at least those whose name or toolkit is in the set, or with None all that are at hand."""
 
 
+def require_valid_name(name: str) -> None:
+    if not VALID_NAME.fullmatch(name):
+        raise ValueError(f"The tool name {name!r} must match {VALID_NAME.pattern}.")
+
+
 class Registry:
     def __init__(self) -> None:
         self._tools: dict[str, Tool] = {}
         self._sources: list[Source] = []
 
     def add(self, tool: Tool) -> None:
-        if not VALID_NAME.fullmatch(tool.name):
-            raise ValueError(f"The tool name {tool.name!r} must match {VALID_NAME.pattern}.")
-        if tool.name in self._tools:
+        require_valid_name(tool.name)
+        if self._tools.get(tool.name, tool) is not tool:
             raise ValueError(f"A tool named {tool.name!r} is already registered.")
         self._tools[tool.name] = tool
 
     def add_source(self, source: Source) -> None:
         self._sources.append(source)
+
+    def has(self, tool: Tool) -> bool:
+        """Whether this tool was added, perhaps with other options."""
+        return tool.name in self._tools and self._tools[tool.name].run is tool.run
 
     def has_built_in(self, name: str) -> bool:
         return name in self._tools

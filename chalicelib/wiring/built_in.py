@@ -31,15 +31,15 @@ from chalicelib.runs.engine.records import RUN_JOB
 from chalicelib.runs.engine.worker import work_on_run
 from chalicelib.runs.outbox import POST_JOB, deliver_post
 from chalicelib.runs.runtime import AgentExtra, Delivery, Runtime
-from chalicelib.tools.builtin.attachments import IMAGE_ANALYSIS, READ_ATTACHMENT
-from chalicelib.tools.builtin.calculator import CALCULATOR
-from chalicelib.tools.builtin.clock import DATETIME
+from chalicelib.tools.builtin.attachments import image_analysis, read_attachment
+from chalicelib.tools.builtin.calculator import calculator
+from chalicelib.tools.builtin.clock import date_and_time
 from chalicelib.tools.builtin.knowledge import knowledge_tools
-from chalicelib.tools.builtin.search import SEARCH, has_search_service
-from chalicelib.tools.builtin.send_email import SEND_EMAIL
-from chalicelib.tools.builtin.slate import SLATE
-from chalicelib.tools.builtin.sub_agent import SUB_AGENT
-from chalicelib.tools.builtin.web import WEB_BROWSING
+from chalicelib.tools.builtin.search import has_search_service, web_search
+from chalicelib.tools.builtin.send_email import send_email
+from chalicelib.tools.builtin.slate import use_slate
+from chalicelib.tools.builtin.sub_agent import sub_agent
+from chalicelib.tools.builtin.web import web_browsing
 from chalicelib.tools.catalogs.kept import DROP_REPLY_JOB, drop_reply
 from chalicelib.tools.catalogs.tools import catalog_tools
 from chalicelib.tools.connectors.calendar import CALENDAR
@@ -102,10 +102,10 @@ def _add_tools(runtime: Runtime) -> None:
     """Models and clients are given the tools in this order."""
     for tool in (
         *catalog_tools(),
-        *(READ_ATTACHMENT, IMAGE_ANALYSIS, USE_SKILL),
+        *(read_attachment, image_analysis, USE_SKILL),
         *knowledge_tools(runtime.knowledge),
-        *(WEB_BROWSING, SEARCH, SEND_EMAIL, GMAIL, CALENDAR),
-        *(CALCULATOR, DATETIME, SLATE, SUB_AGENT, READ_RESULT),
+        *(web_browsing, web_search, send_email, GMAIL, CALENDAR),
+        *(calculator, date_and_time, use_slate, sub_agent, READ_RESULT),
     ):
         runtime.tools.add(tool)
     runtime.tools.add_source(McpTools(runtime.mcp))
@@ -114,7 +114,7 @@ def _add_tools(runtime: Runtime) -> None:
 
 
 async def _offer_search(context: RunContext) -> AgentExtra | None:
-    return AgentExtra(tools=(SEARCH.name,)) if context.run.agent_id == "general" else None
+    return AgentExtra(tools=(web_search.name,)) if context.run.agent_id == "general" else None
 
 
 async def _tidy(runtime: Runtime, delivery: Delivery) -> None:

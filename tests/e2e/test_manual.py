@@ -44,8 +44,8 @@ def test_the_shell_examples_succeed(own_server, tmp_path):
 
 
 def test_the_plugin_example_adds_its_tool(own_server, tmp_path):
-    (tmp_path / "mine.py").write_text(examples("tools.md", "python")[0])
-    server = own_server({"SKERRY_PLUGINS": "mine", "PYTHONPATH": str(tmp_path)})
+    (tmp_path / "mine.py").write_text("\n".join(examples("plugins.md", "python")))
+    server = own_server({"SKERRY_PLUGINS": str(tmp_path / "mine.py")})
     assert ok(server.api.post("/tools/shout/invoke", json={"input": {"text": "hi"}})) == {"result": "HI"}
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
-from chalicelib.tools.builtin.search import SEARCH
+from chalicelib.tools.builtin.search import web_search
 from tests.support.receiver import Receiver, Reply
 from tests.support.vendors import Call, Say
 
@@ -20,7 +20,7 @@ def service():
 
 async def search(environ, **arguments):
     context = SimpleNamespace(scope=SimpleNamespace(platform=SimpleNamespace(settings=Settings(environ=environ))))
-    return (await SEARCH.run(context, {"query": "tides&format=csv #1", **arguments}))["results"]
+    return (await web_search.run(context, {"query": "tides&format=csv #1", **arguments}))["results"]
 
 
 def brave(service, key="the-key"):

@@ -7,7 +7,8 @@ from chalicelib.knowledge.extraction.vision import NO_VISION, look, vision_model
 from chalicelib.knowledge.formats.media_types import PICTURES, signature_type
 from chalicelib.providers.messages import Media
 from chalicelib.resources.attachments import ATTACHMENTS, StoredAttachment, passed_key, read_blob
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
+from chalicelib.tools.decorator import tool
+from chalicelib.tools.tool import ToolContext, ToolError
 from chalicelib.tools.windows import WindowInput, window
 
 SECONDS = 200
@@ -33,7 +34,15 @@ async def _readable(context: ToolContext, attachment_id: str) -> StoredAttachmen
     raise ATTACHMENTS.missing(attachment_id)
 
 
-async def _read(context: ToolContext, given: Reading) -> JsonValue:
+@tool(
+    repeatable=True,
+    timeout_seconds=SECONDS,
+    category="files",
+    input_model=Reading,
+    input_schema=Reading.model_json_schema(),
+)
+async def read_attachment(context: ToolContext, given: Reading) -> JsonValue:
+    """Reads the text of an attached file, a window at a time."""
     file = await _readable(context, given.attachment_id)
     file, text = await text_of(context.scope, context.models, file, try_again=not given.offset)
     if not text:
@@ -42,7 +51,15 @@ async def _read(context: ToolContext, given: Reading) -> JsonValue:
     return {**window(text, given.offset, given.length), **warning}
 
 
-async def _analyse(context: ToolContext, given: Question) -> JsonValue:
+@tool(
+    repeatable=True,
+    timeout_seconds=SECONDS,
+    category="files",
+    input_model=Question,
+    input_schema=Question.model_json_schema(),
+)
+async def image_analysis(context: ToolContext, given: Question) -> JsonValue:
+    """Answers a question about an attached image."""
     file = await _readable(context, given.attachment_id)
     data = await read_blob(context.scope, file.id, "bytes")
     media_type = signature_type(data) or ""
@@ -56,23 +73,3 @@ async def _analyse(context: ToolContext, given: Question) -> JsonValue:
     reply = await look(context.models, context.scope, model, picture, given.prompt, agent.id if agent else None)
     warning = {"warning": "The analysis was cut off at the model's output limit."} if reply.stop == "length" else {}
     return {"analysis": reply.message.text, "model": reply.model, **warning}
-
-
-READ_ATTACHMENT = Tool(
-    name="read_attachment",
-    description="Reads the text of an attached file, a window at a time.",
-    input_schema=Reading.model_json_schema(),
-    run=typed(Reading, _read),
-    repeatable=True,
-    timeout_seconds=SECONDS,
-    category="files",
-)
-IMAGE_ANALYSIS = Tool(
-    name="image_analysis",
-    description="Answers a question about an attached image.",
-    input_schema=Question.model_json_schema(),
-    run=typed(Question, _analyse),
-    repeatable=True,
-    timeout_seconds=SECONDS,
-    category="files",
-)

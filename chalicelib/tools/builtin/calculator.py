@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from pydantic import BaseModel, Field, JsonValue
 
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
+from chalicelib.tools.decorator import tool
+from chalicelib.tools.tool import ToolError
 
 NODES = (ast.Expression, ast.BinOp, ast.UnaryOp, ast.Call, ast.Name, ast.Load, ast.operator, ast.UAdd, ast.USub)
 SYMBOLS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "π": "pi", "\n": " "})
@@ -70,14 +71,7 @@ def evaluate(expression: str) -> float:
     return int(value) if value == int(value) and abs(value) < 2**53 else value
 
 
-async def _calculate(context: ToolContext, given: Sum) -> JsonValue:
+@tool(repeatable=True, input_model=Sum, input_schema=Sum.model_json_schema())
+async def calculator(given: Sum) -> JsonValue:
+    """Works out an arithmetic expression exactly."""
     return {"value": evaluate(given.expression)}
-
-
-CALCULATOR = Tool(
-    name="calculator",
-    description="Works out an arithmetic expression exactly.",
-    input_schema=Sum.model_json_schema(),
-    run=typed(Sum, _calculate),
-    repeatable=True,
-)

@@ -7,7 +7,8 @@ from pydantic import Field, JsonValue
 
 from chalicelib.resources.base import CamelModel, JsonObject, now
 from chalicelib.resources.profiles import PROFILES, TimeZone
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
+from chalicelib.tools.decorator import tool
+from chalicelib.tools.tool import ToolContext, ToolError
 
 
 class Question(CamelModel):
@@ -48,16 +49,8 @@ def answer(given: Question, zone: ZoneInfo) -> JsonObject:
     return result
 
 
-async def _tell(context: ToolContext, given: Question) -> JsonValue:
+@tool(name="datetime", display_name="Date and time", repeatable=True, input_model=Question)
+async def date_and_time(context: ToolContext, given: Question) -> JsonValue:
+    """Gives the date, time and weekday now. Also converts or shifts a time."""
     profile = None if given.timezone else await PROFILES.find(context.scope, context.scope.profile_id)
     return answer(given, ZoneInfo(given.timezone or (profile.preferences.timezone if profile else "UTC")))
-
-
-DATETIME = Tool(
-    name="datetime",
-    display_name="Date and time",
-    description="Gives the date, time and weekday now. Also converts or shifts a time.",
-    input_schema=schema_of(Question),
-    run=typed(Question, _tell),
-    repeatable=True,
-)

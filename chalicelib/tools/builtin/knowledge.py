@@ -1,14 +1,13 @@
 """`search_knowledge` and `read_source`."""
 
-from functools import partial
-
 from pydantic import Field, JsonValue
 
 from chalicelib.knowledge.index.state import Shelf
 from chalicelib.knowledge.service import MAX_QUERY, Knowledge
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.knowledge import BASES, Document, documents_of
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
+from chalicelib.tools.decorator import tool
+from chalicelib.tools.tool import Tool, ToolContext, ToolError
 from chalicelib.tools.windows import WindowInput, window
 
 SEARCH_KNOWLEDGE, READ_SOURCE = "search_knowledge", "read_source"
@@ -38,16 +37,9 @@ def _citation(document: Document) -> JsonObject:
     return {"documentId": document.id, "name": document.file_name, **link}
 
 
-async def _search(knowledge: Knowledge, context: ToolContext, given: Question) -> JsonValue:
-    results = await knowledge.search(context.scope, await _base_ids(context), given.query, given.limit)
-    hits: list[JsonValue] = [
-        _citation(hit) | hit.model_dump(mode="json", include={"description", "passages"}, exclude_none=True)
-        for hit in results.documents
-    ]
-    return {"documents": hits, "retrieval": results.retrieval}
-
-
-async def _read(context: ToolContext, given: SourceWindow) -> JsonValue:
+@tool(category="knowledge", repeatable=True, input_model=SourceWindow, input_schema=SourceWindow.model_json_schema())
+async def read_source(context: ToolContext, given: SourceWindow) -> JsonValue:
+    """Reads a window of a document that search_knowledge found. Start near a passage's offset."""
     for base_id in await _base_ids(context):
         if document := await documents_of(base_id).find(context.scope, given.document_id):
             found = await Shelf(context.scope, base_id).read_text(document.revision)
@@ -59,18 +51,14 @@ async def _read(context: ToolContext, given: SourceWindow) -> JsonValue:
 
 
 def knowledge_tools(knowledge: Knowledge) -> list[Tool]:
-    tool = partial(Tool, category="knowledge", repeatable=True)
-    return [
-        tool(
-            name=SEARCH_KNOWLEDGE,
-            description="Searches the knowledge base. Gives the best documents, each with its passages that match.",
-            input_schema=Question.model_json_schema(),
-            run=typed(Question, partial(_search, knowledge)),
-        ),
-        tool(
-            name=READ_SOURCE,
-            description="Reads a window of a document that search_knowledge found. Start near a passage's offset.",
-            input_schema=SourceWindow.model_json_schema(),
-            run=typed(SourceWindow, _read),
-        ),
-    ]
+    @tool(category="knowledge", repeatable=True, input_model=Question, input_schema=Question.model_json_schema())
+    async def search_knowledge(context: ToolContext, given: Question) -> JsonValue:
+        """Searches the knowledge base. Gives the best documents, each with its passages that match."""
+        results = await knowledge.search(context.scope, await _base_ids(context), given.query, given.limit)
+        hits: list[JsonValue] = [
+            _citation(hit) | hit.model_dump(mode="json", include={"description", "passages"}, exclude_none=True)
+            for hit in results.documents
+        ]
+        return {"documents": hits, "retrieval": results.retrieval}
+
+    return [search_knowledge, read_source]

@@ -7,8 +7,9 @@ from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, Json
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.variables import read_variables
 from chalicelib.resources.base import CamelModel
+from chalicelib.tools.decorator import tool
 from chalicelib.tools.services import Endpoint, call_service, read_reply
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
+from chalicelib.tools.tool import ToolContext, ToolError
 
 
 class SearchSettings(BaseModel):
@@ -74,7 +75,9 @@ async def _brave(platform: Platform, url: str, key: SecretStr, given: Search) ->
     return [hit.model_copy(update={"snippet": html.unescape(hit.snippet or "")}) for hit in hits]
 
 
-async def _search(context: ToolContext, given: Search) -> JsonValue:
+@tool(name="search_tools", display_name="Web search", category="web", repeatable=True, input_model=Search)
+async def web_search(context: ToolContext, given: Search) -> JsonValue:
+    """Searches the web, and gives each result's title, URL and snippet."""
     platform = context.scope.platform
     environ = platform.settings.environ
     key = environ.get("SKERRY_BRAVE_API_KEY") or environ.get("BRAVE_API_KEY", "")
@@ -90,14 +93,3 @@ async def _search(context: ToolContext, given: Search) -> JsonValue:
         )
     results: list[JsonValue] = [hit.to_json() for hit in hits if hit.url]
     return {"results": results[: given.limit]}
-
-
-SEARCH = Tool(
-    name="search_tools",
-    display_name="Web search",
-    description="Searches the web, and gives each result's title, URL and snippet.",
-    category="web",
-    input_schema=schema_of(Search),
-    run=typed(Search, _search),
-    repeatable=True,
-)

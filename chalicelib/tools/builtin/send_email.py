@@ -3,8 +3,9 @@
 from pydantic import Field, JsonValue
 
 from chalicelib.resources.base import CamelModel
+from chalicelib.tools.decorator import tool
 from chalicelib.tools.mail import send_mail
-from chalicelib.tools.tool import Tool, ToolContext, schema_of, typed
+from chalicelib.tools.tool import ToolContext
 
 
 class Email(CamelModel):
@@ -14,23 +15,19 @@ class Email(CamelModel):
     reply_to: str | None = Field(None, description="The address that answers should go to.")
 
 
-async def _send(context: ToolContext, given: Email) -> JsonValue:
+@tool(
+    display_name="Send email",
+    category="communication",
+    timeout_seconds=120,
+    risk_tier="high",
+    risk_explanation="A sent email cannot be taken back, and it may go to anyone.",
+    requires_approval=True,
+    input_model=Email,
+)
+async def send_email(context: ToolContext, given: Email) -> JsonValue:
+    """Sends a plain-text email from this server's own address."""
     to = [given.to] if isinstance(given.to, str) else given.to
     message_id = await send_mail(
         context.scope.platform, to=to, subject=given.subject, body=given.body, reply_to=given.reply_to
     )
     return {"sent": True, "messageId": message_id}
-
-
-SEND_EMAIL = Tool(
-    name="send_email",
-    display_name="Send email",
-    description="Sends a plain-text email from this server's own address.",
-    category="communication",
-    input_schema=schema_of(Email),
-    run=typed(Email, _send),
-    timeout_seconds=120,
-    risk_tier="high",
-    risk_explanation="A sent email cannot be taken back, and it may go to anyone.",
-    requires_approval=True,
-)

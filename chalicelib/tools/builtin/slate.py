@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from chalicelib.resources.slate import Slate, id_of
-from chalicelib.tools.tool import Tool, ToolAction, ToolContext, ToolError, schema_of, typed
+from chalicelib.tools.decorator import tool
+from chalicelib.tools.tool import ToolAction, ToolContext, ToolError
 from chalicelib.tools.windows import WindowInput, window
 
 ACTIONS = {
@@ -25,7 +26,14 @@ class Request(WindowInput):
     version: int | None = Field(None, ge=1, description="read: default the latest.")
 
 
-async def _use(context: ToolContext, given: Request) -> JsonValue:
+@tool(
+    name="slate",
+    category="documents",
+    actions=[ToolAction(id=name, display_name=name.title(), description=text) for name, text in ACTIONS.items()],
+    input_model=Request,
+)
+async def use_slate(context: ToolContext, given: Request) -> JsonValue:
+    """Reads, writes, edits and lists documents that the user sees beside this conversation."""
     if context.thread_id is None:
         raise ToolError("Documents belong to a thread: give a threadId.")
     slate, document_id = Slate(context.scope.table, context.thread_id), id_of(given.name)
@@ -54,13 +62,3 @@ def _edited(text: str, given: Request) -> str:
     if (count := text.count(given.old_text)) != 1:
         raise ToolError(f"oldText occurs {count} times and must occur exactly once, so nothing was changed.")
     return text.replace(given.old_text, given.new_text)
-
-
-SLATE = Tool(
-    name="slate",
-    description="Reads, writes, edits and lists documents that the user sees beside this conversation.",
-    category="documents",
-    input_schema=schema_of(Request),
-    run=typed(Request, _use),
-    actions=[ToolAction(id=name, display_name=name.title(), description=text) for name, text in ACTIONS.items()],
-)

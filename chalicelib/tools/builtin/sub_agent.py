@@ -4,7 +4,8 @@ from pydantic import Field
 
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import CamelModel
-from chalicelib.tools.tool import Delegation, Tool, ToolContext, ToolError, schema_of, typed
+from chalicelib.tools.decorator import tool
+from chalicelib.tools.tool import Delegation, ToolContext, ToolError
 
 
 class Task(CamelModel):
@@ -12,21 +13,12 @@ class Task(CamelModel):
     message: str = Field(min_length=1, description="The whole task: the agent sees nothing else of this conversation.")
 
 
-async def _delegate(context: ToolContext, given: Task) -> Delegation:
+@tool(display_name="Sub-agent", category="agents", repeatable=True, input_model=Task)
+async def sub_agent(context: ToolContext, given: Task) -> Delegation:
+    """Hands a task to another agent and gives its answer."""
     if context.visitor_id:
         raise ToolError("A visitor's run cannot start other agents.")
     if agent := await AGENTS.find(context.scope, given.agent_id):
         return Delegation(agent=agent, message=given.message)
     known = ", ".join(agent.id for agent in (await AGENTS.all(context.scope))[:100])
     raise ToolError(f"There is no agent with the id {given.agent_id!r}. The agents are: {known}.")
-
-
-SUB_AGENT = Tool(
-    name="sub_agent",
-    display_name="Sub-agent",
-    description="Hands a task to another agent and gives its answer.",
-    category="agents",
-    input_schema=schema_of(Task),
-    run=typed(Task, _delegate),
-    repeatable=True,
-)

@@ -13,7 +13,8 @@ from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.formats.media_types import essence
 from chalicelib.platform.egress import MAX_URL_LENGTH, cause_of, egress
 from chalicelib.platform.ports import Platform
-from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
+from chalicelib.tools.decorator import tool
+from chalicelib.tools.tool import ToolContext, ToolError
 from chalicelib.tools.windows import WindowInput, window
 
 if TYPE_CHECKING:
@@ -61,7 +62,9 @@ def _in_utf8(reply: httpx2.Response, media_type: str) -> bytes:
     return reply.content
 
 
-async def _browse(context: ToolContext, given: Visit) -> JsonValue:
+@tool(display_name="Web browsing", category="web", repeatable=True, timeout_seconds=120, input_model=Visit)
+async def web_browsing(context: ToolContext, given: Visit) -> JsonValue:
+    """Reads a web page or a PDF as Markdown. It runs no JavaScript. Use offset to read on in a long page."""
     reply = await _fetch(context.scope.platform, given.url.strip())
     media_type = essence(reply.headers.get("content-type", ""))
     data = await asyncio.to_thread(_in_utf8, reply, media_type)
@@ -72,15 +75,3 @@ async def _browse(context: ToolContext, given: Visit) -> JsonValue:
         raise ToolError(f"The page was fetched, but it gives no text. {page.error}")
     shown = {"url": str(reply.url), **window(page.text, given.offset, given.length)}
     return {**shown, "warning": page.error} if page.error else shown
-
-
-WEB_BROWSING = Tool(
-    name="web_browsing",
-    display_name="Web browsing",
-    description="Reads a web page or a PDF as Markdown. It runs no JavaScript. Use offset to read on in a long page.",
-    category="web",
-    input_schema=schema_of(Visit),
-    run=typed(Visit, _browse),
-    repeatable=True,
-    timeout_seconds=120,
-)
