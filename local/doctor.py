@@ -12,8 +12,7 @@ import httpx2
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.settings import Settings
-from chalicelib.platform.variables import read_variables
+from chalicelib.platform.settings import Settings, read_variables
 from chalicelib.providers.vendors import BUILTIN
 from chalicelib.resources.server_settings import read_settings
 from chalicelib.tools.builtin.search import SearchSettings, has_search_service

@@ -11,7 +11,7 @@ from chalicelib.resources.mcp_servers import MCP_SERVERS
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import StoredTrigger
 from chalicelib.runs.runtime import Runtime
-from chalicelib.tools.mcp.names import SEPARATOR, prefix_of
+from chalicelib.tools.mcp.source import SEPARATOR, prefix_of
 
 CONNECTOR_OF_TOOL = {"gmail": "google", "calendar": "google"}
 

@@ -23,7 +23,7 @@ def with_extraction(attachment: StoredAttachment, extraction: Extraction) -> Sto
 async def text_of(
     scope: Scope, models: Models, attachment: StoredAttachment, *, try_again: bool = False
 ) -> tuple[StoredAttachment, str]:
-    """The attachment as it is afterwards, and its text. `try_again` repeats OCR that had no model, or failed."""
+    """Returns the updated attachment and its text. `try_again` repeats OCR that had no model, or failed."""
     if attachment.text_length is None or (try_again and attachment.needs_model):
         data = await read_blob(scope, attachment.id, "bytes")
         extraction = await extract(models, data, attachment.content_type, attachment.file_name, scope=scope)

@@ -23,7 +23,7 @@ class LocalEmbedder(Protocol):
     model_id: str
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
-        """Loads the model if need be. Raises `ModelError`."""
+        """Returns a vector for each text, loading the model if need be. Raises `ModelError`."""
 
 
 class Embedder:
@@ -46,11 +46,11 @@ class Embedder:
 
     @property
     def available(self) -> bool:
-        """There is a model to ask, though asking may fail."""
+        """Whether there is a model to ask, though asking may fail."""
         return self.model_id != OFF
 
     async def embed(self, texts: Sequence[str], *, seconds: float | None = None) -> Vectors:
-        """A row of unit length for each text, so that a dot product is a cosine. Raises `ModelError`."""
+        """Returns a row of unit length for each text, so that a dot product is a cosine. Raises `ModelError`."""
         import numpy as np
 
         if not self.available:

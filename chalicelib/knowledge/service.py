@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from chalicelib.knowledge.embedder import Embedder, Vectors
-from chalicelib.knowledge.index.cache import SegmentCache, SegmentGone
-from chalicelib.knowledge.index.state import MANIFEST, Shelf, State
+from chalicelib.knowledge.index.state import MANIFEST, IndexState, IndexStore, Manifest, SegmentInfo
+from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Put
 from chalicelib.providers.messages import ModelError
@@ -20,12 +20,60 @@ from chalicelib.resources.scope import Scope
 
 if TYPE_CHECKING:
     from chalicelib.knowledge.index.ranking import Match
+    from chalicelib.knowledge.index.segment import Segment
+
+MEMORY_BYTES = 512 * 2**20
 
 MAX_QUERY = 10_000
 QUERY_EMBEDDING_SECONDS = 15
 REREADS = 5
 
-Bases = dict[Shelf, State]
+Bases = dict[IndexStore, IndexState]
+
+
+class SegmentGone(StorageUnavailable):
+    """A segment's blob is missing, usually because it was merged away after the manifest was read."""
+
+
+class SegmentCache:
+    """The segments that this process has read. They never change, so the manifest says which are still good."""
+
+    def __init__(self) -> None:
+        self._bases: dict[str, dict[str, Segment]] = {}
+        """The base that was used longest ago comes first."""
+        self._reading = asyncio.Lock()
+
+    async def read(self, store: IndexStore, wanted: Sequence[SegmentInfo]) -> list["Segment"]:
+        return [self._held(store).get(info.id) or await self._fetch(store, info.id) for info in wanted]
+
+    def add(self, store: IndexStore, segment_id: str, segment: "Segment") -> None:
+        self._held(store)[segment_id] = segment
+        while len(self._bases) > 1 and self._size() > MEMORY_BYTES:
+            del self._bases[next(iter(self._bases))]
+
+    def keep_only(self, store: IndexStore, manifest: Manifest) -> None:
+        held = self._bases.pop(store.subject, {})
+        if kept := {info.id: held[info.id] for info in manifest.segments if info.id in held}:
+            self._bases[store.subject] = kept
+
+    def _held(self, store: IndexStore) -> dict[str, "Segment"]:
+        return self._bases.setdefault(store.subject, self._bases.pop(store.subject, {}))
+
+    def _size(self) -> int:
+        return sum(segment.memory_bytes for held in self._bases.values() for segment in held.values())
+
+    async def _fetch(self, store: IndexStore, segment_id: str) -> "Segment":
+        from chalicelib.knowledge.index.segment import Segment
+
+        async with self._reading:  # or each of many searches of a cold base would hold a copy of it
+            if segment := self._held(store).get(segment_id):
+                return segment
+            data = await store.scope.platform.blobs.get(blob := store.segment_blob(segment_id))
+            if data is None:
+                raise SegmentGone(f"The blob {blob} is missing. Restore the blobs together with the table.")
+            segment = await asyncio.to_thread(Segment.decode, data)
+            self.add(store, segment_id, segment)
+            return segment
 
 
 class Passage(CamelModel):
@@ -53,22 +101,22 @@ class Knowledge:
 
     async def search(self, scope: Scope, base_ids: Sequence[str], query: str, limit: int) -> Results:
         """Ranks the bases as one. A base that does not exist has no documents."""
-        shelves = [Shelf(scope, base_id) for base_id in dict.fromkeys(base_ids)]
+        stores = [IndexStore(scope, base_id) for base_id in dict.fromkeys(base_ids)]
         for _ in range(REREADS):
             with suppress(SegmentGone):
-                return await self._search(shelves, query[:MAX_QUERY], limit)
-        return await self._search(shelves, query[:MAX_QUERY], limit)
+                return await self._search(stores, query[:MAX_QUERY], limit)
+        return await self._search(stores, query[:MAX_QUERY], limit)
 
-    async def _search(self, shelves: Sequence[Shelf], query: str, limit: int) -> Results:
+    async def _search(self, stores: Sequence[IndexStore], query: str, limit: int) -> Results:
         from chalicelib.knowledge.index.ranking import rank
         from chalicelib.knowledge.index.segment import Row
 
-        states = {shelf: await shelf.read_state(MAX_UPLOADS, latest=True) for shelf in shelves}
-        bases = {shelf: state for shelf, state in states.items() if not state.closed}
+        states = {store: await store.read_state(MAX_UPLOADS, latest=True) for store in stores}
+        bases = {store: state for store, state in states.items() if not state.closed}
         segments = []
-        for shelf, state in bases.items():
-            segments += await self.segments.read(shelf, state.manifest.segments)
-            self.segments.keep_only(shelf, state.manifest)
+        for store, state in bases.items():
+            segments += await self.segments.read(store, state.manifest.segments)
+            self.segments.keep_only(store, state.manifest)
         vector, warning = None, None
         if segments and self.embedder.available:
             try:
@@ -92,22 +140,22 @@ class Knowledge:
         model = self.embedder.model_id
         await _require_vectors(bases, model)
         vector: Vectors = (await self.embedder.embed([query], seconds=QUERY_EMBEDDING_SECONDS))[0]
-        for shelf, state in bases.items():
+        for store, state in bases.items():
             # A server such as llama.cpp's answers to any name with whichever model it has loaded.
             if others := [info for info in state.manifest.segments if info.dimensions != len(vector)]:
                 for info in others:
                     info.model = None
                 with suppress(ConditionFailed):
-                    await shelf.scope.table.transact(Put(shelf.key(MANIFEST), state.manifest.encode(), state.version))
+                    await store.scope.table.transact(Put(store.key(MANIFEST), state.manifest.encode(), state.version))
         await _require_vectors(bases, model)
         return vector
 
 
 async def _require_vectors(bases: Bases, model: str) -> None:
-    behind = {shelf: state.manifest for shelf, state in bases.items() if state.manifest.unembedded(model)}
-    for shelf, manifest in behind.items():
+    behind = {store: state.manifest for store, state in bases.items() if state.manifest.unembedded(model)}
+    for store, manifest in behind.items():
         if manifest.may_ask(model):
-            shelf.wake(batch := shelf.scope.batch())
+            store.wake(batch := store.scope.batch())
             await batch.commit()
     if behind:
         count = sum(info.passages for manifest in behind.values() for info in manifest.unembedded(model))
@@ -116,8 +164,8 @@ async def _require_vectors(bases: Bases, model: str) -> None:
 
 
 async def _hit(bases: Bases, match: "Match") -> Hit | None:
-    for shelf in bases:
-        document = await documents_of(shelf.base_id).find(shelf.scope, match.document_id)
+    for store in bases:
+        document = await documents_of(store.base_id).find(store.scope, match.document_id)
         if document and document.revision == match.revision:
             passages = [Passage(text=row.text, offset=row.offset, page=row.page) for row in match.passages]
             return Hit(**dict(document), score=round(match.score, 4), passages=passages)

@@ -17,7 +17,7 @@ NOT_GLOBAL = (ip_network("192.0.0.0/24"), ip_network("192.88.99.0/24"), ip_netwo
 
 
 def literal(host: str) -> Address | None:
-    """The address that a host spells out. `0x7f.1` and `2130706433` are addresses too."""
+    """Returns the address that a host spells out. `0x7f.1` and `2130706433` are addresses too."""
     with suppress(ValueError):
         return ip_address(host)
     with suppress(OSError, ValueError):

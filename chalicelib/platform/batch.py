@@ -25,7 +25,7 @@ class Batch:
         self.writes.update((write.key, write) for write in writes)
 
     def start(self, kind: str, subject: str) -> None:
-        """Has a job done as soon as this commits."""
+        """Stages a job that starts as soon as the batch commits."""
         self._jobs.append(self.schedule(kind, subject, time.time() + self.platform.pace.lease_seconds))
 
     def schedule(self, kind: str, subject: str, due_at: float) -> Job:
@@ -46,7 +46,7 @@ class Batch:
         await self.announce()
 
     async def announce(self) -> None:
-        """Only for writes that are known to be stored: a handler that finds nothing to do removes its job's row."""
+        """Announces writes, which must be stored already: a handler that finds nothing to do removes its job's row."""
         for topic in self._topics:
             self.platform.signals.send(topic)
         for job in self._jobs:

@@ -41,7 +41,7 @@ class Guard:
     resolve: Resolve = look_up
 
     async def addresses(self, host: str, port: int) -> Sequence[Address]:
-        """Where a connection may go. One bad address among a name's refuses them all."""
+        """Returns the addresses that a connection may go to. One bad address among a name's refuses them all."""
         found = [address] if (address := literal(host)) else await self.resolve(host)
         for address in found:
             if reach(address) == "never":
@@ -72,7 +72,7 @@ def egress(
     connect: Callable[[], httpx2.AsyncBaseTransport] | None = None,
     **options: Any,
 ) -> httpx2.AsyncClient:
-    """A client whose every request, redirects included, passes the guard. `options` are httpx's.
+    """Makes a client whose every request, redirects included, passes the guard. `options` are httpx's.
 
     It raises `Refused`, `TooLarge` for a reply that unpacks to more than `max_bytes`, and httpx's own errors.
     """
@@ -90,7 +90,7 @@ def egress(
 
 
 def check_url(url: str, path: str) -> None:
-    """For a URL that is being saved. Its name is resolved, and checked again, at each use."""
+    """Checks a URL that is being saved. Its name is resolved, and checked again, at each use."""
     import httpx2
 
     if len(url) > MAX_URL_LENGTH:
@@ -112,7 +112,7 @@ def too_large(max_bytes: int) -> TooLarge:
 
 
 async def read_limited(response: httpx2.Response, max_bytes: int) -> bytes:
-    """The body of a streamed reply, refused as soon as it unpacks to more than the limit."""
+    """Reads the body of a streamed reply, and refuses it as soon as it unpacks to more than the limit."""
     body = bytearray()
     async with aclosing(response.aiter_bytes()) as chunks:
         async for chunk in chunks:
@@ -123,7 +123,7 @@ async def read_limited(response: httpx2.Response, max_bytes: int) -> bytes:
 
 
 def cause_of(error: Exception) -> str:
-    """Why a request failed, in words that hold no secret: httpx's own may quote a header or the URL."""
+    """Says why a request failed, in words that hold no secret: httpx's own may quote a header or the URL."""
     import httpx2
 
     match error:

@@ -18,5 +18,5 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 
 def drive(coroutine: Coroutine[Any, Any, T]) -> T:
-    """The loop is kept because the model clients' open connections belong to it."""
+    """Runs a coroutine on a loop that is kept, because the model clients' open connections belong to it."""
     return _loop().run_until_complete(coroutine)

@@ -18,7 +18,7 @@ _GREATEST_CHARACTER_OF_LENGTH: Final = ("", "\x7f", "\u07ff", "\uffff", "\U0010f
 
 
 def fits(text: str, most_bytes: int) -> bool:
-    """Whether this can be a key, or a part of one."""
+    """Whether a text can be a key, or a part of one."""
     try:
         return 0 < len(text.encode()) <= most_bytes
     except UnicodeEncodeError:
@@ -64,7 +64,7 @@ def _checked_size(write: Write) -> int:
 
 
 def sort_range(partition: str, prefix: str, after: str | None, before: str | None) -> tuple[str, str] | None:
-    """A query's least and greatest sort key, or None if it can find nothing.
+    """Returns a query's least and greatest sort key, or None if it can find nothing.
 
     DynamoDB takes one condition on the sort key, and its ranges are inclusive: leave out `after` and `before` too.
     """

@@ -21,5 +21,5 @@ def logging_about(**ids: str) -> Iterator[None]:
 
 
 def report(message: str, metrics: Mapping[str, float] | None = None, **facts: object) -> None:
-    """Ids, codes and numbers only: never what a user, a model or a tool wrote."""
+    """Logs an event with ids, codes and numbers only: never what a user, a model or a tool wrote."""
     log.info(message, extra={"metrics": metrics, **facts})

@@ -1,10 +1,15 @@
-"""Settings that the operator gives as environment variables."""
+"""Settings that the operator gives as environment variables: the server's own, and each feature's group."""
 
 import os
 from collections.abc import Mapping
+from typing import TypeVar
 
-from pydantic import AnyHttpUrl, Field, NonNegativeInt, SecretStr
+from pydantic import AnyHttpUrl, BaseModel, Field, NonNegativeInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from chalicelib.platform.errors import Unavailable
+
+Group = TypeVar("Group", bound=BaseModel)
 
 
 class Settings(BaseSettings):
@@ -25,3 +30,14 @@ class Settings(BaseSettings):
 
     environ: Mapping[str, str] = Field(default_factory=lambda: dict(os.environ), repr=False)
     """For variables whose names are data, such as each vendor's key."""
+
+
+def read_variables(group: type[Group], environ: Mapping[str, str], prefix: str = "SKERRY_") -> Group:
+    """Reads each field from the variable `<prefix><NAME>`; an empty one is unset. An error never repeats a value."""
+    given = {name: environ.get(prefix + name.upper(), "").strip() for name in group.model_fields}
+    try:
+        return group.model_validate({name: value for name, value in given.items() if value})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name, cause = prefix + str(problem["loc"][0]).upper(), problem["msg"].removeprefix("Value error, ")
+        raise Unavailable(f"The variable {name} is wrong: {cause}.", code="misconfigured") from None

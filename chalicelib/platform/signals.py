@@ -31,7 +31,7 @@ class Listener:
 
 
 class Signals:
-    """Belongs to the event loop that runs the handlers."""
+    """Wakes readers when this process writes. It belongs to the event loop that runs the handlers."""
 
     def __init__(self) -> None:
         self._listeners: dict[str, set[Listener]] = {}

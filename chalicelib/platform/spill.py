@@ -87,7 +87,7 @@ class SpillingTable:
             raise
 
     async def _fill(self, item: Item) -> Item | None:
-        """The item with its value, or None if a writer replaced it and took the blob away meanwhile."""
+        """Returns the item with its value, or None if a writer replaced it and took the blob away meanwhile."""
         blob_key = _blob_key(item.key, item.version)
         value = await self._blobs.get(blob_key)
         if value is not None:

@@ -18,7 +18,7 @@ from chalicelib.runs.engine.leases import Leases
 from chalicelib.runs.engine.outcomes import Outcome
 from chalicelib.runs.engine.records import StoredRun
 from chalicelib.tools.functions.sandbox import Sandbox
-from chalicelib.tools.mcp.links import Links
+from chalicelib.tools.mcp.pool import McpClientPool
 from chalicelib.tools.registry import Registry
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Runtime:
     models: Models
     leases: Leases
     tools: Registry = field(default_factory=Registry)
-    mcp: Links = field(default_factory=Links)
+    mcp: McpClientPool = field(default_factory=McpClientPool)
     sandbox: Sandbox = field(default_factory=Sandbox)
     programs: dict[str, Program] = field(default_factory=dict)
     jobs: dict[str, JobHandler] = field(default_factory=dict)

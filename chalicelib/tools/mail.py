@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from chalicelib.platform.addresses import literal
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.variables import read_variables
+from chalicelib.platform.settings import read_variables
 from chalicelib.tools.letters import compose, recipients
 from chalicelib.tools.tool import ToolError
 

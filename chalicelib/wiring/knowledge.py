@@ -3,8 +3,7 @@
 import time
 
 from chalicelib.knowledge.documents import discard_files
-from chalicelib.knowledge.index.lease import Lease
-from chalicelib.knowledge.index.state import INDEX_JOB, Shelf
+from chalicelib.knowledge.index.state import INDEX_JOB, IndexStore, Lease
 from chalicelib.platform.table import Delete
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.context import RunContext
@@ -24,14 +23,14 @@ async def index_base(runtime: Runtime, delivery: Delivery) -> float | None:
     from chalicelib.knowledge.index.indexer import Indexer
 
     job = delivery.job
-    shelf = Shelf(*Scope.of_subject(runtime.platform, job.subject))
-    lease, batch = Lease(shelf), shelf.scope.batch()
+    store = IndexStore(*Scope.of_subject(runtime.platform, job.subject))
+    lease, batch = Lease(store), store.scope.batch()
     if job.kind == INDEX_JOB:
         batch.add(Delete(job.key))
         batch.schedule(WATCH_JOB, job.subject, time.time() + lease.seconds)
     if not await lease.take(batch):
         return time.time() + lease.seconds if job.kind == WATCH_JOB else None
-    return time.time() if await Indexer(runtime.knowledge, shelf).work(lease, delivery.deadline) else None
+    return time.time() if await Indexer(runtime.knowledge, store).work(lease, delivery.deadline) else None
 
 
 async def discard(runtime: Runtime, delivery: Delivery) -> None:

@@ -8,7 +8,7 @@ import pytest
 from chalicelib.api.call import Call
 from chalicelib.api.pages import FOLDER, page_reply
 from chalicelib.api.routes.console import get_console, get_reference
-from chalicelib.platform.aws.presigner import S3Presigner
+from chalicelib.platform.aws.blobs import S3Presigner
 from chalicelib.wiring import assemble
 from tests.support.assistants import new_assistant, public
 from tests.support.server import ok

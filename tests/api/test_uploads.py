@@ -2,7 +2,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx2
 
-from chalicelib.platform.aws.presigner import S3Presigner
+from chalicelib.platform.aws.blobs import S3Presigner
 from chalicelib.platform.jobs import SHARDS, Job
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import UploadFields, open_upload, upload_blob

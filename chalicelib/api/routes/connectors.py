@@ -14,7 +14,7 @@ from chalicelib.resources.base import CamelModel
 from chalicelib.resources.connections import CONNECTIONS, Connection
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.tools.connectors import flow
-from chalicelib.tools.connectors.health import Health, check_health
+from chalicelib.tools.connectors.tokens import Health, check_health
 from chalicelib.tools.connectors.vendors import VENDORS, is_registered
 
 routes = Routes(__name__)

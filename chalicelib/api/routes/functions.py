@@ -12,7 +12,7 @@ from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
 from chalicelib.resources.functions import FUNCTIONS, Function, FunctionFields
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.tools.mcp.names import SEPARATOR
+from chalicelib.tools.mcp.source import SEPARATOR
 from chalicelib.tools.registry import VALID_NAME
 from chalicelib.tools.schemas import check_input, check_schema
 

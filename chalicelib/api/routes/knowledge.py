@@ -9,7 +9,7 @@ from chalicelib.api.call import Call
 from chalicelib.api.replies import json_reply
 from chalicelib.api.routing import Routes
 from chalicelib.knowledge.documents import NewDocument, add_documents, delete_base, delete_document
-from chalicelib.knowledge.index.state import Shelf
+from chalicelib.knowledge.index.state import IndexStore
 from chalicelib.knowledge.service import MAX_QUERY, Results
 from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.knowledge import BASES, MAX_UPLOADS, Document, KnowledgeBase, NewBase, documents_of
@@ -66,7 +66,7 @@ async def get_base(call: Call, id: str) -> KnowledgeBase:
 @routes.delete("/v1/knowledge/bases/{id}")
 async def remove_base(call: Call, id: str) -> None:
     """Delete a knowledge base, and erase its documents."""
-    await delete_base(Shelf(call.scope, id), call.if_match)
+    await delete_base(IndexStore(call.scope, id), call.if_match)
 
 
 @routes.post(
@@ -79,7 +79,7 @@ async def upload_documents(call: Call, id: str) -> Response:
     """Add one document, or many as `{documents: [...]}`. Their text is indexed after the reply."""
     many = call.body(_EitherUpload).documents is not None
     uploads = call.body(NewDocuments).documents if many else [call.body(NewDocument)]
-    added: list[Document] = [*await add_documents(Shelf(call.scope, id), uploads)]
+    added: list[Document] = [*await add_documents(IndexStore(call.scope, id), uploads)]
     return json_reply((DocumentsReply(documents=added) if many else DocumentReply(document=added[0])).encode(), 201)
 
 
@@ -100,7 +100,7 @@ async def get_document(call: Call, id: str, document_id: str) -> Document:
 @routes.delete("/v1/knowledge/bases/{id}/documents/{document_id}")
 async def remove_document(call: Call, id: str, document_id: str) -> None:
     """Delete a document. It is gone from results at once, and its text is then erased."""
-    await delete_document(Shelf(call.scope, id), document_id, call.if_match)
+    await delete_document(IndexStore(call.scope, id), document_id, call.if_match)
 
 
 @routes.post("/v1/knowledge/bases/{id}/search")

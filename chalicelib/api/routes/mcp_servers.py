@@ -13,9 +13,9 @@ from chalicelib.resources.mcp_servers import MCP_SERVERS, McpFields, McpServer, 
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.repository import Record
+from chalicelib.tools.mcp.client import no_processes
 from chalicelib.tools.mcp.endpoint import Endpoint, endpoint_of
-from chalicelib.tools.mcp.links import McpProcess, switched_off
-from chalicelib.tools.mcp.process import no_processes
+from chalicelib.tools.mcp.pool import McpProcess, switched_off
 from chalicelib.tools.mcp.saving import check_server, patched
 
 routes = Routes(__name__)

@@ -1,25 +1,36 @@
-"""From a file's bytes to its text, or to the reason that it has none."""
+"""Turns a file's bytes into its text, or into the reason that it has none. Parsers run in a child process."""
 
 import asyncio
 import base64
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from weakref import WeakKeyDictionary
 
-from chalicelib.knowledge.extraction.isolation import read_apart
 from chalicelib.knowledge.extraction.vision import NO_VISION, transcribe, vision_model
+from chalicelib.knowledge.formats import child
 from chalicelib.knowledge.formats.child import MEASURE
-from chalicelib.knowledge.formats.document import Oversized, ParsedFile, Request, Unreadable
+from chalicelib.knowledge.formats.document import Oversized, ParsedFile, ParseRequest, Unreadable
 from chalicelib.knowledge.formats.media_types import PDF, PICTURES, ZIP_START, real_type, signature_type
 from chalicelib.knowledge.formats.reading import is_plain_text, read
 from chalicelib.platform.errors import TooLarge
 from chalicelib.providers.messages import Media
 from chalicelib.providers.models import Models
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 
 SCANNED_PAGES = 30
 IN_PROCESS_BYTES = 2**20
 PAGE_BREAK = "\n\n"
 NO_TEXT = "The file holds no text."
+
+AT_ONCE = 4
+
+_semaphores: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,7 @@ async def extract(
     scope: Scope | None = None,
     base_url: str | None = None,
 ) -> Extraction:
-    """Never raises for a bad file. The tokens that OCR takes go in the ledger of `scope`."""
+    """Extracts a file's text, and never raises for a bad file. The tokens of OCR go in the ledger of `scope`."""
     media_type = real_type(data, content_type, file_name)
     try:
         if not data:
@@ -56,9 +67,9 @@ async def extract(
             seen = await _with_scans(models, scope, await vision_model(models, scope), ParsedFile([""]), {0: picture})
             return replace(seen, viewable_as=media_type)
         if len(data) <= IN_PROCESS_BYTES and is_plain_text(data, media_type):
-            return _joined(await asyncio.to_thread(read, data, Request(media_type)))
+            return _joined(await asyncio.to_thread(read, data, ParseRequest(media_type)))
         model = await vision_model(models, scope) if media_type == PDF else None
-        document = await read_apart(data, Request(media_type, SCANNED_PAGES if model else 0, base_url))
+        document = await read_in_subprocess(data, ParseRequest(media_type, SCANNED_PAGES if model else 0, base_url))
     except Unreadable as error:
         return Extraction(error=str(error))
     if media_type != PDF:
@@ -76,7 +87,7 @@ async def refuse_oversized(data: bytes) -> None:
     """Raises `TooLarge` for a document that would unpack past the limit."""
     if data.startswith(ZIP_START):
         try:
-            await read_apart(data, Request(MEASURE))
+            await read_in_subprocess(data, ParseRequest(MEASURE))
         except Oversized as error:
             raise TooLarge(str(error)) from None
         except Unreadable:
@@ -103,3 +114,50 @@ def _joined(document: ParsedFile, error: str | None = None, *, needs_model: bool
     if not text or text.isspace():
         return Extraction("", [0] * len(offsets), error or NO_TEXT, needs_model)
     return Extraction(text, offsets, error, needs_model)
+
+
+class _Failure(CamelModel):
+    message: str
+    oversized: bool
+
+
+class _Answer(CamelModel):
+    document: ParsedFile | None = None
+    failure: _Failure | None = None
+
+
+async def read_in_subprocess(data: bytes, request: ParseRequest) -> ParsedFile:
+    async with _semaphores.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
+        output = await _run_child(data, request)
+    answer = await asyncio.to_thread(_Answer.model_validate_json, output)
+    if answer.failure:
+        raise (Oversized if answer.failure.oversized else Unreadable)(answer.failure.message)
+    assert answer.document
+    return answer.document
+
+
+async def _run_child(data: bytes, request: ParseRequest) -> bytes:
+    # It is given none of the server's secrets. On Lambda the bundle and libpython are found by these paths alone.
+    environment = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}
+    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", child.__name__),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        start_new_session=True,  # or Ctrl-C would end it first, and a sound file would be called damaged
+    )
+    try:
+        async with asyncio.timeout(child.SECONDS):
+            output, _ = await process.communicate(json.dumps(request).encode() + b"\n" + data)
+    except TimeoutError:
+        raise Unreadable(f"Reading the file took longer than the limit of {child.SECONDS} s.") from None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()
+    if process.returncode:
+        raise Unreadable("The file is damaged, or needs more memory to be read than the limit allows.")
+    return output

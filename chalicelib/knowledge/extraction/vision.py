@@ -22,7 +22,7 @@ TRANSCRIBE = (
 
 
 async def vision_model(models: Models, scope: Scope | None, preferred: str | None = None) -> str | None:
-    """The operator's choice, or else the first of `preferred` and the default model that can see."""
+    """Returns the operator's choice, or else the first of `preferred` and the default model that can see."""
     chosen = scope.platform.settings.environ.get(VISION_VARIABLE) if scope else None
     if chosen == "off":
         return None
@@ -51,7 +51,7 @@ async def look(
 async def transcribe(
     models: Models, scope: Scope | None, model: str, pictures: dict[int, Media]
 ) -> tuple[dict[int, str], str | None]:
-    """The text of those that were read, and why any were not. The first failure stops the rest."""
+    """Returns the text of the pictures that were read, and why any were not. The first failure stops the rest."""
     texts: dict[int, str] = {}
     problems: list[str] = []
     waiting = iter(pictures.items())

@@ -7,8 +7,8 @@ import json
 import sys
 from contextlib import suppress
 
-from chalicelib.knowledge.formats.document import Oversized, ParsedFile, Request, Unreadable
-from chalicelib.knowledge.formats.package import Package
+from chalicelib.knowledge.formats.document import Oversized, ParsedFile, ParseRequest, Unreadable
+from chalicelib.knowledge.formats.office import OfficePackage
 from chalicelib.knowledge.formats.reading import read
 
 MEASURE = "measure"
@@ -19,7 +19,7 @@ TEXT_CHARACTERS = 100_000_000
 
 
 def _confine() -> None:
-    """The limit on CPU time ends a child whose server was killed. macOS refuses the one on memory."""
+    """Limits this process. The limit on CPU time ends it if the server is killed; macOS refuses the one on memory."""
     with suppress(ImportError, ValueError, OSError):
         import resource
 
@@ -28,10 +28,10 @@ def _confine() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
 
 
-def _read(data: bytes, request: Request) -> ParsedFile:
+def _read(data: bytes, request: ParseRequest) -> ParsedFile:
     try:
         if request.media_type == MEASURE:
-            if (package := Package(data)).is_document:
+            if (package := OfficePackage(data)).is_document:
                 package.check_size()
             return ParsedFile([])
         document = read(data, request)
@@ -48,7 +48,7 @@ def _read(data: bytes, request: Request) -> ParsedFile:
 
 def main() -> None:
     _confine()
-    request = Request(*json.loads(sys.stdin.buffer.readline()))
+    request = ParseRequest(*json.loads(sys.stdin.buffer.readline()))
     try:
         answer = {"document": _read(sys.stdin.buffer.read(), request)._asdict()}
     except Unreadable as error:

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 
 class Unreadable(Exception):
-    """The message is a sentence that says why the file has no text."""
+    """A file has no text that can be read. The message is a sentence that says why."""
 
 
 class Oversized(Unreadable):
     pass
 
 
-class Request(NamedTuple):
+class ParseRequest(NamedTuple):
     media_type: str
     most_scans: int = 0
     """How many scanned pages to render."""

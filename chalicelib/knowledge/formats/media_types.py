@@ -41,7 +41,7 @@ def signature_type(data: bytes) -> str | None:
 
 
 def served_type(data: bytes, given: Iterable[str | None], file_name: str) -> str:
-    """The first of the given types that says something."""
+    """Returns the first of the given types that says something."""
     telling = (content_type for content_type in given if content_type and essence(content_type) not in _VAGUE)
     return next(telling, None) or signature_type(data) or _by_name(file_name) or GENERIC
 
@@ -57,7 +57,7 @@ def real_type(data: bytes, content_type: str, file_name: str) -> str:
 
 
 def essence(content_type: str) -> str:
-    """Without its parameters, in lower case."""
+    """Returns a media type in lower case and without its parameters."""
     return content_type.partition(";")[0].strip().lower()
 
 
@@ -68,5 +68,5 @@ def _by_name(file_name: str) -> str | None:
 
 @cache
 def _common_types() -> dict[str, str]:
-    """Python's own table, and not the machine's, so that every server agrees."""
+    """Returns Python's own table of types, and not the machine's, so that every server agrees."""
     return mimetypes.MimeTypes().types_map[True]

@@ -35,7 +35,7 @@ def read_pdf(data: bytes, most_scans: int) -> ParsedFile:
 
 
 def _is_pictured(page: Any, *, has_text: bool) -> bool:
-    """With no text, anything drawn may be words. Beside some text, only an image that covers most of the page."""
+    """Whether a page needs OCR: it has drawings and no text, or an image covers most of it."""
     from pypdfium2.raw import FPDF_PAGEOBJ_IMAGE, FPDF_PAGEOBJ_PATH
 
     if not has_text:
@@ -46,7 +46,7 @@ def _is_pictured(page: Any, *, has_text: bool) -> bool:
 
 
 def _picture(page: Any) -> bytes:
-    """A greyscale PNG. Pillow would write it too, but has no room in a Lambda bundle."""
+    """Renders a page as a greyscale PNG. Pillow would write it too, but has no room in a Lambda bundle."""
     bitmap = page.render(scale=SCAN_PIXELS / max(page.get_size()), grayscale=True)
     pixels = bytes(bitmap.buffer)
     rows = (b"\0" + pixels[start : start + bitmap.width] for start in range(0, len(pixels), bitmap.stride))

@@ -14,7 +14,7 @@ SAMPLE_CHARACTERS, SAMPLE_ROWS = 2**16, 200
 
 
 def markdown_table(rows: Iterable[Sequence[str]]) -> str:
-    """Leaves out empty rows and columns. Lone first cells above a wider header are a title."""
+    """Writes a table without its empty rows and columns. Lone first cells above a wider header are a title."""
     filled = [cells for row in rows if any(cells := [_cell(text) for text in row])]
     wide = next((index for index, row in enumerate(filled) if sum(map(bool, row)) > 1), 0)
     header = next((index for index, row in enumerate(filled[:wide]) if not row[0]), wide)
@@ -42,7 +42,7 @@ def _rows(text: str, delimiter: str) -> Iterable[list[str]]:
 
 
 def _regularity(sample: str, delimiter: str) -> int:
-    """How many rows agree on a width. `csv.Sniffer` gives up on a title row, and is misled by decimal commas."""
+    """Counts the rows that agree on a width. `csv.Sniffer` gives up on a title row, and decimal commas mislead it."""
     widths = Counter(len(row) for row in islice(_rows(sample, delimiter), SAMPLE_ROWS) if len(row) > 1)
     return max(widths.values(), default=0)
 
@@ -59,7 +59,7 @@ def read_workbook(data: bytes) -> str:
 
 
 def _shown(value: object) -> str:
-    """As a spreadsheet shows it: every number is stored as a float, of which 15 digits count."""
+    """Formats a cell as a spreadsheet does: every number is stored as a float, of which 15 digits count."""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):

@@ -1,35 +1,56 @@
 """Brings a base's index up to date, in short steps that are each stored."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
-from chalicelib.knowledge.index import upkeep
-from chalicelib.knowledge.index.editor import Editor, Overtaken
-from chalicelib.knowledge.index.intake import ROUND_DOCUMENTS, Intake
-from chalicelib.knowledge.index.lease import Lease
-from chalicelib.knowledge.index.state import Shelf
+from chalicelib.knowledge.extraction.files import extract
+from chalicelib.knowledge.index.passages import Span, split
+from chalicelib.knowledge.index.segment import Row, Segment
+from chalicelib.knowledge.index.state import ADDED, ExtractedText, IndexStore, Lease, QueuedDocument
+from chalicelib.knowledge.index.writer import (
+    IndexWriter,
+    ManifestChanged,
+    embed_missing,
+    erase_base,
+    merge,
+    mergeable,
+    purge,
+)
 from chalicelib.knowledge.service import Knowledge
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.table import Delete
+from chalicelib.providers.models import Models
+from chalicelib.resources.knowledge import documents_of
 
 STEP_SECONDS = 600
 """What a step may need: reading a scanned document is the slowest."""
 
 Step = Callable[[], Awaitable[None]]
 
+ROUND_PASSAGES = 256
+ROUND_DOCUMENTS = 48
+"""Each takes two writes of the round's transaction."""
+ROUND_SECONDS = 10
+MOST_ATTEMPTS = 5
+
 
 class Indexer:
-    def __init__(self, knowledge: Knowledge, shelf: Shelf) -> None:
+    def __init__(self, knowledge: Knowledge, store: IndexStore) -> None:
         self._knowledge = knowledge
-        self._shelf = shelf
-        self._intake = Intake(shelf, knowledge.models)
+        self._store = store
+        self._ingester = Ingester(store, knowledge.models)
 
     async def work(self, lease: Lease, deadline: float | None) -> bool:
-        """Gives the lease up, and says whether work is left. It looks last, for a job that met the lease has left."""
+        """Indexes, frees the lease, and only then says whether work is left: a job that met the lease has ended."""
         holding = asyncio.create_task(lease.hold())
         try:
             while not lease.lost and (step := await self._next_step()):
-                with suppress(Overtaken):
+                with suppress(ManifestChanged):
                     await step()
                 if deadline and deadline - asyncio.get_running_loop().time() < STEP_SECONDS:
                     break
@@ -39,18 +60,110 @@ class Indexer:
         return await self._next_step() is not None
 
     async def _next_step(self) -> Step | None:
-        state = await self._shelf.read_state(ROUND_DOCUMENTS)
-        editor = Editor(self._shelf, state, self._knowledge.segments, self._knowledge.embedder)
+        state = await self._store.read_state(ROUND_DOCUMENTS)
+        writer = IndexWriter(self._store, state, self._knowledge.segments, self._knowledge.embedder)
         if state.manifest.garbage:
-            return editor.sweep
+            return writer.collect_garbage
         if state.closed:
-            return partial(upkeep.demolish, editor)
+            return partial(erase_base, writer)
         if state.removed:
-            return partial(upkeep.purge, editor)
-        if infos := upkeep.mergeable(state.manifest):
-            return partial(upkeep.merge, editor, infos)
+            return partial(purge, writer)
+        if infos := mergeable(state.manifest):
+            return partial(merge, writer, infos)
         if state.waiting:
-            return partial(self._intake.take_round, editor)
-        if editor.can_embed and (infos := state.manifest.unembedded(editor.embedder.model_id)):
-            return partial(upkeep.heal, editor, infos[0])
+            return partial(self._ingester.ingest_round, writer)
+        if writer.can_embed and (infos := state.manifest.unembedded(writer.embedder.model_id)):
+            return partial(embed_missing, writer, infos[0])
         return None
+
+
+class DocumentPart(NamedTuple):
+    waiting: QueuedDocument
+    rows: list[Row]
+    next_offset: int | None = None
+    """None when the document ends here."""
+    failed: bool = False
+    error: str | None = None
+
+
+class Ingester:
+    """Makes a segment, in each round, of the next waiting documents or the next part of a long one."""
+
+    def __init__(self, store: IndexStore, models: Models) -> None:
+        self._store = store
+        self._models = models
+        self._last_read: tuple[str, ExtractedText] | None = None
+        """A long document takes many rounds."""
+
+    async def ingest_round(self, writer: IndexWriter) -> None:
+        parts = await self._next_parts(writer)
+        rows = [row for part in parts for row in part.rows]
+        segment = (await asyncio.to_thread(Segment.of, rows)).with_vectors(await writer.embed(rows))
+
+        async def record(batch: Batch) -> None:
+            await asyncio.gather(*(self._record(batch, part) for part in parts))
+
+        await writer.replace([], [(segment, writer.embedder.model_id)], record)
+        done = (part.waiting.revision for part in parts if part.next_offset is None)
+        await asyncio.gather(*(self._store.scope.platform.blobs.delete(self._store.file_blob(one)) for one in done))
+
+    async def _next_parts(self, writer: IndexWriter) -> list[DocumentPart]:
+        """After a round that never ended, its first document goes alone, so that one bad file cannot block a base."""
+        first = writer.state.waiting[0]
+        if first.attempts >= MOST_ATTEMPTS:
+            error = f"Indexing was interrupted {first.attempts} times. Upload the file again, or in smaller parts."
+            return [DocumentPart(first, _rows(first, []), failed=True, error=error)]
+
+        async def count_attempt(batch: Batch) -> None:
+            batch.add(self._store.put_queued(first.model_copy(update={"attempts": first.attempts + 1})))
+
+        await writer.save(count_attempt)
+        parts, room, stop_at = [], ROUND_PASSAGES, time.monotonic() + ROUND_SECONDS
+        for waiting in writer.state.waiting[: 1 if first.attempts else ROUND_DOCUMENTS]:
+            text = await self._text(waiting)
+            spans = list(islice(split(text.text, text.page_offsets, waiting.offset), room + 1))
+            next_offset = spans.pop().offset if len(spans) > room else None
+            parts.append(DocumentPart(waiting, _rows(waiting, spans), next_offset, not text.text, text.error))
+            room -= len(parts[-1].rows)
+            if not room or time.monotonic() > stop_at:
+                break
+        return parts
+
+    async def _text(self, waiting: QueuedDocument) -> ExtractedText:
+        if not self._last_read or self._last_read[0] != waiting.revision:
+            self._last_read = (
+                waiting.revision,
+                await self._store.read_text(waiting.revision) or await self._extract(waiting),
+            )
+        return self._last_read[1]
+
+    async def _extract(self, waiting: QueuedDocument) -> ExtractedText:
+        scope = self._store.scope
+        data = await scope.platform.blobs.get(self._store.file_blob(waiting.revision))
+        if data is None:
+            return ExtractedText(text="", page_offsets=[], error="The file is missing from the blobs. Upload it again.")
+        found = await extract(self._models, data, waiting.content_type, waiting.file_name, scope=scope)
+        text = ExtractedText(text=found.text, page_offsets=found.page_offsets, error=found.error)
+        await scope.platform.blobs.put(self._store.text_blob(waiting.revision), text.encode())
+        return text
+
+    async def _record(self, batch: Batch, part: DocumentPart) -> None:
+        """A document that was deleted or replaced meanwhile has a note that says so, and is purged next."""
+        scope, documents = self._store.scope, documents_of(self._store.base_id)
+        if part.next_offset is not None:
+            batch.add(
+                self._store.put_queued(part.waiting.model_copy(update={"offset": part.next_offset, "attempts": 0}))
+            )
+            return
+        batch.add(Delete(self._store.key(ADDED + part.waiting.revision)))
+        document = await documents.find(scope, part.waiting.document_id)
+        if document and document.revision == part.waiting.revision:
+            outcome = {"status": "failed" if part.failed else "ready", "error": part.error}
+            documents.stage(batch, scope, document.model_copy(update=outcome))
+
+
+def _rows(waiting: QueuedDocument, spans: list[Span]) -> list[Row]:
+    rows = [Row(waiting.document_id, waiting.revision, *span) for span in spans or [Span("", 0)]]
+    if not waiting.offset:
+        rows[0] = rows[0]._replace(file_name=waiting.file_name, description=waiting.description or "")
+    return rows

@@ -20,7 +20,7 @@ class Span(NamedTuple):
 
 
 def split(text: str, page_offsets: Sequence[int] = (), start: int = 0) -> Iterator[Span]:
-    """No passage crosses a page. Starting at a passage's offset gives that passage and the same ones after it."""
+    """Yields passages, none across a page. Starting at a passage's offset gives it and the same ones after it."""
     begins = page_offsets or [0]
     for page, (begin, end) in enumerate(zip(begins, [*begins[1:], len(text)], strict=True), 1):
         position = max(begin, start)
@@ -34,7 +34,7 @@ def split(text: str, page_offsets: Sequence[int] = (), start: int = 0) -> Iterat
 
 
 def _breaks(text: str, low: int, high: int, otherwise: int | None = None) -> list[int]:
-    """The places in this range, of the best kind that it has."""
+    """Returns the places to cut in a range, of the best kind that it has."""
     for kind in _BREAKS:
         if places := [found.end() for found in kind.finditer(text, low, high)]:
             return places

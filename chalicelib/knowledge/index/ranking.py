@@ -43,7 +43,7 @@ def rank(
     vector: "Vectors | None",
     limit: int,
 ) -> list[Match]:
-    """`waiting` are the names of documents that are not indexed yet. A document scores as its best passage, 0 to 1."""
+    """Ranks documents by their best passage, from 0 to 1. `waiting` has the names of those not indexed yet."""
     everything = [*segments, Segment.of(waiting)] if waiting else segments
     if not everything:
         return []
@@ -60,7 +60,7 @@ def rank(
 
 
 def _by_words(segments: Sequence[Segment], firsts: NDArray[np.intp], query: str) -> Scores:
-    """The statistics are those of all the segments together, so the way they are cut changes no score."""
+    """Scores by BM25 over all the segments together, so the way that they are cut changes no score."""
     terms = np.array(sorted(query_terms(query)), np.int64)
     lengths = np.concatenate([segment.lengths for segment in segments])
     usual_length = lengths.mean() or 1
@@ -71,7 +71,7 @@ def _by_words(segments: Sequence[Segment], firsts: NDArray[np.intp], query: str)
             (segment, first, slice(low[number], high[number]))
             for segment, first, (low, high) in zip(segments, firsts, ranges, strict=False)
         ]
-        rows = np.concatenate([segment.holders[postings] + first for segment, first, postings in found])
+        rows = np.concatenate([segment.row_numbers[postings] + first for segment, first, postings in found])
         counts = np.concatenate([segment.counts[postings] for segment, _, postings in found])
         rarity = math.log(1 + (len(lengths) - len(rows) + 0.5) / (len(rows) + 0.5))
         scores[rows] += rarity * counts / (counts + K1 * (1 - B + B * lengths[rows] / usual_length))

@@ -39,11 +39,11 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Segment:
-    """`terms`, `holders` and `counts` are the postings: a row holds a term so often. They are sorted by term."""
+    """Passages with their index. `terms`, `row_numbers` and `counts` are the postings, sorted by term."""
 
     rows: list[Row]
     terms: NDArray[np.int64]
-    holders: NDArray[np.int32]
+    row_numbers: NDArray[np.int32]
     counts: NDArray[np.uint16]
     vectors: Vectors
     """One for each row, with no columns until the rows are embedded."""
@@ -65,34 +65,34 @@ class Segment:
         return cls(
             [row for segment in segments for row in segment.rows],
             np.concatenate([segment.terms for segment in segments]),
-            np.concatenate([segment.holders + first for segment, first in zip(segments, firsts, strict=True)]),
+            np.concatenate([segment.row_numbers + first for segment, first in zip(segments, firsts, strict=True)]),
             np.concatenate([segment.counts for segment in segments]),
             np.concatenate([segment.vectors for segment in segments]),
         )._sorted()
 
     def only(self, wanted: Sequence[bool]) -> "Segment":
         kept = np.array(wanted)
-        postings = kept[self.holders]
+        postings = kept[self.row_numbers]
         return Segment(
             [row for row, keep in zip(self.rows, wanted, strict=True) if keep],
             self.terms[postings],
-            (np.cumsum(kept, dtype=np.int32) - 1)[self.holders[postings]],
+            (np.cumsum(kept, dtype=np.int32) - 1)[self.row_numbers[postings]],
             self.counts[postings],
             self.vectors[kept],
         )
 
     def with_vectors(self, vectors: "Vectors | None") -> "Segment":
-        """They are rounded as storing them would, so that every process ranks alike."""
+        """Returns a copy with these vectors, rounded as storing them would, so that every process ranks alike."""
         rounded = self.vectors[:, :0] if vectors is None else vectors.astype(np.float16)
         return replace(self, vectors=rounded.astype(np.float32))
 
     def _sorted(self) -> "Segment":
         order = np.argsort(self.terms, kind="stable")
-        return replace(self, terms=self.terms[order], holders=self.holders[order], counts=self.counts[order])
+        return replace(self, terms=self.terms[order], row_numbers=self.row_numbers[order], counts=self.counts[order])
 
     @cached_property
     def lengths(self) -> NDArray[np.float32]:
-        return np.bincount(self.holders, self.counts, len(self.rows)).astype(np.float32)
+        return np.bincount(self.row_numbers, self.counts, len(self.rows)).astype(np.float32)
 
     @cached_property
     def document_starts(self) -> NDArray[np.intp]:
@@ -102,17 +102,19 @@ class Segment:
 
     @cached_property
     def memory_bytes(self) -> int:
-        arrays = (self.terms, self.holders, self.counts, self.vectors)
+        arrays = (self.terms, self.row_numbers, self.counts, self.vectors)
         return sum(array.nbytes for array in arrays) + sum(row.text.__sizeof__() + 400 for row in self.rows)
 
     def encode(self) -> bytes:
         rows, file = np.frombuffer(to_json(self.rows), np.uint8), io.BytesIO()
-        for array in (rows, self.terms, self.holders, self.counts, self.vectors.astype(np.float16)):
+        for array in (rows, self.terms, self.row_numbers, self.counts, self.vectors.astype(np.float16)):
             np.save(file, array)
         return file.getvalue()
 
     @classmethod
     def decode(cls, data: bytes) -> "Segment":
         file = io.BytesIO(data)
-        rows, terms, holders, counts, vectors = (np.load(file) for _ in range(5))
-        return cls([Row(*row) for row in from_json(rows.tobytes())], terms, holders, counts, vectors.astype(np.float32))
+        rows, terms, row_numbers, counts, vectors = (np.load(file) for _ in range(5))
+        return cls(
+            [Row(*row) for row in from_json(rows.tobytes())], terms, row_numbers, counts, vectors.astype(np.float32)
+        )

@@ -3,14 +3,17 @@
 Requests only add notes, so they never contend. The indexer alone takes them away, after the manifest has the change.
 """
 
+import asyncio
 import hashlib
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.table import ABSENT, Key, Put, walk
+from chalicelib.platform.errors import StorageUnavailable
+from chalicelib.platform.table import ABSENT, ConditionFailed, Delete, Key, Put, walk
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 
@@ -34,7 +37,7 @@ class QueuedDocument(CamelModel):
     """Tries at it since the last progress."""
 
 
-class Text(CamelModel):
+class ExtractedText(CamelModel):
     """A document's extraction, as its blob holds it."""
 
     text: str
@@ -74,7 +77,7 @@ class Manifest(CamelModel):
 
 
 @dataclass
-class State:
+class IndexState:
     manifest: Manifest = field(default_factory=Manifest)
     version: str = ABSENT
     waiting: list[QueuedDocument] = field(default_factory=list)
@@ -84,8 +87,8 @@ class State:
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
-    """Where one base keeps things."""
+class IndexStore:
+    """Names and reads the items and blobs in which one knowledge base keeps its index."""
 
     scope: Scope
     base_id: str
@@ -115,21 +118,21 @@ class Shelf:
     def _blob(self, path: str) -> str:
         return f"knowledge/{self.scope.profile_id}/{self.base_id}/{path}"
 
-    def note(self, waiting: QueuedDocument) -> Put:
+    def put_queued(self, waiting: QueuedDocument) -> Put:
         return Put(self.key(ADDED + waiting.revision), waiting.encode())
 
     def wake(self, batch: Batch) -> None:
         batch.start(INDEX_JOB, self.subject)
 
-    async def read_text(self, revision: str) -> Text | None:
+    async def read_text(self, revision: str) -> ExtractedText | None:
         data = await self.scope.platform.blobs.get(self.text_blob(revision))
-        return Text.model_validate_json(data) if data else None
+        return ExtractedText.model_validate_json(data) if data else None
 
-    async def read_state(self, most_waiting: int, *, latest: bool = False) -> State:
-        """With the first of the waiting documents, or the latest: a long backlog must not make each read slower."""
+    async def read_state(self, most_waiting: int, *, latest: bool = False) -> IndexState:
+        """Reads the state with only the first or latest waiting documents, so that a backlog slows no read."""
         table, partition = self.scope.table, self.partition("index")
         notes = await table.query(partition, prefix=ADDED, descending=latest, limit=most_waiting)
-        state = State(waiting=[QueuedDocument.model_validate_json(note.value) for note in notes])
+        state = IndexState(waiting=[QueuedDocument.model_validate_json(put_queued.value) for put_queued in notes])
         async for item in walk(table, partition, after=f"{ADDED}~"):
             if item.key.sort == MANIFEST:
                 state.manifest, state.version = Manifest.model_validate_json(item.value), item.version
@@ -138,3 +141,49 @@ class Shelf:
             else:
                 state.removed.add(item.key.sort.removeprefix(DELETED))
         return state
+
+
+class Lease:
+    """Lets one worker at a time index a base. The manifest's version, not this, is what fences a late writer."""
+
+    def __init__(self, store: IndexStore) -> None:
+        self._table = store.scope.table
+        self._key = Key(store.partition("lease"), "indexer")
+        self.seconds = store.scope.platform.pace.lease_seconds
+        self._version = ABSENT
+        self._released = asyncio.Event()
+        self.lost = False
+
+    async def take(self, batch: Batch) -> bool:
+        """Takes the lease and commits the batch with it, unless another worker holds the lease."""
+        held = await self._table.get(self._key)
+        if held and float(held.value) > time.time():
+            return False
+        batch.add(put := self._put(held.version if held else ABSENT))
+        try:
+            await batch.commit()
+        except ConditionFailed:
+            return False
+        self._version = put.version
+        return True
+
+    async def hold(self) -> None:
+        """Renews the lease until `release`, and then gives it up."""
+        try:
+            while not await self._is_released_within(self.seconds / 3):
+                await self._table.transact(put := self._put(self._version))
+                self._version = put.version
+            await self._table.transact(Delete(self._key, self._version))
+        except (ConditionFailed, StorageUnavailable):
+            self.lost = True
+
+    def release(self) -> None:
+        self._released.set()
+
+    async def _is_released_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._released.wait(), seconds)
+        return self._released.is_set()
+
+    def _put(self, expect: str) -> Put:
+        return Put(self._key, str(time.time() + self.seconds).encode(), expect)

@@ -43,7 +43,7 @@ def _words(text: str) -> Iterator[str]:
 
 @lru_cache(maxsize=100_000)
 def _term(word: str) -> int:
-    """A hash of the stem, so that segments need no vocabulary. A stemmer may not be shared between threads."""
+    """Hashes a word's stem, so that segments need no vocabulary. A stemmer may not be shared between threads."""
     stem = Stemmer("english", 0).stemWord(word)
     return int.from_bytes(hashlib.blake2b(stem.encode(), digest_size=8).digest(), signed=True)
 

@@ -8,8 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chalicelib.platform.aws.blobs import S3Blobs
-from chalicelib.platform.aws.presigner import S3Presigner
+from chalicelib.platform.aws.blobs import S3Blobs, S3Presigner
 from chalicelib.platform.aws.queue import SqsQueue
 from chalicelib.platform.aws.service import Service, connect_to_aws
 from chalicelib.platform.aws.stage_secret import StageSecret

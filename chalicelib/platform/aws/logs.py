@@ -37,7 +37,7 @@ class _Formatter(LambdaPowertoolsFormatter):
 
 
 def _faults(error: BaseException, depth: int = 0) -> Iterator[dict[str, object]]:
-    """Types and places. An exception's text is left out, because libraries quote their input in it."""
+    """Lists an exception's types and places. Its text is left out, because libraries quote their input in it."""
     frames = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(error.__traceback__)]
     yield {"type": type(error).__name__, "at": frames} | (
         {"text": str(error)} if isinstance(error, StorageUnavailable | ImportError) else {}

@@ -24,7 +24,7 @@ _CONNECTING: Final = threading.Lock()
 
 
 def client_config() -> Config:
-    """botocore's own defaults, a minute to answer and up to ten tries, would outlast a lease."""
+    """Returns short timeouts: botocore's own, a minute to answer and up to ten tries, would outlast a lease."""
     from botocore.config import Config
 
     return Config(
@@ -37,7 +37,7 @@ def client_config() -> Config:
 
 
 def connect_to_aws(name: ServiceName) -> Any:
-    """With the region and credentials of the environment, as on Lambda."""
+    """Makes a client with the region and credentials of the environment, as on Lambda."""
     import boto3
 
     return boto3.client(name, config=client_config())

@@ -27,7 +27,7 @@ class StageSecret(Secrets):
         return json.dumps(own | {"variables": self.variables}, sort_keys=True)
 
     def settings(self, function_variables: dict[str, str]) -> Settings:
-        """They stay out of `os.environ`, where a child process could inherit them."""
+        """Builds the settings. The variables stay out of `os.environ`, which a child process could inherit."""
         environ = function_variables | self.variables
         fields = {name: value for name in Settings.model_fields if (value := environ.get(f"SKERRY_{name.upper()}"))}
         return Settings.model_validate(fields | {"environ": environ})

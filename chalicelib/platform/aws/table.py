@@ -9,11 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Final
 
-from chalicelib.platform.aws.counters import add_to_counter
-from chalicelib.platform.aws.items import key_attributes, live_item
+from chalicelib.platform.aws.items import add_to_counter, key_attributes, live_item, try_write
 from chalicelib.platform.aws.schema import PARTITION, SORT
 from chalicelib.platform.aws.service import Connect, Service, connect_to_aws
-from chalicelib.platform.aws.writes import try_write
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_key, check_transaction, is_storable, sort_range
 from chalicelib.platform.table import ANY, Check, ConditionFailed, Item, Key, Put, Tally, Write, version_of

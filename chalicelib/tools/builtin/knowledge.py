@@ -2,7 +2,7 @@
 
 from pydantic import Field, JsonValue
 
-from chalicelib.knowledge.index.state import Shelf
+from chalicelib.knowledge.index.state import IndexStore
 from chalicelib.knowledge.service import MAX_QUERY, Knowledge
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.knowledge import BASES, Document, documents_of
@@ -42,7 +42,7 @@ async def read_source(context: ToolContext, given: SourceWindow) -> JsonValue:
     """Reads a window of a document that search_knowledge found. Start near a passage's offset."""
     for base_id in await _base_ids(context):
         if document := await documents_of(base_id).find(context.scope, given.document_id):
-            found = await Shelf(context.scope, base_id).read_text(document.revision)
+            found = await IndexStore(context.scope, base_id).read_text(document.revision)
             if not (found and found.text):
                 why = document.error or "It is still being indexed."
                 raise ToolError(f"{document.file_name} has no text to read. {why}")

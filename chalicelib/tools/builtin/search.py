@@ -5,7 +5,7 @@ import html
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, JsonValue, SecretStr
 
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.variables import read_variables
+from chalicelib.platform.settings import read_variables
 from chalicelib.resources.base import CamelModel
 from chalicelib.tools.decorator import tool
 from chalicelib.tools.services import Endpoint, call_service, read_reply

@@ -16,8 +16,7 @@ from chalicelib.platform.table import ConditionFailed, Delete, Key, Put, until_s
 from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.connections import CONNECTIONS, StoredConnection
 from chalicelib.resources.scope import Scope
-from chalicelib.tools.connectors.grants import Grant, request_grant
-from chalicelib.tools.connectors.identity import Identity, identify
+from chalicelib.tools.connectors.oauth import Grant, Identity, identify, request_grant
 from chalicelib.tools.connectors.vendors import app_for
 
 LIFETIME = timedelta(minutes=10)
@@ -45,7 +44,7 @@ class Pending(CamelModel):
 
 
 def _pending_key(provider: str, state: str) -> Key:
-    """With the provider in it, one vendor's code is never taken to another."""
+    """The key holds the provider, so that one vendor's code is never taken to another."""
     return Key(f"oauth#{hashlib.sha256(state.encode()).hexdigest()}", provider)
 
 

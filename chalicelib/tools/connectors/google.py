@@ -9,7 +9,7 @@ from chalicelib.platform.errors import Problem, Unprocessable
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.connections import CONNECTIONS
 from chalicelib.resources.scope import Scope
-from chalicelib.tools.connectors.identity import TokenRejected
+from chalicelib.tools.connectors.oauth import TokenRejected
 from chalicelib.tools.connectors.tokens import with_token
 from chalicelib.tools.connectors.vendors import app_for
 from chalicelib.tools.services import call_service, quoted, read_reply
@@ -22,7 +22,7 @@ ID_PATTERN = "^[A-Za-z0-9_-]+$"
 ACCOUNT = "The Google account's address. Needed only when several are connected."
 
 
-class _Complaint(CamelModel):
+class _ErrorReply(CamelModel):
     message: str = Field(validation_alias=AliasPath("error", "message"))
 
 
@@ -58,7 +58,7 @@ class Google:
             if reply.is_success:
                 return read_reply(shape, "Google", reply) if reply.content else shape()
             try:
-                cause = f": {quoted(_Complaint.model_validate_json(reply.content).message, [token])}"
+                cause = f": {quoted(_ErrorReply.model_validate_json(reply.content).message, [token])}"
             except ValidationError:
                 cause = ""
             doubt = " It may or may not have taken effect." if changes and reply.is_server_error else ""
@@ -68,7 +68,7 @@ class Google:
 
 
 def required(value: T | None, name: str) -> T:
-    """For a field that only some of a tool's actions need. Vendors refuse schemas with alternatives at the top."""
+    """Checks a field that only some actions need, as vendors refuse schemas with alternatives at the top."""
     if value is None:
         raise Unprocessable(f"This action needs {name}.", details=[Problem(name, "this action needs it")])
     return value

@@ -1,17 +1,17 @@
-"""Access tokens that work, refreshed by one worker at a time across all processes."""
+"""Keeps access tokens working, refreshed by one worker at a time across all processes, and checks their health."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar
+from functools import partial
+from typing import Literal, TypeVar
 
 from chalicelib.platform.table import ConditionFailed
-from chalicelib.resources.base import now
+from chalicelib.resources.base import CamelModel, now
 from chalicelib.resources.connections import CONNECTIONS, StoredConnection
 from chalicelib.resources.scope import Scope
-from chalicelib.tools.connectors.grants import Revoked, request_grant
-from chalicelib.tools.connectors.identity import TokenRejected
+from chalicelib.tools.connectors.oauth import Revoked, TokenRejected, identify, request_grant
 from chalicelib.tools.connectors.vendors import App, app_for
 from chalicelib.tools.services import TIMEOUT_SECONDS
 from chalicelib.tools.tool import ToolError
@@ -27,7 +27,7 @@ def is_expired(connection: StoredConnection, within: float = 0) -> bool:
 
 
 async def access_token(scope: Scope, connection_id: str, *, rejected: str | None = None) -> str:
-    """Pass a token that the vendor has just refused as `rejected`, to get another."""
+    """Returns a working access token. Pass one that the vendor has just refused as `rejected`, to get another."""
     first_seen = None
     while True:
         connection = await CONNECTIONS.get(scope, connection_id)
@@ -51,7 +51,7 @@ async def access_token(scope: Scope, connection_id: str, *, rejected: str | None
 
 
 async def with_token(scope: Scope, connection_id: str, use: Callable[[str], Awaitable[T]]) -> T:
-    """A token can die before its time, so one that is rejected is refreshed, once."""
+    """Calls `use` with a token. A token can die before its time, so one that is rejected is refreshed, once."""
     token = await access_token(scope, connection_id)
     try:
         return await use(token)
@@ -67,7 +67,7 @@ def _revoked(connection: StoredConnection) -> Revoked:
 
 
 async def _despite_cancel(work: Awaitable[None]) -> None:
-    """A refresh that stopped halfway would lose the only refresh token that still works."""
+    """Finishes `work` even if cancelled: half a refresh would lose the only refresh token that still works."""
     task = asyncio.ensure_future(work)
     try:
         await asyncio.shield(task)
@@ -101,3 +101,27 @@ async def _refresh(scope: Scope, app: App, seen: StoredConnection) -> None:
             await store(lambda current: current)
             raise
         await store(lambda old: grant.applied_to(scope.platform, old).model_copy(update={"last_refreshed_at": now()}))
+
+
+class Health(CamelModel):
+    status: Literal["healthy", "needs_reauthorization", "error"]
+    is_token_expired: bool
+    can_refresh: bool
+    error: str | None = None
+
+
+async def check_health(scope: Scope, connection_id: str) -> Health:
+    """Asks the vendor whether a connection works, after a refresh if one is due."""
+    app, problem = app_for(scope.platform, (await CONNECTIONS.get(scope, connection_id)).provider), None
+    try:
+        await with_token(scope, connection_id, partial(identify, scope.platform, app))
+    except ToolError as error:
+        problem = str(error)
+    connection = await CONNECTIONS.get(scope, connection_id)
+    active = connection.status == "active"
+    return Health(
+        status=("error" if problem else "healthy") if active else "needs_reauthorization",
+        is_token_expired=is_expired(connection) or not active,
+        can_refresh=active and connection.sealed_refresh_token is not None,
+        error=problem,
+    )

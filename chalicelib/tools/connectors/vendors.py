@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, SecretStr
 
 from chalicelib.platform.errors import NotFound, Unavailable
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.variables import read_variables
+from chalicelib.platform.settings import read_variables
 from chalicelib.tools.services import Endpoint
 
 GOOGLE_SCOPE = "https://www.googleapis.com/auth/"

@@ -19,7 +19,7 @@ URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 
 @dataclass(frozen=True, repr=False)
 class Endpoint:
-    """A connection is kept for as long as its endpoint stays equal."""
+    """How a server is reached. A connection is kept for as long as its endpoint stays equal."""
 
     command: Sequence[str]
     env: Mapping[str, str]
@@ -30,7 +30,7 @@ class Endpoint:
     secrets: Sequence[str]
 
     def hide(self, value: JsonValue) -> JsonValue:
-        """For results, where a plain variable such as a folder's name must stay readable."""
+        """Hides the secrets in a result, where a plain variable such as a folder's name must stay readable."""
         if isinstance(value, dict):
             return {hidden(name, self.secrets): self.hide(item) for name, item in value.items()}
         if isinstance(value, list):
@@ -38,7 +38,7 @@ class Endpoint:
         return hidden(value, self.secrets) if isinstance(value, str) else value
 
     def hide_all(self, text: str) -> str:
-        """For a failure's own words, which often quote the configuration."""
+        """Hides every variable and header in a failure's own words, which often quote the configuration."""
         return hidden(text, spellings([*self.secrets, *self.env.values(), *self.headers.values()]))
 
 

@@ -16,8 +16,8 @@ from chalicelib.platform.ports import Platform
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.mcp_servers import McpFields
 from chalicelib.tools.mcp.endpoint import Endpoint
-from chalicelib.tools.mcp.offers import Offer, attach
 from chalicelib.tools.mcp.saving import origin
+from chalicelib.tools.mcp.tools import ListedTool, attach
 from chalicelib.tools.openapi import MAX_DOCUMENT_BYTES, read_openapi
 from chalicelib.tools.openapi_request import build_request
 from chalicelib.tools.tool import ToolContext, ToolError
@@ -25,7 +25,7 @@ from chalicelib.tools.tool import ToolContext, ToolError
 TEXT_TYPES = re.compile(r"^$|^text/|json|xml|yaml|javascript|urlencoded")
 
 
-async def list_operations(platform: Platform, fields: McpFields, endpoint: Endpoint) -> list[Offer]:
+async def list_operations(platform: Platform, fields: McpFields, endpoint: Endpoint) -> list[ListedTool]:
     if fields.spec_file:
         source = await asyncio.to_thread(_read_file, fields.spec_file)
     else:
@@ -33,7 +33,7 @@ async def list_operations(platform: Platform, fields: McpFields, endpoint: Endpo
     document = await asyncio.to_thread(read_openapi, source)
     base_url = endpoint.url or urljoin("" if fields.spec_file else fields.spec_path or "", document.server_url or "/")
     check_url(base_url, "url")
-    offers = []
+    tools = []
     for operation in document.operations:
         asked = [
             each
@@ -41,7 +41,7 @@ async def list_operations(platform: Platform, fields: McpFields, endpoint: Endpo
             if each.location != "header" or each.name.lower() not in endpoint.headers
         ]
         operation.parameters = asked
-        offer = Offer(
+        listed = ListedTool(
             name=operation.id,
             title=operation.summary or None,
             description=f"{operation.method} {operation.path}. {operation.summary} {operation.description}".strip(),
@@ -51,8 +51,8 @@ async def list_operations(platform: Platform, fields: McpFields, endpoint: Endpo
             operation=operation,
             base_url=base_url,
         )
-        offers.append(offer)
-    return offers
+        tools.append(listed)
+    return tools
 
 
 def _read_file(name: str) -> bytes:
@@ -70,7 +70,7 @@ async def _fetch(platform: Platform, endpoint: Endpoint) -> bytes:
     import httpx2
 
     async def authorise(request: httpx2.Request) -> None:
-        """On each hop, as httpx would carry custom headers along a redirect to another origin."""
+        """Runs on each hop, as httpx would carry custom headers along a redirect to another origin."""
         for name in endpoint.headers:
             request.headers.pop(name, None)
         if origin(str(request.url)) == origin(endpoint.url):
@@ -87,22 +87,26 @@ async def _fetch(platform: Platform, endpoint: Endpoint) -> bytes:
     return response.content
 
 
-async def call_operation(context: ToolContext, endpoint: Endpoint, offer: Offer, arguments: JsonObject) -> JsonValue:
+async def call_operation(
+    context: ToolContext, endpoint: Endpoint, listed: ListedTool, arguments: JsonObject
+) -> JsonValue:
     import httpx2
 
-    assert offer.operation
+    assert listed.operation
     try:
         async with egress(context.scope.platform, chosen_by="operator", headers=endpoint.headers, timeout=None) as http:
-            response = await http.send(build_request(http, endpoint.url or offer.base_url, offer.operation, arguments))
+            response = await http.send(
+                build_request(http, endpoint.url or listed.base_url, listed.operation, arguments)
+            )
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        unsent = offer.reads_only or isinstance(error, httpx2.ConnectError | httpx2.InvalidURL)
+        unsent = listed.reads_only or isinstance(error, httpx2.ConnectError | httpx2.InvalidURL)
         doubt = "" if unsent else " It may have taken effect."
         raise ToolError(f"The request failed: {cause_of(error)}.{doubt}") from None
     if not response.is_success:
         raise ToolError(f"The API answered HTTP {response.status_code}: {endpoint.hide_all(response.text)}")
     kind = essence(response.headers.get("content-type", ""))
     if "officedocument" in kind or not TEXT_TYPES.search(kind):
-        return {"status": response.status_code, "body": await attach(context, offer.name, response.content, kind)}
+        return {"status": response.status_code, "body": await attach(context, listed.name, response.content, kind)}
     body: JsonValue = response.text
     if "json" in kind:
         with suppress(ValueError):

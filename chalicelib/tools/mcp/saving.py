@@ -20,7 +20,7 @@ def origin(url: str | None) -> tuple[str, str | None, int] | None:
 
 
 def patched(before: McpFields, patch: Patch[McpFields]) -> McpFields:
-    """Credentials were given for one origin. At another, only those in this patch count."""
+    """Applies a patch. Credentials were given for one origin, so at another only those in the patch count."""
     after = patch.merged(before)
     _check_urls(after)
     if (origin(after.url), after.is_process) == (origin(before.url), before.is_process):

@@ -29,8 +29,8 @@ from chalicelib.platform.egress import MAX_BYTES, cause_of, egress
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.base import JsonObject
+from chalicelib.tools.mcp.client import LocalProcess
 from chalicelib.tools.mcp.endpoint import Endpoint
-from chalicelib.tools.mcp.process import LocalProcess
 
 # The SDK logs what servers send, which may quote a secret. Failures reach callers as errors instead.
 for _name in ("mcp", "client"):

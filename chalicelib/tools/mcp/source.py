@@ -1,7 +1,8 @@
-"""MCP servers' tools in the registry. A server that fails is left out, and is not waited for again at once."""
+"""Puts MCP servers' tools in the registry. A server that fails is left out, and is not waited for again at once."""
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
@@ -10,15 +11,15 @@ from functools import partial
 from pydantic import JsonValue
 
 from chalicelib.platform.errors import SkerryError
+from chalicelib.providers.names import digest, wire_tool_name
 from chalicelib.resources.alerts import Alert, raise_alert
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.mcp_servers import MCP_SERVERS, StoredMcpServer
 from chalicelib.resources.scope import Scope
 from chalicelib.tools.mcp.endpoint import endpoint_of
-from chalicelib.tools.mcp.links import Links, load_sdk, switched_off
-from chalicelib.tools.mcp.names import SEPARATOR, prefix_of, tool_name
-from chalicelib.tools.mcp.offers import Offer, call_offer, list_offers
+from chalicelib.tools.mcp.pool import McpClientPool, load_sdk, switched_off
 from chalicelib.tools.mcp.rest import call_operation, list_operations
+from chalicelib.tools.mcp.tools import ListedTool, call_tool, list_tools
 from chalicelib.tools.tool import Tool, ToolContext, ToolError
 
 log = logging.getLogger(__name__)
@@ -30,20 +31,24 @@ LOCAL_WAIT_SECONDS = 10
 BACK_OFF = 10
 """A failure is believed for this many times as long as it took, so one that is quick is tried again at once."""
 
+SEPARATOR = "__"
+PLAIN_ID = re.compile(r"[A-Za-z](?:_?[A-Za-z0-9-])*")
+LONGEST_PLAIN_ID = 32
+
 
 @dataclass(frozen=True)
 class Listing:
-    offers: Sequence[Offer]
+    tools: Sequence[ListedTool]
     """After a failure, those last seen: calling one then tells the model what is wrong."""
     failed: bool
     version: str
-    edition: object
+    tools_version: object
     until: float
 
 
 class McpTools:
-    def __init__(self, links: Links) -> None:
-        self._links = links
+    def __init__(self, pool: McpClientPool) -> None:
+        self._pool = pool
         self._listings: dict[str, Listing] = {}
 
     async def __call__(self, context: ToolContext, wanted: Set[str] | None) -> Sequence[Tool]:
@@ -52,23 +57,27 @@ class McpTools:
 
         def needed(server: StoredMcpServer) -> bool:
             if wanted is None:  # looking at the list of tools starts no process
-                return not server.is_process or self._links.process(scope, server.id).running
+                return not server.is_process or self._pool.process(scope, server.id).running
             return server.id in wanted or prefix_of(server.id) in prefixes
 
         servers = [server for server in await MCP_SERVERS.all(scope) if server.enabled and needed(server)]
         listings = await asyncio.gather(*(self._listing(context, server) for server in servers))
         return [
-            self._tool(server, offer)
+            self._tool(server, listed)
             for server, listing in zip(servers, listings, strict=True)
             if context.run_id or not listing.failed
-            for offer in listing.offers
+            for listed in listing.tools
         ]
 
     async def _listing(self, context: ToolContext, server: StoredMcpServer) -> Listing:
         scope, key = context.scope, context.scope.subject(server.id)
         known = self._listings.get(key)
         known = known if known and known.version == server.version else None
-        if known and time.monotonic() < known.until and known.edition is self._links.edition(scope, server.id):
+        if (
+            known
+            and time.monotonic() < known.until
+            and known.tools_version is self._pool.tools_version(scope, server.id)
+        ):
             return known
         if not server.spec_path:
             await load_sdk()
@@ -76,59 +85,59 @@ class McpTools:
         if server.is_process or server.spec_path:
             seconds = LOCAL_WAIT_SECONDS
         try:
-            offers, failure = await asyncio.wait_for(self._offers(scope, server), seconds), None
+            tools, failure = await asyncio.wait_for(self._list_tools(scope, server), seconds), None
         except (SkerryError, TimeoutError) as error:
-            offers, failure = list(known.offers if known else ()), str(error) or f"It did not answer in {seconds} s."
+            tools, failure = list(known.tools if known else ()), str(error) or f"It did not answer in {seconds} s."
         now = time.monotonic()
         until = now + ((now - started) * BACK_OFF if failure else FRESH_SECONDS)
-        listing = Listing(offers, bool(failure), server.version, self._links.edition(scope, server.id), until)
+        listing = Listing(tools, bool(failure), server.version, self._pool.tools_version(scope, server.id), until)
         self._listings[key] = listing
         if failure:
             await _report(context, server, failure)
         return listing
 
-    async def _offers(self, scope: Scope, server: StoredMcpServer) -> list[Offer]:
+    async def _list_tools(self, scope: Scope, server: StoredMcpServer) -> list[ListedTool]:
         fields = server.opened(scope.platform.vault)
         endpoint = await endpoint_of(scope, fields)
         if server.spec_path:
             return await list_operations(scope.platform, fields, endpoint)
-        async with self._links.use(scope, server.id, endpoint) as link:
-            return await list_offers(link)
+        async with self._pool.use(scope, server.id, endpoint) as client:
+            return await list_tools(client)
 
-    def _tool(self, server: StoredMcpServer, offer: Offer) -> Tool:
-        asks = server.approval == "ask" or (server.approval != "approve_all" and not offer.reads_only)
+    def _tool(self, server: StoredMcpServer, listed: ListedTool) -> Tool:
+        asks = server.approval == "ask" or (server.approval != "approve_all" and not listed.reads_only)
         return Tool(
-            name=tool_name(server.id, offer.name),
-            display_name=offer.title or offer.name,
-            description=offer.description,
-            input_schema=offer.input_schema,
-            run=partial(self._run, server, offer),
+            name=tool_name(server.id, listed.name),
+            display_name=listed.title or listed.name,
+            description=listed.description,
+            input_schema=listed.input_schema,
+            run=partial(self._run, server, listed),
             # An MCP server's hints are its own word, which is not enough to run a call twice.
-            repeatable=bool(offer.operation and offer.reads_only),
+            repeatable=bool(listed.operation and listed.reads_only),
             timeout_seconds=server.seconds,
             source="mcp",
             category=server.name,
             toolkit=server.id,
             remote=server.server_type == "remote",
-            risk_tier="low" if offer.reads_only else "high" if offer.destroys else "medium",
-            risk_explanation=None if offer.reads_only else f"It may change things through {server.name}.",
+            risk_tier="low" if listed.reads_only else "high" if listed.destroys else "medium",
+            risk_explanation=None if listed.reads_only else f"It may change things through {server.name}.",
             requires_approval=asks,
         )
 
     async def _run(
-        self, listed: StoredMcpServer, offer: Offer, context: ToolContext, arguments: JsonObject
+        self, listed_by: StoredMcpServer, listed: ListedTool, context: ToolContext, arguments: JsonObject
     ) -> JsonValue:
         scope = context.scope
-        server = await MCP_SERVERS.get(scope, listed.id)
+        server = await MCP_SERVERS.get(scope, listed_by.id)
         if not server.enabled:
             raise switched_off(server.id)
-        if server.spec_path != listed.spec_path:
+        if server.spec_path != listed_by.spec_path:
             raise ToolError(f"The MCP server {server.id!r} was changed during this run, so the tool did not run.")
         endpoint = await endpoint_of(scope, server.opened(scope.platform.vault))
-        if offer.operation:
-            return await call_operation(context, endpoint, offer, arguments)
-        async with self._links.use(scope, server.id, endpoint) as link:
-            return await call_offer(link, context, offer.name, arguments)
+        if listed.operation:
+            return await call_operation(context, endpoint, listed, arguments)
+        async with self._pool.use(scope, server.id, endpoint) as client:
+            return await call_tool(client, context, listed.name, arguments)
 
 
 async def _report(context: ToolContext, server: StoredMcpServer, failure: str) -> None:
@@ -136,3 +145,16 @@ async def _report(context: ToolContext, server: StoredMcpServer, failure: str) -
     log.warning("%s", message)
     alert = Alert(id=f"mcp:{server.id}", type="mcp_unavailable", message=message, run_id=context.run_id)
     await raise_alert(context.scope, alert)
+
+
+def prefix_of(server_id: str) -> str:
+    """Returns the start of a server's tool names. It never holds the separator, so the first one in a name ends it."""
+    if len(server_id) <= LONGEST_PLAIN_ID and PLAIN_ID.fullmatch(server_id):
+        return server_id
+    # No id starts with an underscore, so this is no other server's plain id.
+    return f"_{re.sub(r'[^A-Za-z0-9]', '-', server_id)[:15]}-{digest(server_id, 8)}"
+
+
+def tool_name(server_id: str, name: str) -> str:
+    """Returns `<server>__<tool>`, in a form that is valid for every vendor and never the name of another tool."""
+    return wire_tool_name(prefix_of(server_id) + SEPARATOR + name)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.formats import child
-from chalicelib.knowledge.formats.document import Request
+from chalicelib.knowledge.formats.document import ParseRequest
 from chalicelib.knowledge.formats.media_types import OLE_START
 from chalicelib.knowledge.formats.reading import read
 from chalicelib.providers.models import Models
@@ -48,13 +48,13 @@ def text_from(platform):
     ids=["markdown", "word", "stray-nul", "html", "commas", "semicolons", "untidy", "titled"],
 )
 def test_text_as_people_save_it_reads_the_same_as_clean(save, media_type, written, expected):
-    assert read(save(written), Request(media_type)).pages == [expected]
+    assert read(save(written), ParseRequest(media_type)).pages == [expected]
 
 
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1), st.sampled_from(["utf-8", "utf-16"]))
 def test_unicode_text_is_never_taken_for_another_encoding(text, encoding):
-    assert read(text.encode(encoding), Request("text/plain")).pages == [text]
+    assert read(text.encode(encoding), ParseRequest("text/plain")).pages == [text]
 
 
 async def test_a_pdf_says_where_each_page_starts(text_from):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from chalicelib.knowledge.documents import NewDocument, add_documents
-from chalicelib.knowledge.index.state import Shelf
+from chalicelib.knowledge.index.state import IndexStore
 from chalicelib.platform.jobs import sweep
 from chalicelib.platform.ports import LOCAL
 from chalicelib.platform.settings import Settings
@@ -85,11 +85,11 @@ class Library:
 
     async def new_base(self):
         base = await BASES.create(self.scope, KnowledgeBase(id=new_id("kb"), name="Docs"))
-        self.shelf = Shelf(self.scope, base.id)
+        self.store = IndexStore(self.scope, base.id)
 
     async def upload(self, contents, **fields):
         uploads = [NewDocument.model_validate(upload_of(name, text, **fields)) for name, text in contents.items()]
-        return await add_documents(self.shelf, uploads)
+        return await add_documents(self.store, uploads)
 
     async def add(self, contents, **fields):
         added = await self.upload(contents, **fields)
@@ -104,22 +104,22 @@ class Library:
         self.stores.writes_left = float("inf")
         self.platform.queue.bodies.clear()
         self.new_process()
-        await erase(self.platform.table, self.shelf.partition("lease"))
+        await erase(self.platform.table, self.store.partition("lease"))
         self.clock += 1e6
         await sweep(self.platform, self.clock)
         await self.work()
 
     async def search(self, query, limit=10):
-        return await self.runtime.knowledge.search(self.scope, [self.shelf.base_id], query, limit)
+        return await self.runtime.knowledge.search(self.scope, [self.store.base_id], query, limit)
 
     async def found(self, query):
         return [hit.file_name for hit in (await self.search(query)).documents]
 
     async def documents(self):
-        return await documents_of(self.shelf.base_id).all(self.scope)
+        return await documents_of(self.store.base_id).all(self.scope)
 
     async def segments(self):
-        return (await self.shelf.read_state(1)).manifest.segments
+        return (await self.store.read_state(1)).manifest.segments
 
     def holds(self, word):
         return any(word.encode() in blob for blob in self.stores.blobs.values())

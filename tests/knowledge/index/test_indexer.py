@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 from chalicelib.knowledge.documents import NewDocument, add_documents, delete_base, delete_document
-from chalicelib.knowledge.index import intake
+from chalicelib.knowledge.index import indexer
 from chalicelib.knowledge.index.passages import split
 from chalicelib.platform.errors import Invalid
 from chalicelib.workers.queue import deliver
@@ -41,17 +41,17 @@ async def test_documents_are_read_and_embedded_once_and_merging_changes_no_score
 async def test_deleting_erases_a_documents_text_and_then_everything_of_the_base(library):
     secret, _ = await library.add({"a.txt": "walrus", "b.txt": "otter"})
     await library.add({"c.txt": "heron"}, externalId="c")
-    await delete_document(library.shelf, secret.id, None)
+    await delete_document(library.store, secret.id, None)
     assert await library.found("walrus") == []
     await library.work()
     assert not library.holds("walrus") and await library.found("otter") == ["b.txt"]
 
     await library.upload({"never indexed.txt": "puffin"})
-    await delete_base(library.shelf, None)
+    await delete_base(library.store, None)
     await library.work()
     assert library.stores.blobs == {}
     for name in ("index", "documents", "documents#tombstones", "external", "lease"):
-        assert await library.platform.table.query(library.shelf.partition(name)) == []
+        assert await library.platform.table.query(library.store.partition(name)) == []
 
 
 async def test_a_document_deleted_while_it_is_being_embedded_never_appears(library):
@@ -60,7 +60,7 @@ async def test_a_document_deleted_while_it_is_being_embedded_never_appears(libra
 
     async def delete_meanwhile(texts):
         library.model.embed = embed
-        await delete_document(library.shelf, doomed.id, None)
+        await delete_document(library.store, doomed.id, None)
         await library.upload({"c.txt": "heron"})
         await library.work()  # these jobs meet the lease, and end
         return await embed(texts)
@@ -75,7 +75,7 @@ async def test_a_document_deleted_while_it_is_being_embedded_never_appears(libra
 
 
 async def test_a_crash_at_any_write_loses_nothing_and_leaves_nothing_behind(library, monkeypatch):
-    monkeypatch.setattr(intake, "ROUND_PASSAGES", 1)
+    monkeypatch.setattr(indexer, "ROUND_PASSAGES", 1)
     text = LONG[:3000]
     for writes in count():
         await library.new_base()
@@ -92,16 +92,16 @@ async def test_a_crash_at_any_write_loses_nothing_and_leaves_nothing_behind(libr
         assert document.status == "ready"
         assert sum(info.passages for info in segments) == len(list(split(kept)))
         assert await library.found("walrus number3") == [document.file_name]
-        in_use = {library.shelf.segment_blob(info.id) for info in segments}
-        spare = library.stores.blobs.keys() - in_use - {library.shelf.file_blob(document.revision)}
-        assert spare == {library.shelf.text_blob(document.revision)}
+        in_use = {library.store.segment_blob(info.id) for info in segments}
+        spare = library.stores.blobs.keys() - in_use - {library.store.file_blob(document.revision)}
+        assert spare == {library.store.text_blob(document.revision)}
         if not crashed:
             break
     assert writes > 20
 
 
 async def test_near_its_deadline_the_indexer_hands_over_and_repeats_nothing(library, monkeypatch):
-    monkeypatch.setattr(intake, "ROUND_PASSAGES", 2)
+    monkeypatch.setattr(indexer, "ROUND_PASSAGES", 2)
     await library.upload({"long.txt": LONG})
     invocations = 0
     while library.platform.queue.bodies:
@@ -114,16 +114,16 @@ async def test_near_its_deadline_the_indexer_hands_over_and_repeats_nothing(libr
 
 
 async def test_a_file_that_keeps_killing_the_worker_fails_alone(library, monkeypatch):
-    extract = intake.extract
+    extract = indexer.extract
 
     async def deadly(models, data, *arguments, **options):
         if data == b"poison":
             raise library.Crash
         return await extract(models, data, *arguments, **options)
 
-    monkeypatch.setattr(intake, "extract", deadly)
+    monkeypatch.setattr(indexer, "extract", deadly)
     await library.upload({"a.txt": "fine", "b.txt": "poison", "c.txt": "fine"})
-    for _ in range(intake.MOST_ATTEMPTS + 2):
+    for _ in range(indexer.MOST_ATTEMPTS + 2):
         with suppress(library.Crash):
             await library.recover()
     assert [one.status for one in await library.documents()] == ["ready", "failed", "ready"]
@@ -131,7 +131,7 @@ async def test_a_file_that_keeps_killing_the_worker_fails_alone(library, monkeyp
 
 async def test_a_refused_upload_leaves_no_file(library):
     with pytest.raises(Invalid):
-        await add_documents(library.shelf, [NewDocument(file_name="a", data_url=url) for url in ("data:,fine", "bad")])
+        await add_documents(library.store, [NewDocument(file_name="a", data_url=url) for url in ("data:,fine", "bad")])
     assert library.holds("fine")
     await library.recover()
     assert library.stores.blobs == {}

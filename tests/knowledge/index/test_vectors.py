@@ -1,6 +1,6 @@
 import pytest
 
-from chalicelib.knowledge.index import editor, upkeep
+from chalicelib.knowledge.index import writer
 from tests.support.knowledge import add, new_base, search
 from tests.support.server import eventually
 
@@ -34,7 +34,7 @@ async def test_a_model_that_fails_on_the_query_leaves_search_by_words(library):
 async def test_documents_indexed_while_the_model_is_down_get_their_vectors_later(library, monkeypatch):
     await library.add({"b.txt": "bicycle"})
     library.model.broken = True
-    monkeypatch.setattr(editor, "FIRST_PAUSE_SECONDS", 200)
+    monkeypatch.setattr(writer, "FIRST_PAUSE_SECONDS", 200)
     await library.add({"a.txt": "automobile"})
     assert await library.found("automobile") == ["a.txt"]
     assert "The model is down." in (await library.search("car")).warning
@@ -50,8 +50,8 @@ async def test_documents_indexed_while_the_model_is_down_get_their_vectors_later
 
 @pytest.mark.parametrize("change", [{"model_id": "builtin/second"}, {"padding": 8}], ids=["name", "length"])
 async def test_another_models_vectors_are_never_compared_and_are_made_again(library, monkeypatch, change):
-    monkeypatch.setattr(upkeep, "EMBEDDED_AT_ONCE", 1)
-    monkeypatch.setattr(upkeep, "HEALING_SECONDS", 0)
+    monkeypatch.setattr(writer, "EMBEDDED_AT_ONCE", 1)
+    monkeypatch.setattr(writer, "BACKFILL_SECONDS", 0)
     await library.add(TEXTS)
     vars(library.model).update(change)
     assert await outcome(library) == ("lexical", [])

@@ -1,12 +1,14 @@
-"""A vendor's token endpoint."""
+"""Calls a vendor's OAuth endpoints: one grants tokens, and the other says whose account a token opens."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
+from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, RootModel
 
 from chalicelib.platform.ports import Platform
-from chalicelib.resources.base import now
+from chalicelib.resources.base import CamelModel, JsonObject, now
 from chalicelib.resources.connections import StoredConnection
 from chalicelib.tools.connectors.vendors import App
 from chalicelib.tools.services import call_service, quoted, read_reply
@@ -15,9 +17,11 @@ from chalicelib.tools.tool import ToolError
 DEAD_GRANTS = ("invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked")
 """The standard's word, then GitHub's and Slack's."""
 
+SLACK_REJECTIONS = ("invalid_auth", "token_revoked", "token_expired", "account_inactive")
+
 
 class Revoked(ToolError):
-    """Only a new sign-in can mend this."""
+    """The vendor no longer honours the grant, and only a new sign-in can mend that."""
 
     code = "needs_reauthorization"
 
@@ -68,3 +72,43 @@ async def request_grant(platform: Platform, app: App, **fields: str) -> Grant:
     words = ": ".join(filter(None, (grant.error, grant.error_description))) or f"HTTP {reply.status_code}"
     cause = quoted(words, (secret, *map(fields.get, ("refresh_token", "code", "code_verifier"))))
     raise (Revoked if grant.error in DEAD_GRANTS else ToolError)(f"{vendor.name} gave no token ({cause}).")
+
+
+class TokenRejected(ToolError):
+    """The vendor refused a token and did nothing, so the request is safe to make again with another."""
+
+
+class Identity(NamedTuple):
+    id: str
+    email: str | None
+    name: str | None
+
+
+class _ListedEmail(CamelModel):
+    email: str
+    primary: bool
+
+
+async def identify(platform: Platform, app: App, token: str) -> Identity:
+    vendor, url = app.vendor, app.registration.identity_url or app.vendor.identity_url
+    headers = {**vendor.headers, "Authorization": f"Bearer {token}"}
+    reply = await call_service(platform, vendor.name, "GET", url, headers=headers)
+    found = read_reply(RootModel[JsonObject], vendor.name, reply).root if reply.is_success else {}
+    if reply.status_code == 401 or found.get("error") in SLACK_REJECTIONS:
+        raise TokenRejected(f"{vendor.name} rejects the access token.")
+    ids = [_text_at(found, path) or "" for path in vendor.id_fields]
+    if not all(ids):
+        raise ToolError(f"{vendor.name} answered {reply.status_code}, and did not say whose account this is.")
+    email = next(filter(None, (_text_at(found, path) for path in vendor.email_fields)), None)
+    if email is None and vendor.lists_emails:
+        with suppress(ToolError):  # an app may lack the permission, and the connection works without
+            reply = await call_service(platform, vendor.name, "GET", f"{url}/emails", headers=headers)
+            listed = read_reply(RootModel[list[_ListedEmail]], vendor.name, reply).root
+            email = next((entry.email for entry in listed if entry.primary), None)
+    return Identity("/".join(ids), email, _text_at(found, vendor.name_field))
+
+
+def _text_at(value: JsonValue, path: str) -> str | None:
+    for name in path.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return str(value) if isinstance(value, str | int) else None

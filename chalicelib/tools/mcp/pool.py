@@ -1,4 +1,4 @@
-"""The connections that this process holds. Lambda holds none: each lasts for one use."""
+"""The connections to MCP servers that this process holds. Lambda holds none: each lasts for one use."""
 
 import asyncio
 from collections import defaultdict
@@ -12,8 +12,7 @@ from chalicelib.platform.errors import Conflict, Unavailable
 from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.mcp_servers import MCP_SERVERS
 from chalicelib.resources.scope import Scope
-from chalicelib.tools.mcp.link import Link
-from chalicelib.tools.mcp.process import Launcher, no_processes
+from chalicelib.tools.mcp.client import Launcher, McpClient, no_processes
 
 if TYPE_CHECKING:
     from chalicelib.tools.mcp.endpoint import Endpoint
@@ -32,53 +31,53 @@ def _import_sdk() -> None:
 
 
 async def load_sdk() -> None:
-    """It takes about a second, which the event loop cannot spare."""
+    """Imports the SDK in a thread. That takes about a second, which the event loop cannot spare."""
     await asyncio.to_thread(_import_sdk)
 
 
-class Links:
+class McpClientPool:
     def __init__(self) -> None:
         self.launcher: Launcher | None = None
         """Set by the emulator, which stays up. Connections are kept only then."""
-        self._kept: dict[str, Link] = {}
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._clients: dict[str, McpClient] = {}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def edition(self, scope: Scope, server_id: str) -> object:
-        """None unless the server is connected; another value whenever its tools may have changed."""
-        link = self._kept.get(scope.subject(server_id))
-        return link.edition if link and link.ready else None
+    def tools_version(self, scope: Scope, server_id: str) -> object:
+        """Returns None unless the server is connected, and a new value whenever its tools may have changed."""
+        client = self._clients.get(scope.subject(server_id))
+        return client.tools_version if client and client.ready else None
 
     def process(self, scope: Scope, server_id: str) -> McpProcess:
-        link = self._kept.get(scope.subject(server_id))
-        if not (link and (process := link.process)):
+        client = self._clients.get(scope.subject(server_id))
+        if not (client and (process := client.process)):
             return McpProcess(id=server_id)
         return McpProcess(id=server_id, pid=process.pid, started_at=process.started_at, running=process.running)
 
     @asynccontextmanager
-    async def use(self, scope: Scope, server_id: str, endpoint: "Endpoint") -> AsyncIterator[Link]:
+    async def use(self, scope: Scope, server_id: str, endpoint: "Endpoint") -> AsyncIterator[McpClient]:
         if endpoint.command and not self.launcher:
             raise no_processes()
         await load_sdk()
-        link = await self._keep(scope, server_id, endpoint) if self.launcher else None
-        link = link or Link(server_id, scope.platform, endpoint, None)
-        link.users += 1
+        client = await self._keep(scope, server_id, endpoint) if self.launcher else None
+        client = client or McpClient(server_id, scope.platform, endpoint, None)
+        client.users += 1
         try:
-            yield link
+            yield client
         finally:
-            link.users -= 1
-            if not link.users and self._kept.get(scope.subject(server_id)) is not link:
-                await link.close()
+            client.users -= 1
+            if not client.users and self._clients.get(scope.subject(server_id)) is not client:
+                await client.close()
 
-    async def _keep(self, scope: Scope, server_id: str, endpoint: "Endpoint") -> Link:
+    async def _keep(self, scope: Scope, server_id: str, endpoint: "Endpoint") -> McpClient:
         assert self.launcher
         key = scope.subject(server_id)
-        async with self._turns[key]:
-            if old := self._kept.get(key):
+        async with self._locks[key]:
+            if old := self._clients.get(key):
                 if old.endpoint == endpoint and await old.usable():
                     return old
                 if old.process or not old.users:  # otherwise its last user closes it
                     await old.close()
-            # Read in this turn, so that a server that was just switched off or deleted is not started again.
+            # Read under the lock, so that a server that was just switched off or deleted is not started again.
             if not (await MCP_SERVERS.get(scope, server_id)).enabled:
                 raise switched_off(server_id)
             try:
@@ -87,17 +86,17 @@ class Links:
                 advice = " Give the program alone as command, and the rest as args." * (" " in endpoint.command[0])
                 cause = f"The MCP server {server_id!r} could not start {endpoint.command[0]!r}: {error.strerror}."
                 raise Unavailable(cause + advice, code="mcp_unavailable") from None
-            self._kept[key] = Link(server_id, scope.platform, endpoint, process)
-            return self._kept[key]
+            self._clients[key] = McpClient(server_id, scope.platform, endpoint, process)
+            return self._clients[key]
 
     async def stop(self, scope: Scope, server_id: str, *, forget: bool = False) -> None:
         key = scope.subject(server_id)
-        async with self._turns[key]:
-            if link := self._kept.pop(key, None) if forget else self._kept.get(key):
-                await link.close()
+        async with self._locks[key]:
+            if client := self._clients.pop(key, None) if forget else self._clients.get(key):
+                await client.close()
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(link.close() for link in self._kept.values()))
+        await asyncio.gather(*(client.close() for client in self._clients.values()))
 
 
 def switched_off(server_id: str) -> Conflict:

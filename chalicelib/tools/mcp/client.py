@@ -1,15 +1,15 @@
-"""One connection to one server. A task owns it, because the SDK must open and close it in the same task."""
+"""The connection to one MCP server, and the port through which a local server's process is started."""
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from typing import TYPE_CHECKING, TypeVar
+from datetime import datetime
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from chalicelib.platform.errors import Unavailable
+from chalicelib.platform.errors import NotByThisRoute, Unavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.tools.mcp.endpoint import Endpoint
-from chalicelib.tools.mcp.process import LocalProcess
 from chalicelib.tools.tool import ToolError
 
 if TYPE_CHECKING:
@@ -23,16 +23,50 @@ PING_SECONDS = 3
 CLOSE_SECONDS = 2
 
 
-class Link:
+class LocalProcess(Protocol):
+    """The port for a local server's process. The emulator has an adapter; Lambda has none."""
+
+    pid: int
+    started_at: datetime
+
+    @property
+    def running(self) -> bool: ...
+
+    async def read_line(self) -> bytes:
+        """Returns the next line of output, which is empty when there is no more."""
+
+    async def write_line(self, line: bytes) -> None: ...
+
+    async def stop(self) -> None:
+        """Sends SIGTERM, then SIGKILL, to the process and its children."""
+
+    def last_words(self) -> str:
+        """Returns the exit status and the end of stderr, once the process has stopped."""
+
+
+Launcher = Callable[[Sequence[str], Mapping[str, str]], Awaitable[LocalProcess]]
+"""Starts a command with some environment variables."""
+
+
+def no_processes() -> NotByThisRoute:
+    return NotByThisRoute(
+        "Local MCP servers cannot run on AWS, because Lambda keeps no process between requests. "
+        "Host the server elsewhere and add it as a remote one."
+    )
+
+
+class McpClient:
+    """One connection to one server. A task owns it, because the SDK must open and close it in the same task."""
+
     def __init__(self, name: str, platform: Platform, endpoint: Endpoint, process: LocalProcess | None) -> None:
         from chalicelib.tools.mcp.sdk import Session
 
         self.endpoint, self.process = endpoint, process
         self.users = 0
-        self.edition = object()
+        self.tools_version = object()
         """Replaced when the server says that its tools have changed."""
         self._name = name
-        self._session = Session(self._new_edition, self._stop_holding)
+        self._session = Session(self._note_new_tools, self._stop_holding)
         self._opened, self._closing = asyncio.Event(), asyncio.Event()
         self._connected = False
         self._failure: BaseException | None = None
@@ -85,8 +119,8 @@ class Link:
             words = f"{words[:100]} … {words[-1400:]}"
         return self.endpoint.hide_all(f"The MCP server {self._name!r} {what}: {cause}. {words}".strip())
 
-    def _new_edition(self) -> None:
-        self.edition = object()
+    def _note_new_tools(self) -> None:
+        self.tools_version = object()
 
     def _stop_holding(self) -> None:
         if not self._closing.is_set():

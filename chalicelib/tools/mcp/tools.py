@@ -1,4 +1,4 @@
-"""The tools that an MCP server offers, and calling one."""
+"""Lists the tools of an MCP server, and calls one."""
 
 import base64
 import mimetypes
@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from chalicelib.resources.attachments import save_attachment
 from chalicelib.resources.base import JsonObject
-from chalicelib.tools.mcp.link import Link
+from chalicelib.tools.mcp.client import McpClient
 from chalicelib.tools.openapi import Operation
 from chalicelib.tools.tool import ToolContext, ToolError
 
@@ -23,7 +23,7 @@ MAX_PAGES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class Offer:
+class ListedTool:
     name: str
     title: str | None
     description: str
@@ -35,46 +35,46 @@ class Offer:
     """With `operation`, for a tool from an OpenAPI document."""
 
 
-async def list_offers(link: Link) -> list[Offer]:
+async def list_tools(client: McpClient) -> list[ListedTool]:
     from mcp_types import ToolAnnotations
 
-    async def every_page(session: "Session") -> list[Offer]:
-        offers: list[Offer] = []
+    async def every_page(session: "Session") -> list[ListedTool]:
+        tools: list[ListedTool] = []
         cursor = None
         for _ in range(MAX_PAGES if session.client.server_capabilities.tools else 0):
             page = await session.client.list_tools(cursor=cursor)
             for tool in page.tools:
-                hints, schema = tool.annotations or ToolAnnotations(), link.endpoint.hide(tool.input_schema)
+                hints, schema = tool.annotations or ToolAnnotations(), client.endpoint.hide(tool.input_schema)
                 assert isinstance(schema, dict)
-                offer = Offer(
+                listed = ListedTool(
                     name=tool.name,
                     title=tool.title or hints.title,
-                    description=str(link.endpoint.hide(tool.description or tool.name)),
+                    description=str(client.endpoint.hide(tool.description or tool.name)),
                     input_schema=schema,
                     reads_only=bool(hints.read_only_hint),
                     destroys=not hints.read_only_hint and bool(hints.destructive_hint),
                 )
-                offers.append(offer)
+                tools.append(listed)
             if not (cursor := page.next_cursor):
                 break
-        return offers
+        return tools
 
-    return await link.ask(every_page)
+    return await client.ask(every_page)
 
 
-async def call_offer(link: Link, context: ToolContext, name: str, arguments: JsonObject) -> JsonValue:
-    result = await link.ask(lambda session: session.client.call_tool(name, arguments))
+async def call_tool(client: McpClient, context: ToolContext, name: str, arguments: JsonObject) -> JsonValue:
+    result = await client.ask(lambda session: session.client.call_tool(name, arguments))
     texts = [block.text for block in result.content if block.type == "text"]
     if result.is_error:
         words = (
             "\n".join(texts) or to_json(result.structured_content or "The tool failed, and gave no reason.").decode()
         )
-        raise ToolError(str(link.endpoint.hide(words)))
+        raise ToolError(str(client.endpoint.hide(words)))
     shown: JsonObject = {"content": [await _block(context, name, block) for block in result.content]}
     # By the protocol, text repeats the structured result, and the model need not read it twice.
     if result.structured_content is not None and not (texts and context.run_id):
         shown["structuredContent"] = result.structured_content
-    return link.endpoint.hide(shown)
+    return client.endpoint.hide(shown)
 
 
 async def _block(context: ToolContext, name: str, block: "ContentBlock") -> JsonValue:
@@ -95,7 +95,7 @@ async def _block(context: ToolContext, name: str, block: "ContentBlock") -> Json
 
 
 async def attach(context: ToolContext, name: str, data: bytes, content_type: str) -> JsonObject:
-    """Bytes are stored, and the model is given their id."""
+    """Stores a tool's bytes as an attachment, and returns what the model is told of it."""
     attachment = await save_attachment(
         context.scope,
         thread_id=context.thread_id,
