@@ -5,7 +5,7 @@ from .cloudformation import Json, arn, policy, ref, resource, sub
 IN_ACCOUNT = "${AWS::Region}:${AWS::AccountId}"
 
 
-def _allow(service: str, actions: str, where: Json) -> Json:
+def _allow(service: str, actions: str, where: Json | list[Json]) -> Json:
     return {"Effect": "Allow", "Action": [f"{service}:{action}" for action in actions.split()], "Resource": where}
 
 
@@ -24,9 +24,24 @@ STORAGE = (
 )
 # SKERRY_SES_REGION may name another region than the stack's.
 MAIL = _allow("ses", "SendEmail SendRawEmail", sub("arn:${AWS::Partition}:ses:*:${AWS::AccountId}:identity/*"))
+# An inference profile passes a call on to its model in any of several regions, and both must be allowed.
+CLAUDE = _allow(
+    "bedrock",
+    "InvokeModelWithResponseStream",
+    [
+        sub("arn:${AWS::Partition}:bedrock:*::foundation-model/anthropic.*"),
+        sub("arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*.anthropic.*"),
+    ],
+)
 RECEIVING = _allow("sqs", "ReceiveMessage DeleteMessage GetQueueAttributes", arn("Queue"))
 
-BEYOND_STORAGE = {"APIHandler": [MAIL], "Streaming": [MAIL], "Worker": [MAIL, RECEIVING], "Tick": []}
+# The API calls a model too, to read the text in an uploaded picture.
+BEYOND_STORAGE = {
+    "APIHandler": [MAIL, CLAUDE],
+    "Streaming": [MAIL, CLAUDE],
+    "Worker": [MAIL, CLAUDE, RECEIVING],
+    "Tick": [],
+}
 
 
 def role_for(function: str) -> Json:

@@ -54,5 +54,7 @@ def _check(variables: dict[str, str]) -> None:
 
 
 def names_a_model(variables: dict[str, str]) -> bool:
-    names = (name for vendor in VENDORS.values() for name in (*vendor.all_key_variables, vendor.base_url_variable))
-    return any(name in variables for name in names)
+    chosen = variables.get("SKERRY_MODEL", "").partition("/")[0]
+    vendors = (vendor for vendor in VENDORS.values() if vendor.may_be_default or vendor.type == chosen)
+    names = (name for vendor in vendors for name in (*vendor.all_key_variables, vendor.base_url_variable))
+    return chosen == "bedrock" or any(name in variables for name in names)  # Bedrock needs only the function's role

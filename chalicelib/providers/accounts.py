@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,6 +19,9 @@ from chalicelib.resources.server_settings import ServerSettings, StoredProvider
 
 NOT_CONFIGURED = "provider_not_configured"
 _HEADER_VALUE = re.compile(r"[!-~]{1,4096}")
+_BEDROCK_ORIGIN = re.compile(
+    r"https://(vpce-[a-z0-9-]+\.)?bedrock-runtime(-fips)?\.(?P<region>[a-z]{2}(-[a-z]+)+-\d+)(\.vpce)?\.amazonaws\.com:443"
+)
 _KEY_RULE = "must be 1 to 4096 ASCII characters with no spaces or line breaks. Copy the key again."
 _URL_RULE = "must be an http or https URL such as http://localhost:8000/v1, with no user name, query or fragment."
 
@@ -36,6 +39,7 @@ class Account:
     """The operator has said something about this provider."""
     problem: str = ""
     """Why it cannot be called."""
+    aws_region: str = ""
 
     def usable(self) -> "Account":
         if self.problem:
@@ -76,6 +80,8 @@ def find_account(vendor: Vendor, platform: Platform, settings: ServerSettings) -
         key = _variable(environ, key_source)
 
     url_source = "the base URL saved in the app" if saved_url else vendor.base_url_variable
+    if vendor.base_url == "{}" and not named:  # the vendor's own variable holds the whole address
+        url_source = _address_variable(vendor)
     headers = tuple((header, _variable(environ, name) or usual) for header, name, usual in vendor.header_variables)
     problem = ""
     if vendor.requires_key and not key:
@@ -89,9 +95,27 @@ def find_account(vendor: Vendor, platform: Platform, settings: ServerSettings) -
         url, problem = "", f"{url_source} {_URL_RULE}"
     elif not all(_HEADER_VALUE.fullmatch(value) for _, value in headers):
         problem = f"{' and '.join(name for _, name, _ in vendor.header_variables)} must be ASCII with no spaces."
-    return Account(
+    account = Account(
         vendor, url if origin_of(url) else "", key, key_source, url_source, headers, named or bool(key), problem
     )
+    if vendor.protocol == "bedrock" and not key and not problem:
+        return _with_aws_credentials(account, environ, is_operators=origin_of(url) == origin_of(operators_url))
+    return account
+
+
+def _with_aws_credentials(account: Account, environ: Mapping[str, str], *, is_operators: bool) -> Account:
+    """A signed request holds a session token, so it goes only to Bedrock or to the operator's own address."""
+    at_aws = _BEDROCK_ORIGIN.fullmatch(origin_of(account.base_url) or "")
+    region = at_aws["region"] if at_aws else _first_variable(environ, account.vendor.address_variables)
+    problem = ""
+    if not (at_aws or is_operators):
+        problem = (
+            "AWS credentials are not sent to the base URL saved in the app, which is not Bedrock's. "
+            f"Save a key beside it, or set {account.vendor.base_url_variable}."
+        )
+    elif not region:
+        problem = f"{account.vendor.display_name} has no region to sign for. Set AWS_REGION."
+    return replace(account, key_source="the AWS role or profile", aws_region=region, problem=problem)
 
 
 def apply_change(
@@ -142,12 +166,15 @@ def _variable(environ: Mapping[str, str], name: str) -> str:
 def _operators_url(vendor: Vendor, environ: Mapping[str, str]) -> str:
     if url := _variable(environ, vendor.base_url_variable):
         return url.rstrip("/")
-    if "{" not in (usual := vendor.base_url or ""):
-        return usual
-    name = _address_variable(vendor)
-    return usual.format(**{name: value}) if (value := _variable(environ, name)) else ""
+    if not vendor.address_variables:
+        return vendor.base_url or ""
+    value = _first_variable(environ, vendor.address_variables)
+    return (vendor.base_url or "").format(value).rstrip("/") if value else ""
+
+
+def _first_variable(environ: Mapping[str, str], names: tuple[str, ...]) -> str:
+    return next(filter(None, (_variable(environ, name) for name in names)), "")
 
 
 def _address_variable(vendor: Vendor) -> str:
-    placeholder = re.search(r"\{(\w+)\}", vendor.base_url or "")
-    return placeholder[1] if placeholder else vendor.base_url_variable
+    return (*vendor.address_variables, vendor.base_url_variable)[0]

@@ -1,7 +1,6 @@
 """The models that a provider lists."""
 
 import asyncio
-from urllib.parse import urlencode
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
@@ -37,18 +36,17 @@ async def list_models(clients: Clients, account: Account) -> list[ModelInfo]:
     client = await clients.get(account)
     paged = vendor.protocol == "anthropic"
     entries: dict[str, _Entry] = {}
-    query = {"limit": "1000"}
+    after_id = None
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             while True:
-                path = f"/v1/models?{urlencode(query)}" if paged else "/models"
-                page = _Page.model_validate_json(await client.fetch(path))
+                page = _Page.model_validate_json(await client.list_models(after_id))
                 # Google lists `models/gemini-…`, and is called without the prefix.
                 prefix = "models/" if vendor.type == "google" else ""
                 entries |= {entry.id.removeprefix(prefix): entry for entry in page.data or ()}
                 if not (paged and page.has_more and page.data):
                     break
-                query["after_id"] = page.data[-1].id
+                after_id = page.data[-1].id
     except ValidationError:
         raise vendor_error(account, 200, "") from None
     except TimeoutError:

@@ -2,11 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
-
-from pydantic_core import to_json
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.errors import CUT, STALLED, CallFailed, vendor_error
@@ -16,10 +15,7 @@ from chalicelib.providers.names import wire_tool_name
 from chalicelib.providers.retries import Backoff, RetryPolicy, downgrade
 from chalicelib.providers.schemas import tool_schema
 from chalicelib.providers.transport.clients import Clients
-from chalicelib.providers.wire import anthropic, chat, responses
-from chalicelib.providers.wire.draft import Draft, Json, StreamError, storable
-
-WIRES = {"chat": chat.WIRE, "responses": responses.WIRE, "anthropic": anthropic.WIRE}
+from chalicelib.providers.wire.draft import Draft, StreamError, storable
 
 LINGER_SECONDS = 5
 """After the finish, how long to wait for the usage and for the end of the body, which frees the connection."""
@@ -84,22 +80,16 @@ async def attempt(
     clients: Clients, target: Target, request: ModelRequest, sink: Sink, *, call_ids: set[str], stall_seconds: float
 ) -> Reply:
     """Raises `CallFailed` unless the vendor said that the reply was finished."""
-    wire, draft = WIRES[target.vendor.protocol], Draft()
-    read = wire.reader(draft)
-    client = await clients.get(target.account)
-    body = wire.body(target, _adapted(request, target), repair(request.messages, target.vendor, target.name))
+    client, draft = await clients.get(target.account), Draft()
+    turns = repair(request.messages, target.vendor, target.name)
+    events = client.stream(target, _adapted(request, target), turns, draft)
 
     now = asyncio.get_running_loop().time
     try:
-        async with asyncio.timeout(stall_seconds) as deadline, client.events(wire.path, to_json(body)) as events:
-            async for event in events:
-                # Keep-alives are no progress: a stuck proxy sends them for ever.
-                if event.name == "ping" or event.data in ("", "[DONE]"):
-                    continue
-                _read(target, read, event.data)
-                for delta in draft.deltas:
+        async with asyncio.timeout(stall_seconds) as deadline, aclosing(events):
+            while (deltas := await _next_deltas(target, events)) is not None:
+                for delta in deltas:
                     sink(delta)
-                draft.deltas.clear()
                 due = now() + (min(LINGER_SECONDS, stall_seconds) if draft.stop else stall_seconds)
                 if abs(due - (deadline.when() or 0)) > stall_seconds / 100 and not deadline.expired():
                     deadline.reschedule(due)
@@ -118,8 +108,6 @@ async def attempt(
 
     if not draft.stop:
         raise CallFailed(f"{target.vendor.display_name} ended its stream before the reply was finished.", code=CUT)
-    if draft.stop == "end" and draft.usage and draft.usage.output_tokens == body.get("max_output_tokens"):
-        draft.stop = "length"  # over Responses, llama.cpp calls a reply completed that it cut off at the limit
     try:
         tool_names = {wire_tool_name(tool.name): tool.name for tool in request.tools}
         return draft.reply(target.name, draft.stop, tool_names, call_ids)
@@ -135,12 +123,9 @@ def _adapted(request: ModelRequest, target: Target) -> ModelRequest:
     return replace(request, tools=tools, system=storable(request.system) if request.system.strip() else "")
 
 
-def _read(target: Target, read: Callable[[Json], None], data: str) -> None:
+async def _next_deltas(target: Target, events: AsyncIterator[list[Delta]]) -> list[Delta] | None:
     try:
-        event = json.loads(data)
-        if isinstance(event, list):  # Google wraps an error in an array
-            raise StreamError(event[0]["error"])
-        read(event)
+        return await anext(events, None)
     except StreamError as failure:
         raise vendor_error(target.account, None, json.dumps({"error": failure.error})) from None
     except _WRONG_SHAPE:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.errors import BAD_REPLY, STALLED, TOO_LONG, CallFailed
@@ -47,10 +46,10 @@ async def _embed_batch(
 ) -> list[list[float]]:
     client = await clients.get(target.account)
     # OpenAI refuses an empty text.
-    body = to_json({"model": target.model_id, "input": [storable(text) or " " for text in texts]})
+    inputs = [storable(text) or " " for text in texts]
     try:
         async with asyncio.timeout(policy.stall_seconds):
-            vectors = _Vectors.model_validate_json(await client.fetch("/embeddings", body)).data
+            vectors = _Vectors.model_validate_json(await client.embed(target.model_id, inputs)).data
     except TimeoutError:
         raise CallFailed(f"{target.name} sent nothing for {policy.stall_seconds:g} seconds.", code=STALLED) from None
     except ValidationError:

@@ -31,6 +31,8 @@ _TOO_LONG = re.compile(
 )
 _NO_TOOLS = re.compile(r"not support (tool|function)|support tool use|tool choice requires|requires --jinja")
 _NO_MODEL = re.compile(r"model_not_found|not a valid model|(invalid|unknown) model|model.{0,100}not (found|exist)")
+_BAD_AWS_CREDENTIALS = re.compile(r"security token|signature (we calculated|expired)|api key")
+_NO_AWS_MODEL = re.compile(r"model identifier is invalid|with on-demand throughput")
 # An error inside a stream has no status of its own.
 _STATUS_OF = {
     "invalid_request_error": 400,
@@ -40,6 +42,8 @@ _STATUS_OF = {
     "not_found_error": 404,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
+    "validationException": 400,
+    "throttlingException": 429,
 }
 
 
@@ -60,13 +64,22 @@ def vendor_error(
     status = status or next((found for label in labels if (found := _status_of(label))), 500)
     said = " ".join(storable(said.replace(account.key, "[key]") if account.key else said).split())[:600]
     code, sentence = _diagnose(account, status, " ".join([said, *labels]).lower())
-    # OpenAI quotes the two ends of a wrong key.
+    # OpenAI quotes the two ends of a wrong key, and AWS the session token of a wrong signature.
     quote = f" It said: {said}" if said and code != "provider_bad_key" else ""
     message = f"{account.vendor.display_name} {sentence}{quote}"
     return CallFailed(message, code=code, vendor_message=said, retry_after=_retry_after(headers or {}))
 
 
+def not_a_stream(account: Account, body: bytes) -> CallFailed:
+    """Explains a reply that has a good status and is no stream. Some servers send their errors so."""
+    text = body.decode(errors="replace")
+    return vendor_error(account, None if '"error"' in text[:100] else 200, text)
+
+
 def _diagnose(account: Account, status: int, words: str) -> tuple[str, str]:
+    is_bedrock = account.vendor.protocol == "bedrock"
+    if is_bedrock and (status == 401 or (status == 403 and _BAD_AWS_CREDENTIALS.search(words))):
+        return "provider_bad_key", f"did not accept the credentials. Check {account.key_source}."
     if status == 402 or _NO_CREDIT.search(words):
         return "provider_no_credit", f"has no credit left for {account.key_source}. Add credit, or change the model."
     if status == 401 or (status in (400, 403) and _BAD_KEY.search(words)):
@@ -82,7 +95,7 @@ def _diagnose(account: Account, status: int, words: str) -> tuple[str, str]:
         )
     if _NO_TOOLS.search(words):
         return "tools_unsupported", "cannot call tools with this model. Choose another, or disable the agent's tools."
-    if status == 404 or (status < 500 and _NO_MODEL.search(words)):
+    if status == 404 or (status < 500 and _NO_MODEL.search(words)) or (is_bedrock and _NO_AWS_MODEL.search(words)):
         return "model_not_found", (
             f"does not know this model or address. Choose a model from GET /v1/providers/{account.vendor.type}/models, "
             f"or check {account.url_source} ({account.base_url})."
@@ -112,7 +125,8 @@ def _read_error(body: str) -> tuple[str, list[str]]:
         return str(error), []
     metadata = error.get("metadata")
     upstream = metadata.get("raw") if isinstance(metadata, dict) else None  # OpenRouter
-    said = " ".join(str(part) for part in (error.get("message") or error.get("detail"), upstream) if part)
+    message = error.get("message") or error.get("detail") or error.get("Message")  # AWS writes it both ways
+    said = " ".join(str(part) for part in (message, upstream) if part)
     return said, [str(error[name]) for name in ("code", "type", "status") if error.get(name)]
 
 

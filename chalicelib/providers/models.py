@@ -1,4 +1,4 @@
-"""The way in to every model. Importing this loads no HTTP library."""
+"""The way in to every model. Importing this loads no HTTP library and no SDK."""
 
 import asyncio
 import time
@@ -116,7 +116,8 @@ class Models:
 
     def _first_account(self, settings: ServerSettings) -> Account | None:
         """One that is set up wrongly still counts: its error helps more than a weaker model's answer would."""
-        accounts = [self._account(vendor, settings) for vendor in VENDORS.values() if vendor.type != BUILTIN]
+        vendors = [vendor for vendor in VENDORS.values() if vendor.type != BUILTIN and vendor.may_be_default]
+        accounts = [self._account(vendor, settings) for vendor in vendors]
         # A Cloudflare token with no account id is most likely there for something else.
         keyed = (one for one in accounts if one.key and (one.base_url or not one.vendor.base_url))
         return next(keyed, None) or next((one for one in accounts if one.named and not one.vendor.requires_key), None)

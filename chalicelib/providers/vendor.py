@@ -13,16 +13,21 @@ class Vendor:
     type: str
     display_name: str
     icon: str
-    protocol: Literal["chat", "responses", "anthropic"] = "chat"
+    protocol: Literal["chat", "responses", "anthropic", "bedrock"] = "chat"
 
     base_url: str | None = None
-    """`{NAME}` stands for that variable."""
+    """`{}` stands for the first of `address_variables` that is set."""
+    address_variables: tuple[str, ...] = ()
+    api_path: str = ""
+    """What the Responses protocol adds to a base URL that does not end with it."""
     key_variables: tuple[str, ...] = ()
     requires_key: bool = True
     header_variables: tuple[tuple[str, str, str], ...] = ()
     """Each is a header, the variable that sets it, and its default."""
     default_model: str | None = None
     """Without one, the first model that the provider lists is the default."""
+    may_be_default: bool = True
+    """False if its models have names that only the operator knows, so that a key alone chooses none."""
     fixed_catalogue: tuple[str, ...] | None = None
     embeds: bool = False
 
@@ -74,16 +79,18 @@ class Vendor:
         )
 
 
+_CLAUDE = ("anthropic", "bedrock")
+_GPT = ("openai", "azure")
 _GATEWAYS = ("cloudflare", "openai-compatible")
 
 # Where a family of models differs from its provider's row. Every rule that matches applies, in order.
 _QUIRKS: tuple[tuple[tuple[str, ...], str, dict[str, Any]], ...] = (
-    (("anthropic",), r"^claude-[a-z]+-\d", {"default_max_tokens": 32_000}),
-    (("anthropic",), r"^claude-[a-z]+-(4-[6-9]|[5-9]|\d\d)", {"reasoning": "adaptive"}),
-    (("anthropic",), r"^claude-[a-z]+-(4-[7-9]|[5-9]|\d\d)", {"temperature": False}),
-    (("openai",), r"^(gpt-[34]|chatgpt)|-chat", {"reasoning": None, "signs_thinking": False}),
+    (_CLAUDE, r"^claude-[a-z]+-\d", {"default_max_tokens": 32_000}),
+    (_CLAUDE, r"^claude-[a-z]+-(4-[6-9]|[5-9]|\d\d)", {"reasoning": "adaptive"}),
+    (_CLAUDE, r"^claude-[a-z]+-(4-[7-9]|[5-9]|\d\d)", {"temperature": False}),
+    (_GPT, r"^(gpt-[34]|chatgpt)|-chat", {"reasoning": None, "signs_thinking": False}),
     (
-        ("openai", *_GATEWAYS),
+        (*_GPT, *_GATEWAYS),
         r"^(openai/)?(o\d|gpt-([5-9]|1\d))",
         {"temperature": False, "max_tokens_field": "max_completion_tokens"},
     ),
@@ -99,6 +106,8 @@ _QUIRKS: tuple[tuple[tuple[str, ...], str, dict[str, Any]], ...] = (
 
 @lru_cache(maxsize=256)
 def for_model(vendor: Vendor, model_id: str) -> Vendor:
+    if vendor.type == "bedrock":  # as in global.anthropic.claude-sonnet-5-5, perhaps at the end of an ARN
+        model_id = model_id.rpartition("anthropic.")[2]
     for types, pattern, changes in _QUIRKS:
         if vendor.type in types and re.search(pattern, model_id, re.IGNORECASE):
             vendor = replace(vendor, **changes)

@@ -1,10 +1,12 @@
+import re
+
 import pytest
 
 from tests.support.server import ok
 from tests.support.vendors import PROVIDERS, Call, Fail, Say, key_of
 
 
-def test_twelve_providers_are_listed_with_no_key_in_sight(skerry):
+def test_every_provider_is_listed_with_no_key_in_sight(skerry):
     reply = skerry.api.get("/providers")
     providers = {provider["type"]: provider for provider in ok(reply)["providers"]}
     assert providers.keys() == {*PROVIDERS, "builtin"}
@@ -41,6 +43,20 @@ def test_each_provider_makes_a_tool_round_trip_and_takes_another_turn(embedded, 
     assert answer["content"] == "It is 21."
     assert model.requests(marker)[-1].messages[-1].text == '{"value": 21}'
     assert embedded.ask("thanks", model=f"{provider}/any", threadId=answer["threadId"])["content"] == "echo: thanks"
+
+
+def test_bedrock_answers_with_no_key_through_the_servers_aws_credentials(own_server, model, marker):
+    server = own_server({"SKERRY_BEDROCK_API_KEY": "", "SKERRY_MODEL": "bedrock/eu.anthropic.claude-sonnet-5-5"})
+    assert server.ask(marker)["content"] == f"echo: {marker}"
+    assert model.requests(marker)[0].headers["authorization"].startswith("AWS4-HMAC-SHA256 ")
+
+
+def test_a_server_that_uses_only_a_compatible_provider_imports_neither_sdk(own_server):
+    server = own_server({"PYTHONPROFILEIMPORTTIME": "1"})
+    server.ask("hi")
+    ok(server.api.get("/providers"))
+    imported = set(re.findall(r"^import time:.*\| +(\w+)", server.log(), re.MULTILINE))
+    assert imported & {"aiohttp", "anthropic", "openai"} == {"aiohttp"}
 
 
 def test_the_runs_model_comes_before_the_agents_and_fallbacks_after(skerry, model, marker):

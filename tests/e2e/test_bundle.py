@@ -69,7 +69,7 @@ def test_a_dry_run_writes_no_secret_and_the_bundle_fits(dry_run):
 def test_all_that_the_code_imports_is_in_the_bundle(on_lambda, home):
     sources = (home / "task" / "chalicelib").rglob("*.py")
     modules = {name for path in sources for name in imports_in(ast.parse(path.read_bytes()))} - sys.stdlib_module_names
-    assert {"aiohttp", "boto3"} <= modules
+    assert {"aiohttp", "anthropic", "boto3", "openai"} <= modules
     on_lambda("\n".join(f"import {name}" for name in ["skerry.app", *sorted(modules - {"__future__"})]))
 
 
@@ -97,7 +97,7 @@ def cold_request(on_lambda, stage):
 
 def test_a_plain_request_imports_no_heavy_library(on_lambda, stage):
     status, modules = cold_request(on_lambda, stage)
-    assert status == 200 and {"aiohttp", "mcp", "numpy"}.isdisjoint(modules)
+    assert status == 200 and {"aiohttp", "anthropic", "mcp", "numpy", "openai"}.isdisjoint(modules)
 
 
 def test_the_settings_of_an_unfinished_deploy_do_not_reach_the_old_code(on_lambda, stage):

@@ -58,6 +58,8 @@ def test_a_role_allows_each_call_that_the_code_makes_and_no_other(function):
         needed |= {"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}
     if function == "Tick":
         needed -= ACTIONS["sesv2:SendEmail"]
+    else:
+        needed.add("bedrock:InvokeModelWithResponseStream")  # Anthropic's SDK makes this call
     role = RESOURCES[RESOURCES[function]["Role"]["Fn::GetAtt"][0]]
     statements = role["Policies"][0]["PolicyDocument"]["Statement"]
     assert {action for statement in statements for action in statement["Action"]} == needed

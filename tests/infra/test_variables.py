@@ -39,3 +39,15 @@ def test_a_bad_file_is_refused_without_quoting_it(tmp_path, text, cause):
 def test_a_secret_that_lost_its_key_is_not_given_a_new_one():
     with pytest.raises(Unavailable, match="damaged"):
         StageSecret.read('{"api_token": "a", "relay_secret": "b"}')
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"SKERRY_MODEL": "bedrock/global.anthropic.claude-sonnet-5-5"}, True),
+        ({"AZURE_OPENAI_API_KEY": "key"}, False),
+        ({"AZURE_OPENAI_API_KEY": "key", "SKERRY_MODEL": "azure/mine"}, True),
+    ],
+)
+def test_bedrock_needs_only_a_name_and_azure_a_name_and_a_key(variables, expected):
+    assert names_a_model(variables) is expected

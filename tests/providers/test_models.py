@@ -19,6 +19,8 @@ from tests.support.vendors.listings import MODELS, vector
         ({"OPENAI_API_KEY": " ", "CLOUDFLARE_API_TOKEN": "for something else"}, "builtin/default"),
         ({"GEMINI_API_KEY": "key"}, "google/gemini-flash-latest"),
         ({"GEMINI_API_KEY": "key", "ANTHROPIC_API_KEY": "key"}, "anthropic/claude-sonnet-5-6"),
+        ({"AWS_REGION": "eu-west-1", "AWS_ACCESS_KEY_ID": "id", "AWS_BEARER_TOKEN_BEDROCK": "key"}, "builtin/default"),
+        ({"AZURE_OPENAI_API_KEY": "key", "AZURE_OPENAI_ENDPOINT": "https://acme.invalid"}, "builtin/default"),
         ({"GEMINI_API_KEY": "key", "SKERRY_MODEL": "builtin"}, "builtin/default"),
     ],
 )
@@ -64,7 +66,7 @@ async def test_a_name_is_split_at_its_first_slash(models, vendors):
     assert (seen.model, seen.headers["cf-aig-gateway-id"]) == ("@cf/meta/llama", "default")
 
 
-@pytest.mark.parametrize("provider", sorted(set(PROVIDERS) - {"perplexity", "cloudflare"}))
+@pytest.mark.parametrize("provider", sorted(set(PROVIDERS) - {"perplexity", "cloudflare", "bedrock"}))
 async def test_a_catalogue_is_whole(models, provider):
     assert [(model.provider, model.id) for model in await models.catalogue(provider)] == [
         (provider, name) for name in MODELS

@@ -1,36 +1,65 @@
 """One client for each provider, made on first use and away from the event loop."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
-from chalicelib.providers.accounts import NOT_CONFIGURED, Account
-from chalicelib.providers.messages import ModelError
+from chalicelib.providers.accounts import NOT_CONFIGURED, Account, Target
+from chalicelib.providers.history import Turn
+from chalicelib.providers.messages import Delta, ModelError, ModelRequest
+from chalicelib.providers.wire.draft import Draft
 
 if TYPE_CHECKING:
     import aiohttp
 
-    from chalicelib.providers.transport.http import Client
+
+_CLIENTS = {
+    "chat": ("chat", "ChatClient"),
+    "responses": ("responses", "ResponsesClient"),
+    "anthropic": ("anthropic", "AnthropicClient"),
+    "bedrock": ("bedrock", "BedrockClient"),
+}
+"""Each protocol's module in `wire`, and its class."""
+
+
+class Client(Protocol):
+    """Speaks one wire protocol to one account. A request that fails raises `CallFailed`."""
+
+    def stream(
+        self, target: Target, request: ModelRequest, turns: list[Turn], draft: Draft
+    ) -> AsyncGenerator[list[Delta], None]:
+        """Reads each event of the reply into `draft`, and yields what it added. Keep-alives yield nothing.
+
+        The request's tools already have their wire names and schemas, and its history is `turns`.
+        """
+
+    async def list_models(self, after_id: str | None = None) -> bytes:
+        """Gives one page of the vendor's list, as JSON. It is not called for a vendor with a `fixed_catalogue`."""
+
+    async def embed(self, model_id: str, texts: list[str]) -> bytes:
+        """Gives the vendor's JSON. It is called only for a vendor that `embeds`."""
 
 
 class Clients:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
-        self._by_type: dict[str, Client] = {}
+        self._by_type: dict[str, tuple[Account, Client]] = {}
         # Apart from the clients, so that a changed key does not close the streams that use the old one.
         self._session: aiohttp.ClientSession | None = None
         self._making = asyncio.Lock()
 
-    async def get(self, account: Account) -> "Client":
+    async def get(self, account: Account) -> Client:
         if client := self._current(account):
             return client
         async with self._making:
-            client = self._by_type[account.vendor.type] = self._current(account) or await self._make(account.usable())
+            client = self._current(account) or await self._make(account.usable())
+            self._by_type[account.vendor.type] = account, client
             return client
 
     async def load(self) -> None:
-        await asyncio.to_thread(import_module, "chalicelib.providers.transport.http")
+        """Imports aiohttp, which every client needs, and neither SDK."""
+        await asyncio.to_thread(import_module, "chalicelib.providers.wire.chat")
 
     async def aclose(self) -> None:
         self._by_type.clear()
@@ -38,17 +67,24 @@ class Clients:
         if session:
             await session.close()
 
-    def _current(self, account: Account) -> "Client | None":
-        client = self._by_type.get(account.vendor.type)
-        return client if client and client.account == account else None
+    def _current(self, account: Account) -> Client | None:
+        made_for, client = self._by_type.get(account.vendor.type, (None, None))
+        return client if made_for == account else None
 
-    async def _make(self, account: Account) -> "Client":
+    async def _make(self, account: Account) -> Client:
         await self.load()
-        from chalicelib.providers.transport.http import Client, open_session
+        from chalicelib.providers.transport.http import Http, open_session
 
-        self._session = self._session or open_session()
+        session = self._session = self._session or open_session()
+        module, name = _CLIENTS[account.vendor.protocol]
+
+        def make() -> Client:
+            http = Http(account, session, self._environ)
+            client: Client = getattr(import_module(f"chalicelib.providers.wire.{module}"), name)(http)
+            return client
+
         try:
-            return await asyncio.to_thread(Client, account, self._session, self._environ)
+            return await asyncio.to_thread(make)
         except (ValueError, OSError) as error:
             raise ModelError(
                 f"No connection to {account.vendor.display_name} can be set up ({type(error).__name__}). "

@@ -3,8 +3,8 @@
 import ipaddress
 import ssl
 import sys
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, contextmanager, suppress
 from functools import lru_cache
 from types import SimpleNamespace
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
@@ -17,6 +17,7 @@ from chalicelib.providers.accounts import Account
 from chalicelib.providers.errors import BAD_REPLY, CUT, UNREACHABLE, CallFailed, vendor_error
 from chalicelib.providers.transport.sse import Event, EventReader, EventTooLarge
 
+EVENT_STREAM = "text/event-stream"
 IDLE_SECONDS = 30
 CONNECT_SECONDS = 10
 HEADER_BYTES = 2**16
@@ -73,65 +74,60 @@ async def _note_reuse(session: aiohttp.ClientSession, context: SimpleNamespace, 
     context.trace_request_ctx.reused = True
 
 
-class Client:
+class Http:
     def __init__(self, account: Account, session: aiohttp.ClientSession, environ: Mapping[str, str]) -> None:
         """May read certificates from the disk."""
         self.account, self._session = account, session
-        is_anthropic = account.vendor.protocol == "anthropic"
-        self._root = account.base_url.removesuffix("/v1") if is_anthropic else account.base_url
-        url = URL(self._root)
+        url = URL(account.base_url)
         self._proxy = proxy_for(url, environ)
         self._trust = trust_for(environ) if self._proxy or url.scheme == "https" else True
-        self._headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "skerry"}
-        if is_anthropic:
-            self._headers |= {"X-Api-Key": account.key, "anthropic-version": "2023-06-01"}
-        elif account.key:
-            self._headers["Authorization"] = f"Bearer {account.key}"
-        self._headers |= account.headers
 
-    async def fetch(self, path: str, body: bytes | None = None) -> bytes:
-        """A POST if there is a body, else a GET."""
+    async def request(self, url: URL, headers: Mapping[str, str], body: bytes | None) -> aiohttp.ClientResponse:
+        """Sends a POST if there is a body, else a GET. A redirect fails like any other status from 300 up."""
         with self._reaching():
-            async with await self._request(path, body) as response:
-                return await response.read()
-
-    @asynccontextmanager
-    async def events(self, path: str, body: bytes) -> AsyncIterator[AsyncIterator[Event]]:
-        with self._reaching():
-            response = await self._request(path, body)
-        async with response, aclosing(self._events_of(response)) as events:
-            yield events
-
-    async def _events_of(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Event, None]:
-        name, reader = self.account.vendor.display_name, EventReader()
-        try:
-            if response.content_type != "text/event-stream":
-                text = await _text(response)
-                raise vendor_error(self.account, None if '"error"' in text[:100] else 200, text)
-            while chunk := await response.content.readany():
-                for event in reader.read(chunk):
-                    yield event
-        except EventTooLarge as error:
-            raise CallFailed(f"{name} sent a stream that cannot be read: {error}.", code=BAD_REPLY) from None
-        except _FAILURES:
-            raise CallFailed(f"The connection to {name} broke before the reply was finished.", code=CUT) from None
-
-    async def _request(self, path: str, body: bytes | None) -> aiohttp.ClientResponse:
-        response = await self._send(path, body, RESENDS)
+            response = await self._send(url, headers, body, RESENDS)
         if response.status >= 300:
-            async with response:
-                raise vendor_error(self.account, response.status, await _text(response), response.headers)
+            text = (await self.read(response)).decode(errors="replace")
+            raise vendor_error(self.account, response.status, text, response.headers)
         return response
 
-    async def _send(self, path: str, body: bytes | None, resends: int) -> aiohttp.ClientResponse:
+    async def read(self, response: aiohttp.ClientResponse) -> bytes:
+        with self._reaching():
+            async with response:
+                return await response.read()
+
+    async def chunks(self, response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
+        try:
+            while chunk := await response.content.readany():
+                yield chunk
+        except _FAILURES:
+            name = self.account.vendor.display_name
+            raise CallFailed(f"The connection to {name} broke before the reply was finished.", code=CUT) from None
+
+    async def events(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Event, None]:
+        """Leaves out keep-alives. They are no progress: a stuck proxy sends them for ever."""
+        reader = EventReader()
+        try:
+            async with aclosing(self.chunks(response)) as chunks:
+                async for chunk in chunks:
+                    for event in reader.read(chunk):
+                        if event.name != "ping" and event.data not in ("", "[DONE]"):
+                            yield event
+        except EventTooLarge as error:
+            name = self.account.vendor.display_name
+            raise CallFailed(f"{name} sent a stream that cannot be read: {error}.", code=BAD_REPLY) from None
+
+    async def _send(
+        self, url: URL, headers: Mapping[str, str], body: bytes | None, resends: int
+    ) -> aiohttp.ClientResponse:
         """A kept connection may be closing as it is used again: llama.cpp ends each after a stream, unannounced."""
         connection = SimpleNamespace(reused=False)
         try:
             return await self._session.request(
                 "GET" if body is None else "POST",
-                self._root + path,
+                url,
                 data=body,
-                headers=self._headers,
+                headers=headers,
                 proxy=self._proxy,
                 ssl=self._trust,
                 allow_redirects=False,
@@ -140,7 +136,7 @@ class Client:
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError):
             if not (connection.reused and resends):
                 raise
-        return await self._send(path, body, resends - 1)
+        return await self._send(url, headers, body, resends - 1)
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
@@ -156,7 +152,3 @@ class Client:
                 f"Check that it is running, the network, and {account.url_source}.",
                 code=UNREACHABLE,
             ) from None
-
-
-async def _text(response: aiohttp.ClientResponse) -> str:
-    return (await response.read()).decode(errors="replace")

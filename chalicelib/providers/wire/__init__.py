@@ -1,1 +1,1 @@
-"""The three wire protocols. Each module builds a request's body and reads a stream's events, and does no I/O."""
+"""One client for each wire protocol. All but `draft` are imported on first use, as they load a library."""

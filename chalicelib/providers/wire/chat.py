@@ -1,13 +1,21 @@
 """The Chat Completions protocol, with the liberties that OpenAI-compatible servers take in it."""
 
 import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from aiohttp import ClientResponse
+from pydantic_core import to_json
+from yarl import URL
 
 from chalicelib.providers.accounts import Target
+from chalicelib.providers.errors import not_a_stream
 from chalicelib.providers.history import PDF_TYPE, ModelTurn, Turn, UserTurn
-from chalicelib.providers.messages import Media, ModelRequest, Text, Thinking, ToolCall
+from chalicelib.providers.messages import Delta, Media, ModelRequest, Text, Thinking, ToolCall
 from chalicelib.providers.schemas import closed_schema
+from chalicelib.providers.transport.http import EVENT_STREAM, Http
 from chalicelib.providers.vendor import Vendor
-from chalicelib.providers.wire.draft import Draft, Json, Stop, StreamError, Wire, count, data_url, without_none
+from chalicelib.providers.wire.draft import Draft, Json, Stop, StreamError, count, data_url, without_none
 from chalicelib.resources.usage import Usage
 
 # Gemini 3 refuses an unsigned call. This is Google's stand-in for the signature of a call that another model made.
@@ -24,7 +32,43 @@ _STOPS: dict[str, Stop] = {
 _FAILURES = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
 
 
-def body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
+class ChatClient:
+    """Uses no SDK. These servers bend OpenAI's types, and the built-in model should not wait for a large import."""
+
+    def __init__(self, http: Http) -> None:
+        self._http, account = http, http.account
+        self._headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "skerry"}
+        if account.key:
+            self._headers["Authorization"] = f"Bearer {account.key}"
+        self._headers |= account.headers
+
+    async def stream(
+        self, target: Target, request: ModelRequest, turns: list[Turn], draft: Draft
+    ) -> AsyncGenerator[list[Delta], None]:
+        response = await self._request("/chat/completions", _body(target, request, turns))
+        if response.content_type != EVENT_STREAM:
+            raise not_a_stream(target.account, await self._http.read(response))
+        reader = _Reader(draft)
+        async with response, aclosing(self._http.events(response)) as events:
+            async for event in events:
+                chunk = json.loads(event.data)
+                if isinstance(chunk, list):  # Google wraps an error in an array
+                    raise StreamError(chunk[0]["error"])
+                reader.read(chunk)
+                yield draft.take_deltas()
+
+    async def list_models(self, after_id: str | None = None) -> bytes:
+        return await self._http.read(await self._request("/models", None))
+
+    async def embed(self, model_id: str, texts: list[str]) -> bytes:
+        return await self._http.read(await self._request("/embeddings", {"model": model_id, "input": texts}))
+
+    async def _request(self, path: str, body: Json | None) -> ClientResponse:
+        url = URL(self._http.account.base_url + path)
+        return await self._http.request(url, self._headers, to_json(body) if body else None)
+
+
+def _body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
     vendor = target.vendor
     messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
     for turn in turns:
@@ -113,10 +157,7 @@ def _response_format(request: ModelRequest, vendor: Vendor) -> Json | None:
     return None
 
 
-WIRE = Wire("/chat/completions", body, lambda draft: ChatReader(draft).read)
-
-
-class ChatReader:
+class _Reader:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._call_at: dict[int | None, int] = {}

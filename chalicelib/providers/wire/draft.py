@@ -4,19 +4,16 @@ import base64
 import json
 import re
 import secrets
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from chalicelib.providers.accounts import Target
-from chalicelib.providers.history import Turn
 from chalicelib.providers.messages import (
     Delta,
     Media,
     Message,
-    ModelRequest,
     Part,
     Reply,
     Signature,
@@ -26,6 +23,8 @@ from chalicelib.providers.messages import (
 )
 from chalicelib.resources.usage import Usage
 
+Json = dict[str, Any]
+"""A vendor's JSON, which goes no further than this package. A stream with the wrong shapes fails its attempt."""
 Stop = Literal["end", "length", "refusal"]
 
 _CALL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}")
@@ -52,7 +51,7 @@ class Block:
 class Draft:
     def __init__(self) -> None:
         self.blocks: dict[Hashable, Block] = {}
-        self.deltas: list[Delta] = []
+        self._deltas: list[Delta] = []
         """Pieces that the caller has not been shown yet."""
         self.usage: Usage | None = None
         self.stop: Stop | None = None
@@ -71,7 +70,11 @@ class Draft:
         if text := storable(text):
             block.pieces.append(text)
             if kind != "call":
-                self.deltas.append(Delta(kind, text))
+                self._deltas.append(Delta(kind, text))
+
+    def take_deltas(self) -> list[Delta]:
+        deltas, self._deltas = self._deltas, []
+        return deltas
 
     def reply(self, model: str, stop: Stop, tool_names: Mapping[str, str], call_ids: set[str]) -> Reply:
         """`tool_names` leads from wire names back to the caller's, and `call_ids` are those the thread has used."""
@@ -96,17 +99,6 @@ class Draft:
         return Reply(model=model, message=message, usage=self.usage or Usage(), stop=stop)
 
 
-Json = dict[str, Any]
-"""A vendor's JSON, which goes no further than this package. A stream with the wrong shapes fails its attempt."""
-
-
-class Wire(NamedTuple):
-    path: str
-    body: Callable[[Target, ModelRequest, list[Turn]], Json]
-    """The request's tools already have their wire names and schemas; its history is the turns."""
-    reader: Callable[[Draft], Callable[[Json], None]]
-
-
 class StreamError(Exception):
     """The vendor reported an error after it had begun to answer."""
 
@@ -126,5 +118,7 @@ def data_url(media: Media) -> str:
     return f"data:{media.content_type};base64,{in_base64(media)}"
 
 
-def count(usage: Json | None, name: str) -> int:
-    return max(int((usage or {}).get(name) or 0), 0)
+def count(usage: object, name: str) -> int:
+    """Reads a number of tokens from JSON or from an SDK's model. A server may leave out either, or give null."""
+    found = usage.get(name) if isinstance(usage, dict) else getattr(usage, name, None)
+    return max(int(found or 0), 0)

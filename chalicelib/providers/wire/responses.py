@@ -1,82 +1,171 @@
-"""The Responses protocol, used with no state on the vendor's side: each request carries the whole history."""
+"""The Responses protocol, through OpenAI's SDK. The vendor keeps no state: each request carries the whole history."""
+
+from collections.abc import AsyncGenerator
+from typing import Any, cast
+
+import httpx2
+from openai import APIError, AsyncOpenAI, AsyncStream, Stream, omit
+from openai.types import responses as types
+from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+from openai.types.responses.response_input_param import FunctionCallOutput
+from openai.types.shared_params import Reasoning
+from pydantic_core import to_json
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.history import PDF_TYPE, ModelTurn, Turn, UserTurn
-from chalicelib.providers.messages import Media, ModelRequest, Text, Thinking
+from chalicelib.providers.messages import Delta, Media, ModelRequest, Text, Thinking
 from chalicelib.providers.names import digest
 from chalicelib.providers.schemas import closed_schema
+from chalicelib.providers.transport.http import Http
+from chalicelib.providers.transport.sdk import http_client_for, open_stream, unwrapped_failures
 from chalicelib.providers.vendor import Vendor
-from chalicelib.providers.wire.draft import Draft, Json, StreamError, Wire, count, data_url, without_none
+from chalicelib.providers.wire.draft import Draft, Json, StreamError, count, data_url, without_none
 from chalicelib.resources.usage import Usage
 
 FEWEST_OUTPUT_TOKENS = 16
 
 
-def body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
+class _Params(ResponseCreateParamsStreaming, total=False):
+    response_format: Json
+    """Perplexity takes this in place of `text`."""
+
+
+class _Call(types.ResponseFunctionToolCallParam, total=False):
+    thought_signature: object
+    """Perplexity needs this on a call and on its result, for the Gemini models behind it."""
+
+
+class _CallOutput(FunctionCallOutput, total=False):
+    thought_signature: object
+
+
+class ResponsesClient:
+    def __init__(self, http: Http) -> None:
+        account = http.account
+        base_url = account.base_url.removesuffix(account.vendor.api_path) + account.vendor.api_path
+        self._sdk = sdk = AsyncOpenAI(
+            api_key=account.key, base_url=base_url, http_client=http_client_for(http), max_retries=0
+        )
+        # No argument stops the SDK from filling these from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like.
+        sdk.organization = sdk.project = sdk.admin_api_key = None
+        sdk._custom_headers = cast(Any, dict.fromkeys(sdk.platform_headers(), omit))
+        self._models, self._embeddings = sdk.models.with_raw_response, sdk.embeddings.with_raw_response
+        _build_validators(sdk)
+
+    async def stream(
+        self, target: Target, request: ModelRequest, turns: list[Turn], draft: Draft
+    ) -> AsyncGenerator[list[Delta], None]:
+        params = _params(target, request, turns)
+        reader = _Reader(draft, params.get("max_output_tokens"))
+        # `responses.create` sends the same, after a slow walk of the whole history against its types.
+        call = self._sdk.post(
+            "/responses",
+            content=to_json(params),
+            cast_to=types.Response,
+            stream=True,
+            stream_cls=AsyncStream[types.ResponseStreamEvent],
+        )
+        try:
+            async with open_stream(target.account, call) as events:
+                async for event in events:
+                    reader.read(event)
+                    yield draft.take_deltas()
+        except APIError as error:  # an error event: the transport has already raised for a bad status
+            raise StreamError(error.body) from None
+
+    async def list_models(self, after_id: str | None = None) -> bytes:
+        with unwrapped_failures():
+            return (await self._models.list()).content
+
+    async def embed(self, model_id: str, texts: list[str]) -> bytes:
+        with unwrapped_failures():
+            return (await self._embeddings.create(model=model_id, input=texts, encoding_format="float")).content
+
+
+def _build_validators(sdk: AsyncOpenAI) -> None:
+    """The SDK builds them at its first event, which would otherwise hold up the event loop for a tenth of a second."""
+    event = b'data: {"type": "response.completed", "response": {}}\n\n'
+    response = httpx2.Response(200, content=event, request=httpx2.Request("POST", "/"))
+    list(Stream(cast_to=cast(Any, types.ResponseStreamEvent), response=response, client=cast(Any, sdk)))
+
+
+def _params(target: Target, request: ModelRequest, turns: list[Turn]) -> _Params:
     vendor = target.vendor
-    items: list[Json] = []
+    items: types.ResponseInputParam = []
     for turn in turns:
         if isinstance(turn, UserTurn):
-            items.append({"type": "message", "role": "user", "content": [_user_part(part) for part in turn.parts]})
+            content = [_user_part(part) for part in turn.parts]
+            items.append(types.EasyInputMessageParam(type="message", role="user", content=content))
         else:
             items += _model_items(turn, vendor)
-    # Unless told otherwise, OpenAI makes a tool strict, and then every parameter is required.
-    tools = [
-        {"type": "function", "name": name, "description": description, "parameters": schema, "strict": False}
-        for name, description, schema in request.tools
-    ]
-    limit = request.max_output_tokens or vendor.default_max_tokens
-    return without_none(
-        model=target.model_id,
-        instructions=request.system or None,
-        input=items,
-        stream=True,
-        store=False,
-        tools=tools or None,
-        temperature=request.temperature if vendor.temperature else None,
-        max_output_tokens=limit and max(limit, FEWEST_OUTPUT_TOKENS),
-        reasoning=_reasoning(request, vendor),
-        include=["reasoning.encrypted_content"] if vendor.signs_thinking else None,
-        prompt_cache_key=_cache_key(request, turns) if vendor.caching == "key" else None,
-        **_output_format(request, vendor),
-    )
+
+    params = _Params(model=target.model_id, input=items, stream=True, store=False)
+    if request.system:
+        params["instructions"] = request.system
+    if request.tools:
+        # Unless told otherwise, OpenAI makes a tool strict, and then every parameter is required.
+        params["tools"] = [
+            types.FunctionToolParam(type="function", name=name, description=about, parameters={**schema}, strict=False)
+            for name, about, schema in request.tools
+        ]
+    if request.temperature is not None and vendor.temperature:
+        params["temperature"] = request.temperature
+    if limit := request.max_output_tokens or vendor.default_max_tokens:
+        params["max_output_tokens"] = max(limit, FEWEST_OUTPUT_TOKENS)
+    if reasoning := _reasoning(request, vendor):
+        params["reasoning"] = reasoning
+    if vendor.signs_thinking:
+        params["include"] = ["reasoning.encrypted_content"]
+    if vendor.caching == "key":
+        params["prompt_cache_key"] = _cache_key(request, turns)
+    if request.output_schema and (closed := closed_schema(request.output_schema, all_required=True)):
+        if vendor.output_schemas == "response_format":
+            schema = {"name": "output", "schema": closed, "strict": True}
+            params["response_format"] = {"type": "json_schema", "json_schema": schema}
+        else:
+            params["text"] = {"format": {"type": "json_schema", "name": "output", "schema": {**closed}, "strict": True}}
+    return params
 
 
-def _user_part(part: Text | Media) -> Json:
+def _user_part(part: Text | Media) -> types.ResponseInputContentParam:
     if isinstance(part, Text):
         return {"type": "input_text", "text": part.text}
     if part.content_type == PDF_TYPE:
         return {"type": "input_file", "filename": part.file_name, "file_data": data_url(part)}
-    return {"type": "input_image", "image_url": data_url(part)}
+    return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
 
 
-def _model_items(turn: ModelTurn, vendor: Vendor) -> list[Json]:
-    items: list[Json] = []
-    outputs: list[Json] = []
+def _model_items(turn: ModelTurn, vendor: Vendor) -> types.ResponseInputParam:
+    items: types.ResponseInputParam = []
+    outputs: types.ResponseInputParam = []
     for part in turn.parts:
         if isinstance(part, Text):
-            items.append({"type": "message", "role": "assistant", "content": part.text})
+            items.append(types.EasyInputMessageParam(type="message", role="assistant", content=part.text))
         elif isinstance(part, Thinking):
             if part.signature and isinstance(part.signature.data, dict):
-                items.append(part.signature.data)
+                items.append(cast(types.ResponseReasoningItemParam, part.signature.data))
         else:
-            call = without_none(call_id=part.id, thought_signature=part.signature and part.signature.data)
-            items.append({"type": "function_call", "name": part.name, "arguments": part.arguments, **call})
-            # Perplexity needs the name and the signature on the result too, for the Gemini models behind it.
-            named = {"name": part.name} if vendor.signs_calls else {}
-            output = turn.results[len(outputs)].content
-            outputs.append({"type": "function_call_output", "output": output, **call, **named})
+            call = _Call(type="function_call", call_id=part.id, name=part.name, arguments=part.arguments)
+            output = _CallOutput(
+                type="function_call_output", call_id=part.id, output=turn.results[len(outputs)].content
+            )
+            if part.signature:
+                call["thought_signature"] = output["thought_signature"] = part.signature.data
+            if vendor.signs_calls:
+                output["name"] = part.name
+            items.append(call)
+            outputs.append(output)
     while items[-1]["type"] == "reasoning":  # OpenAI refuses reasoning that nothing follows
         items.pop()
     return items + outputs
 
 
-def _reasoning(request: ModelRequest, vendor: Vendor) -> Json | None:
+def _reasoning(request: ModelRequest, vendor: Vendor) -> Reasoning | None:
     if not request.reasoning or not vendor.reasoning:
         return None
     if not vendor.signs_thinking:  # Perplexity has no summaries, and no effort below minimal
         return {"effort": "minimal" if request.reasoning == "none" else request.reasoning}
-    return without_none(effort=request.reasoning, summary=None if request.reasoning == "none" else "auto")
+    return {"effort": "none"} if request.reasoning == "none" else {"effort": request.reasoning, "summary": "auto"}
 
 
 def _cache_key(request: ModelRequest, turns: list[Turn]) -> str:
@@ -85,73 +174,69 @@ def _cache_key(request: ModelRequest, turns: list[Turn]) -> str:
     return digest(request.system[:4000] + opening[:1000], 32)
 
 
-def _output_format(request: ModelRequest, vendor: Vendor) -> Json:
-    closed = request.output_schema and closed_schema(request.output_schema, all_required=True)
-    if not closed:
-        return {}
-    schema = {"name": "output", "schema": closed, "strict": True}
-    if vendor.output_schemas == "response_format":
-        return {"response_format": {"type": "json_schema", "json_schema": schema}}
-    return {"text": {"format": {"type": "json_schema", **schema}}}
+class _Reader:
+    """Items stream one after another, so the number of finished items tells which one a delta belongs to.
 
+    The SDK does not insist on its types: a field that a server left out is None, whatever its annotation.
+    """
 
-class ResponsesReader:
-    """Items stream one after another, so the number of finished items tells which one a delta belongs to."""
-
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    def __init__(self, draft: Draft, max_output_tokens: int | None) -> None:
+        self._draft, self._max_output_tokens = draft, max_output_tokens
         self._finished = 0
         self._refused = False
 
-    def read(self, event: Json) -> None:
-        match event.get("type"):
+    def read(self, event: types.ResponseStreamEvent) -> None:
+        match event.type:
             case "response.output_text.delta" | "response.refusal.delta":
-                self._draft.write(("text", self._finished), "text", event["delta"])
+                self._draft.write(("text", self._finished), "text", event.delta)
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
-                self._draft.write(("thinking", self._finished), "thinking", event["delta"])
-            case "response.reasoning_summary_part.added" if event.get("summary_index"):
+                self._draft.write(("thinking", self._finished), "thinking", event.delta)
+            case "response.reasoning_summary_part.added" if event.summary_index:
                 self._draft.write(("thinking", self._finished), "thinking", "\n\n")
             case "response.output_item.done":
-                self._read_item(event["item"])
-            case "response.completed" | "response.incomplete" | "response.failed" as kind:
-                self._finish({"status": kind.removeprefix("response.")} | (event.get("response") or {}))
-            case kind if kind == "error" or event.get("error"):
-                raise StreamError(event.get("error") or event)
+                self._read_item(event.item)
+            case "response.completed" | "response.incomplete" | "response.failed":
+                self._finish(event.response or types.Response.construct(), event.type.removeprefix("response."))
+            case "error":
+                raise StreamError(event.to_dict(warnings=False))
 
-    def _read_item(self, item: Json) -> None:
+    def _read_item(self, item: types.ResponseOutputItem) -> None:
         draft, number = self._draft, self._finished
-        if item["type"] == "function_call":
-            draft.write(number, "call", item.get("arguments") or "")
+        if item.type == "function_call":
+            draft.write(number, "call", item.arguments or "")
             call = draft.blocks[number]
-            call.id, call.name, call.signature = item.get("call_id") or "", item["name"], item.get("thought_signature")
-        elif item["type"] == "reasoning" and item.get("encrypted_content"):
-            echo = without_none(type="reasoning", id=item.get("id"), encrypted_content=item["encrypted_content"])
-            draft.block(("thinking", number), "thinking").signature = echo | {"summary": item.get("summary") or []}
-        elif item["type"] == "message":
-            content = item.get("content") or ()
-            self._refused |= any(part["type"] == "refusal" for part in content)
+            call.id, call.name, call.signature = item.call_id or "", item.name, getattr(item, "thought_signature", None)
+        elif item.type == "reasoning" and item.encrypted_content:
+            summary = [{"type": part.type, "text": part.text} for part in item.summary or ()]
+            echo = without_none(type=item.type, id=item.id, encrypted_content=item.encrypted_content, summary=summary)
+            draft.block(("thinking", number), "thinking").signature = echo
+        elif item.type == "message":
+            content = item.content or ()
+            self._refused |= any(part.type == "refusal" for part in content)
             if not any(block.kind == "text" for block in draft.blocks.values()):
-                text = "".join(part.get("text") or part.get("refusal") or "" for part in content)
-                draft.write(("text", number), "text", text)
+                texts = (part.refusal if part.type == "refusal" else part.text for part in content)
+                draft.write(("text", number), "text", "".join(filter(None, texts)))
         self._finished += 1
 
-    def _finish(self, response: Json) -> None:
-        if response.get("error") or response["status"] not in ("completed", "incomplete", "requires_action"):
-            raise StreamError(response.get("error") or f"The reply ended with the status {response['status']}.")
+    def _finish(self, response: types.Response, status_of_event: str) -> None:
+        status = response.status or status_of_event
+        if response.error:
+            raise StreamError(response.to_dict(warnings=False)["error"])
+        if status not in ("completed", "incomplete", "requires_action"):
+            raise StreamError(f"The reply ended with the status {status}.")
         if not self._finished:
-            for item in response.get("output") or ():
+            for item in response.output or ():
                 self._read_item(item)
-        usage = response.get("usage") or {}
-        self._draft.usage = Usage(
-            input_tokens=count(usage, "input_tokens"),
-            output_tokens=count(usage, "output_tokens"),
-            cache_read_tokens=count(usage.get("input_tokens_details"), "cached_tokens"),
-            cache_write_tokens=count(usage.get("input_tokens_details"), "cache_write_tokens"),
+        details = response.usage and response.usage.input_tokens_details
+        self._draft.usage = usage = Usage(
+            input_tokens=count(response.usage, "input_tokens"),
+            output_tokens=count(response.usage, "output_tokens"),
+            cache_read_tokens=count(details, "cached_tokens"),
+            cache_write_tokens=count(details, "cache_write_tokens"),
         )
-        if self._refused or (response.get("incomplete_details") or {}).get("reason") == "content_filter":
+        if self._refused or (response.incomplete_details and response.incomplete_details.reason == "content_filter"):
             self._draft.stop = "refusal"
         else:
-            self._draft.stop = "length" if response["status"] == "incomplete" else "end"
-
-
-WIRE = Wire("/responses", body, lambda draft: ResponsesReader(draft).read)
+            # llama.cpp calls a reply completed that it cut off at the limit.
+            at_limit = status == "incomplete" or usage.output_tokens == self._max_output_tokens
+            self._draft.stop = "length" if at_limit else "end"

@@ -58,6 +58,19 @@ def test_a_saved_key_and_default_model_answer_the_next_run(page, server, model, 
     expect(row(page, "Anthropic")).to_contain_text("No key")
 
 
+def test_bedrock_is_set_up_by_saving_its_address_and_azure_by_its_endpoint_and_key(page, model):
+    """Bedrock's list of models is fixed, so nothing is sent to its address."""
+    tab(page, "Models")
+    expect(row(page, "Amazon Bedrock")).to_contain_text("Not set up")
+    press(page, "Edit Amazon Bedrock")
+    submit(page, {})
+    expect(row(page, "Amazon Bedrock")).to_contain_text("Set up")
+    press(page, "Edit Azure OpenAI")
+    submit(page, {"API key": key_of("azure"), "Base URL": model.url("azure")})
+    press(page, "Test Azure OpenAI")
+    expect(page.get_by_text("Azure OpenAI lists 3 models")).to_be_visible()
+
+
 def test_saving_a_keyless_provider_names_its_usual_address(page):
     """The request is kept from the server, which would go on to ask that address for its models."""
     page.route("**/app/providers/ollama", lambda route: route.abort())

@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import re
 import ssl
 from contextlib import aclosing, asynccontextmanager
 
@@ -46,13 +47,19 @@ async def answering(status, certificate=None):
         yield server.sockets[0].getsockname()[1], heads
 
 
-async def fetch(base_url, **environ):
-    async with aclosing(Clients(environ)) as clients:
-        client = await clients.get(Account(VENDORS["openai"], base_url, "vendor-key"))
-        return await client.fetch("/models")
+@pytest.fixture(params=["openai-compatible", "openai", "anthropic"])
+def fetch(request):
+    """Lists models through each kind of client."""
+
+    async def fetch(base_url, **environ):
+        async with aclosing(Clients(environ)) as clients:
+            client = await clients.get(Account(VENDORS[request.param], base_url, "vendor-key"))
+            return await client.list_models()
+
+    return fetch
 
 
-async def test_a_certificate_must_be_trusted_and_name_the_host(certificate):
+async def test_a_certificate_must_be_trusted_and_name_the_host(fetch, certificate):
     async with answering(200, certificate) as (port, heads):
         with pytest.raises(ModelError, match="certificate"):
             await fetch(f"https://localhost:{port}/v1")
@@ -63,14 +70,14 @@ async def test_a_certificate_must_be_trusted_and_name_the_host(certificate):
         assert await fetch(f"https://localhost:{port}/v1", SSL_CERT_FILE=str(certificate)) == b"ok"
 
 
-async def test_a_plain_request_goes_through_the_proxy():
+async def test_a_plain_request_goes_through_the_proxy(fetch):
     async with answering(200) as (port, heads):
         assert await fetch("http://vendor.invalid/v1", HTTP_PROXY=f"127.0.0.1:{port}") == b"ok"
 
-    assert heads[0].startswith("GET http://vendor.invalid/v1/models ")
+    assert re.match(r"GET http://vendor.invalid/v1/models[ ?]", heads[0])
 
 
-async def test_a_proxy_is_not_shown_the_key_and_its_password_is_in_no_error():
+async def test_a_proxy_is_not_shown_the_key_and_its_password_is_in_no_error(fetch):
     async with answering(407) as (port, heads):
         with pytest.raises(ModelError, match=r"cannot be reached.*407") as failure:
             await fetch("https://vendor.invalid/v1", HTTPS_PROXY=f"http://me:hunter2@127.0.0.1:{port}")
@@ -81,20 +88,21 @@ async def test_a_proxy_is_not_shown_the_key_and_its_password_is_in_no_error():
 
 
 @pytest.mark.parametrize("environ", [{"HTTPS_PROXY": "socks5://127.0.0.1:1"}, {"SSL_CERT_FILE": "missing.pem"}])
-async def test_a_setting_that_cannot_work_is_named(environ):
+async def test_a_setting_that_cannot_work_is_named(fetch, environ):
     with pytest.raises(ModelError, match="HTTPS_PROXY and SSL_CERT_FILE"):
         await fetch("https://vendor.invalid/v1", **{"HTTPS_PROXY": "127.0.0.1:1"} | environ)
 
 
-async def test_a_request_on_a_kept_connection_that_the_server_was_closing_is_sent_again():
+@pytest.mark.parametrize("provider", ["openai-compatible", "openai"])
+async def test_a_request_on_a_kept_connection_that_the_server_was_closing_is_sent_again(provider):
     async def answer_once(reader, writer):
-        await reader.readuntil(b"body")
+        await reader.readuntil(b"}")
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
         await reader.read(1)
         writer.close()
 
     async with await asyncio.start_server(answer_once, "127.0.0.1", 0) as server, aclosing(Clients({})) as clients:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-        client = await clients.get(Account(VENDORS["openai"], url))
+        client = await clients.get(Account(VENDORS[provider], url, "vendor-key"))
 
-        assert [await client.fetch("/", b"body") for _ in range(5)] == [b"ok"] * 5
+        assert [await client.embed("any", ["text"]) for _ in range(5)] == [b"ok"] * 5

@@ -3,10 +3,12 @@
 import pytest
 
 from chalicelib.providers.messages import Delta, ModelError
+from chalicelib.providers.transport import sse
 from tests.support.vendors import Raw, Say
 from tests.support.vendors.conversation import ask, chunk, result
 
 CHAT = "openai-compatible/scripted"
+SDKS = ("openai/scripted", "anthropic/scripted")
 
 
 async def reply_to(models, vendors, *frames, name=CHAT, **raw):
@@ -93,6 +95,12 @@ async def test_a_finished_reply_stands_though_the_connection_drops_before_the_us
         ("anthropic/scripted", [{"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}]),
         ("anthropic/scripted", [{"type": "message_delta", "delta": {"stop_reason": "pause_turn"}}]),
         ("anthropic/scripted", [{"type": "message_stop"}]),
+        *(
+            (name, [frame])
+            for name in SDKS
+            for frame in ('data: {"type": "mess\n\n', "data: null\n\n", [7], {"type": 7})
+        ),
+        *((name, ["event: error\ndata: Overloaded\n\n"]) for name in SDKS),
     ],
 )
 async def test_a_stream_that_fails_after_a_200_is_tried_again(models, vendors, name, frames):
@@ -115,6 +123,39 @@ async def test_a_web_page_in_place_of_a_stream_points_to_the_base_url(models, ve
         await reply_to(models, vendors, "<html>Welcome</html>", content_type="text/html")
 
     assert caught.value.code == "provider_bad_reply"
+
+
+@pytest.mark.parametrize("name", SDKS)
+@pytest.mark.parametrize(
+    ("turn", "code"),
+    [
+        (Raw([{"error": {"code": 402, "message": "Pay up"}}]), "provider_no_credit"),
+        (Raw([{"type": "error", "error": {"type": "invalid_request_error", "message": "No"}}]), "provider_rejected"),
+        (Raw(['{"error": {"code": 402}}'], content_type="application/json"), "provider_no_credit"),
+        (Raw(["<html>Welcome</html>"], content_type="text/html"), "provider_bad_reply"),
+        (Raw(["data: " + "x" * 2000]), "provider_bad_reply"),
+        (Raw([": wait\n\n"], then="drop"), "provider_stream_cut"),
+    ],
+    ids=["bare error", "error event", "error as JSON", "web page", "endless event", "dropped"],
+)
+async def test_a_bad_stream_has_the_same_code_through_an_sdk(models, vendors, monkeypatch, name, turn, code):
+    monkeypatch.setattr(sse, "LARGEST_EVENT_BYTES", 1000)
+    vendors.script("go", turn)
+
+    with pytest.raises(ModelError) as caught:
+        await models.complete(ask(name, "go"))
+
+    assert caught.value.code == code
+
+
+@pytest.mark.parametrize("name", SDKS)
+async def test_an_sdk_is_spared_keep_alives_unnamed_events_and_bad_bytes(models, vendors, name):
+    noise = ["data:\n\n", "event: ping\ndata: alive\n\n", b'data: {"type": "news",\ndata: "text": "\xff"}\n\n']
+    ends = ['{"type": "message_delta", "delta": {"stop_reason": "end_turn"}}', '{"type": "response.completed"}']
+
+    reply = await reply_to(models, vendors, *noise, *(f"data: {end}\n\n" for end in ends), name=name)
+
+    assert (reply.stop, len(vendors.requests())) == ("end", 1)
 
 
 async def test_a_response_that_arrives_only_in_its_last_event_is_read(models, vendors):

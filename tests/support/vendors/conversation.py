@@ -3,7 +3,7 @@
 from chalicelib.providers.messages import Message, ModelRequest, Text, ToolCall, ToolResult, ToolSpec
 
 WEATHER = ToolSpec("weather", "The weather in a city.", {"type": "object", "properties": {"city": {"type": "string"}}})
-ONE_FOR_EACH_PROTOCOL = ("openai-compatible/scripted", "openai/scripted", "anthropic/scripted")
+ONE_FOR_EACH_PROTOCOL = ("openai-compatible/scripted", "openai/scripted", "anthropic/scripted", "bedrock/scripted")
 NOW = {"Retry-After": "0"}
 
 

@@ -3,20 +3,23 @@
 import asyncio
 import json
 
+from tests.support.vendors import bedrock
 from tests.support.vendors.script import Raw
 
 
 class Exchange:
-    def __init__(self, reader, writer, target, headers, body):
+    def __init__(self, reader, writer, target, headers, raw):
         self._reader, self._writer = reader, writer
-        self.target, self.headers, self.body = target, headers, body
+        self.target, self.headers, self.raw = target, headers, raw
+        self.body = json.loads(raw) if raw else {}
+        self.is_bedrock = bool(bedrock.ROUTE.fullmatch(target))
 
     @classmethod
     async def read(cls, reader, writer):
         start, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
         body = await reader.readexactly(int(headers.get("content-length", 0)))
-        return cls(reader, writer, start.split()[1], headers, json.loads(body) if body else {})
+        return cls(reader, writer, start.split()[1], headers, body)
 
     def send_json(self, body, status=200, headers=None):
         data = json.dumps(body).encode()
@@ -37,7 +40,8 @@ class Exchange:
 
     async def send_stream(self, frames, say):
         """`frames` has None after each word."""
-        self._head(200, {"content-type": "text/event-stream; charset=utf-8", "transfer-encoding": "chunked"})
+        content_type = bedrock.CONTENT_TYPE if self.is_bedrock else "text/event-stream; charset=utf-8"
+        self._head(200, {"content-type": content_type, "transfer-encoding": "chunked"})
         total = len(say.words)
         words = 0
         for frame in [None, *frames]:
@@ -63,10 +67,12 @@ class Exchange:
         self._writer.write(f"HTTP/1.1 {status} Scripted\r\n{lines}\r\n".encode())
 
     def _frame(self, frame):
-        if not isinstance(frame, str):
+        if isinstance(frame, dict) and self.is_bedrock:
+            frame = bedrock.frame(frame)
+        elif not isinstance(frame, str | bytes):
             name = f"event: {frame['type']}\n" if "type" in frame else ""
             frame = f"{name}data: {json.dumps(frame)}\n\n"
         if self._writer.is_closing():
             raise ConnectionResetError
-        data = frame.encode()
+        data = frame.encode() if isinstance(frame, str) else frame
         self._writer.write(b"%x\r\n%s\r\n" % (len(data), data))

@@ -36,7 +36,11 @@ def parse(request):
 
 def check(request):
     body = request.body
-    require("anthropic-version" in request.headers, "anthropic-version: header is required")
+    version = (
+        body.get("anthropic_version") if request.provider == "bedrock" else request.headers.get("anthropic-version")
+    )
+    require(version, "anthropic-version: header is required")
+    require("temperature" not in body or version != "2026-10-21", "temperature: Extra inputs are not permitted")
     require(body.get("max_tokens", 0) > 0, "max_tokens: field required")
     require(_marks(body) <= 4, "at most 4 blocks may have cache_control")
     require(0 <= body.get("temperature", 0) <= 1, "temperature: range is 0..1")
@@ -44,7 +48,7 @@ def check(request):
         check_strict(schema["schema"], all_required=False)
 
     thinking = body.get("thinking", {"type": "disabled"})
-    modern = re.match(r"claude-[a-z]+-(4-[7-9]|5)", request.model)
+    modern = re.search(r"claude-[a-z]+-(4-[7-9]|5)", request.model)
     require("temperature" not in body or (thinking["type"] == "disabled" and not modern), "temperature is refused")
     require(thinking["type"] != "adaptive" or modern or "4-6" in request.model, "this model needs a budget")
     if thinking["type"] == "enabled":

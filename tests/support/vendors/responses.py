@@ -1,4 +1,4 @@
-"""The Responses protocol, as OpenAI and Perplexity speak it. `stream` yields events, and None after each word."""
+"""The Responses protocol, as OpenAI, Azure and Perplexity speak it. `stream` yields events, and None after a word."""
 
 import re
 
@@ -30,7 +30,7 @@ def parse(request):
 
 
 def check(request):
-    body, openai = request.body, request.provider == "openai"
+    body, openai = request.body, request.provider in ("openai", "azure")
     require(all("strict" in tool for tool in body.get("tools", ())), "a tool is strict by default, and this is open")
     require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens is below the minimum of 16")
     require(not (re.match(r"o\d|gpt-[5-9]", request.model) and "temperature" in body), "temperature is refused")

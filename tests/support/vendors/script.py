@@ -57,9 +57,9 @@ class Fail:
 
 @dataclass
 class Raw:
-    """Exactly these frames: a dict is an event's data, and a string goes out as it is."""
+    """Exactly these frames: a dict is an event's data, and a string or bytes go out as they are."""
 
-    frames: Sequence[dict | list | str]
+    frames: Sequence[dict | list | str | bytes]
     status: int = 200
     content_type: str = "text/event-stream"
     then: str = "end"

@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from dataclasses import replace
 
-from tests.support.vendors import chat, listings, messages, responses, rules
+from tests.support.vendors import bedrock, chat, listings, messages, responses, rules
 from tests.support.vendors.exchange import Exchange
 from tests.support.vendors.request import Rejected, SeenRequest, Tokens
 from tests.support.vendors.script import Fail, Raw, Say
@@ -18,6 +18,8 @@ PROVIDERS = {
     "perplexity": "responses",
     **dict.fromkeys(("google", "openrouter", "ollama", "poe", "mlx", "baseten", "cloudflare"), "chat"),
     "openai-compatible": "chat",
+    "bedrock": "anthropic",
+    "azure": "responses",
 }
 """Each provider's protocol. The server also stands in for `builtin`, at `url("builtin")`."""
 KEYLESS = ("ollama", "mlx", "openai-compatible")
@@ -50,7 +52,9 @@ class ModelServer:
         self._thread.join()
 
     def url(self, provider):
-        return f"http://127.0.0.1:{self.port}/{provider}" + ("" if provider == "anthropic" else "/v1")
+        return f"http://127.0.0.1:{self.port}/{provider}" + (
+            "" if provider in ("anthropic", "bedrock", "azure") else "/v1"
+        )
 
     def environment(self):
         variables = {"SKERRY_MODEL": "openai-compatible/scripted"}
@@ -100,11 +104,14 @@ class ModelServer:
 
     async def _answer(self, exchange, connection):
         path, _, query = exchange.target.partition("?")
-        provider, _, route = path.removeprefix("/").partition("/v1/")
-        request = SeenRequest(PATHS.get(route, route), provider, exchange.body, exchange.headers, connection)
+        provider, _, route = path.removeprefix("/").partition("/openai/v1/" if path.startswith("/azure/") else "/v1/")
+        body = exchange.body
+        if exchange.is_bedrock:
+            provider, route, body = "bedrock", "messages", bedrock.as_messages_body(exchange)
+        request = SeenRequest(PATHS.get(route, route), provider, body, exchange.headers, connection)
         dialect = DIALECTS[PROVIDERS.get(provider, "chat")]
         try:
-            turn = self._turn_for(request, dialect, query)
+            turn = self._turn_for(exchange, request, dialect, query)
         except Rejected as rejection:
             request.rejection = str(rejection)
             turn = Fail(rejection.status, request.rejection, code=rejection.code)
@@ -116,11 +123,13 @@ class ModelServer:
             request.abandoned.set()
             raise
 
-    def _turn_for(self, request, dialect, query):
+    def _turn_for(self, exchange, request, dialect, query):
         try:
             if DIALECTS.get(request.protocol) is dialect:
                 dialect.parse(request)
-            self._authenticate(request)
+            self._authenticate(exchange, request)
+            if request.provider == "bedrock":
+                bedrock.check(exchange)
             if request.protocol == "models":
                 return listings.models(request.provider, query)
             if request.protocol == "embeddings":
@@ -133,13 +142,19 @@ class ModelServer:
             raise Rejected(f"The request is malformed: {error!r}") from error
         return self._scripted(request.prompt) or Say(f"echo: {request.prompt}")
 
-    def _authenticate(self, request):
+    def _authenticate(self, exchange, request):
         if request.provider not in (*PROVIDERS, "builtin"):
             raise Rejected("There is no such route.", 404)
         key = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        if key != key_of(request.provider) and (key or request.provider not in KEYLESS):
+        if exchange.is_bedrock and key.startswith("AWS4-"):
+            bedrock.check_signature(exchange)
+        elif key != key_of(request.provider) and (key or request.provider not in KEYLESS):
             if request.provider == "google":
                 raise Rejected("API key not valid. Please pass a valid API key.", 400)
+            if exchange.is_bedrock:
+                raise Rejected("Authentication failed: Please make sure your API Key is valid.", 403)
+            if request.provider == "azure":
+                raise Rejected("Access denied due to invalid subscription key or wrong API endpoint.", 401, "401")
             raise Rejected(f"Incorrect API key provided: {key}", 401)
 
     def _scripted(self, prompt):
@@ -153,6 +168,8 @@ class ModelServer:
     async def _play(self, exchange, request, dialect, turn):
         if isinstance(turn, dict):
             exchange.send_json(turn)
+        elif isinstance(turn, Fail) and exchange.is_bedrock:
+            exchange.send_json(bedrock.error(turn.message), turn.status, turn.headers)
         elif isinstance(turn, Fail):
             exchange.send_json(dialect.error(request, turn.status, turn.message, turn.code), turn.status, turn.headers)
         elif isinstance(turn, Raw):
