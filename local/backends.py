@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Literal
 
-from chalicelib.platform.format import ensure_format
+from chalicelib.platform.format import open_format
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.spill import SpillingTable
@@ -38,8 +38,7 @@ async def open_backend(name: BackendName, data_dir: Path, settings: Settings) ->
     prepare_data_folder(data_dir)
     secrets = load_secrets(data_dir, settings)
     with open_stores(name, data_dir, settings) as stores:
-        table = SpillingTable(stores.table, stores.blobs)
-        await ensure_format(table)
+        table = await open_format(SpillingTable(stores.table, stores.blobs))
         yield Backend(Platform(settings, table, stores.blobs, stores.queue, secrets), stores.note, stores.receive)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from chalicelib.api.json_limits import MAX_VALUES
+from chalicelib.api.call import MAX_VALUES
 from chalicelib.runs.engine.start import PENDING_PER_THREAD
 from tests.support.assistants import new_assistant
 from tests.support.documents import data_url, new_thread, package

@@ -1,27 +1,33 @@
-"""Who may call a route. It is decided before the body is read."""
+"""Who is calling, and how often they may. Both are decided before the body is read."""
 
 import hmac
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+import math
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 
 from pydantic import SecretStr
 
 from chalicelib.api.call import Call
-from chalicelib.api.limits import spend_by_method
-from chalicelib.platform.errors import Forbidden, Unauthorized
+from chalicelib.platform.errors import Forbidden, RateLimited, Unauthorized
+from chalicelib.platform.table import Key
+from chalicelib.resources.principal import ADMIN, API_KEY, Permission, Principal
 from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import read_settings
 
 CONSOLE_BUDGET_FACTOR = 10
+WINDOW_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Access:
-    admit: Callable[[Call], Awaitable[None]]
-    """Raises, or sets the call's profile."""
-    schemes: tuple[str, ...] = ()
-    """The credentials that it takes, by their OpenAPI names."""
+    """How a route learns who is calling. What the caller must be allowed to do is the route's `needs`."""
+
+    admit: Callable[[Call, Permission], Awaitable[Scope | None]]
+    """Gives the caller's principal and profile, or None for a stranger, and raises for a wrong credential."""
+    schemes: Mapping[str, Principal] = field(default_factory=dict)
+    """The credentials that it takes, by their OpenAPI names, and who has each."""
     body_bytes: int | None = None
     """A limit below the server's own."""
 
@@ -35,36 +41,63 @@ def bearer_token(call: Call) -> str | None:
     return token.strip() if scheme.lower() == "bearer" else None
 
 
-async def _admit_owner(call: Call, *, bearer_works: bool) -> None:
+async def _admit_operator(call: Call, needs: Permission) -> Scope:
     secrets, token = call.platform.secrets, bearer_token(call)
-    call.by_relay = matches(call.header("x-relay-auth"), secrets.relay_secret)
-    if call.by_relay:
+    if matches(call.header("x-relay-auth"), secrets.relay_secret):
+        principal = ADMIN
         await spend_by_method(call, "console", CONSOLE_BUDGET_FACTOR)
     elif matches(token, secrets.api_token):
+        principal = API_KEY
         await spend_by_method(call)
     else:
         await spend_by_method(call, "unauthenticated")  # a budget apart, so strangers cannot use up a client's
-        wanted = "Authorization: Bearer <token>" if bearer_works else "x-relay-auth: <secret>"
+        wanted = "Authorization: Bearer <token>" if API_KEY.can(needs) else "x-relay-auth: <secret>"
         cause = "The credential is wrong" if token or call.header("x-relay-auth") else "There is no credential"
         raise Unauthorized(f"{cause}. Send the header {wanted}.")
 
-    settings = await read_settings(call.platform.table)
-    if not call.by_relay and not bearer_works:
+    if needs == "admin" and not principal.can(needs):
         raise Unauthorized("This route takes the relay secret in the header x-relay-auth, and not the API token.")
-    if not call.by_relay and not settings.public_api_enabled:
+    settings = await read_settings(call.platform.table)
+    if not (settings.public_api_enabled or principal.can("admin")):
         raise Forbidden("The public API is switched off (the setting publicApiEnabled).", code="public_api_disabled")
-    if chosen := call.header("x-profile-id"):
-        await PROFILES.get(Scope(call.platform, chosen), chosen)
-    call.profile_id = chosen or settings.active_profile_id
+
+    chosen = call.header("x-profile-id")
+    scope = Scope(call.platform, chosen or settings.active_profile_id, principal)
+    if chosen:
+        await PROFILES.get(scope, chosen)
+    return scope
 
 
-OWNER = Access(lambda call: _admit_owner(call, bearer_works=True), ("token", "relay"))
-RELAY = Access(lambda call: _admit_owner(call, bearer_works=False), ("relay",))
-ANYONE = Access(lambda call: spend_by_method(call, "unauthenticated"), body_bytes=64 * 1024)
+async def _admit_anyone(call: Call, needs: Permission) -> None:
+    await spend_by_method(call, "unauthenticated")
 
 
-async def _admit_all(call: Call) -> None:
+async def _admit_uncounted(call: Call, needs: Permission) -> None:
     """Static files touch no storage, and one page load asks for dozens."""
 
 
-STATIC = Access(_admit_all, body_bytes=1024)
+OPERATOR = Access(_admit_operator, {"token": API_KEY, "relay": ADMIN})
+ANYONE = Access(_admit_anyone, body_bytes=64 * 1024)
+STATIC = Access(_admit_uncounted, body_bytes=1024)
+
+
+async def spend(call: Call, budget: str, per_minute: int) -> None:
+    """Counts a request against one of the client's budgets, in the table, so that every instance shares the count.
+
+    A minute begins with its first request, and 0 is no limit.
+    """
+    if not per_minute:
+        return
+    now = time.time()
+    tally = await call.platform.table.count(Key(f"rate#{call.client_ip}", budget), 1, now + WINDOW_SECONDS)
+    if tally.total > per_minute:
+        wait = min(max(math.ceil(tally.expires_at - now), 1), WINDOW_SECONDS)
+        raise RateLimited(f"The limit is {per_minute} {budget} a minute. Try again in {wait} s.", retry_after=wait)
+
+
+async def spend_by_method(call: Call, who: str = "", factor: int = 1) -> None:
+    settings = call.platform.settings
+    if call.request.method in ("GET", "HEAD"):
+        await spend(call, f"{who} reads".strip(), settings.reads_per_minute * factor)
+    else:
+        await spend(call, f"{who} writes".strip(), settings.writes_per_minute * factor)

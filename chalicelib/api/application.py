@@ -76,7 +76,8 @@ class Application(Chalice):
         try:
             route, params = self._find_route(event["httpMethod"], event["path"], headers)
             call = Call(self.runtime, Request(event), params, reply_headers=headers)
-            await route.access.admit(call)
+            call.admitted = await route.access.admit(call, route.needs)
+            call.principal.require(route.needs)
             limit = route.access.body_bytes or call.platform.pace.body_bytes
             if fetch_body:
                 await fetch_body(limit)

@@ -1,21 +1,52 @@
-"""One request, as a handler sees it."""
+"""One request as a handler sees it, and the limits on its JSON body."""
 
 import json
 import math
 import re
+from array import array
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import TypeVar
 
 from chalice.app import Request
 from pydantic import BaseModel, RootModel, ValidationError
 
-from chalicelib.api.json_limits import check_structure
-from chalicelib.platform.errors import Invalid
+from chalicelib.platform.errors import Invalid, TooLarge
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.base import JsonObject, invalid_input, parse_input
+from chalicelib.resources.principal import NOBODY, Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.runtime import Runtime
+
+MAX_DEPTH = 100
+MAX_VALUES = 200_000
+"""A value of three bytes takes hundreds once it is parsed, and more as an error."""
+TOO_MANY = f"The body holds more than the limit of {MAX_VALUES:,} JSON values."
+
+STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+UP_OR_DOWN = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+def check_structure(data: bytes) -> None:
+    """The limits are counted on the body's bytes, so nothing is built from one that is refused."""
+    if _openings(data) <= MAX_DEPTH and data.count(b",") <= MAX_VALUES - MAX_DEPTH:
+        return
+    most_strings = 2 * MAX_VALUES  # a name and a value each
+    skeleton, strings = STRINGS.subn(b"", data, count=most_strings + 1)
+    if strings > most_strings:
+        raise TooLarge(TOO_MANY)
+    steps = array("b", skeleton.translate(UP_OR_DOWN, NOT_BRACKETS)[: 2 * MAX_VALUES])
+    if MAX_DEPTH + 1 in accumulate(steps):
+        raise Invalid(f"The body is nested deeper than the limit of {MAX_DEPTH} levels.", code="too_deep")
+    if _openings(skeleton) + skeleton.count(b",") > MAX_VALUES:
+        raise TooLarge(TOO_MANY)
+
+
+def _openings(data: bytes) -> int:
+    return data.count(b"[") + data.count(b"{")
+
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -28,9 +59,8 @@ class Call:
     request: Request
     params: dict[str, str]
     """The path's variables."""
-    profile_id: str = ""
-    """Set when the caller is admitted."""
-    by_relay: bool = False
+    admitted: Scope | None = None
+    """The caller and their profile, once they are known. A route that is open to anyone may have neither."""
     reply_headers: dict[str, str] = field(default_factory=dict)
     """Added to the reply, even to an error."""
 
@@ -40,8 +70,12 @@ class Call:
 
     @property
     def scope(self) -> Scope:
-        assert self.profile_id, "this route's access chose no profile"
-        return Scope(self.runtime.platform, self.profile_id)
+        assert self.admitted, "this route's access chose no profile"
+        return self.admitted
+
+    @property
+    def principal(self) -> Principal:
+        return self.admitted.principal if self.admitted else NOBODY
 
     @property
     def client_ip(self) -> str:

@@ -19,7 +19,7 @@ from chalicelib.resources.base import CamelModel, parse_input
 from chalicelib.resources.knowledge import BASES
 from chalicelib.runs.engine.ending import wait_for_ending
 from chalicelib.runs.engine.records import RunInput, RunResult, RunSpec
-from chalicelib.runs.engine.start import submit
+from chalicelib.runs.engine.start import on_thread, start_run
 
 SEARCH = "search_knowledge"
 
@@ -70,7 +70,8 @@ async def _call_tool(call: Call, name: str, arguments: str) -> types.CallToolRes
 
 
 async def _ask(call: Call, agent: Agent, question: Question) -> types.CallToolResult:
-    run = await submit(call.scope, RunSpec.for_agent(agent, RunInput(message=question.message)), question.thread_id)
+    spec = RunSpec.for_agent(agent, RunInput(message=question.message))
+    run = await start_run(call.scope, lambda: on_thread(call.scope, spec, question.thread_id))
     run = await wait_for_ending(call.scope, run.run_id, call.platform.pace.sync_seconds)
     if run.status != "completed":
         raise why_no_answer(run)

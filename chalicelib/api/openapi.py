@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
-from chalicelib.api.routing import Route
+from chalicelib.api.routing import EVENT_STREAM, EventStream, Route
 from chalicelib.resources.paging import Page
 from chalicelib.resources.patch import Patch
 
@@ -104,7 +104,8 @@ def _operation(route: Route, schemas: _Schemas) -> Schema:
         "operationId": to_camel(f"{group}_{route.handler.__name__}"),
         "tags": [group.replace("_", " ")],
         "summary": summary,
-        "security": [{scheme: []} for scheme in route.access.schemes],
+        "security": [{scheme: []} for scheme, holder in route.access.schemes.items() if holder.can(route.needs)],
+        "x-permission": route.needs,
         "parameters": _parameters(route),
         "responses": _responses(route, schemas),
     }
@@ -146,11 +147,23 @@ def _responses(route: Route, schemas: _Schemas) -> Schema:
 
 
 def _content(kinds: Sequence[Any], mode: JsonSchemaMode, schemas: _Schemas) -> Schema:
-    """Each kind is a shape of JSON, or another media type."""
+    """Each kind is a type of JSON, a stream of events, or another media type."""
     content: Schema = {kind: {} for kind in kinds if isinstance(kind, str)}
-    if shapes := [schemas.of(kind, mode) for kind in kinds if not isinstance(kind, str)]:
+    for stream in (kind for kind in kinds if isinstance(kind, EventStream)):
+        content[EVENT_STREAM] = {"schema": _frame(schemas.of(stream.data, mode))}
+    if shapes := [schemas.of(kind, mode) for kind in kinds if not isinstance(kind, str | EventStream)]:
         content[JSON] = {"schema": shapes[0] if len(shapes) == 1 else {"anyOf": shapes}}
     return content
+
+
+def _frame(event: Schema) -> Schema:
+    terminal = {"type": "object", "maxProperties": 0, "title": "Terminal"}
+    data = {"type": "string", "contentMediaType": JSON, "contentSchema": {"anyOf": [event, terminal]}}
+    return {
+        "type": "object",
+        "description": "One frame of the stream. The last has the event `terminal` and the data `{}`.",
+        "properties": {"id": {"type": "string"}, "event": {"type": "string"}, "data": data},
+    }
 
 
 def _envelope(route: Route, schemas: _Schemas) -> Schema:

@@ -1,6 +1,6 @@
 """Declaring routes. A handler's signature says how its request is parsed and its reply is shaped.
 
-    @routes.patch("/v1/agents/{id}", envelope="agent")
+    @routes.patch("/v1/agents/{id}", needs="config:write", envelope="agent")
     async def change_agent(call: Call, id: str, body: Patch[AgentFields]) -> Agent: ...
 
 `body` and `query` are validated as their annotations, and the path's variables come by name. Only the fields of the
@@ -12,22 +12,29 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import GenericAlias
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from chalice.app import Blueprint, Response
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
-from chalicelib.api.access import OWNER, Access
+from chalicelib.api.access import OPERATOR, Access
 from chalicelib.api.call import Call
 from chalicelib.api.replies import ErrorBody, ErrorShape, json_reply
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
+from chalicelib.resources.principal import Permission
 from chalicelib.resources.repository import Record
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 EVENT_STREAM = "text/event-stream"
+
+
+class EventStream(NamedTuple):
+    """Among a route's `replies`: server-sent events whose data is of this type."""
+
+    data: Any
 
 
 @dataclass
@@ -36,6 +43,8 @@ class Route:
     path: str
     handler: Callable[..., Awaitable[Any]]
     access: Access
+    needs: Permission
+    """The permission that the caller must have. There is no default, so no route is open by oversight."""
     envelope: str | None = None
     status: int = 200
     replies: Mapping[int, tuple[Any, ...]] = field(default_factory=dict)
@@ -49,6 +58,8 @@ class Route:
 
     def __post_init__(self) -> None:
         self.__name__ = self.handler.__name__  # Chalice names a view by this
+        if self.needs not in get_args(Permission):
+            raise ValueError(f"{self.method} {self.path} needs {self.needs!r}, which is no permission.")
 
     @cached_property
     def hints(self) -> dict[str, Any]:
@@ -90,30 +101,32 @@ class Route:
 
 
 class Routes(Blueprint):
-    def __init__(self, import_name: str, access: Access = OWNER) -> None:
+    def __init__(self, import_name: str, access: Access = OPERATOR) -> None:
         super().__init__(import_name)
         self._access = access
 
-    def add(self, method: str, path: str, access: Access | None = None, **options: Any) -> Callable[[Handler], Handler]:
+    def add(
+        self, method: str, path: str, *, needs: Permission, access: Access | None = None, **options: Any
+    ) -> Callable[[Handler], Handler]:
         """`options` are the fields of `Route`."""
 
         def register(handler: Handler) -> Handler:
-            self.route(path, methods=[method])(Route(method, path, handler, access or self._access, **options))
+            self.route(path, methods=[method])(Route(method, path, handler, access or self._access, needs, **options))
             return handler
 
         return register
 
-    def get(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
-        return self.add("GET", path, **options)
+    def get(self, path: str, *, needs: Permission, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("GET", path, needs=needs, **options)
 
-    def post(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
-        return self.add("POST", path, **options)
+    def post(self, path: str, *, needs: Permission, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("POST", path, needs=needs, **options)
 
-    def put(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
-        return self.add("PUT", path, **options)
+    def put(self, path: str, *, needs: Permission, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("PUT", path, needs=needs, **options)
 
-    def patch(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
-        return self.add("PATCH", path, **options)
+    def patch(self, path: str, *, needs: Permission, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("PATCH", path, needs=needs, **options)
 
-    def delete(self, path: str, **options: Any) -> Callable[[Handler], Handler]:
-        return self.add("DELETE", path, **options)
+    def delete(self, path: str, *, needs: Permission, **options: Any) -> Callable[[Handler], Handler]:
+        return self.add("DELETE", path, needs=needs, **options)

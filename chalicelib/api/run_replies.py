@@ -5,15 +5,20 @@ from contextlib import aclosing
 from typing import Literal
 
 from chalice.app import Response
+from pydantic import Field
 
+from chalicelib.api.call import Call
 from chalicelib.api.replies import ErrorBody, Stream, event_stream, frame, json_reply
-from chalicelib.platform.errors import SkerryError
+from chalicelib.api.routing import EventStream
+from chalicelib.platform.errors import Invalid, SkerryError
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.ending import wait_for_ending
-from chalicelib.runs.engine.events import encode_event, follow_events
+from chalicelib.runs.engine.events import RunEvent, RunSnapshot, follow_events
 from chalicelib.runs.engine.records import Run, RunResult, Status, StoredRun
 
+LARGEST_SEQ = 10**10 - 1
+RUN_EVENTS = EventStream(RunEvent)
 TERMINAL = b"event: terminal\ndata: {}\n\n"
 
 
@@ -65,6 +70,21 @@ def events_reply(scope: Scope, run_id: str, after: int) -> Stream:
 
 def snapshot_reply(run: StoredRun) -> Stream:
     async def frames() -> AsyncGenerator[bytes, None]:
-        yield frame(encode_event("RUN_SNAPSHOT", run, run=run.narrow_to(Run)).json, run.seq) + TERMINAL
+        yield frame(RunSnapshot(seq=run.seq, run_id=run.run_id, run=run.narrow_to(Run)).encode(), run.seq) + TERMINAL
 
     return event_stream(frames())
+
+
+class Position(CamelModel):
+    """Where a client resumes an event stream."""
+
+    after: int | None = Field(None, ge=0, le=LARGEST_SEQ, description="Send the events after this seq.")
+
+
+def resume_after(call: Call, query: Position) -> int | None:
+    """A browser that reconnects repeats its first URL, so the header wins."""
+    if not (last_seen := call.header("last-event-id")):
+        return query.after
+    if not (last_seen.isascii() and last_seen.isdigit() and len(last_seen) <= len(str(LARGEST_SEQ))):
+        raise Invalid.field("Last-Event-ID", "this must be the seq of an event")
+    return int(last_seen)

@@ -1,11 +1,12 @@
 """Who may call the routes under /public, and from which web pages."""
 
-from chalicelib.api.access import Access, bearer_token
+from chalicelib.api.access import Access, bearer_token, spend
 from chalicelib.api.call import Call
-from chalicelib.api.limits import spend
 from chalicelib.assistant.publishing import Published, find_published
 from chalicelib.assistant.visitors import Visitor
 from chalicelib.platform.errors import Forbidden, NotFound
+from chalicelib.resources.principal import Permission, Principal
+from chalicelib.resources.scope import Scope
 
 BODY_BYTES = 32 * 1024
 REQUESTS_FACTOR = 3
@@ -47,17 +48,18 @@ async def _admit_anyone(call: Call) -> Published:
         call.reply_headers |= {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "Retry-After"}
     if call.request.method != "OPTIONS":  # a browser would hide the 429 of a preflight request
         await spend(call, "visitor requests", per_minute)
-    call.profile_id = published.scope.profile_id
     return published
 
 
-async def _admit_stranger(call: Call) -> None:
+async def _admit_stranger(call: Call, needs: Permission) -> None:
     await _admit_anyone(call)
 
 
-async def _admit_visitor(call: Call) -> None:
-    await Visitor.of_token(await _admit_anyone(call), bearer_token(call)).record()
+async def _admit_visitor(call: Call, needs: Permission) -> Scope:
+    visitor = Visitor.of_token(await _admit_anyone(call), bearer_token(call))
+    await visitor.record()
+    return visitor.scope
 
 
 STRANGER = Access(_admit_stranger, body_bytes=BODY_BYTES)
-VISITOR = Access(_admit_visitor, ("visitor",), BODY_BYTES)
+VISITOR = Access(_admit_visitor, {"visitor": Principal(kind="visitor")}, BODY_BYTES)

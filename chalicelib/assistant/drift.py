@@ -10,6 +10,7 @@ from chalicelib.assistant.cases import Case, Casebook, change_casebook, next_nig
 from chalicelib.assistant.choices import routing_request
 from chalicelib.assistant.report import QUESTIONS, Question
 from chalicelib.platform.errors import NotFound
+from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import Models
 from chalicelib.resources.agents import AGENTS, Agent
@@ -18,7 +19,6 @@ from chalicelib.resources.assistant_results import Answers
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.spending import Spend
 from chalicelib.runs.runtime import Delivery, Runtime
 
 AT_ONCE = 8
@@ -44,14 +44,14 @@ async def replay(models: Models, scope: Scope, agent: Agent, assistant: Assistan
     book = await read_casebook(scope, agent.id)
     cases, room = book.cases if book else [], asyncio.Semaphore(AT_ONCE)
     give_up_at = asyncio.get_running_loop().time() + REPLAY_SECONDS
+    gate = ModelGate(models, scope, agent)
 
     async def ask(case: Case) -> Answers | None:
         try:
             async with asyncio.timeout_at(give_up_at), room:
-                reply = await models.complete(routing_request(agent, assistant, preflight.TASK, case.message))
+                reply = await gate.complete(routing_request(agent, assistant, preflight.TASK, case.message))
         except (ModelError, TimeoutError):
             return None
-        await scope.table.transact(Spend(agent_id=agent.id, model=reply.model, usage=reply.usage).put(scope))
         return preflight.read_answers(reply.message.text)
 
     answered = await asyncio.gather(*map(ask, cases))

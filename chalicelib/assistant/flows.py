@@ -22,10 +22,9 @@ from chalicelib.resources.actions import (
 )
 from chalicelib.resources.assistant_results import ActionResult, Button, Escalation, OfferedChannel, Source
 from chalicelib.resources.assistants import Assistant
-from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.outcomes import Failed, Finished, Outcome, Waiting
+from chalicelib.runs.engine.context import Failed, Finished, Outcome, RunContext, Waiting
 from chalicelib.tools.catalogs.paths import NotInCatalog, match
-from chalicelib.tools.catalogs.requests import READS, ApiRequest, Gate
+from chalicelib.tools.catalogs.requests import READS, ApiRequest, CatalogClient
 from chalicelib.tools.mail import send_mail
 from chalicelib.tools.tool import ToolError
 
@@ -56,7 +55,7 @@ async def _perform(turn: Turn, actions: Sequence[Action]) -> Outcome:
     run.action_results, run.buttons = [], None
     for index, action in enumerate(actions):
         step = f"action/{index:02d}"
-        known = {"message.text": turn.message, "visitor.id": turn.context.spec.visitor_id or ""}
+        known = {"message.text": turn.message, "visitor.id": turn.context.principal.visitor_id or ""}
         if b"transcript" in action.encode():
             known["transcript"] = await turn.transcript()
         try:
@@ -132,8 +131,8 @@ async def _request(turn: Turn, action: RequestApi, values: Values) -> Effect:
         for name, value in (action.query or {}).items()
     }
     headers = {name: values.header(value) for name, value in (action.headers or {}).items()}
-    gate = Gate(turn.context.scope, turn.agent.id, catalog, turn.context.spec.visitor_id)
-    reply = await gate.send(ApiRequest(action.method, path, query, headers, values.json(action.body)))
+    client = CatalogClient(turn.context.scope, turn.agent.id, catalog)
+    reply = await client.send(ApiRequest(action.method, path, query, headers, values.json(action.body)))
     if reply.status >= 300:
         return Effect(outcome="failed", error=f"The API {catalog.id!r} answered {reply.status}: {reply.text[:300]}")
     return Effect(status=reply.status, body=reply.text)

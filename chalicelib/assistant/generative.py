@@ -1,8 +1,7 @@
-"""The two actions in which a model writes the answer."""
+"""The two actions in which a model writes the answer. Both are the agent loop, with an assistant's rules."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 from chalicelib.assistant.citations import Proofreader, cited, sources_in
 from chalicelib.assistant.turn import BETWEEN_PARTS, Turn, is_spoken
@@ -10,12 +9,12 @@ from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink, Text, ToolCall
 from chalicelib.resources.actions import BasicReply, SearchKnowledge
 from chalicelib.resources.assistant_results import Source
-from chalicelib.runs.agent.loop import conclude
-from chalicelib.runs.agent.model_calls import ask_model
-from chalicelib.runs.agent.prompt import opening_request
-from chalicelib.runs.agent.tool_calls import run_calls, specs_for
-from chalicelib.runs.engine.outcomes import Failed, Waiting
-from chalicelib.tools.catalogs.tools import gates
+from chalicelib.runs.agent.guardrails import Guardrail
+from chalicelib.runs.agent.loop import Loop, run_loop
+from chalicelib.runs.agent.prompt import opening_request, prompt_for
+from chalicelib.runs.engine.context import Failed, Finished, RunContext, Waiting
+from chalicelib.runs.runtime import PromptNote
+from chalicelib.tools.catalogs.tools import catalog_clients
 from chalicelib.tools.tool import Tool
 
 MESSAGES_REMEMBERED = 40
@@ -27,60 +26,72 @@ LOOK_IT_UP = (
 ANSWER_NOW = "You can look up nothing more. Answer now from what you have found."
 
 
+@dataclass
+class Citations(Guardrail):
+    """An answer may cite only what a tool has returned in this action."""
+
+    turn: Turn
+    rounds: int
+    retrieved: list[Source] = field(default_factory=list)
+    _reader: Proofreader = field(init=False)
+
+    def watch(self, sink: Sink) -> Sink:
+        self._reader = Proofreader(sink, self.retrieved, BETWEEN_PARTS if self.turn.parts else "")
+        return self._reader
+
+    def amend(self, request: ModelRequest, reply: Reply) -> Reply:
+        parts = [part for part in reply.message.parts if request.tools or not isinstance(part, ToolCall)]
+        return reply.model_copy(update={"message": self._reader.finish(Message(role="assistant", parts=parts))})
+
+    async def note_results(self, calls: Sequence[ToolCall], results: Sequence[Message]) -> None:
+        for call, result in zip(calls, results, strict=True):
+            self.retrieved += await sources_in(self.turn.context.tool_context, call, result)
+
+    async def judge(self, answer: Reply) -> Finished | Failed:
+        if not (text := answer.message.text).strip():
+            return Failed("no_answer", f"{answer.model} gave no answer within the limit of {self.rounds} steps.")
+        for source in cited(text, self.retrieved):
+            self.turn.cite(source)
+        return Finished(text)
+
+
 async def generate(turn: Turn, step: str, action: BasicReply | SearchKnowledge, prompt: str) -> Failed | Waiting | None:
     try:
-        return await _loop(turn, step, prompt, action.max_steps if isinstance(action, SearchKnowledge) else 0)
+        rounds = action.max_steps if isinstance(action, SearchKnowledge) else 0
+        outcome = await run_loop(turn.context, await _loop(turn, step, prompt, rounds))
     except StorageUnavailable:
         raise
     except SkerryError as error:
         turn.context.journal.abandon_deltas()
         return Failed(error.code, str(error))
+    if not isinstance(outcome, Waiting) and outcome.content:
+        turn.parts.append(outcome.content)
+    return None if isinstance(outcome, Finished) else outcome
 
 
-async def _loop(turn: Turn, step: str, prompt: str, rounds: int) -> Failed | Waiting | None:
-    context, settings = turn.context, turn.agent.default_settings
-    tools = await _tools(turn) if rounds else {}
-    opening = turn.capped(await opening_request(context, settings))
-    messages, retrieved, spent = _conversation(opening.messages), list[Source](), 0
+async def _loop(turn: Turn, step: str, prompt: str, rounds: int) -> Loop:
+    context = turn.context
+    tools = await _tools(context) if rounds else {}
 
-    for number in range(rounds + 1):
-        may_look = number < rounds and not (settings.max_total_tokens and spent >= settings.max_total_tokens)
-        notes = [opening.system, prompt, *([LOOK_IT_UP, "" if may_look else ANSWER_NOW] if tools else [])]
-        request = partial(
-            replace,
-            opening,
-            system=BETWEEN_PARTS.join(filter(None, notes)),
-            messages=messages,
-            tools=specs_for(tools, messages) if may_look else [],
-        )
-        model_step = f"{step}/model/{number:02d}"
-        reply = await ask_model(context, model_step, request, complete=partial(_proofread, turn, retrieved))
-        if not (calls := reply.message.tool_calls):
-            break
-        results = await run_calls(context, model_step, calls, tools)
-        if isinstance(results, Waiting):
-            return results
-        messages, spent = [*messages, reply.message, *results], spent + reply.usage.total_tokens
-        for call, result in zip(calls, results, strict=True):
-            retrieved += await sources_in(context.tool_context, call, result)
+    async def notes() -> list[PromptNote]:
+        return [PromptNote(prompt), PromptNote(LOOK_IT_UP if tools else "")]
 
-    if isinstance(ending := conclude(reply), Failed):
-        turn.parts += filter(None, [ending.content])
-        return ending
-    if not reply.message.text.strip():
-        return Failed("no_answer", f"{reply.model} gave no answer within the limit of {rounds} steps.")
-    turn.parts.append(reply.message.text)
-    for source in cited(reply.message.text, retrieved):
-        turn.cite(source)
-    return None
+    opening = await opening_request(context, await prompt_for(context, f"{step}/prompt", notes))
+    return Loop(
+        opening=replace(opening, messages=_conversation(opening.messages)),
+        tools=tools,
+        max_steps=rounds + 1,
+        guardrail=Citations(turn, rounds),
+        last_call_note=ANSWER_NOW if tools else "",
+        step_name=step + "/model/{:02d}",
+    )
 
 
-async def _tools(turn: Turn) -> Mapping[str, Tool]:
-    context, settings = turn.context, turn.agent.default_settings
-    has_bases, has_apis = bool(settings.knowledge_base_ids), bool(await gates(context.tool_context))
+async def _tools(context: RunContext) -> Mapping[str, Tool]:
+    has_bases, has_apis = bool(context.settings.knowledge_base_ids), bool(await catalog_clients(context.tool_context))
     own = {"search_knowledge": has_bases, "read_source": has_bases, "api_details": has_apis, "api_query": has_apis}
     switches = own | context.tool_switches
-    if context.spec.visitor_id is not None:
+    if not context.principal.can("private_tools"):
         switches = {name: usable and switches[name] for name, usable in own.items()}
     return await context.runtime.tools.enabled(context.tool_context, switches)
 
@@ -95,10 +106,3 @@ def _conversation(history: Sequence[Message]) -> list[Message]:
             earlier = [said.pop().text] if said and said[-1].role == "assistant" else []
             said.append(Message(role="assistant", parts=[Text(text=BETWEEN_PARTS.join([*earlier, message.text]))]))
     return said[-MESSAGES_REMEMBERED - 1 :]
-
-
-async def _proofread(turn: Turn, retrieved: Sequence[Source], request: ModelRequest, sink: Sink | None) -> Reply:
-    reader = Proofreader(sink or (lambda _: None), retrieved, BETWEEN_PARTS if turn.parts else "")
-    reply = await turn.complete(request, reader)
-    parts = [part for part in reply.message.parts if request.tools or not isinstance(part, ToolCall)]
-    return reply.model_copy(update={"message": reader.finish(Message(role="assistant", parts=parts))})

@@ -12,7 +12,6 @@ from chalicelib.assistant.turn import Effect, Turn
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.egress import egress
 from chalicelib.platform.errors import Invalid, SkerryError
-from chalicelib.platform.table import until_settled
 from chalicelib.resources.agent_secrets import read_secrets, webhook_slot
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.alerts import Alert, stage_alert
@@ -21,10 +20,9 @@ from chalicelib.resources.assistants import Channel, HelpDesk
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, StoredThread
-from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.outcomes import Finished, Outcome
+from chalicelib.runs.engine.context import Finished, Outcome, RunContext
 from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
-from chalicelib.runs.engine.start import stage_run
+from chalicelib.runs.engine.start import Submission, start_run
 from chalicelib.tools.catalogs.requests import EXCHANGE_SECONDS, unanswered
 from chalicelib.tools.letters import mailbox
 from chalicelib.tools.mail import send_mail
@@ -53,7 +51,7 @@ class Notice(HandoverRequest):
     transcript: str
 
 
-def handover_spec(agent: Agent, given: HandoverRequest, visitor_id: str | None = None) -> RunSpec:
+def handover_spec(agent: Agent, given: HandoverRequest) -> RunSpec:
     desk = agent.assistant.desk(given.help_desk_id) if agent.assistant else None
     if desk is None or not any(channel.delivers for channel in desk.channels):
         raise Invalid.field("helpDeskId", "there is no help desk with this id that has an email or webhook channel")
@@ -61,7 +59,7 @@ def handover_spec(agent: Agent, given: HandoverRequest, visitor_id: str | None =
     said = RunInput(
         message=f"Please pass this to {desk.title}. My contact: {request.contact}", variables=request.to_json()
     )
-    return RunSpec(program=HANDOVER, agent=agent, input=said, visitor_id=visitor_id)
+    return RunSpec(program=HANDOVER, agent=agent, input=said)
 
 
 def marked(thread: StoredThread, spec: RunSpec) -> StoredThread:
@@ -70,14 +68,12 @@ def marked(thread: StoredThread, spec: RunSpec) -> StoredThread:
 
 
 async def hand_over_thread(scope: Scope, thread_id: str, given: HandoverRequest) -> StoredRun:
-    async def attempt() -> StoredRun:
-        thread, batch = await THREADS.get(scope, thread_id), scope.batch()
+    async def prepare() -> Submission:
+        thread = await THREADS.get(scope, thread_id)
         spec = handover_spec(await AGENTS.get(scope, thread.mode_id), given)
-        run = stage_run(batch, scope, spec, marked(thread, spec))
-        await batch.commit()
-        return run
+        return Submission(spec, marked(thread, spec))
 
-    return await until_settled(attempt)
+    return await start_run(scope, prepare)
 
 
 async def run_handover(context: RunContext) -> Outcome:
@@ -90,7 +86,7 @@ async def run_handover(context: RunContext) -> Outcome:
         id=run.run_id,
         agent_id=turn.agent.id,
         thread_id=run.thread_id,
-        visitor_id=context.spec.visitor_id,
+        visitor_id=context.principal.visitor_id,
         transcript=await turn.transcript(),
     )
     run.action_results = []

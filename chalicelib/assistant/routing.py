@@ -1,30 +1,34 @@
 """Deciding what answers a message: pre-flight, then one of the three routers."""
 
 import logging
+from typing import Literal
 
-from chalicelib.assistant import classifier, preflight
+from chalicelib.assistant import preflight
 from chalicelib.assistant.choices import Choice, options_of, routing_request
 from chalicelib.assistant.embeddings import ExampleRouter
-from chalicelib.assistant.keywords import route_by_keywords
 from chalicelib.assistant.report import stage_observation
+from chalicelib.assistant.routers import CLASSIFIER_TASK, read_verdict, route_by_keywords
 from chalicelib.assistant.sentences import sentence_for
 from chalicelib.assistant.turn import Turn
 from chalicelib.providers.messages import ModelError
 from chalicelib.resources.assistant_results import Preflight, Route, RoutedBy
 from chalicelib.resources.assistants import EMBEDDINGS
-from chalicelib.resources.base import CamelModel
+from chalicelib.runs.engine.events import Progress
+from chalicelib.runs.engine.steps import Step
 
 log = logging.getLogger(__name__)
 
 
-class Decision(CamelModel):
+class RouteStep(Step):
+    kind: Literal["route"] = "route"
     by: RoutedBy
     choice: Choice
 
 
-class PreflightStep(CamelModel):
+class PreflightStep(Step):
     """The mode is stored too, as the variables may be different after a restart."""
 
+    kind: Literal["preflight"] = "preflight"
     preflight: Preflight | None = None
 
 
@@ -32,7 +36,7 @@ async def choose(turn: Turn, by_examples: ExampleRouter) -> Choice:
     context = turn.context
     looked = (await context.step("preflight", PreflightStep, lambda: _look_ahead(turn))).preflight
 
-    async def route() -> Decision:
+    async def route() -> RouteStep:
         decision = _by_preflight(turn, looked) or await _by_router(turn, by_examples)
         if decision.choice == Choice():
             decision.by = "default"
@@ -41,7 +45,7 @@ async def choose(turn: Turn, by_examples: ExampleRouter) -> Choice:
             stage_observation(context, turn.agent.id, looked, decision.choice)
         return decision
 
-    return (await context.step("route", Decision, route)).choice
+    return (await context.step("route", RouteStep, route)).choice
 
 
 async def _look_ahead(turn: Turn) -> PreflightStep:
@@ -54,17 +58,17 @@ async def _look_ahead(turn: Turn) -> PreflightStep:
     outcome = preflight.outcome_of(preflight.decide(assistant, answers)) if answers else "failed"
     context.run.preflight = Preflight(mode=mode, answers=answers, outcome=outcome)
     if mode == "routing" and answers:
-        context.journal.emit("PROGRESS", text=sentence_for(outcome, preflight.language_of(assistant, answers)))
+        context.journal.emit(Progress(text=sentence_for(outcome, preflight.language_of(assistant, answers))))
     return PreflightStep(preflight=context.run.preflight)
 
 
-def _by_preflight(turn: Turn, looked: Preflight | None) -> Decision | None:
+def _by_preflight(turn: Turn, looked: Preflight | None) -> RouteStep | None:
     if looked and looked.mode == "routing" and looked.answers and looked.outcome != "none":
-        return Decision(by="preflight", choice=preflight.decide(turn.assistant, looked.answers))
+        return RouteStep(by="preflight", choice=preflight.decide(turn.assistant, looked.answers))
     return None
 
 
-async def _by_router(turn: Turn, by_examples: ExampleRouter) -> Decision:
+async def _by_router(turn: Turn, by_examples: ExampleRouter) -> RouteStep:
     assistant, context = turn.assistant, turn.context
     if assistant.classifier_model == EMBEDDINGS:
         try:
@@ -75,9 +79,9 @@ async def _by_router(turn: Turn, by_examples: ExampleRouter) -> Decision:
             )
         else:
             if choice != Choice():
-                return Decision(by="embeddings", choice=choice)
+                return RouteStep(by="embeddings", choice=choice)
     elif assistant.classifier_model and options_of(assistant):
-        request = routing_request(turn.agent, assistant, classifier.TASK, turn.message)
-        if verdict := classifier.read_verdict(assistant, await turn.consult("route/model", request) or ""):
-            return Decision(by="classifier", choice=verdict)
-    return Decision(by="keywords", choice=route_by_keywords(assistant, turn.message))
+        request = routing_request(turn.agent, assistant, CLASSIFIER_TASK, turn.message)
+        if verdict := read_verdict(assistant, await turn.consult("route/model", request) or ""):
+            return RouteStep(by="classifier", choice=verdict)
+    return RouteStep(by="keywords", choice=route_by_keywords(assistant, turn.message))

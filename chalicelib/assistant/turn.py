@@ -2,37 +2,36 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
-from chalicelib.assistant.budget import OUTPUT_TOKENS, Budget, BudgetExhausted
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
-from chalicelib.providers.messages import Delta, Message, ModelError, ModelRequest, Reply, Sink, Text
+from chalicelib.providers.gate import BudgetExhausted
+from chalicelib.providers.messages import Delta, Message, ModelError, ModelRequest, Text
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import Source
 from chalicelib.resources.assistants import Assistant
-from chalicelib.resources.base import CamelModel
-from chalicelib.runs.agent.model_calls import ask_model
-from chalicelib.runs.engine.ancestors import require_wanted
-from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.messages import Entry, opening_entries
+from chalicelib.runs.agent.model_calls import consult_model
+from chalicelib.runs.engine.context import OutcomeUnknown, RunContext
+from chalicelib.runs.engine.messages import HistoryMessage, read_history
+from chalicelib.runs.engine.steps import Step
 
 log = logging.getLogger(__name__)
 
 BETWEEN_PARTS = "\n\n"
 EFFECT_SECONDS = 120
-OUTCOME_UNKNOWN = (
-    "The server was interrupted at this step, so it may or may not have taken effect. It was not repeated."
-)
 
 
-class Done(CamelModel):
-    """A step whose whole result is what it staged."""
+class Said(Step):
+    """A stored text was said. The step holds nothing: its result is the message that it staged."""
+
+    kind: Literal["said"] = "said"
 
 
-class Effect(CamelModel):
+class Effect(Step):
     """What came of acting on the outside world."""
 
+    kind: Literal["effect"] = "effect"
     outcome: Literal["done", "failed", "unknown"] = "done"
     error: str | None = None
     status: int | None = None
@@ -51,7 +50,7 @@ class Turn:
     @classmethod
     def of(cls, context: RunContext) -> "Turn":
         agent = context.spec.agent
-        assert agent and agent.assistant, "only an assistant's brief names this program"
+        assert agent and agent.assistant, "only an assistant's spec names this program"
         return cls(context, agent, agent.assistant)
 
     @property
@@ -63,15 +62,15 @@ class Turn:
         return BETWEEN_PARTS.join(self.parts)
 
     async def say(self, step: str, text: str) -> None:
-        """Byte for byte."""
+        """Says a stored text, which reaches the visitor byte for byte."""
         journal, gap = self.context.journal, BETWEEN_PARTS if self.parts else ""
 
-        async def stage() -> Done:
+        async def stage() -> Said:
             journal.stream(Delta("text", gap + text))
-            journal.append(Entry(run_id=journal.run.run_id, message=Message(role="assistant", parts=[Text(text=text)])))
-            return Done()
+            journal.append_reply(Message(role="assistant", parts=[Text(text=text)]))
+            return Said()
 
-        await self.context.step(step, Done, stage, seconds=0)
+        await self.context.step(step, Said, stage, seconds=0)
         self.parts.append(text)
 
     def cite(self, source: Source) -> None:
@@ -80,22 +79,16 @@ class Turn:
             run.sources = [*(run.sources or []), source]
 
     async def effect(self, step: str, do: Callable[[], Awaitable[Effect]], *, repeatable: bool = False) -> Effect:
-        """Unless it is safe to repeat, its intent is stored first, and it is done at most once."""
-        context, intent = self.context, f"{step}/intent"
+        """Acts on the outside world, and gives what came of it, a failure included."""
+        context = self.context
 
         async def attempt() -> Effect:
-            if intent in context.steps:
-                return Effect(outcome="unknown", error=OUTCOME_UNKNOWN)
-            if not repeatable:
-                context.journal.record(intent, Done())
-                await context.journal.flush()
-                await require_wanted(context.scope, context.run)
             try:
-                return await do()
+                return await context.act(step, do, repeatable=repeatable)
             except StorageUnavailable:
                 raise
             except SkerryError as error:
-                return Effect(outcome="unknown" if error.code == "outcome_unknown" else "failed", error=str(error))
+                return Effect(outcome="unknown" if error.code == OutcomeUnknown.code else "failed", error=str(error))
 
         with context.journal.insisting():
             effect = await context.step(step, Effect, attempt, EFFECT_SECONDS)
@@ -103,32 +96,17 @@ class Turn:
                 await context.journal.flush()
         return effect
 
-    def capped(self, request: ModelRequest) -> ModelRequest:
-        """The budget can reserve only for a call whose output has a limit."""
-        return request if self.context.spec.visitor_id is None else replace(request, max_output_tokens=OUTPUT_TOKENS)
-
-    async def complete(self, request: ModelRequest, sink: Sink | None) -> Reply:
-        models = self.context.runtime.models
-        if self.context.spec.visitor_id is None:
-            return await models.complete(request, sink)
-        return await Budget(self.context.scope, self.agent.id, self.assistant.daily_token_budget).complete(
-            models, request, sink
-        )
-
     async def consult(self, step: str, request: ModelRequest) -> str | None:
         """A model's answer that the visitor never sees, or None if the call fails."""
         try:
-            reply = await ask_model(
-                self.context, step, lambda: self.capped(request), aloud=False, complete=self.complete
-            )
+            reply = await consult_model(self.context, step, request)
         except (ModelError, BudgetExhausted) as error:
             log.warning("Run %s goes on without its step %s (%s).", self.context.run.run_id, step, error.code)
             return None
         return reply.message.text
 
     async def transcript(self) -> str:
-        run = self.context.run
-        entries = await opening_entries(self.context.scope.table, run.thread_id, run.turn)
+        entries = await read_history(self.context.scope.table, self.context.run, HistoryMessage)
         said = [(entry.message.role, entry.message.text) for entry in entries if is_spoken(entry.message)]
         said += [("assistant", part) for part in self.parts]
         # Indented, so that nobody can write a line in another's name.

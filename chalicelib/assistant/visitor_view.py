@@ -3,15 +3,25 @@
 import asyncio
 from typing import Literal
 
-from pydantic_core import from_json
-
 from chalicelib.platform.errors import NotFound
 from chalicelib.resources.assistant_results import ActionStatus, Button, Escalation, Handover, Source
 from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import StoredThread, thread_partition
+from chalicelib.runs.engine.events import (
+    GenerationCancelled,
+    GenerationComplete,
+    GenerationError,
+    GenerationStarted,
+    Progress,
+    RunEvent,
+    StepRestarted,
+    StreamingContent,
+    ToolCallStarted,
+)
 from chalicelib.runs.engine.index import find_run
-from chalicelib.runs.engine.records import RunInput, Status, StoredRun, run_key
+from chalicelib.runs.engine.messages import StoredMessage, find_opening, opening_message
+from chalicelib.runs.engine.records import Status, StoredRun, find_spec
 
 TURNS_SHOWN = 50
 ERRORS = {
@@ -59,13 +69,6 @@ class VisitorEvent(Shown):
     run: VisitorRun | None = None
 
 
-class _Asked(CamelModel):
-    """The part of a brief that says whose message it was."""
-
-    input: RunInput
-    visitor_id: str | None = None
-
-
 def _apology(code: str | None) -> dict[str, str]:
     shown = code if code in ERRORS else "failed"
     return {"error": ERRORS[shown], "code": shown}
@@ -76,50 +79,60 @@ def shown_run(run: StoredRun) -> VisitorRun:
     return VisitorRun.model_validate(fields | (_apology(run.error_code) if run.status == "error" else {}))
 
 
-def shown_event(stored: bytes) -> VisitorEvent | None:
-    event = from_json(stored)
-    match kind := event["type"]:
-        case "GENERATION_STARTED" | "GENERATION_CANCELLED":
-            fields = {}
-        case "STREAMING_CONTENT":
-            fields = {"delta": event["delta"]}
-        case "STEP_RESTARTED":
-            fields = {"discardFromSeq": event["discardFromSeq"]}
-        case "PROGRESS":
-            fields = {"text": event["text"]}
-        case "TOOL_CALL_STARTED":
-            kind, fields = "PROGRESS", {"text": DOING.get(event["name"], "Working on it.")}
-        case "GENERATION_COMPLETE":
-            fields = dict(Shown.model_validate(event))
-        case "GENERATION_ERROR":
-            fields = _apology(event.get("code"))
+def shown_event(event: RunEvent) -> VisitorEvent | None:
+    shown = VisitorEvent(type=event.type, seq=event.seq, run_id=event.run_id)
+    match event:
+        case GenerationStarted() | GenerationCancelled():
+            pass
+        case StreamingContent():
+            shown.delta = event.delta
+        case StepRestarted():
+            shown.discard_from_seq = event.discard_from_seq
+        case Progress():
+            shown.text = event.text
+        case ToolCallStarted():
+            shown.type, shown.text = "PROGRESS", DOING.get(event.name, "Working on it.")
+        case GenerationComplete():
+            return shown.model_copy(update=dict(Shown.model_validate(event.model_dump())))
+        case GenerationError():
+            return shown.model_copy(update=_apology(event.code))
         case _:
             return None
-    return VisitorEvent.model_validate({"type": kind, "seq": event["seq"], "runId": event["runId"], **fields})
+    return shown
 
 
-async def _own_turn(scope: Scope, thread: StoredThread, run_id: str) -> tuple[StoredRun, str] | None:
-    """The owner may run other things on a visitor's thread, and those are not the visitor's to see."""
-    run = await find_run(scope, run_id)
-    spec = await scope.table.get(run_key(run_id, "brief")) if run and run.thread_id == thread.id else None
-    asked = _Asked.model_validate_json(spec.value) if spec else None
-    return (run, asked.input.message) if run and asked and asked.visitor_id == thread.visitor_id else None
+async def _own_opening(scope: Scope, run: StoredRun) -> StoredMessage | None:
+    """The visitor's message that opens a run's turn. Until a worker has claimed the run, only its spec holds that.
+
+    The owner may write in a visitor's thread too, and those turns are not the visitor's to see.
+    """
+    message = await find_opening(scope.table, run.thread_id, run.turn)
+    if message is None and (spec := await find_spec(scope.table, run.run_id)):
+        message = opening_message(run, spec)
+    return message if message and message.author == scope.principal else None
 
 
 async def own_run(scope: Scope, thread: StoredThread | None, run_id: str) -> StoredRun:
-    if thread and (turn := await _own_turn(scope, thread, run_id)):
-        return turn[0]
+    run = await find_run(scope, run_id)
+    if thread and run and run.thread_id == thread.id and await _own_opening(scope, run):
+        return run
     raise NotFound(f"There is no run with the id {run_id[:200]!r}.")
 
 
 async def history(scope: Scope, thread: StoredThread) -> list[VisitorMessage]:
-    """From the runs, and not from the thread's messages, which hold tool calls and reasoning."""
+    """Each of the visitor's messages with its run's result. The rest of a turn holds tool calls and reasoning."""
     latest = await scope.table.query(thread_partition(thread.id), prefix="run_", descending=True, limit=TURNS_SHOWN)
-    turns = await asyncio.gather(*(_own_turn(scope, thread, item.key.sort) for item in latest))
+    found = await asyncio.gather(*(find_run(scope, item.key.sort) for item in latest))
+    runs = sorted(filter(None, found), key=lambda run: run.turn)
+    openings = await asyncio.gather(*(_own_opening(scope, run) for run in runs))
     messages = []
-    for run, said in sorted(filter(None, turns), key=lambda turn: turn[0].turn):
-        common = {"run_id": run.run_id, "status": run.status, "created_at": run.created_at}
-        messages.append(VisitorMessage.model_validate({"role": "user", "content": said, **common}))
+    for run, opening in zip(runs, openings, strict=True):
+        if opening is None:
+            continue
+        said = opening.message.text
+        messages.append(
+            VisitorMessage(role="user", content=said, run_id=run.run_id, status=run.status, created_at=run.created_at)
+        )
         if run.status != "running":
             messages.append(VisitorMessage(role="assistant", **dict(shown_run(run)) | {"content": run.content or ""}))
     return messages

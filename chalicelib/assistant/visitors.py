@@ -13,14 +13,15 @@ from pydantic import Field, ValidationError
 from chalicelib.assistant.handover import marked
 from chalicelib.assistant.publishing import Published
 from chalicelib.platform.errors import NotFound, RateLimited, Unauthorized, Unavailable
-from chalicelib.platform.table import Check, Delete, Key, Put, until_settled, version_of
+from chalicelib.platform.table import Check, Delete, Key, Put, Write, until_settled, version_of
 from chalicelib.resources.agent_secrets import read_secrets
 from chalicelib.resources.base import CamelModel, Time, now
+from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, StoredThread
 from chalicelib.runs.engine.erasure import erase_thread
-from chalicelib.runs.engine.records import RunSpec, StoredRun
-from chalicelib.runs.engine.start import Idempotency, check_input, new_thread, stage_run
+from chalicelib.runs.engine.records import RunSpec
+from chalicelib.runs.engine.start import Idempotency, Submission, new_thread
 from chalicelib.runs.runtime import Runtime
 from chalicelib.tools.catalogs.requests import ANONYMOUS
 
@@ -114,9 +115,12 @@ class Visitor:
     def id(self) -> str:
         return self.claims.visitor_id
 
+    @property
+    def scope(self) -> Scope:
+        return self.published.scope.acting_as(Principal(kind="visitor", id=self.id))
+
     async def record(self) -> tuple[VisitorRecord, Check]:
-        scope = self.published.scope
-        item = await scope.table.get(_key(scope, self.id, self.published.agent.id))
+        item = await self.scope.table.get(_key(self.scope, self.id, self.published.agent.id))
         record = VisitorRecord.model_validate_json(item.value) if item else None
         if not (item and record and hmac.compare_digest(record.nonce, self.claims.nonce)):
             raise _no_such_token()
@@ -126,34 +130,23 @@ class Visitor:
         return await self._current((await self.record())[0])
 
     async def _current(self, record: VisitorRecord) -> StoredThread | None:
-        thread = await THREADS.find(self.published.scope, record.thread_ids[-1]) if record.thread_ids else None
+        thread = await THREADS.find(self.scope, record.thread_ids[-1]) if record.thread_ids else None
         return thread if thread and not thread.deleted_at else None
 
-    async def submit(self, spec: RunSpec, message_id: str | None) -> StoredRun:
-        """Commits only if the visitor has not been erased meanwhile."""
-        check_input(spec.input)
-        scope = self.published.scope
-        idempotency = (
-            Idempotency([f"visitor {self.claims.nonce} {message_id}"], spec.input.to_json()) if message_id else None
-        )
+    def idempotency(self, spec: RunSpec, message_id: str | None) -> Idempotency | None:
+        return Idempotency([f"visitor {self.claims.nonce} {message_id}"], spec.input.to_json()) if message_id else None
 
-        async def attempt() -> StoredRun:
-            record, unchanged = await self.record()
-            if idempotency and (earlier := await idempotency.earlier_run(scope)):
-                return earlier
-            batch = scope.batch()
-            batch.add(unchanged)
-            if (thread := await self._current(record)) is None:
-                thread = new_thread(spec)
-                record.thread_ids.append(thread.id)
-                batch.add(Put(unchanged.key, record.encode(), unchanged.expect))
-            if len(thread.pending) >= MOST_WAITING:
-                raise RateLimited("Your earlier messages are still being answered.", retry_after=5)
-            run = stage_run(batch, scope, spec, marked(thread, spec), idempotency)
-            await batch.commit()
-            return run
-
-        return await until_settled(attempt)
+    async def submission(self, spec: RunSpec) -> Submission:
+        """A run on the visitor's own thread, which is accepted only if the visitor has not been erased meanwhile."""
+        record, unchanged = await self.record()
+        write: Write = unchanged
+        if (thread := await self._current(record)) is None:
+            thread = new_thread(self.scope, spec)
+            record.thread_ids.append(thread.id)
+            write = Put(unchanged.key, record.encode(), unchanged.expect)
+        if len(thread.pending) >= MOST_WAITING:
+            raise RateLimited("Your earlier messages are still being answered.", retry_after=5)
+        return Submission(spec, marked(thread, spec), lambda _: [write])
 
 
 def _no_such_token() -> Unauthorized:

@@ -6,24 +6,29 @@ from chalicelib.automation.prompts import fill_prompt
 from chalicelib.automation.workflow import workflow_spec
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Invalid, NotFound, RateLimited, SkerryError, TooLarge
-from chalicelib.platform.table import Check, Put, until_settled
+from chalicelib.platform.table import Check, Put, Write
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.alerts import Alert, stage_alert
+from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.threads import StoredThread
 from chalicelib.resources.triggers import TRIGGERS, LastRun, StoredTrigger, last_run_key
 from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
-from chalicelib.runs.engine.start import Idempotency, new_thread, stage_run
+from chalicelib.runs.engine.start import Idempotency, Submission, new_thread, start_run
 
 CANNOT_START = (Invalid, NotFound, RateLimited, TooLarge)
 """Failures of the trigger or its input, which the same attempt would meet again."""
 
 
-def idempotency_for(trigger: StoredTrigger, *causes: str) -> Idempotency:
-    return Idempotency([f"trigger\n{trigger.id}\n{cause}" for cause in causes])
+def trigger_scope(scope: Scope, trigger_id: str) -> Scope:
+    """A trigger's run acts for the trigger, whoever or whatever set it off."""
+    return scope.acting_as(Principal(kind="trigger", id=trigger_id))
 
 
-async def spec_for(scope: Scope, trigger: StoredTrigger, values: Mapping[str, str]) -> RunSpec:
+def idempotency_for(trigger_id: str, *causes: str) -> Idempotency:
+    return Idempotency([f"trigger\n{trigger_id}\n{cause}" for cause in causes])
+
+
+async def _spec_for(scope: Scope, trigger: StoredTrigger, values: Mapping[str, str]) -> RunSpec:
     fields = {"trigger_id": trigger.id, "approved_tools": trigger.approved_tools, "callback_url": trigger.callback_url}
     if trigger.graph:
         return workflow_spec(trigger.graph, values, **fields)
@@ -31,41 +36,28 @@ async def spec_for(scope: Scope, trigger: StoredTrigger, values: Mapping[str, st
     return RunSpec.for_agent(await AGENTS.get(scope, str(trigger.mode_id)), given, **fields)
 
 
-def thread_for(trigger: StoredTrigger, spec: RunSpec) -> StoredThread:
-    return new_thread(spec).model_copy(update={"title": trigger.name})
+async def firing(scope: Scope, trigger: StoredTrigger, values: Mapping[str, str]) -> Submission:
+    """The trigger's run on a new thread. It is not accepted if the trigger has changed since it was read."""
 
+    def writes(run: StoredRun) -> list[Write]:
+        last_run = LastRun(last_run_at=run.created_at, last_run_id=run.run_id)
+        return [
+            Check(TRIGGERS.key(scope, trigger.id), trigger.version),
+            Put(last_run_key(scope, trigger.id), last_run.encode()),
+        ]
 
-def stage_firing(
-    batch: Batch,
-    scope: Scope,
-    trigger: StoredTrigger,
-    spec: RunSpec,
-    idempotency: Idempotency,
-    thread: StoredThread | None = None,
-) -> StoredRun:
-    """The transaction fails if the trigger has changed since it was read, or if the cause has had its run."""
-    run = stage_run(batch, scope, spec, thread or thread_for(trigger, spec), idempotency)
-    batch.add(
-        Check(TRIGGERS.key(scope, trigger.id), trigger.version),
-        Put(last_run_key(scope, trigger.id), LastRun(last_run_at=run.created_at, last_run_id=run.run_id).encode()),
-    )
-    return run
+    spec = await _spec_for(scope, trigger, values)
+    return Submission(spec, new_thread(scope, spec).model_copy(update={"title": trigger.name}), writes)
 
 
 async def fire(scope: Scope, trigger_id: str, values: Mapping[str, str], *causes: str) -> StoredRun:
     """A cause that has come before gives its first run again."""
+    scope = trigger_scope(scope, trigger_id)
 
-    async def attempt() -> StoredRun:
-        trigger = await TRIGGERS.get(scope, trigger_id)
-        idempotency = idempotency_for(trigger, *causes)
-        if earlier := await idempotency.earlier_run(scope):
-            return earlier
-        batch = scope.batch()
-        run = stage_firing(batch, scope, trigger, await spec_for(scope, trigger, values), idempotency)
-        await batch.commit()
-        return run
+    async def prepare() -> Submission:
+        return await firing(scope, await TRIGGERS.get(scope, trigger_id), values)
 
-    return await until_settled(attempt)
+    return await start_run(scope, prepare, idempotency_for(trigger_id, *causes))
 
 
 def misfire(trigger: StoredTrigger, error: SkerryError) -> Alert:

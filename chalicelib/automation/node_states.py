@@ -1,4 +1,4 @@
-"""A workflow's graph, with how far each node has come."""
+"""How far each of a workflow's nodes has come: while it runs, and when it is cut short, as by a cancel."""
 
 from typing import Literal
 
@@ -6,10 +6,17 @@ from pydantic import Field
 
 from chalicelib.automation.graphs import in_order
 from chalicelib.automation.workflow import nodes_so_far, stored_graph
+from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import NotFound
+from chalicelib.platform.table import Check
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.workflows import Node, NodeStatus
+from chalicelib.resources.usage import Usage
+from chalicelib.resources.workflows import Node, NodeResult, NodeStatus
+from chalicelib.runs.engine.children import CHILD
 from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.journal import Superseded
+from chalicelib.runs.engine.records import StoredRun, inbox_key
+from chalicelib.runs.engine.waits import inbox_version
 
 
 class NodeState(Node):
@@ -36,3 +43,29 @@ async def node_states(scope: Scope, run_id: str) -> list[NodeState]:
         return NodeState(**dict(node), status="waiting" if run.status == "running" else "skipped")
 
     return [state(node) for node in in_order(graph)]
+
+
+STOPPED = "The workflow ended first, so the node's run was cancelled."
+NEVER_STARTED = NodeResult(status="skipped", error="The workflow ended before it started.")
+
+
+async def show_results_so_far(scope: Scope, run: StoredRun) -> None:
+    if run.agent_id is not None or run.node_results is not None:
+        return
+    if not (graph := await stored_graph(scope, run.run_id)):
+        return
+    started, ended = await nodes_so_far(scope, run.run_id)
+    results = {
+        node_id: NodeResult(status="error", error=STOPPED, run_id=node_run_id)
+        for node_id, node_run_id in started.items()
+    } | ended
+    run.show_results({node.id: results.get(node.id, NEVER_STARTED) for node in graph.nodes})
+    run.usage = sum((result.usage for result in results.values() if result.usage), Usage())
+
+
+async def require_no_late_result(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    """The ending is written afresh if a node that it shows as stopped has got its own ending in first."""
+    if stopped := {result.run_id for result in (run.node_results or {}).values() if result.error == STOPPED}:
+        batch.add(Check(inbox_key(run.run_id), await inbox_version(scope.table, run.run_id)))
+        if any(child.run_id in stopped for child, _ in await CHILD.answers(scope.table, run.run_id)):
+            raise Superseded

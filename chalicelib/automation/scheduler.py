@@ -4,13 +4,14 @@ import asyncio
 from datetime import datetime, timedelta
 from functools import partial
 
-from chalicelib.automation.firing import CANNOT_START, idempotency_for, misfire, spec_for, stage_firing
+from chalicelib.automation.firing import CANNOT_START, firing, idempotency_for, misfire, trigger_scope
 from chalicelib.automation.times import next_time
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.alerts import stage_alert
 from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import DUE, TRIGGERS, due_position
+from chalicelib.runs.engine.start import stage_run
 from chalicelib.runs.runtime import Runtime
 
 AT_ONCE = 25
@@ -35,12 +36,13 @@ async def _fire(scope: Scope, trigger_id: str, now: datetime) -> None:
     trigger = await TRIGGERS.find(scope, trigger_id)
     if not (trigger and trigger.schedule and trigger.next_run_at and trigger.next_run_at <= now):
         return
-    batch, idempotency = scope.batch(), idempotency_for(trigger, due_position(trigger.next_run_at))
+    scope = trigger_scope(scope, trigger_id)
+    batch, idempotency = scope.batch(), idempotency_for(trigger_id, due_position(trigger.next_run_at))
     try:
         if not await idempotency.earlier_run(
             scope
         ):  # an edit on a server whose clock is behind can bring an instant back
-            stage_firing(batch, scope, trigger, await spec_for(scope, trigger, {}), idempotency)
+            stage_run(batch, scope, await firing(scope, trigger, {}), idempotency)
     except CANNOT_START as error:
         await stage_alert(batch, scope, misfire(trigger, error))
     zone = await profile_zone(scope)

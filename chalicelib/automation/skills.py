@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from chalicelib.resources.skills import Listing, menu, read_skills
 from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.runtime import AgentExtra
+from chalicelib.runs.runtime import PromptNote
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, typed
 
 NAMED_IN_PROMPT = 30
@@ -19,9 +19,9 @@ def _line(listing: Listing) -> str:
     return f"- {label}: {listing.summary}"
 
 
-async def offer_skills(context: RunContext) -> AgentExtra | None:
+async def offer_skills(context: RunContext) -> PromptNote | None:
     agent = context.spec.agent
-    if agent is None or context.spec.visitor_id:
+    if agent is None or not context.principal.can("private_tools"):
         return None
     if not context.tool_switches.get(USE_SKILL.name, True) or not (listings := await menu(context.scope, agent.id)):
         return None
@@ -29,7 +29,7 @@ async def offer_skills(context: RunContext) -> AgentExtra | None:
     lines += map(_line, listings[:NAMED_IN_PROMPT])
     if more := listings[NAMED_IN_PROMPT:]:
         lines.append(f"There are {len(more)} more: use_skill with no input lists them all.")
-    return AgentExtra("\n".join(lines), (USE_SKILL.name,))
+    return PromptNote("\n".join(lines), (USE_SKILL.name,))
 
 
 async def _use_skill(context: ToolContext, given: Choice) -> JsonValue:

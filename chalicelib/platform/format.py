@@ -1,31 +1,152 @@
-"""The version of the stored data's format, so that an older Skerry never misreads what a newer one wrote."""
+"""The stored data's format: its version, and bringing an older store up to date while it is in use.
 
-from typing import Final
+Opening an older store stamps it with today's version at once, so that no older Skerry starts on it again. From then
+until a job has been through the whole store, items are upgraded just before they are read. So all other code knows
+only today's format, and a large store is never out of service.
+"""
 
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Final, NamedTuple
+
+from pydantic import BaseModel
+
+from chalicelib.platform import format_2
 from chalicelib.platform.errors import Unavailable
-from chalicelib.platform.table import ABSENT, Key, Put, Table, until_settled
+from chalicelib.platform.jobs import Job
+from chalicelib.platform.table import (
+    ABSENT,
+    ConditionFailed,
+    Delete,
+    Item,
+    Key,
+    Put,
+    Table,
+    Tally,
+    Write,
+    until_settled,
+)
 
-FORMAT_VERSION: Final = 1
+
+class Migration(NamedTuple):
+    """From one format to the next. Either part may be cut short, or run in several processes at once."""
+
+    upgrade: Callable[[Table, str, str], Awaitable[None]]
+    """Upgrades what a read of this partition, under this prefix of sort keys, would meet."""
+    visit: Callable[[Table, Sequence[str]], AsyncIterator[list[str]]]
+    """Upgrades the store from a position on (at first an empty one), and yields each position that it has done."""
+
+
+MIGRATIONS: Final = {1: Migration(format_2.upgrade, format_2.visit)}
+"""By the format that they start from."""
+FORMAT_VERSION: Final = max(MIGRATIONS) + 1
 FORMAT_KEY: Final = Key("store", "format")
+PROGRESS_KEY: Final = Key("store", "migration")
+MIGRATE_JOB: Final = "migrate"
+RECHECK_SECONDS: Final = 60
 
 
 class UnknownFormat(Unavailable):
     code = "unknown_format"
 
 
-async def ensure_format(table: Table) -> None:
-    """Stamps an empty store, and refuses one in a format that this version cannot read."""
+class MigrationProgress(BaseModel):
+    """It is stored for as long as some items may be in an older format."""
 
-    async def read_or_stamp() -> bytes:
-        if item := await table.get(FORMAT_KEY):
-            return item.value
-        stamp = Put(FORMAT_KEY, b"%d" % FORMAT_VERSION, ABSENT)
-        await table.transact(stamp)
-        return stamp.value
+    oldest: int
+    position: list[str] = []
+    """How far the migration from `oldest` has come."""
 
-    found = (await until_settled(read_or_stamp)).decode(errors="replace")
-    if found != str(FORMAT_VERSION):
-        raise UnknownFormat(
-            f"The stored data is in format {found}, and this Skerry reads format {FORMAT_VERSION}. "
-            "Upgrade Skerry to use it. Nothing was changed."
+
+async def open_format(table: Table, overlap_seconds: float = 0) -> Table:
+    """Gives a table that holds only today's format, and refuses a store in a format that this version cannot read.
+
+    `overlap_seconds` is how long an older Skerry that is already at work may go on writing. The job starts after that.
+    """
+
+    async def stamp() -> MigrationProgress | None:
+        item = await table.get(FORMAT_KEY)
+        found = item.value.decode(errors="replace") if item else None
+        if found not in (None, *map(str, [*MIGRATIONS, FORMAT_VERSION])):
+            raise UnknownFormat(
+                f"The stored data is in format {found}, and this Skerry reads format {FORMAT_VERSION}. "
+                "Upgrade Skerry to use it. Nothing was changed."
+            )
+        progress = await read_progress(table)
+        if found != str(FORMAT_VERSION):
+            writes = [Put(FORMAT_KEY, b"%d" % FORMAT_VERSION, item.version if item else ABSENT)]
+            if found and not progress:
+                progress = MigrationProgress(oldest=int(found))
+                job = Job(kind=MIGRATE_JOB, subject="store", due_at=time.time() + overlap_seconds)
+                writes += [Put(PROGRESS_KEY, progress.model_dump_json().encode()), job.put()]
+            await table.transact(*writes)
+        return progress
+
+    progress = await until_settled(stamp)
+    return MigratingTable(table, progress) if progress else table
+
+
+async def read_progress(table: Table) -> MigrationProgress | None:
+    item = await table.get(PROGRESS_KEY)
+    return MigrationProgress.model_validate_json(item.value) if item else None
+
+
+class MigratingTable:
+    """Upgrades items just before they are read, until the migration is over."""
+
+    def __init__(self, table: Table, progress: MigrationProgress) -> None:
+        self._table = table
+        self._progress: MigrationProgress | None = progress
+        self._checked_at = time.monotonic()
+
+    async def get(self, key: Key) -> Item | None:
+        await self._upgrade(key.partition, key.sort)
+        return await self._table.get(key)
+
+    async def query(
+        self,
+        partition: str,
+        *,
+        prefix: str = "",
+        after: str | None = None,
+        before: str | None = None,
+        descending: bool = False,
+        limit: int | None = None,
+    ) -> list[Item]:
+        await self._upgrade(partition, prefix)
+        return await self._table.query(
+            partition, prefix=prefix, after=after, before=before, descending=descending, limit=limit
         )
+
+    async def transact(self, *writes: Write) -> None:
+        await self._table.transact(*writes)
+
+    async def count(self, key: Key, amount: int, expires_at: float) -> Tally:
+        return await self._table.count(key, amount, expires_at)
+
+    async def migrate(self, seconds: float) -> bool:
+        """Goes on from the stored position for about so long, and says whether the migration is over."""
+        stop_at = time.monotonic() + seconds
+        while (item := await self._table.get(PROGRESS_KEY)) is not None:
+            progress = MigrationProgress.model_validate_json(item.value)
+            async for position in MIGRATIONS[progress.oldest].visit(self._table, progress.position):
+                if time.monotonic() >= stop_at:
+                    progress.position = position
+                    break
+            else:
+                progress = MigrationProgress(oldest=progress.oldest + 1)
+            saved = Put(item.key, progress.model_dump_json().encode(), item.version)
+            with suppress(ConditionFailed):  # another process got as far first
+                await self._table.transact(saved if progress.oldest in MIGRATIONS else Delete(item.key, item.version))
+            if progress.position:
+                return False
+        self._progress = None
+        return True
+
+    async def _upgrade(self, partition: str, prefix: str) -> None:
+        if self._progress and time.monotonic() > self._checked_at + RECHECK_SECONDS:  # another process may end it
+            self._checked_at = time.monotonic()
+            self._progress = await read_progress(self._table)
+        for version in range(self._progress.oldest, FORMAT_VERSION) if self._progress else ():
+            await MIGRATIONS[version].upgrade(self._table, partition, prefix)

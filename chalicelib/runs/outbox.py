@@ -15,9 +15,10 @@ from chalicelib.platform.errors import TooLarge
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Delete, Key, Put, until_settled
 from chalicelib.resources.alerts import Alert, stage_alert
-from chalicelib.resources.base import CamelModel
+from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.index import find_run
+from chalicelib.runs.engine.records import Run, StoredRun, find_spec
 from chalicelib.runs.runtime import Delivery, Runtime
 from chalicelib.runs.signing import signature_headers
 
@@ -164,3 +165,20 @@ def _refusal(body: bytes) -> Failure | None:
         return Failure("its answer did not say whether the message was accepted")
     passing = verdict.error in ("ratelimited", "internal_error", "service_unavailable", "request_timeout")
     return None if verdict.ok else Failure(f"it answered {verdict.error[:100]!r}", final=not passing)
+
+
+class Callback(CamelModel):
+    type: str
+    timestamp: Time
+    run: Run
+
+
+async def stage_callback(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    """Tells the caller's URL that its run has ended."""
+    spec = await find_spec(scope.table, run.run_id) if run.has_callback else None
+    if spec and (url := spec.callback_url):
+        body = Callback(type=f"run.{run.status}", timestamp=run.finished_at or now(), run=run).encode().decode()
+        post = Post(
+            id=f"msg_{run.run_id}", url=url, body=body, signed=True, run_id=run.run_id, trigger_id=run.trigger_id
+        )
+        stage_post(batch, scope, post)

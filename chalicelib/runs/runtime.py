@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from chalicelib.knowledge.service import Knowledge
 from chalicelib.platform.batch import Batch
@@ -14,15 +14,12 @@ from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import Delete
 from chalicelib.providers.models import Models
 from chalicelib.resources.scope import Scope
+from chalicelib.runs.engine.context import Outcome, RunContext
 from chalicelib.runs.engine.leases import Leases
-from chalicelib.runs.engine.outcomes import Outcome
 from chalicelib.runs.engine.records import StoredRun
 from chalicelib.tools.functions.sandbox import Sandbox
 from chalicelib.tools.mcp.pool import McpClientPool
 from chalicelib.tools.registry import Registry
-
-if TYPE_CHECKING:
-    from chalicelib.runs.engine.context import RunContext
 
 
 @dataclass
@@ -38,18 +35,18 @@ class Delivery:
         return Delete(self.job.key)
 
 
-class AgentExtra(NamedTuple):
-    note: str = ""
+class PromptNote(NamedTuple):
+    text: str = ""
     """A paragraph for the system prompt."""
     tools: tuple[str, ...] = ()
-    """Switched on, unless the agent or the thread switches them off."""
+    """Tools that it switches on, unless the agent or the thread switches them off."""
 
 
-Program = Callable[["RunContext"], Awaitable[Outcome]]
-"""Runs from its start on every claim, and skips the steps that are stored."""
+Program = Callable[[RunContext], Awaitable[Outcome]]
+"""A program runs from its start on every claim, and skips the steps that are stored."""
 
 JobHandler = Callable[["Runtime", Delivery], Awaitable[float | None]]
-"""Returns when to be called again, or None when nothing is left. It may be called twice, even at the same time."""
+"""A handler returns when to call it again, or None if nothing is left. It may be called twice, even at once."""
 
 
 @dataclass
@@ -68,7 +65,7 @@ class Runtime:
     """Each adds its writes to the transaction that ends a run."""
     on_erasure: list[Callable[[Scope, str], Awaitable[None]]] = field(default_factory=list)
     """Each removes what it keeps for a thread that is being erased."""
-    prompt_notes: list[Callable[["RunContext"], Awaitable[AgentExtra | None]]] = field(default_factory=list)
+    prompt_notes: list[Callable[[RunContext], Awaitable[PromptNote | None]]] = field(default_factory=list)
     """Each may add to what an agent is told and offered."""
     on_close: AsyncExitStack = field(default_factory=AsyncExitStack)
     """What the emulator closes when it stops."""

@@ -1,5 +1,6 @@
 """Every program, job, hook and tool that ships with Skerry. They go through the same `plug_in` as an operator's own."""
 
+import time
 from functools import partial
 
 from chalicelib.assistant.cases import DRIFT_JOB
@@ -10,27 +11,28 @@ from chalicelib.assistant.handover import HANDOVER, alert_if_undelivered, run_ha
 from chalicelib.assistant.report import erase_observations
 from chalicelib.automation.chat.conversations import post_answer
 from chalicelib.automation.chat.receiving import NAME_CHANNEL_JOB, name_channel
-from chalicelib.automation.cut_short import require_no_late_result, show_results_so_far
 from chalicelib.automation.firing import alert_on_failure
+from chalicelib.automation.node_states import require_no_late_result, show_results_so_far
 from chalicelib.automation.scheduler import fire_due
 from chalicelib.automation.skills import USE_SKILL, offer_skills
 from chalicelib.automation.trigger_backlog import BACKLOG_JOB, resume_backlog
-from chalicelib.automation.workflow import WORKFLOW, report_to_workflow, run_workflow
+from chalicelib.automation.workflow import WORKFLOW, run_workflow
 from chalicelib.knowledge.documents import DISCARD_JOB
 from chalicelib.knowledge.index.state import INDEX_JOB
+from chalicelib.platform.format import MIGRATE_JOB, MigratingTable
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload
 from chalicelib.runs.agent.attachments import offer_reading
 from chalicelib.runs.agent.loop import run_agent
-from chalicelib.runs.callbacks import stage_callback
+from chalicelib.runs.agent.sub_agents import show_ending_on_parent_thread
 from chalicelib.runs.engine.children import CANCEL_CHILDREN_JOB, cancel_children, erase_children, tell_family
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.erasure import ERASE_JOB, finish_erasing
 from chalicelib.runs.engine.records import RUN_JOB
 from chalicelib.runs.engine.worker import work_on_run
-from chalicelib.runs.outbox import POST_JOB, deliver_post
-from chalicelib.runs.runtime import AgentExtra, Delivery, Runtime
+from chalicelib.runs.outbox import POST_JOB, deliver_post, stage_callback
+from chalicelib.runs.runtime import Delivery, PromptNote, Runtime
 from chalicelib.tools.builtin.attachments import image_analysis, read_attachment
 from chalicelib.tools.builtin.calculator import calculator
 from chalicelib.tools.builtin.clock import date_and_time
@@ -77,6 +79,7 @@ def _add_jobs(runtime: Runtime) -> None:
         DROP_REPLY_JOB: _drop_reply,
         NAME_CHANNEL_JOB: name_channel,
         BACKLOG_JOB: resume_backlog,
+        MIGRATE_JOB: _migrate,
     }
     runtime.on_tick.append(fire_due)
 
@@ -86,11 +89,11 @@ def _add_hooks(runtime: Runtime) -> None:
     runtime.on_ending += [
         alert_if_undelivered,
         require_no_late_result,
-        report_to_workflow,
         alert_on_failure,
         post_answer,
         stage_callback,
         tell_family,
+        show_ending_on_parent_thread,
     ]
     runtime.on_erasure += [erase_observations, erase_attachments, partial(erase_children, runtime)]
     runtime.prompt_notes += [offer_reading, offer_skills, offer_knowledge]
@@ -113,8 +116,14 @@ def _add_tools(runtime: Runtime) -> None:
     runtime.on_close.push_async_callback(runtime.mcp.aclose)
 
 
-async def _offer_search(context: RunContext) -> AgentExtra | None:
-    return AgentExtra(tools=(web_search.name,)) if context.run.agent_id == "general" else None
+async def _offer_search(context: RunContext) -> PromptNote | None:
+    return PromptNote(tools=(web_search.name,)) if context.run.agent_id == "general" else None
+
+
+async def _migrate(runtime: Runtime, delivery: Delivery) -> float | None:
+    """It works for less than a lease at a time, so that the sweep does not start a second one beside it."""
+    table, seconds = runtime.platform.table, runtime.platform.pace.lease_seconds / 2
+    return time.time() if isinstance(table, MigratingTable) and not await table.migrate(seconds) else None
 
 
 async def _tidy(runtime: Runtime, delivery: Delivery) -> None:

@@ -7,7 +7,7 @@ from chalicelib.knowledge.index.state import INDEX_JOB, IndexStore, Lease
 from chalicelib.platform.table import Delete
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.runtime import AgentExtra, Delivery, Runtime
+from chalicelib.runs.runtime import Delivery, PromptNote, Runtime
 from chalicelib.tools.builtin.knowledge import READ_SOURCE, SEARCH_KNOWLEDGE
 
 WATCH_JOB = "watch-knowledge"
@@ -37,8 +37,8 @@ async def discard(runtime: Runtime, delivery: Delivery) -> None:
     await discard_files(runtime.platform, delivery.job.subject)
 
 
-async def offer_knowledge(context: RunContext) -> AgentExtra | None:
+async def offer_knowledge(context: RunContext) -> PromptNote | None:
     if not (context.spec.agent and context.spec.agent.default_settings.knowledge_base_ids):
         return None
     is_on = context.tool_switches.get(SEARCH_KNOWLEDGE, True)
-    return AgentExtra(NOTE, (SEARCH_KNOWLEDGE, READ_SOURCE)) if is_on else None
+    return PromptNote(NOTE, (SEARCH_KNOWLEDGE, READ_SOURCE)) if is_on else None

@@ -3,7 +3,7 @@ import pytest
 
 from chalicelib.assistant.choices import Choice
 from chalicelib.assistant.embeddings import ExampleRouter
-from chalicelib.assistant.keywords import route_by_keywords
+from chalicelib.assistant.routers import route_by_keywords
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.scope import Scope
 from tests.support.assistants import CLASSIFIER, HOURS, REFUND_TEXT, SHOP, message, new_assistant

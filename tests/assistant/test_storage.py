@@ -16,12 +16,12 @@ from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.erasure import erase_thread
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.records import RunInput, RunSpec
-from chalicelib.runs.engine.start import submit
 from chalicelib.tools.catalogs.kept import KEPT_SECONDS
 from tests.support.assistants import catalog, message
 from tests.support.manual_queue import drain
 from tests.support.receiver import Reply
 from tests.support.scripted import scripted_runtime
+from tests.support.starting import submit
 from tests.support.vendors import Call, Say
 
 

@@ -4,13 +4,13 @@ import pytest
 
 from chalicelib.automation.workflow import workflow_spec
 from chalicelib.resources.workflows import Graph
+from chalicelib.runs.engine.context import Finished
 from chalicelib.runs.engine.ending import cancel_run
 from chalicelib.runs.engine.index import get_run
-from chalicelib.runs.engine.outcomes import Finished
-from chalicelib.runs.engine.start import submit
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
 from tests.support.server import eventually, ok
+from tests.support.starting import submit
 from tests.support.vendors import Fail, Say
 
 

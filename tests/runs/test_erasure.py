@@ -5,12 +5,13 @@ from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import sweep
 from chalicelib.resources.workflows import Graph
 from chalicelib.runs.engine import erasure
+from chalicelib.runs.engine.context import Finished
 from chalicelib.runs.engine.index import get_run
-from chalicelib.runs.engine.outcomes import Finished
 from chalicelib.runs.engine.records import RunInput, RunSpec
-from chalicelib.runs.engine.start import Idempotency, submit
+from chalicelib.runs.engine.start import Idempotency
 from tests.support.manual_queue import drain
 from tests.support.receiver import Receiver
+from tests.support.starting import submit
 
 LONG_ANSWER = "word " * 10_000
 

@@ -10,16 +10,16 @@ from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import Graph
 from chalicelib.runs.agent.tool_calls import run_calls
 from chalicelib.runs.engine.children import Child, stage_child
+from chalicelib.runs.engine.context import Failed, Finished, Waiting
 from chalicelib.runs.engine.ending import cancel_run
 from chalicelib.runs.engine.index import get_run
-from chalicelib.runs.engine.outcomes import Failed, Finished, Waiting
 from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec
-from chalicelib.runs.engine.start import submit
 from chalicelib.tools.tool import Tool
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
+from tests.support.starting import submit
 
-BRIEF = RunSpec(program="test", input=RunInput(message="go"))
+SPEC = RunSpec(program="test", input=RunInput(message="go"))
 
 
 @pytest.fixture
@@ -38,13 +38,13 @@ def cancel(runtime, scope):
 def family(runtime, scope):
     async def family(generations, youngest):
         """The ids of a line of runs, eldest first. All wait but the youngest, which is next on the queue."""
-        ids = [(await submit(scope, BRIEF)).run_id]
+        ids = [(await submit(scope, SPEC)).run_id]
 
         async def program(context):
             if context.spec.depth == generations - 1:
                 return await youngest(context)
-            if not context.recall("child", Child):
-                ids.append(stage_child(context, "child", BRIEF).run_id)
+            if not context.steps.get("child", Child):
+                ids.append(stage_child(context, "child", SPEC).run_id)
             return Waiting()
 
         runtime.programs["test"] = program

@@ -48,6 +48,14 @@ def test_a_replay_calls_no_model_and_no_tool_and_holds_no_callback(embedded, mod
     assert "hush" not in json.dumps(recording)
 
 
+def test_a_call_of_an_unknown_tool_replays_beside_tools_that_are_not_built_in(embedded, model, marker):
+    function = {"name": "own", "description": "Does nothing.", "language": "javascript", "source": "return 1"}
+    ok(embedded.api.post("/functions", json=function), 201)
+    model.script(marker, Say(calls=[Call("missing")]), Say("Done."))
+    agent = embedded.agent(enabledTools=dict.fromkeys(("own", "calculator", "slow", "broken"), True))
+    assert replay(recording_of(embedded, embedded.submit(marker, agentId=agent))).run.content == "Done."
+
+
 def test_the_first_difference_is_shown(recording):
     recording["steps"]["model/0001"]["reply"]["message"]["parts"][0]["text"] = "It is 41."
     with pytest.raises(Difference, match=r"ends differently.\n  recorded: .*It is 42.*\n  now: .*It is 41"):

@@ -11,18 +11,18 @@ from chalicelib.platform.jobs import SHARDS, sweep
 from chalicelib.platform.table import Put
 from chalicelib.providers.messages import Delta, ToolCall
 from chalicelib.runs.agent.tool_calls import run_calls
+from chalicelib.runs.engine.context import Finished
 from chalicelib.runs.engine.ending import cancel_run, wait_for_ending
 from chalicelib.runs.engine.events import follow_events
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.leases import Leases
-from chalicelib.runs.engine.outcomes import Finished
 from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec, run_key
-from chalicelib.runs.engine.start import submit
 from chalicelib.tools.tool import Tool
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
+from tests.support.starting import submit
 
-BRIEF = RunSpec(program="test", input=RunInput(message="go"))
+SPEC = RunSpec(program="test", input=RunInput(message="go"))
 
 
 async def finish(context):
@@ -54,7 +54,7 @@ async def test_a_tools_result_outlasts_a_store_that_is_full_for_longer_than_a_le
 
     intercept("transact", unless_full)
     runtime.programs["test"] = program
-    run = await submit(scope, BRIEF)
+    run = await submit(scope, SPEC)
     await drain(runtime)
     assert (await get_run(scope, run.run_id)).content == "acted"
 
@@ -73,7 +73,7 @@ async def test_a_process_does_not_take_a_run_from_itself_when_its_renewals_are_l
 
     intercept("transact", without_renewals)
     runtime.programs["test"] = program
-    run = await submit(scope, BRIEF)
+    run = await submit(scope, SPEC)
     runtime.platform.queue.bodies *= 2
     await drain(runtime)
     assert (await get_run(scope, run.run_id)).content == "epoch 1"
@@ -97,8 +97,8 @@ async def test_a_renewal_that_stalls_delays_no_other(runtime, intercept):
 @pytest.mark.parametrize("lease_seconds", [600])
 async def test_an_ending_whose_reply_was_lost_still_wakes_the_threads_next_run(runtime, scope, intercept):
     runtime.programs["test"] = finish
-    first = await submit(scope, BRIEF)
-    second = await submit(scope, BRIEF, first.thread_id)
+    first = await submit(scope, SPEC)
+    second = await submit(scope, SPEC, first.thread_id)
 
     async def lose_the_reply(transact, *writes):
         await transact(*writes)
@@ -132,7 +132,7 @@ async def test_a_cancel_from_another_process_beats_a_worker_that_never_stops_wri
 
     intercept("transact", cancels_come_second)
     runtime.programs["test"] = chatter
-    run = await submit(scope, BRIEF)
+    run = await submit(scope, SPEC)
     worker = asyncio.create_task(deliver(runtime, runtime.platform.queue.take()))
     await committed.wait()
     elsewhere = replace(runtime, leases=Leases(runtime.platform))
@@ -143,7 +143,7 @@ async def test_a_cancel_from_another_process_beats_a_worker_that_never_stops_wri
 @pytest.mark.parametrize("lease_seconds", [600])
 async def test_a_failed_read_ends_neither_a_wait_nor_a_stream(runtime, scope, intercept):
     runtime.programs["test"], reads = finish, []
-    run = await submit(scope, BRIEF)
+    run = await submit(scope, SPEC)
     await drain(runtime)
 
     async def every_other_fails(read, *arguments, **options):

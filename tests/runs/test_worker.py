@@ -12,19 +12,19 @@ from chalicelib.api.run_replies import sync_reply
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import SHARDS, sweep
 from chalicelib.providers.messages import Delta
-from chalicelib.resources.base import CamelModel
+from chalicelib.runs.engine.context import Finished, Waiting
 from chalicelib.runs.engine.events import follow_events
 from chalicelib.runs.engine.index import get_run
-from chalicelib.runs.engine.outcomes import Finished, Waiting
 from chalicelib.runs.engine.records import RunInput, RunSpec
-from chalicelib.runs.engine.start import submit
-from chalicelib.runs.engine.worker import wake
+from chalicelib.runs.engine.steps import Step
+from chalicelib.runs.engine.waits import wake
 from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
+from tests.support.starting import submit
 
 
-class Done(CamelModel):
-    pass
+class Done(Step):
+    kind: str = "done"
 
 
 @pytest.fixture

@@ -6,8 +6,10 @@ from urllib.parse import unquote
 import pytest
 
 from chalicelib.resources.api_catalogs import ApiCatalog
+from chalicelib.resources.principal import Principal
+from chalicelib.resources.scope import Scope
 from chalicelib.tools.catalogs.paths import NotInCatalog, match
-from chalicelib.tools.catalogs.requests import ApiRequest, Gate
+from chalicelib.tools.catalogs.requests import ApiRequest, CatalogClient
 from tests.support.assistants import catalog, new_assistant
 from tests.support.receiver import Receiver, Reply
 from tests.support.server import ok
@@ -89,12 +91,14 @@ def test_whatever_is_admitted_is_one_of_the_endpoints():
 def test_a_bound_parameter_is_the_visitors_id_wherever_it_is():
     bound = [{"name": "user", "in": place, "value": "{{visitor.id}}"} for place in ("query", "header", "body")]
     shop = ApiCatalog(id="s", base_url="x", endpoints=[{"method": "POST", "path": "/{a}.{b}", "parameters": bound}])
-    gate = Gate(None, "agent", shop, "ada")
+    client = CatalogClient(Scope(None, "default", Principal(kind="visitor", id="ada")), "agent", shop)
     asked = ApiRequest("POST", "/x.y.z", {"user": "bob"}, {"USER": "bob"}, {"User": "bob", "n": 1})
 
-    assert gate.admit(asked) == ApiRequest("POST", "/x.y.z", {"user": "ada"}, {"user": "ada"}, {"n": 1, "user": "ada"})
+    assert client.admit(asked) == ApiRequest(
+        "POST", "/x.y.z", {"user": "ada"}, {"user": "ada"}, {"n": 1, "user": "ada"}
+    )
     with pytest.raises(NotInCatalog):
-        gate.admit(ApiRequest("POST", "/x.y", {"user[]": "bob"}))
+        client.admit(ApiRequest("POST", "/x.y", {"user[]": "bob"}))
 
 
 def test_a_redirect_is_checked_in_the_same_way(api, query):

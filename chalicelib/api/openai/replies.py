@@ -20,7 +20,7 @@ from chalicelib.api.replies import Stream, event_stream, frame, json_reply
 from chalicelib.api.run_replies import why_no_answer
 from chalicelib.platform.errors import SkerryError
 from chalicelib.runs.engine.ending import cancel_run, wait_for_ending
-from chalicelib.runs.engine.events import follow_events
+from chalicelib.runs.engine.events import StepRestarted, StreamingContent, ToolCallStarted, follow_events
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.records import StoredRun
 
@@ -73,13 +73,13 @@ def chunked_reply(call: Call, run: StoredRun, *, live: bool, counted: bool) -> S
         async with aclosing(follow_events(call.platform, run.run_id, 0)) as looks:
             async for events in looks:
                 yield b""
-                for event in (json.loads(event.json) for event in events if live):
-                    if event["type"] == "STREAMING_CONTENT":
-                        yield chunk(AssistantMessage(content=gap + event["delta"]))
-                        last_sent, gap = event["seq"], ""
-                    elif event["type"] == "TOOL_CALL_STARTED" and last_sent:
+                for event in (stored.parse() for stored in events if live):
+                    if isinstance(event, StreamingContent):
+                        yield chunk(AssistantMessage(content=gap + event.delta))
+                        last_sent, gap = event.seq, ""
+                    elif isinstance(event, ToolCallStarted) and last_sent:
                         gap = "\n\n"
-                    elif event["type"] == "STEP_RESTARTED" and last_sent >= event["discardFromSeq"]:
+                    elif isinstance(event, StepRestarted) and last_sent >= event.discard_from_seq:
                         await cancel_run(call.runtime, call.scope, run.run_id)  # this format cannot take text back
                         yield _error(SkerryError("The model's answer broke off. Ask again.", code="stream_interrupted"))
                         return

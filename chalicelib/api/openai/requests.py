@@ -7,10 +7,19 @@ from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.attachments import save_attachment
 from chalicelib.resources.base import JsonObject
+from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import FileSource, read_source
+from chalicelib.runs.engine.messages import seed_thread
 from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
-from chalicelib.runs.engine.seeding import seed_thread
-from chalicelib.runs.engine.start import Idempotency, check_input, new_thread, submit, title_of
+from chalicelib.runs.engine.start import (
+    Idempotency,
+    Submission,
+    check_input,
+    new_thread,
+    on_thread,
+    start_run,
+    title_of,
+)
 from chalicelib.tools.schemas import check_schema
 
 MAX_IMAGES = 50
@@ -42,23 +51,25 @@ def _spec(agent: Agent, body: ChatRequest, asked: ChatMessage) -> RunSpec:
 
 
 async def start_chat(call: Call, body: ChatRequest) -> StoredRun:
-    """Each request has a thread of its own, archived so that a chatty client does not fill the sidebar."""
     if body.tools:
         raise Invalid.field("tools", "an agent's own tools run on the server, and a client cannot add any")
     turns = [said for said in body.messages if said.role in ("user", "assistant")]
     if not turns or turns[-1].role != "user" or not (turns[-1].text or turns[-1].image_urls):
         raise Invalid.field("messages", "the last message must be the user's, and not empty")
-    scope, key = call.scope, call.header("idempotency-key")
+    key = call.header("idempotency-key")
     idempotency = Idempotency([key], body.model_dump(exclude={"stream", "stream_options"})) if key else None
-    if idempotency and (earlier := await idempotency.earlier_run(scope)):
-        return earlier
+    return await start_run(call.scope, lambda: _submission(call.scope, body, turns), idempotency)
+
+
+async def _submission(scope: Scope, body: ChatRequest, turns: list[ChatMessage]) -> Submission:
+    """Each request has a thread of its own, archived so that a chatty client does not fill the sidebar."""
     spec = _spec(await AGENTS.get(scope, body.model), body, turns[-1])
     urls = [url for said in turns for url in said.image_urls]
     if len(urls) > MAX_IMAGES:
         raise TooLarge(f"The messages hold {len(urls)} images, and the limit is {MAX_IMAGES}.")
     images = [await read_source(scope, FileSource(data_url=url)) for url in urls]
 
-    thread = new_thread(spec).model_copy(update={"title": title_of(spec.input.message), "archived": True})
+    thread = new_thread(scope, spec).model_copy(update={"title": title_of(spec.input.message), "archived": True})
     history = [
         Message(role="user" if said.role == "user" else "assistant", parts=[Text(text=said.text)])
         for said in turns[:-1]
@@ -71,4 +82,4 @@ async def start_chat(call: Call, body: ChatRequest) -> StoredRun:
         for number, (data, kind) in enumerate(images, 1)
     ]
     spec.input.attachments = [attachment.id for attachment in saved] or None
-    return await submit(scope, spec, thread.id, idempotency)
+    return await on_thread(scope, spec, thread.id)

@@ -20,13 +20,13 @@ class CreatedAdapter(CamelModel):
     signing_secret: str | None = Field(None, description="Made for an `http` adapter with none. Shown only now.")
 
 
-@routes.get("/v1/messaging-adapters", envelope="adapters")
+@routes.get("/v1/messaging-adapters", needs="config:read", envelope="adapters")
 async def list_adapters(call: Call, query: Paging) -> Page[Adapter]:
     """List messaging adapters."""
     return await ADAPTERS.page(call.scope, query)
 
 
-@routes.post("/v1/messaging-adapters", status=201)
+@routes.post("/v1/messaging-adapters", needs="config:write", status=201)
 async def create_adapter(call: Call, body: NewAdapter) -> CreatedAdapter:
     """Add a Slack app, a Discord application or a bridge."""
     made = new_secret() if body.type == "http" and not body.signing_secret else None
@@ -36,19 +36,19 @@ async def create_adapter(call: Call, body: NewAdapter) -> CreatedAdapter:
     return CreatedAdapter(adapter=adapter, events_url=call.base_url + adapter.events_path, signing_secret=made)
 
 
-@routes.get("/v1/messaging-adapters/{id}", envelope="adapter")
+@routes.get("/v1/messaging-adapters/{id}", needs="config:read", envelope="adapter")
 async def get_adapter(call: Call, id: str) -> Adapter:
     """One messaging adapter."""
     return await ADAPTERS.get(call.scope, id)
 
 
-@routes.patch("/v1/messaging-adapters/{id}", envelope="adapter")
+@routes.patch("/v1/messaging-adapters/{id}", needs="config:write", envelope="adapter")
 async def patch_adapter(call: Call, id: str, body: Patch[AdapterFields]) -> Adapter:
     """Change a messaging adapter."""
     return await ADAPTERS.update(call.scope, id, lambda old: patched_adapter(call.scope, old, body), call.if_match)
 
 
-@routes.delete("/v1/messaging-adapters/{id}")
+@routes.delete("/v1/messaging-adapters/{id}", needs="config:write")
 async def delete_adapter(call: Call, id: str) -> None:
     """Delete a messaging adapter. Its triggers stay."""
     await ADAPTERS.delete(call.scope, id, call.if_match)

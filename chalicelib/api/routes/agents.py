@@ -11,13 +11,13 @@ from chalicelib.resources.patch import Patch
 routes = Routes(__name__)
 
 
-@routes.get("/v1/agents", envelope="agents")
+@routes.get("/v1/agents", needs="config:read", envelope="agents")
 async def list_agents(call: Call, query: Paging) -> Page[Agent]:
     """List the built-in agents, then the profile's own."""
     return await page_of(await AGENTS.all(call.scope), lambda agent: f"{agent.source}/{agent.id}", query)
 
 
-@routes.post("/v1/agents", envelope="agent", status=201)
+@routes.post("/v1/agents", needs="config:write", envelope="agent", status=201)
 async def create_agent(call: Call, body: NewAgent) -> Agent:
     """Create an agent."""
 
@@ -30,19 +30,19 @@ async def create_agent(call: Call, body: NewAgent) -> Agent:
     return await until_settled(attempt)
 
 
-@routes.get("/v1/agents/{id}", envelope="agent")
+@routes.get("/v1/agents/{id}", needs="config:read", envelope="agent")
 async def get_agent(call: Call, id: str) -> Agent:
     """One agent."""
     return await AGENTS.get(call.scope, id)
 
 
-@routes.patch("/v1/agents/{id}", envelope="agent")
+@routes.patch("/v1/agents/{id}", needs="config:write", envelope="agent")
 async def patch_agent(call: Call, id: str, body: Patch[AgentFields]) -> Agent:
     """Change an agent. Runs that were already accepted keep the agent as it was."""
     return await change_agent(call.scope, id, body.merged, call.if_match)
 
 
-@routes.delete("/v1/agents/{id}")
+@routes.delete("/v1/agents/{id}", needs="config:write")
 async def delete_agent(call: Call, id: str) -> None:
     """Delete an agent. Its threads stay."""
     await AGENTS.delete(call.scope, id, call.if_match)

@@ -28,7 +28,7 @@ async def _assistant(call: Call, agent_id: str) -> tuple[Agent, Assistant]:
     return agent, agent.assistant
 
 
-@routes.put("/v1/agents/{id}/preflight/cases")
+@routes.put("/v1/agents/{id}/preflight/cases", needs="config:write")
 async def put_cases(call: Call, id: str, body: Cases) -> Cases:
     """Replace the labelled messages that are replayed each night."""
     _, assistant = await _assistant(call, id)
@@ -36,20 +36,20 @@ async def put_cases(call: Call, id: str, body: Cases) -> Cases:
     return body
 
 
-@routes.get("/v1/agents/{id}/preflight/cases")
+@routes.get("/v1/agents/{id}/preflight/cases", needs="config:read")
 async def get_cases(call: Call, id: str) -> Cases:
     """The labelled messages."""
     await _assistant(call, id)
     return await read_casebook(call.scope, id) or Cases(cases=[])
 
 
-@routes.post("/v1/agents/{id}/preflight/replay", envelope="replay", streams=True)
+@routes.post("/v1/agents/{id}/preflight/replay", needs="config:write", envelope="replay", streams=True)
 async def replay_cases(call: Call, id: str) -> Replay:
     """Replay the labelled messages now, and raise or clear the drift alert."""
     return await replay(call.runtime.models, call.scope, *await _assistant(call, id))
 
 
-@routes.get("/v1/agents/{id}/preflight/report", envelope="report", streams=True)
+@routes.get("/v1/agents/{id}/preflight/report", needs="config:read", envelope="report", streams=True)
 async def get_report(call: Call, id: str, query: Period) -> Report:
     """Pre-flight's shadow decisions against what really happened, by threshold."""
     agent, assistant = await _assistant(call, id)
@@ -57,7 +57,7 @@ async def get_report(call: Call, id: str, query: Period) -> Report:
     return await build_report(call.scope, id, assistant, period)
 
 
-@routes.post("/v1/agents/{id}/api-catalogs/import", status=201)
+@routes.post("/v1/agents/{id}/api-catalogs/import", needs="config:write", status=201)
 async def import_api_catalog(call: Call, id: str, body: CatalogImport) -> Imported:
     """Give an agent an API catalogue, made from an OpenAPI document."""
     imported = await import_catalog(body)
@@ -74,13 +74,13 @@ async def import_api_catalog(call: Call, id: str, body: CatalogImport) -> Import
     return Imported(catalog=stored, warnings=imported.warnings)
 
 
-@routes.post("/v1/threads/{id}/handover", replies={200: (Answer,), 500: (NoAnswer,)}, streams=True)
+@routes.post("/v1/threads/{id}/handover", needs="support", replies={200: (Answer,), 500: (NoAnswer,)}, streams=True)
 async def hand_over(call: Call, id: str, body: HandoverRequest) -> Response:
     """Send a thread and a contact to a help desk of its assistant, and wait for the outcome."""
     return await sync_reply(call.scope, (await hand_over_thread(call.scope, id, body)).run_id)
 
 
-@routes.delete("/v1/visitors/{id}", streams=True)
+@routes.delete("/v1/visitors/{id}", needs="support", streams=True)
 async def delete_visitor(call: Call, id: str) -> None:
     """Erase a visitor's threads and all that belongs to them, protected or not, and revoke their tokens."""
     await erase_visitor(call.runtime, call.scope, id)

@@ -9,6 +9,7 @@ from chalicelib.api.routing import Routes
 from chalicelib.knowledge.attachment_text import text_of, with_extraction
 from chalicelib.knowledge.extraction.files import extract, refuse_oversized
 from chalicelib.knowledge.formats.media_types import served_type
+from chalicelib.providers.gate import ModelGate
 from chalicelib.resources.attachments import (
     ATTACHMENTS,
     Attachment,
@@ -37,14 +38,14 @@ class WholeAttachment(Attachment):
     extracted_content: str | None = Field(None, description="The file as Markdown or plain text, or its OCR text.")
 
 
-@routes.post("/v1/attachments", envelope="attachment", status=201, streams=True)
+@routes.post("/v1/attachments", needs="threads:write", envelope="attachment", status=201, streams=True)
 async def create_attachment(call: Call, body: NewAttachment) -> Attachment:
     """Attach a file to a thread, and extract its text."""
     await THREADS.get(call.scope, body.thread_id)
     data, source_type = await read_source(call.scope, body)
     await refuse_oversized(data)
     content_type = served_type(data, [body.content_type, source_type], body.file_name)
-    extraction = await extract(call.runtime.models, data, content_type, body.file_name, scope=call.scope)
+    extraction = await extract(ModelGate(call.runtime.models, call.scope), data, content_type, body.file_name)
     record = StoredAttachment(
         id=new_id("att"),
         thread_id=body.thread_id,
@@ -59,40 +60,40 @@ async def create_attachment(call: Call, body: NewAttachment) -> Attachment:
     return stored
 
 
-@routes.get("/v1/attachments", envelope="attachments")
+@routes.get("/v1/attachments", needs="threads:read", envelope="attachments")
 async def list_attachments(call: Call, query: Paging) -> Page[Attachment]:
     """List the profile's attachments, oldest first, without their text."""
     return await ATTACHMENTS.page(call.scope, query)
 
 
-@routes.get("/v1/threads/{id}/attachments", envelope="attachments")
+@routes.get("/v1/threads/{id}/attachments", needs="threads:read", envelope="attachments")
 async def list_thread_attachments(call: Call, id: str, query: Paging) -> Page[Attachment]:
     """List a thread's attachments, oldest first, without their text."""
     await THREADS.get(call.scope, id)
     return await thread_attachments(call.scope, id, query)
 
 
-@routes.get("/v1/attachments/{id}", envelope="attachment", streams=True)
+@routes.get("/v1/attachments/{id}", needs="threads:read", envelope="attachment", streams=True)
 async def get_attachment(call: Call, id: str) -> WholeAttachment:
     """One attachment with its extracted text."""
     attachment, text = await text_of(call.scope, call.runtime.models, await ATTACHMENTS.get(call.scope, id))
     return WholeAttachment(**dict(attachment), extracted_content=text or None)
 
 
-@routes.get("/v1/attachments/{id}/content", replies={200: ("*/*",)}, streams=True)
+@routes.get("/v1/attachments/{id}/content", needs="threads:read", replies={200: ("*/*",)}, streams=True)
 async def download_attachment(call: Call, id: str) -> Response:
     """An attachment's bytes."""
     attachment = await ATTACHMENTS.get(call.scope, id)
     return download(await read_blob(call.scope, id, "bytes"), attachment.content_type, attachment.file_name)
 
 
-@routes.patch("/v1/attachments/{id}", envelope="attachment")
+@routes.patch("/v1/attachments/{id}", needs="threads:write", envelope="attachment")
 async def patch_attachment(call: Call, id: str, body: Patch[AttachmentFields]) -> Attachment:
     """Rename an attachment, or change its description."""
     return await ATTACHMENTS.update(call.scope, id, body.apply, call.if_match)
 
 
-@routes.delete("/v1/attachments/{id}")
+@routes.delete("/v1/attachments/{id}", needs="threads:write")
 async def delete_attachment(call: Call, id: str) -> None:
     """Delete an attachment with its bytes. Messages that carried it stay."""
     await ATTACHMENTS.delete(call.scope, id, call.if_match)

@@ -15,7 +15,7 @@ class AuthInfo(CamelModel):
     instructions: str
 
 
-@routes.get("/v1/auth/info")
+@routes.get("/v1/auth/info", needs="public")
 async def get_auth_info(call: Call) -> AuthInfo:
     """Whether the public API is on, and how to authenticate."""
     return AuthInfo(

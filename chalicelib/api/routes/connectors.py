@@ -44,7 +44,7 @@ class SignIn(CamelModel):
     )
 
 
-@routes.get("/v1/connectors/catalog", envelope="catalog")
+@routes.get("/v1/connectors/catalog", needs="config:read", envelope="catalog")
 async def list_catalog(call: Call, query: Paging) -> Page[CatalogEntry]:
     """List the services that can be connected."""
     entries = [
@@ -60,37 +60,37 @@ async def list_catalog(call: Call, query: Paging) -> Page[CatalogEntry]:
     return await page_of(entries, lambda entry: entry.id, query)
 
 
-@routes.get("/v1/connectors", envelope="connectors")
+@routes.get("/v1/connectors", needs="config:read", envelope="connectors")
 async def list_connectors(call: Call, query: Paging) -> Page[Connection]:
     """List the connected accounts."""
     return await CONNECTIONS.page(call.scope, query)
 
 
-@routes.get("/v1/connectors/{id}", envelope="connector")
+@routes.get("/v1/connectors/{id}", needs="config:read", envelope="connector")
 async def get_connector(call: Call, id: str) -> Connection:
     """One connected account."""
     return await CONNECTIONS.get(call.scope, id)
 
 
-@routes.post("/v1/connectors/{id}/test", envelope="health", streams=True)
+@routes.post("/v1/connectors/{id}/test", needs="config:write", envelope="health", streams=True)
 async def check_connector(call: Call, id: str) -> Health:
     """Try the connection at its provider, refreshing its token if that is due."""
     return await check_health(call.scope, id)
 
 
-@routes.delete("/v1/connectors/{id}")
+@routes.delete("/v1/connectors/{id}", needs="config:write")
 async def delete_connector(call: Call, id: str) -> None:
     """Forget a connection and its tokens."""
     await CONNECTIONS.delete(call.scope, id, call.if_match)
 
 
-@routes.post("/auth/{id}/start")
+@routes.post("/auth/{id}/start", needs="config:write")
 async def start_sign_in(call: Call, id: str, body: SignIn) -> flow.Started:
     """Begin to connect an account at the provider with this id."""
     return await flow.start(call.scope, id, call.base_url, body.scopes)
 
 
-@routes.get("/auth/{id}/callback", access=ANYONE, replies={200: ("text/html",), 400: ("text/html",)})
+@routes.get("/auth/{id}/callback", needs="public", access=ANYONE, replies={200: ("text/html",), 400: ("text/html",)})
 async def finish_sign_in(call: Call, id: str, query: flow.Outcome) -> Response:
     """Where the provider sends the browser back."""
     try:

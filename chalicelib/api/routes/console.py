@@ -21,26 +21,26 @@ async def _upload_folders(call: Call) -> list[str]:
     return [url.partition("?")[0].removesuffix("any")]
 
 
-@routes.get("/", replies=PAGE)
+@routes.get("/", needs="public", replies=PAGE)
 async def get_console(call: Call) -> Response:
     """The console."""
     styles = ["base", "shell", "talk", "chat", "manage"]
     return page_reply(call, "Skerry", "app.js", styles, reaches=await _upload_folders(call))
 
 
-@routes.get("/reference", replies=PAGE)
+@routes.get("/reference", needs="public", replies=PAGE)
 async def get_reference(call: Call) -> Response:
     """The API reference, drawn from the OpenAPI document."""
     return page_reply(call, "Skerry API reference", "reference.js", ["base", "reference"])
 
 
-@routes.get("/console/{first}", replies=ASSET)
+@routes.get("/console/{first}", needs="public", replies=ASSET)
 async def get_file(call: Call, first: str) -> Response:
     """One of the console's files."""
     return asset_reply(call, first)
 
 
-@routes.get("/console/{first}/{second}", replies=ASSET)
+@routes.get("/console/{first}/{second}", needs="public", replies=ASSET)
 async def get_file_in_folder(call: Call, first: str, second: str) -> Response:
     """One of the console's files."""
     return asset_reply(call, f"{first}/{second}")

@@ -18,6 +18,7 @@ from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Key
 from chalicelib.resources.adapters import adapter_key
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.principal import SENDER, Permission
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import webhook_key
 
@@ -35,13 +36,13 @@ class Acknowledgement(CamelModel):
 
 
 def _addressed_to(noun: str, owner_key: Callable[[str], Key]) -> Access:
-    """Acts for the profile that made what the path names, whichever profile is active."""
+    """Acts for the profile that made what the path names. The signature is of the body, so the handler checks it."""
 
-    async def admit(call: Call) -> None:
+    async def admit(call: Call, needs: Permission) -> Scope:
         given = call.params["id"][:200]
         if (owner := await call.platform.table.get(owner_key(given))) is None:
             raise NotFound(f"There is no {noun} with the id {given!r}.")
-        call.profile_id = Scope.of_subject(call.platform, owner.value.decode())[0].profile_id
+        return Scope.of_subject(call.platform, owner.value.decode())[0].acting_as(SENDER)
 
     return Access(admit, body_bytes=BODY_BYTES)
 
@@ -53,7 +54,10 @@ def _inbound(call: Call) -> Inbound:
 
 
 @routes.post(
-    "/v1/webhooks/{id}", access=_addressed_to("webhook", webhook_key), replies={200: (Ignored,), 202: (Accepted,)}
+    "/v1/webhooks/{id}",
+    needs="deliver",
+    access=_addressed_to("webhook", webhook_key),
+    replies={200: (Ignored,), 202: (Accepted,)},
 )
 async def receive_webhook(call: Call, id: str) -> Response:
     """Fire a webhook trigger. X-Webhook-Signature is the hex HMAC-SHA256 of the raw body."""
@@ -63,6 +67,7 @@ async def receive_webhook(call: Call, id: str) -> Response:
 
 @routes.post(
     "/v1/messaging/{id}/events",
+    needs="deliver",
     access=_addressed_to("messaging adapter", adapter_key),
     replies={200: (Acknowledgement,), 202: (Acknowledgement,)},
 )

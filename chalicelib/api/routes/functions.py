@@ -38,25 +38,25 @@ async def _checked(call: Call, function: Function) -> Function:
     return function
 
 
-@routes.get("/v1/functions", envelope="functions")
+@routes.get("/v1/functions", needs="config:read", envelope="functions")
 async def list_functions(call: Call, query: Paging) -> Page[Function]:
     """List the functions."""
     return await FUNCTIONS.page(call.scope, query)
 
 
-@routes.post("/v1/functions", envelope="function", status=201)
+@routes.post("/v1/functions", needs="config:write", envelope="function", status=201)
 async def create_function(call: Call, body: FunctionFields) -> Function:
     """Create a function, which agents can call as a tool under its name."""
     return await FUNCTIONS.create(call.scope, await _checked(call, Function(id=new_id("fn"), **dict(body))))
 
 
-@routes.get("/v1/functions/{id}", envelope="function")
+@routes.get("/v1/functions/{id}", needs="config:read", envelope="function")
 async def get_function(call: Call, id: str) -> Function:
     """One function."""
     return await FUNCTIONS.get(call.scope, id)
 
 
-@routes.patch("/v1/functions/{id}", envelope="function")
+@routes.patch("/v1/functions/{id}", needs="config:write", envelope="function")
 async def patch_function(call: Call, id: str, body: Patch[FunctionFields]) -> Function:
     """Change a function."""
 
@@ -71,13 +71,13 @@ async def patch_function(call: Call, id: str, body: Patch[FunctionFields]) -> Fu
     return await until_settled(attempt)
 
 
-@routes.delete("/v1/functions/{id}")
+@routes.delete("/v1/functions/{id}", needs="config:write")
 async def delete_function(call: Call, id: str) -> None:
     """Delete a function."""
     await FUNCTIONS.delete(call.scope, id, call.if_match)
 
 
-@routes.post("/v1/functions/{id}/execute", streams=True)
+@routes.post("/v1/functions/{id}/execute", needs="config:write", streams=True)
 async def execute_function(call: Call, id: str, body: Execution) -> Executed:
     """Run a function on some input, which must fit its schema."""
     function = await FUNCTIONS.get(call.scope, id)

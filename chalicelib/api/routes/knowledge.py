@@ -45,25 +45,25 @@ class Search(CamelModel):
     limit: int = Field(10, ge=1, le=100, description="The most documents to return.")
 
 
-@routes.get("/v1/knowledge/bases", envelope="bases")
+@routes.get("/v1/knowledge/bases", needs="config:read", envelope="bases")
 async def list_bases(call: Call, query: Paging) -> Page[KnowledgeBase]:
     """List the knowledge bases, oldest first."""
     return await BASES.page(call.scope, query)
 
 
-@routes.post("/v1/knowledge/bases", envelope="base", status=201)
+@routes.post("/v1/knowledge/bases", needs="config:write", envelope="base", status=201)
 async def create_base(call: Call, body: NewBase) -> KnowledgeBase:
     """Create a knowledge base."""
     return await BASES.create(call.scope, KnowledgeBase(id=new_id("kb"), **dict(body)))
 
 
-@routes.get("/v1/knowledge/bases/{id}", envelope="base")
+@routes.get("/v1/knowledge/bases/{id}", needs="config:read", envelope="base")
 async def get_base(call: Call, id: str) -> KnowledgeBase:
     """One knowledge base."""
     return await BASES.get(call.scope, id)
 
 
-@routes.delete("/v1/knowledge/bases/{id}")
+@routes.delete("/v1/knowledge/bases/{id}", needs="config:write")
 async def remove_base(call: Call, id: str) -> None:
     """Delete a knowledge base, and erase its documents."""
     await delete_base(IndexStore(call.scope, id), call.if_match)
@@ -71,6 +71,7 @@ async def remove_base(call: Call, id: str) -> None:
 
 @routes.post(
     "/v1/knowledge/bases/{id}/documents",
+    needs="config:write",
     reads=NewDocument | NewDocuments,
     replies={201: (DocumentReply, DocumentsReply)},
     streams=True,
@@ -83,27 +84,27 @@ async def upload_documents(call: Call, id: str) -> Response:
     return json_reply((DocumentsReply(documents=added) if many else DocumentReply(document=added[0])).encode(), 201)
 
 
-@routes.get("/v1/knowledge/bases/{id}/documents", envelope="documents", streams=True)
+@routes.get("/v1/knowledge/bases/{id}/documents", needs="config:read", envelope="documents", streams=True)
 async def list_documents(call: Call, id: str, query: DocumentsQuery) -> Page[Document]:
     """List a base's documents, oldest first."""
     await BASES.get(call.scope, id)
     return await documents_of(id).page(call.scope, query, lambda document: query.status in (None, document.status))
 
 
-@routes.get("/v1/knowledge/bases/{id}/documents/{document_id}", envelope="document")
+@routes.get("/v1/knowledge/bases/{id}/documents/{document_id}", needs="config:read", envelope="document")
 async def get_document(call: Call, id: str, document_id: str) -> Document:
     """One document."""
     await BASES.get(call.scope, id)
     return await documents_of(id).get(call.scope, document_id)
 
 
-@routes.delete("/v1/knowledge/bases/{id}/documents/{document_id}")
+@routes.delete("/v1/knowledge/bases/{id}/documents/{document_id}", needs="config:write")
 async def remove_document(call: Call, id: str, document_id: str) -> None:
     """Delete a document. It is gone from results at once, and its text is then erased."""
     await delete_document(IndexStore(call.scope, id), document_id, call.if_match)
 
 
-@routes.post("/v1/knowledge/bases/{id}/search")
+@routes.post("/v1/knowledge/bases/{id}/search", needs="config:read")
 async def search_base(call: Call, id: str, body: Search) -> Results:
     """Find the documents that best match a query, by words and by meaning."""
     await BASES.get(call.scope, id)

@@ -15,6 +15,7 @@ routes = Routes(__name__)
 
 @routes.post(
     "/v1/mcp",
+    needs="threads:write",
     reads=JsonObject,
     replies={200: (JsonObject,), 202: (), **dict.fromkeys((400, 404, 406, 415), (JsonObject, ErrorBody))},
     streams=True,

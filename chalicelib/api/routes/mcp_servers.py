@@ -36,28 +36,28 @@ class RpcResult(CamelModel):
     result: JsonObject = Field(description="As the server sent it, less any of its secrets.")
 
 
-@routes.get("/v1/mcp-servers", envelope="servers")
+@routes.get("/v1/mcp-servers", needs="config:read", envelope="servers")
 async def list_mcp_servers(call: Call, query: Paging) -> Page[McpServer]:
     """List the MCP servers."""
     return await MCP_SERVERS.page(call.scope, query)
 
 
-@routes.post("/v1/mcp-servers", envelope="server", status=201)
+@routes.post("/v1/mcp-servers", needs="config:write", envelope="server", status=201)
 async def create_mcp_server(call: Call, body: NewMcpServer) -> McpServer:
     """Add an MCP server. Saving does not connect."""
     if body.id == "processes" or call.runtime.tools.has_built_in(body.id):
         raise Conflict(f"The id {body.id!r} is reserved: it names a route or a built-in tool.", code="id_taken")
-    await check_server(call.scope, body, None, by_relay=call.by_relay)
+    await check_server(call.scope, body, None)
     return await MCP_SERVERS.create(call.scope, StoredMcpServer.sealed(Record(id=body.id), body, call.platform.vault))
 
 
-@routes.get("/v1/mcp-servers/{id}", envelope="server")
+@routes.get("/v1/mcp-servers/{id}", needs="config:read", envelope="server")
 async def get_mcp_server(call: Call, id: str) -> McpServer:
     """One MCP server."""
     return await MCP_SERVERS.get(call.scope, id)
 
 
-@routes.patch("/v1/mcp-servers/{id}", envelope="server")
+@routes.patch("/v1/mcp-servers/{id}", needs="config:write", envelope="server")
 async def patch_mcp_server(call: Call, id: str, body: Patch[McpFields]) -> McpServer:
     """Change an MCP server. A URL at another origin drops the credentials that this patch does not give again."""
     scope, vault = call.scope, call.platform.vault
@@ -67,7 +67,7 @@ async def patch_mcp_server(call: Call, id: str, body: Patch[McpFields]) -> McpSe
         stored.require_etag(call.if_match)
         before = stored.opened(vault)
         after = patched(before, body)
-        await check_server(scope, after, before, by_relay=call.by_relay)
+        await check_server(scope, after, before)
         batch = scope.batch()
         changed = MCP_SERVERS.stage(batch, scope, StoredMcpServer.sealed(stored, after, vault))
         await batch.commit()
@@ -78,20 +78,20 @@ async def patch_mcp_server(call: Call, id: str, body: Patch[McpFields]) -> McpSe
     return await until_settled(attempt)
 
 
-@routes.delete("/v1/mcp-servers/{id}")
+@routes.delete("/v1/mcp-servers/{id}", needs="config:write")
 async def delete_mcp_server(call: Call, id: str) -> None:
     """Delete an MCP server, and stop its process."""
     await MCP_SERVERS.delete(call.scope, id, call.if_match)
     await call.runtime.mcp.stop(call.scope, id, forget=True)
 
 
-@routes.post("/v1/mcp-servers/{id}/toggle", envelope="server")
+@routes.post("/v1/mcp-servers/{id}/toggle", needs="config:write", envelope="server")
 async def toggle_mcp_server(call: Call, id: str, body: Toggle) -> McpServer:
     """Switch an MCP server on or off. Off also stops its process."""
     return await patch_mcp_server(call, id, Patch(McpFields, body.to_json()))
 
 
-@routes.get("/v1/mcp-servers/processes", envelope="processes")
+@routes.get("/v1/mcp-servers/processes", needs="config:read", envelope="processes")
 async def list_mcp_processes(call: Call, query: Paging) -> Page[McpProcess]:
     """List the processes of local MCP servers that have been started."""
     if not call.runtime.mcp.launcher:
@@ -100,7 +100,7 @@ async def list_mcp_processes(call: Call, query: Paging) -> Page[McpProcess]:
     return await page_of([process for process in processes if process.pid], lambda process: process.id, query)
 
 
-@routes.post("/v1/mcp-servers/{id}/start", envelope="process")
+@routes.post("/v1/mcp-servers/{id}/start", needs="config:write", envelope="process")
 async def start_mcp_server(call: Call, id: str) -> McpProcess:
     """Start a local MCP server, unless it is running, and wait until it answers."""
     async with call.runtime.mcp.use(call.scope, id, await _endpoint(call, await _local(call, id))) as link:
@@ -108,7 +108,7 @@ async def start_mcp_server(call: Call, id: str) -> McpProcess:
     return call.runtime.mcp.process(call.scope, id)
 
 
-@routes.post("/v1/mcp-servers/{id}/stop", envelope="process")
+@routes.post("/v1/mcp-servers/{id}/stop", needs="config:write", envelope="process")
 async def stop_mcp_server(call: Call, id: str) -> McpProcess:
     """Stop a local MCP server: SIGTERM, then SIGKILL. The next use starts it again."""
     await _local(call, id)
@@ -116,7 +116,7 @@ async def stop_mcp_server(call: Call, id: str) -> McpProcess:
     return call.runtime.mcp.process(call.scope, id)
 
 
-@routes.post("/v1/mcp-servers/{id}/call", streams=True)
+@routes.post("/v1/mcp-servers/{id}/call", needs="config:write", streams=True)
 async def call_mcp_server(call: Call, id: str, body: RpcCall) -> RpcResult:
     """Send one JSON-RPC request to an MCP server."""
     server = await MCP_SERVERS.get(call.scope, id)

@@ -16,20 +16,24 @@ def _as_model(agent: Agent) -> AgentAsModel:
     return AgentAsModel(id=agent.id, created=int(agent.created_at.timestamp()))
 
 
-@routes.get("/v1/openai/models", error_shape=OpenAiError)
+@routes.get("/v1/openai/models", needs="config:read", error_shape=OpenAiError)
 async def list_models(call: Call) -> ModelList:
     """List agents as models."""
     return ModelList(data=[_as_model(agent) for agent in await AGENTS.all(call.scope)])
 
 
-@routes.get("/v1/openai/models/{id}", error_shape=OpenAiError)
+@routes.get("/v1/openai/models/{id}", needs="config:read", error_shape=OpenAiError)
 async def get_model(call: Call, id: str) -> AgentAsModel:
     """One agent as a model."""
     return _as_model(await AGENTS.get(call.scope, id))
 
 
 @routes.post(
-    "/v1/openai/chat/completions", replies={200: (ChatCompletion, EVENT_STREAM)}, streams=True, error_shape=OpenAiError
+    "/v1/openai/chat/completions",
+    needs="threads:write",
+    replies={200: (ChatCompletion, EVENT_STREAM)},
+    streams=True,
+    error_shape=OpenAiError,
 )
 async def complete_chat(call: Call, body: ChatRequest) -> Response:
     """Run the agent that `model` names on these messages."""

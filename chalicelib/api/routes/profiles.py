@@ -1,6 +1,5 @@
 """Profiles: read and switched under /v1, made and changed under /app."""
 
-from chalicelib.api.access import RELAY
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.automation.triggers import retime_triggers
@@ -17,37 +16,37 @@ class ProfileChoice(CamelModel):
     profile_id: str
 
 
-@routes.get("/v1/profiles", envelope="profiles")
+@routes.get("/v1/profiles", needs="config:read", envelope="profiles")
 async def list_profiles(call: Call, query: Paging) -> Page[Profile]:
     """List profiles."""
     return await page_of(await PROFILES.all(call.scope), lambda profile: profile.id, query)
 
 
-@routes.get("/v1/profiles/active", envelope="profile")
+@routes.get("/v1/profiles/active", needs="config:read", envelope="profile")
 async def get_active_profile(call: Call) -> Profile:
     """The profile that this request acts for."""
-    return await PROFILES.get(call.scope, call.profile_id)
+    return await PROFILES.get(call.scope, call.scope.profile_id)
 
 
-@routes.put("/v1/profiles/active", envelope="profile")
+@routes.put("/v1/profiles/active", needs="config:write", envelope="profile")
 async def set_active_profile(call: Call, body: ProfileChoice) -> Profile:
     """Switch the active profile."""
     return await activate(call.platform, body.profile_id)
 
 
-@routes.get("/v1/profiles/{id}", envelope="profile")
+@routes.get("/v1/profiles/{id}", needs="config:read", envelope="profile")
 async def get_profile(call: Call, id: str) -> Profile:
     """One profile."""
     return await PROFILES.get(call.scope, id)
 
 
-@routes.post("/app/profiles", access=RELAY, envelope="profile", status=201)
+@routes.post("/app/profiles", needs="admin", envelope="profile", status=201)
 async def create_profile(call: Call, body: ProfileFields) -> Profile:
     """Create a profile."""
     return await PROFILES.create(call.scope, StoredProfile(id=new_id("prf"), **dict(body)))
 
 
-@routes.patch("/app/profiles/{id}", access=RELAY, envelope="profile")
+@routes.patch("/app/profiles/{id}", needs="admin", envelope="profile")
 async def patch_profile(call: Call, id: str, body: Patch[ProfileFields]) -> Profile:
     """Change a profile."""
     profile = await PROFILES.update(call.scope, id, body.apply, call.if_match)

@@ -21,7 +21,7 @@ def _document() -> Schema:
     return document(cast(Application, routes.current_app).all_routes)
 
 
-@routes.get("/v1/openapi.json", replies={200: ("application/json",)})
+@routes.get("/v1/openapi.json", needs="public", replies={200: ("application/json",)})
 async def get_openapi(call: Call) -> Response:
     """This document."""
     return json_reply(await asyncio.to_thread(_document) | {"servers": [{"url": call.base_url}]})

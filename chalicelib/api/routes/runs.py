@@ -6,15 +6,17 @@ from chalice.app import Response
 from pydantic import Field
 
 from chalicelib.api.call import Call
-from chalicelib.api.positions import Position, resume_after
-from chalicelib.api.routing import EVENT_STREAM, Routes
+from chalicelib.api.routing import Routes
 from chalicelib.api.run_replies import (
+    RUN_EVENTS,
     Accepted,
     Answer,
     Mode,
     NoAnswer,
+    Position,
     accepted_reply,
     events_reply,
+    resume_after,
     snapshot_reply,
     sync_reply,
 )
@@ -26,13 +28,13 @@ from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.paging import Page
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.spending import UsageQuery, UsageReport, report
+from chalicelib.runs.agent.approvals import Choice, decide, still_pending
 from chalicelib.runs.agent.attachments import check_attachments
-from chalicelib.runs.agent.decisions import Choice, decide, still_pending
-from chalicelib.runs.agent.timeline import Step, steps_of
+from chalicelib.runs.agent.timeline import RunStep, timeline_of
 from chalicelib.runs.engine import index
 from chalicelib.runs.engine.ending import cancel_run
 from chalicelib.runs.engine.records import Run, RunInput, RunSpec, StoredRun
-from chalicelib.runs.engine.start import Idempotency, submit
+from chalicelib.runs.engine.start import Idempotency, Submission, on_thread, start_run
 from chalicelib.tools.schemas import check_schema
 
 routes = Routes(__name__)
@@ -56,11 +58,12 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
     require_model_names({"model": body.model})
     idempotency = None
     if keys := {key for key in (body.input.message_id, call.header("idempotency-key")) if key}:
-        idempotency = Idempotency(
-            sorted(keys), body.model_dump(exclude_none=True, exclude={"mode": True, "input": {"message_id"}})
-        )
-        if earlier := await idempotency.earlier_run(call.scope):  # even if its agent has been deleted since
-            return earlier
+        asked = body.model_dump(exclude_none=True, exclude={"mode": True, "input": {"message_id"}})
+        idempotency = Idempotency(sorted(keys), asked)
+    return await start_run(call.scope, lambda: _submission(call, body), idempotency)
+
+
+async def _submission(call: Call, body: NewRun) -> Submission:
     agent = await AGENTS.get(call.scope, body.agent_id)
     if body.callback_url is not None:
         check_url(body.callback_url, "callbackUrl")
@@ -77,10 +80,15 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
         callback_url=body.callback_url,
         synchronous=body.mode == "sync",
     )
-    return await submit(call.scope, spec, body.thread_id, idempotency)
+    return await on_thread(call.scope, spec, body.thread_id)
 
 
-@routes.post("/v1/runs", replies={200: (Answer, EVENT_STREAM), 202: (Accepted,), 500: (NoAnswer,)}, streams=True)
+@routes.post(
+    "/v1/runs",
+    needs="threads:write",
+    replies={200: (Answer, RUN_EVENTS), 202: (Accepted,), 500: (NoAnswer,)},
+    streams=True,
+)
 async def create_run(call: Call, body: NewRun) -> Response:
     """Run an agent."""
     run = await _accept(call, body)
@@ -93,39 +101,39 @@ async def create_run(call: Call, body: NewRun) -> Response:
             return accepted_reply(run)
 
 
-@routes.get("/v1/runs", envelope="runs")
+@routes.get("/v1/runs", needs="threads:read", envelope="runs")
 async def list_runs(call: Call, query: index.RunQuery) -> Page[Run]:
     """List runs, newest first."""
     page = await index.list_runs(call.scope, query)
     return Page([await still_pending(call.platform.table, run) for run in page.items], page.next_cursor)
 
 
-@routes.get("/v1/runs/{id}", envelope="run")
+@routes.get("/v1/runs/{id}", needs="threads:read", envelope="run")
 async def get_run(call: Call, id: str) -> Run:
     """One run."""
     return await still_pending(call.platform.table, await index.get_run(call.scope, id))
 
 
-@routes.get("/v1/runs/{id}/steps", envelope="steps", streams=True)
-async def list_steps(call: Call, id: str) -> list[Step]:
+@routes.get("/v1/runs/{id}/steps", needs="config:read", envelope="steps", streams=True)
+async def list_steps(call: Call, id: str) -> list[RunStep]:
     """A run's model and tool calls, with their times and tokens."""
-    return await steps_of(call.platform.table, await index.get_run(call.scope, id))
+    return await timeline_of(call.platform.table, await index.get_run(call.scope, id))
 
 
-@routes.post("/v1/runs/{id}/approvals/{tool_call_id}", envelope="run")
+@routes.post("/v1/runs/{id}/approvals/{tool_call_id}", needs="approve", envelope="run")
 async def answer_approval(call: Call, id: str, tool_call_id: str, body: Approval) -> Run:
     """Allow or deny a tool call that awaits approval."""
     await decide(call.scope, id, tool_call_id, body.decision)
     return await get_run(call, id)
 
 
-@routes.post("/v1/runs/{id}/cancel", envelope="run")
+@routes.post("/v1/runs/{id}/cancel", needs="threads:write", envelope="run")
 async def cancel(call: Call, id: str) -> Run:
     """Cancel a run. A finished run is returned unchanged."""
     return await cancel_run(call.runtime, call.scope, id)
 
 
-@routes.get("/v1/runs/{id}/events", replies={200: (EVENT_STREAM,)}, streams=True)
+@routes.get("/v1/runs/{id}/events", needs="threads:read", replies={200: (RUN_EVENTS,)}, streams=True)
 async def stream_events(call: Call, id: str, query: Position) -> Response:
     """A run's events. With `after` or the header Last-Event-ID, exactly the later ones."""
     run, after = await index.get_run(call.scope, id), resume_after(call, query)
@@ -134,7 +142,7 @@ async def stream_events(call: Call, id: str, query: Position) -> Response:
     return events_reply(call.scope, id, after or 0)
 
 
-@routes.get("/v1/usage")
+@routes.get("/v1/usage", needs="config:read")
 async def get_usage(call: Call, query: UsageQuery) -> UsageReport:
     """Tokens spent and their cost."""
     return await report(call.scope, query)

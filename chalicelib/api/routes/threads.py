@@ -52,13 +52,13 @@ class Count(CamelModel):
     count: int
 
 
-@routes.get("/v1/threads", envelope="threads")
+@routes.get("/v1/threads", needs="threads:read", envelope="threads")
 async def list_threads(call: Call, query: ThreadQuery) -> Page[Thread]:
     """List threads, newest first, without their messages."""
     return await THREADS.page(call.scope, query, query.admits, newest_first=True)
 
 
-@routes.post("/v1/threads", envelope="thread", status=201)
+@routes.post("/v1/threads", needs="threads:write", envelope="thread", status=201)
 async def create_thread(call: Call, body: ThreadFields) -> WholeThread:
     """Create an empty thread."""
     await AGENTS.get(call.scope, body.mode_id)
@@ -66,21 +66,21 @@ async def create_thread(call: Call, body: ThreadFields) -> WholeThread:
     return WholeThread(**dict(thread), messages=[])
 
 
-@routes.get("/v1/threads/{id}", envelope="thread", streams=True)
+@routes.get("/v1/threads/{id}", needs="threads:read", envelope="thread", streams=True)
 async def get_thread(call: Call, id: str) -> WholeThread:
     """One thread with all its messages."""
     thread = await THREADS.get(call.scope, id)
     return WholeThread(**dict(thread), messages=(await messages(call.platform.table, id, Paging())).items)
 
 
-@routes.get("/v1/threads/{id}/messages", envelope="messages", streams=True)
+@routes.get("/v1/threads/{id}/messages", needs="threads:read", envelope="messages", streams=True)
 async def list_messages(call: Call, id: str, query: Paging) -> Page[ThreadMessage]:
     """List a thread's messages, oldest first."""
     await THREADS.get(call.scope, id)
     return await messages(call.platform.table, id, query)
 
 
-@routes.patch("/v1/threads/{id}", envelope="thread")
+@routes.patch("/v1/threads/{id}", needs="threads:write", envelope="thread")
 async def patch_thread(call: Call, id: str, body: Patch[ThreadFields]) -> Thread:
     """Change a thread."""
     if body.changes.get("modeId") is not None:
@@ -88,50 +88,50 @@ async def patch_thread(call: Call, id: str, body: Patch[ThreadFields]) -> Thread
     return await THREADS.update(call.scope, id, body.apply, call.if_match)
 
 
-@routes.delete("/v1/threads/{id}")
+@routes.delete("/v1/threads/{id}", needs="threads:write")
 async def delete_thread(call: Call, id: str) -> None:
     """Move a thread to the trash. Runs that it has accepted still finish."""
     await threads.move_to_trash(call.scope, id, call.if_match)
 
 
-@routes.post("/v1/threads/{id}/restore", envelope="thread")
+@routes.post("/v1/threads/{id}/restore", needs="threads:write", envelope="thread")
 async def restore_thread(call: Call, id: str) -> Thread:
     """Take a thread out of the trash."""
     return await threads.restore(call.scope, id)
 
 
-@routes.get("/v1/threads/trash", envelope="threads")
+@routes.get("/v1/threads/trash", needs="threads:read", envelope="threads")
 async def list_trash(call: Call, query: Paging) -> Page[Thread]:
     """List the threads in the trash."""
     return await threads.trash(call.scope, query)
 
 
-@routes.get("/v1/threads/trash/count")
+@routes.get("/v1/threads/trash/count", needs="threads:read")
 async def count_trash(call: Call) -> Count:
     """How many threads are in the trash."""
     return Count(count=await threads.trash_count(call.scope))
 
 
-@routes.post("/v1/threads/trash/empty", streams=True)
+@routes.post("/v1/threads/trash/empty", needs="threads:write", streams=True)
 async def erase_trash(call: Call) -> Emptied:
     """Erase the threads in the trash, except protected ones, with their messages, runs and events."""
     return await empty_trash(call.runtime, call.scope)
 
 
-@routes.get("/v1/threads/active")
+@routes.get("/v1/threads/active", needs="threads:read")
 async def get_active_thread(call: Call) -> ActiveThread:
     """The thread that the apps show, or null."""
     return ActiveThread(thread_id=await threads.active_thread_id(call.scope))
 
 
-@routes.put("/v1/threads/active")
+@routes.put("/v1/threads/active", needs="threads:write")
 async def set_active_thread(call: Call, body: ActiveThread) -> ActiveThread:
     """Choose the thread that the apps show."""
     await threads.set_active_thread(call.scope, body.thread_id)
     return body
 
 
-@routes.get("/v1/changes", replies={200: (EVENT_STREAM,)}, streams=True)
+@routes.get("/v1/changes", needs="threads:read", replies={200: (EVENT_STREAM,)}, streams=True)
 async def stream_changes(call: Call) -> Response:
     """Changes to threads and runs from now on: ids and statuses only."""
 

@@ -37,14 +37,14 @@ def _context(call: Call, thread_id: str | None = None) -> ToolContext:
     return ToolContext(scope=call.scope, models=call.runtime.models, thread_id=thread_id)
 
 
-@routes.get("/v1/toolkits", envelope="toolkits")
+@routes.get("/v1/toolkits", needs="config:read", envelope="toolkits")
 async def list_toolkits(call: Call, query: Paging) -> Page[Toolkit]:
     """List the built-in tools by category, and each connected MCP server's tools."""
     kits = toolkits(await Policy.of(call.scope), await call.runtime.tools.all(_context(call)))
     return await page_of(kits, lambda kit: f"{kit.source}/{kit.id}", query)
 
 
-@routes.get("/v1/tools", envelope="tools")
+@routes.get("/v1/tools", needs="config:read", envelope="tools")
 async def list_tools(call: Call, query: ToolQuery) -> Page[ToolInfo]:
     """List tools by name."""
     policy, tools = await Policy.of(call.scope), await call.runtime.tools.all(_context(call))
@@ -52,13 +52,13 @@ async def list_tools(call: Call, query: ToolQuery) -> Page[ToolInfo]:
     return await page_of(wanted, lambda tool: tool.name, query)
 
 
-@routes.get("/v1/tools/{id}", envelope="tool")
+@routes.get("/v1/tools/{id}", needs="config:read", envelope="tool")
 async def get_tool(call: Call, id: str) -> ToolInfo:
     """One tool, by name."""
     return describe(await Policy.of(call.scope), await call.runtime.tools.get(_context(call), id))
 
 
-@routes.post("/v1/tools/{id}/invoke", streams=True)
+@routes.post("/v1/tools/{id}/invoke", needs="config:write", streams=True)
 async def invoke_tool(call: Call, id: str, body: Invocation) -> Invoked:
     """Call a tool outside any run."""
     context = _context(call, body.thread_id)
@@ -72,19 +72,19 @@ async def _slate(call: Call, thread_id: str) -> Slate:
     return Slate(call.platform.table, (await THREADS.get(call.scope, thread_id)).id)
 
 
-@routes.get("/v1/threads/{id}/documents", envelope="documents")
+@routes.get("/v1/threads/{id}/documents", needs="threads:read", envelope="documents")
 async def list_slate_documents(call: Call, id: str, query: Paging) -> Page[SlateDocument]:
     """List a thread's slate documents by name, without their text."""
     return await page_of(await (await _slate(call, id)).documents(), lambda document: document.name, query)
 
 
-@routes.get("/v1/threads/{id}/documents/{document_id}", envelope="document", streams=True)
+@routes.get("/v1/threads/{id}/documents/{document_id}", needs="threads:read", envelope="document", streams=True)
 async def get_slate_document(call: Call, id: str, document_id: str, query: VersionQuery) -> WholeDocument:
     """One version of a slate document, with its text."""
     return await (await _slate(call, id)).read(document_id, query.version)
 
 
-@routes.get("/v1/threads/{id}/documents/{document_id}/versions", envelope="versions")
+@routes.get("/v1/threads/{id}/documents/{document_id}/versions", needs="threads:read", envelope="versions")
 async def list_slate_versions(call: Call, id: str, document_id: str, query: Paging) -> Page[SlateDocument]:
     """List a slate document's versions, oldest first."""
     versions = await (await _slate(call, id)).versions(document_id)

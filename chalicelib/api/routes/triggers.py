@@ -55,14 +55,14 @@ def _issued(call: Call, trigger: StoredTrigger) -> Issued:
     return Issued(trigger=trigger, webhook_secret=secret, webhook_path=path, webhook_url=f"{call.base_url}{path}")
 
 
-@routes.get("/v1/triggers", envelope="triggers")
+@routes.get("/v1/triggers", needs="config:read", envelope="triggers")
 async def list_triggers(call: Call, query: Paging) -> Page[Trigger]:
     """List triggers."""
     page = await TRIGGERS.page(call.scope, query)
     return Page([await TRIGGERS.with_last_run(call.scope, trigger) for trigger in page.items], page.next_cursor)
 
 
-@routes.post("/v1/triggers", status=201)
+@routes.post("/v1/triggers", needs="config:write", status=201)
 async def create_trigger(call: Call, body: TriggerFields) -> Issued:
     """Create a trigger. A webhook's secret is shown only now."""
     trigger = await triggers.create_trigger(call.scope, body)
@@ -70,32 +70,32 @@ async def create_trigger(call: Call, body: TriggerFields) -> Issued:
     return _issued(call, trigger)
 
 
-@routes.post("/v1/triggers/preview")
+@routes.post("/v1/triggers/preview", needs="config:read")
 async def preview_schedule(call: Call, body: Preview) -> Times:
     """The next times at which a schedule would fire."""
     coming = times(body.schedule.complete(), await profile_zone(call.scope), body.after or now())
     return Times(times=await asyncio.to_thread(lambda: list(islice(coming, body.count))))
 
 
-@routes.get("/v1/triggers/{id}", envelope="trigger")
+@routes.get("/v1/triggers/{id}", needs="config:read", envelope="trigger")
 async def get_trigger(call: Call, id: str) -> Trigger:
     """One trigger."""
     return await TRIGGERS.with_last_run(call.scope, await TRIGGERS.get(call.scope, id))
 
 
-@routes.patch("/v1/triggers/{id}", envelope="trigger")
+@routes.patch("/v1/triggers/{id}", needs="config:write", envelope="trigger")
 async def patch_trigger(call: Call, id: str, body: Patch[TriggerFields]) -> Trigger:
     """Change a trigger."""
     return await TRIGGERS.with_last_run(call.scope, await triggers.change_trigger(call.scope, id, body, call.if_match))
 
 
-@routes.delete("/v1/triggers/{id}")
+@routes.delete("/v1/triggers/{id}", needs="config:write")
 async def delete_trigger(call: Call, id: str) -> None:
     """Delete a trigger. Its threads stay."""
     await triggers.delete_trigger(call.scope, id, call.if_match)
 
 
-@routes.post("/v1/triggers/{id}/fire", status=202)
+@routes.post("/v1/triggers/{id}/fire", needs="config:write", status=202)
 async def fire_trigger(call: Call, id: str, body: Firing) -> Accepted:
     """Run a trigger now, even a disabled one. Its schedule does not move."""
     trigger, key = await TRIGGERS.get(call.scope, id), call.header("idempotency-key")
@@ -103,7 +103,7 @@ async def fire_trigger(call: Call, id: str, body: Firing) -> Accepted:
     return (await fire(call.scope, id, values, *([key] if key else []))).narrow_to(Accepted)
 
 
-@routes.post("/v1/triggers/{id}/rotate-secret")
+@routes.post("/v1/triggers/{id}/rotate-secret", needs="config:write")
 async def rotate_secret(call: Call, id: str) -> Issued:
     """Give a webhook a new secret. The old one stops working at once."""
     return _issued(call, await TRIGGERS.with_last_run(call.scope, await triggers.rotate_secret(call.scope, id)))

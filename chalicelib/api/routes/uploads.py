@@ -6,12 +6,12 @@ from urllib.parse import urlencode
 
 from pydantic import Field, SecretStr
 
-from chalicelib.api.access import Access, matches
+from chalicelib.api.access import Access, matches, spend_by_method
 from chalicelib.api.call import Call
-from chalicelib.api.limits import spend_by_method
 from chalicelib.api.routing import Routes
 from chalicelib.platform.errors import Invalid, TooLarge, Unauthorized
 from chalicelib.resources.base import CamelModel, Time
+from chalicelib.resources.principal import SENDER, Permission
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import (
     UPLOAD_BYTES,
@@ -38,19 +38,19 @@ class Signed(CamelModel):
     signature: str = ""
 
 
-async def _admit_signed(call: Call) -> None:
+async def _admit_signed(call: Call, needs: Permission) -> Scope:
     signed = call.query(Signed)
-    scope = Scope(call.platform, signed.profile)
+    scope = Scope(call.platform, signed.profile, SENDER)
     if not matches(signed.signature, SecretStr(upload_signature(scope, call.params["id"]))):
         await spend_by_method(call, "unauthenticated")
         raise Unauthorized("The signature is wrong. Use the url from POST /v1/uploads exactly as it was given.")
     upload = await get_upload(scope, call.params["id"])
     if int(call.header("content-length") or 0) > upload.size:
         raise TooLarge(f"This upload takes exactly {upload.size} bytes.")
-    call.profile_id = signed.profile
+    return scope
 
 
-@routes.post("/v1/uploads", envelope="upload", status=201)
+@routes.post("/v1/uploads", needs="threads:write", envelope="upload", status=201)
 async def create_upload(call: Call, body: UploadFields) -> Destination:
     """Get a URL to send a large file to, and an uploadId to use in place of its dataUrl."""
     scope, upload = call.scope, await open_upload(call.scope, body)
@@ -62,7 +62,12 @@ async def create_upload(call: Call, body: UploadFields) -> Destination:
     return Destination(upload_id=upload.id, url=url, expires_at=datetime.fromtimestamp(upload.expires_at, UTC))
 
 
-@routes.put("/v1/uploads/{id}", access=Access(_admit_signed, body_bytes=UPLOAD_BYTES), reads="application/octet-stream")
+@routes.put(
+    "/v1/uploads/{id}",
+    needs="deliver",
+    access=Access(_admit_signed, body_bytes=UPLOAD_BYTES),
+    reads="application/octet-stream",
+)
 async def receive_upload(call: Call, id: str, query: Signed) -> None:
     """Where a server with no S3 takes an upload's bytes, as the raw body."""
     upload = await get_upload(call.scope, id)

@@ -6,12 +6,11 @@ from contextlib import aclosing
 from chalice.app import Response
 from pydantic import Field
 
+from chalicelib.api.access import spend
 from chalicelib.api.call import Call
-from chalicelib.api.limits import spend
-from chalicelib.api.positions import Position, resume_after
 from chalicelib.api.replies import Stream, event_stream, frame, json_reply
-from chalicelib.api.routing import EVENT_STREAM, Routes
-from chalicelib.api.run_replies import TERMINAL, Mode
+from chalicelib.api.routing import EventStream, Routes
+from chalicelib.api.run_replies import TERMINAL, Mode, Position, resume_after
 from chalicelib.api.visitor_access import STRANGER, VISITOR, published_for, visitor_for
 from chalicelib.assistant.choices import LONGEST_MESSAGE
 from chalicelib.assistant.handover import HandoverRequest, handover_spec
@@ -29,6 +28,7 @@ from chalicelib.resources.base import CamelModel
 from chalicelib.runs.engine.ending import wait_for_ending
 from chalicelib.runs.engine.events import follow_events
 from chalicelib.runs.engine.records import RunInput, RunSpec
+from chalicelib.runs.engine.start import start_run
 
 routes = Routes(__name__, VISITOR)
 
@@ -68,14 +68,15 @@ class RunEnvelope(CamelModel):
     run: VisitorRun
 
 
-RUN_REPLIES = {200: (RunEnvelope, EVENT_STREAM), 202: (RunEnvelope,)}
+VISITOR_EVENTS = EventStream(VisitorEvent)
+RUN_REPLIES = {200: (RunEnvelope, VISITOR_EVENTS), 202: (RunEnvelope,)}
 
 
 def _events(call: Call, run_id: str, after: int) -> Stream:
     async def frames() -> AsyncGenerator[bytes, None]:
         async with aclosing(follow_events(call.platform, run_id, after)) as looks:
             async for events in looks:
-                shown = filter(None, (shown_event(event.json) for event in events))
+                shown = filter(None, (shown_event(event.parse()) for event in events))
                 yield b"".join(frame(event.encode(), event.seq) for event in shown)
         yield TERMINAL
 
@@ -84,7 +85,7 @@ def _events(call: Call, run_id: str, after: int) -> Stream:
 
 async def _send(call: Call, visitor: Visitor, spec: RunSpec, how: Sending) -> Response:
     await spend(call, f"messages to {visitor.published.agent.id}", visitor.published.assistant.messages_per_minute)
-    run = await visitor.submit(spec, how.message_id)
+    run = await start_run(call.scope, lambda: visitor.submission(spec), visitor.idempotency(spec, how.message_id))
     if how.mode == "stream":
         return _events(call, run.run_id, 0)
     if how.mode == "sync":
@@ -92,7 +93,7 @@ async def _send(call: Call, visitor: Visitor, spec: RunSpec, how: Sending) -> Re
     return json_reply(RunEnvelope(run=shown_run(run)), 200 if how.mode == "sync" and run.status != "running" else 202)
 
 
-@routes.get("/v1/public/{id}", envelope="assistant", access=STRANGER)
+@routes.get("/v1/public/{id}", needs="public", envelope="assistant", access=STRANGER)
 async def describe_assistant(call: Call, id: str) -> PublicAssistant:
     """What a chat page shows before the first message."""
     _, agent, assistant = await published_for(call)
@@ -107,7 +108,7 @@ async def describe_assistant(call: Call, id: str) -> PublicAssistant:
     )
 
 
-@routes.post("/v1/public/{id}/visitors", status=201, access=STRANGER)
+@routes.post("/v1/public/{id}/visitors", needs="public", status=201, access=STRANGER)
 async def create_visitor(call: Call, id: str, body: NewVisitor) -> Admission:
     """A token for a new visitor, or for one whose identity the site has signed."""
     published = await published_for(call)
@@ -115,35 +116,35 @@ async def create_visitor(call: Call, id: str, body: NewVisitor) -> Admission:
     return await admit_visitor(published, body.identity)
 
 
-@routes.post("/v1/public/{id}/messages", replies=RUN_REPLIES, streams=True)
+@routes.post("/v1/public/{id}/messages", needs="visit", replies=RUN_REPLIES, streams=True)
 async def send_message(call: Call, id: str, body: NewMessage) -> Response:
     """Say something to the assistant."""
     visitor = await visitor_for(call)
-    spec = RunSpec.for_agent(visitor.published.agent, RunInput(message=body.text), visitor_id=visitor.id)
+    spec = RunSpec.for_agent(visitor.published.agent, RunInput(message=body.text))
     return await _send(call, visitor, spec, body)
 
 
-@routes.get("/v1/public/{id}/messages", envelope="messages", streams=True)
+@routes.get("/v1/public/{id}/messages", needs="visit", envelope="messages", streams=True)
 async def list_messages(call: Call, id: str) -> list[VisitorMessage]:
     """The visitor's latest messages and their answers, oldest first."""
     thread = await (await visitor_for(call)).thread()
     return await history(call.scope, thread) if thread else []
 
 
-@routes.post("/v1/public/{id}/handover", replies=RUN_REPLIES, streams=True)
+@routes.post("/v1/public/{id}/handover", needs="visit", replies=RUN_REPLIES, streams=True)
 async def hand_over(call: Call, id: str, body: NewHandover) -> Response:
     """Send the conversation and a contact to a help desk."""
     visitor = await visitor_for(call)
-    return await _send(call, visitor, handover_spec(visitor.published.agent, body, visitor.id), body)
+    return await _send(call, visitor, handover_spec(visitor.published.agent, body), body)
 
 
-@routes.get("/v1/public/{id}/runs/{run_id}", envelope="run")
+@routes.get("/v1/public/{id}/runs/{run_id}", needs="visit", envelope="run")
 async def get_run(call: Call, id: str, run_id: str) -> VisitorRun:
     """One of the visitor's runs."""
     return shown_run(await own_run(call.scope, await (await visitor_for(call)).thread(), run_id))
 
 
-@routes.get("/v1/public/{id}/runs/{run_id}/events", replies={200: (EVENT_STREAM,)}, streams=True)
+@routes.get("/v1/public/{id}/runs/{run_id}/events", needs="visit", replies={200: (VISITOR_EVENTS,)}, streams=True)
 async def stream_events(call: Call, id: str, run_id: str, query: Position) -> Response:
     """A run's events in their simplified form."""
     run = await own_run(call.scope, await (await visitor_for(call)).thread(), run_id)
@@ -168,7 +169,7 @@ def _answer_preflights(path: str) -> None:
         }
 
     allow.__name__ += path.translate(str.maketrans("/", "_", "{}"))
-    routes.add("OPTIONS", f"/v1/public/{{id}}{path}", STRANGER)(allow)
+    routes.add("OPTIONS", f"/v1/public/{{id}}{path}", needs="public", access=STRANGER)(allow)
 
 
 for _path in ("", "/visitors", "/messages", "/handover", "/runs/{run_id}", "/runs/{run_id}/events"):

@@ -5,15 +5,24 @@ from pydantic import Field
 
 from chalicelib.api.call import Call
 from chalicelib.api.replies import json_reply
-from chalicelib.api.routing import EVENT_STREAM, Routes
-from chalicelib.api.run_replies import Accepted, Answer, Mode, NoAnswer, accepted_reply, events_reply, sync_reply
+from chalicelib.api.routing import Routes
+from chalicelib.api.run_replies import (
+    RUN_EVENTS,
+    Accepted,
+    Answer,
+    Mode,
+    NoAnswer,
+    accepted_reply,
+    events_reply,
+    sync_reply,
+)
 from chalicelib.automation.graphs import graph_problems, require_valid
 from chalicelib.automation.workflow import NODE_FAILED, workflow_spec
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.workflows import Graph
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.records import StoredRun
-from chalicelib.runs.engine.start import Idempotency, submit
+from chalicelib.runs.engine.start import Idempotency, Submission, on_thread, start_run
 
 routes = Routes(__name__)
 
@@ -35,7 +44,7 @@ class Execution(Answer):
     error: str | None = Field(None, description="Set, with the status `error`, when a node failed.")
 
 
-@routes.post("/v1/workflows/validate")
+@routes.post("/v1/workflows/validate", needs="config:read")
 async def validate_workflow(call: Call, body: Workflow) -> Verdict:
     """Check a graph without running it."""
     errors = await graph_problems(call.scope, body.graph)
@@ -45,14 +54,19 @@ async def validate_workflow(call: Call, body: Workflow) -> Verdict:
 async def _accept(call: Call, body: NewExecution) -> StoredRun:
     key = call.header("idempotency-key")
     idempotency = Idempotency([key], body.model_dump(exclude_none=True, exclude={"mode"})) if key else None
-    if idempotency and (earlier := await idempotency.earlier_run(call.scope)):
-        return earlier
-    await require_valid(call.scope, body.graph)
-    return await submit(call.scope, workflow_spec(body.graph), idempotency=idempotency)
+
+    async def prepare() -> Submission:
+        await require_valid(call.scope, body.graph)
+        return await on_thread(call.scope, workflow_spec(body.graph))
+
+    return await start_run(call.scope, prepare, idempotency)
 
 
 @routes.post(
-    "/v1/workflows/execute", replies={200: (Execution, EVENT_STREAM), 202: (Accepted,), 500: (NoAnswer,)}, streams=True
+    "/v1/workflows/execute",
+    needs="threads:write",
+    replies={200: (Execution, RUN_EVENTS), 202: (Accepted,), 500: (NoAnswer,)},
+    streams=True,
 )
 async def execute_workflow(call: Call, body: NewExecution) -> Response:
     """Run a workflow. The execution is itself a run."""

@@ -6,10 +6,10 @@ from functools import partial
 
 from chalicelib.automation.chat.adapters import SERVICES
 from chalicelib.automation.chat.service import Answer, ChatMessage, Origin
-from chalicelib.automation.firing import CANNOT_START, idempotency_for, misfire, spec_for, stage_firing, thread_for
+from chalicelib.automation.firing import CANNOT_START, firing, idempotency_for, misfire, trigger_scope
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Unavailable
-from chalicelib.platform.table import Key, Put, until_settled, version_of
+from chalicelib.platform.table import Key, Put, version_of
 from chalicelib.resources.adapters import ADAPTERS, conversations_of
 from chalicelib.resources.alerts import raise_alert
 from chalicelib.resources.base import CamelModel
@@ -17,9 +17,14 @@ from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, MessagingBinding
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger
 from chalicelib.runs.engine.records import StoredRun, run_key
+from chalicelib.runs.engine.start import Submission, start_run
 from chalicelib.runs.outbox import Post, stage_post
 
 log = logging.getLogger(__name__)
+
+
+class _NotTaken(Exception):
+    """The trigger, as it is now, does not take this message."""
 
 
 class ReturnAddress(CamelModel):
@@ -41,38 +46,39 @@ async def dispatch(scope: Scope, triggers: list[StoredTrigger], message: ChatMes
     """Safe to repeat: each trigger gives the same run again."""
     runs: list[StoredRun] = []
     for trigger in triggers:
+        acting = trigger_scope(scope, trigger.id)
+        prepare = partial(_submission, acting, trigger.id, message, first=not runs)
         try:
-            if run := await until_settled(partial(_start, scope, trigger.id, message, first=not runs)):
-                runs.append(run)
+            runs.append(await start_run(acting, prepare, idempotency_for(trigger.id, message.origin.message_id)))
+        except _NotTaken:
+            continue
         except CANNOT_START as error:
             await raise_alert(scope, misfire(trigger, error))
     return runs
 
 
-async def _start(scope: Scope, trigger_id: str, message: ChatMessage, *, first: bool) -> StoredRun | None:
+async def _submission(scope: Scope, trigger_id: str, message: ChatMessage, *, first: bool) -> Submission:
+    """The trigger's run on the conversation's thread, with the address that its answer goes to."""
     trigger, origin = await TRIGGERS.find(scope, trigger_id), message.origin
     if not (trigger and trigger.enabled and takes(trigger, message)):
-        return None
-    idempotency = idempotency_for(trigger, origin.message_id)
-    if earlier := await idempotency.earlier_run(scope):
-        return earlier
+        raise _NotTaken
     channel = message.channel_name or origin.channel_id
     values = {"message.text": message.text, "message.user": message.user, "message.channel": channel}
-    spec, batch = await spec_for(scope, trigger, values), scope.batch()
+    fired, binds = await firing(scope, trigger, values), []
 
     binding = MessagingBinding(adapter_id=str(trigger.messaging_adapter_id), conversation_id=origin.conversation_id)
     key = Key(conversations_of(trigger.id), hashlib.sha256(binding.encode()).hexdigest())
     bound = await scope.table.get(key)
     thread = await THREADS.find(scope, bound.value.decode()) if bound else None
     if thread is None or thread.deleted_at:
-        thread = thread_for(trigger, spec).model_copy(update={"messaging_binding": binding})
-        batch.add(Put(key, thread.id.encode(), version_of(bound)))
+        thread = fired.thread.model_copy(update={"messaging_binding": binding})
+        binds.append(Put(key, thread.id.encode(), version_of(bound)))
 
-    run = stage_firing(batch, scope, trigger, spec, idempotency, thread)
     address = ReturnAddress(adapter_id=binding.adapter_id, origin=origin, first=first)
-    batch.add(Put(run_key(run.run_id, "reply"), scope.platform.vault.seal(address.model_dump_json()).encode()))
-    await batch.commit()
-    return run
+    sealed = scope.platform.vault.seal(address.model_dump_json()).encode()
+    return Submission(
+        fired.spec, thread, lambda run: [*fired.writes(run), *binds, Put(run_key(run.run_id, "reply"), sealed)]
+    )
 
 
 async def post_answer(batch: Batch, scope: Scope, run: StoredRun) -> None:

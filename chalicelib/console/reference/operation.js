@@ -22,10 +22,14 @@ function curl({ method, path, requestBody }, schemes, { servers, components }) {
   return lines.filter(Boolean).join(" \\\n  ");
 }
 
-const Content = ({ content = {}, ...rest }) =>
-  Object.entries(content).map(([type, { schema }]) =>
-    schema ? html`<${Fields} schema=${schema} ...${rest} />` : html`<p><code>${type}</code></p>`,
-  );
+/** An event stream is shown by what the data of its frames can be. */
+function Content({ content = {}, ...rest }) {
+  return Object.entries(content).map(([type, { schema }]) => {
+    const shown = schema?.properties?.data?.contentSchema ?? schema;
+    return html`${type !== JSON_TYPE && html`<p><code>${type}</code></p>`}
+    ${shown && html`<${Fields} schema=${shown} ...${rest} />`}`;
+  });
+}
 
 function Detail({ operation, api }) {
   const { description, parameters, requestBody, responses, security } = operation;

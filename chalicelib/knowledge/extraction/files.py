@@ -18,10 +18,9 @@ from chalicelib.knowledge.formats.document import Oversized, ParsedFile, ParseRe
 from chalicelib.knowledge.formats.media_types import PDF, PICTURES, ZIP_START, real_type, signature_type
 from chalicelib.knowledge.formats.reading import is_plain_text, read
 from chalicelib.platform.errors import TooLarge
+from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Media
-from chalicelib.providers.models import Models
 from chalicelib.resources.base import CamelModel
-from chalicelib.resources.scope import Scope
 
 SCANNED_PAGES = 30
 IN_PROCESS_BYTES = 2**20
@@ -47,15 +46,14 @@ class Extraction:
 
 
 async def extract(
-    models: Models,
+    gate: ModelGate,
     data: bytes,
     content_type: str,
     file_name: str,
     *,
-    scope: Scope | None = None,
     base_url: str | None = None,
 ) -> Extraction:
-    """Extracts a file's text, and never raises for a bad file. The tokens of OCR go in the ledger of `scope`."""
+    """Extracts a file's text, and never raises for a bad file. The gate is for OCR."""
     media_type = real_type(data, content_type, file_name)
     try:
         if not data:
@@ -64,11 +62,11 @@ async def extract(
             if signature_type(data) not in PICTURES:
                 raise Unreadable("The image is damaged, or is not a PNG, JPEG, GIF or WebP.")
             picture = Media(content_type=media_type, data=data, file_name=file_name)
-            seen = await _with_scans(models, scope, await vision_model(models, scope), ParsedFile([""]), {0: picture})
+            seen = await _with_scans(gate, await vision_model(gate), ParsedFile([""]), {0: picture})
             return replace(seen, viewable_as=media_type)
         if len(data) <= IN_PROCESS_BYTES and is_plain_text(data, media_type):
             return _joined(await asyncio.to_thread(read, data, ParseRequest(media_type)))
-        model = await vision_model(models, scope) if media_type == PDF else None
+        model = await vision_model(gate) if media_type == PDF else None
         document = await read_in_subprocess(data, ParseRequest(media_type, SCANNED_PAGES if model else 0, base_url))
     except Unreadable as error:
         return Extraction(error=str(error))
@@ -79,7 +77,7 @@ async def extract(
         for index, png in (document.scans or {}).items()
         if png
     }
-    seen = await _with_scans(models, scope, model, document, pictures) if document.scans else _joined(document)
+    seen = await _with_scans(gate, model, document, pictures) if document.scans else _joined(document)
     return replace(seen, viewable_as=signature_type(data))
 
 
@@ -95,9 +93,9 @@ async def refuse_oversized(data: bytes) -> None:
 
 
 async def _with_scans(
-    models: Models, scope: Scope | None, model: str | None, document: ParsedFile, pictures: dict[int, Media]
+    gate: ModelGate, model: str | None, document: ParsedFile, pictures: dict[int, Media]
 ) -> Extraction:
-    texts, problem = await transcribe(models, scope, model, pictures) if model else ({}, NO_VISION)
+    texts, problem = await transcribe(gate, model, pictures) if model else ({}, NO_VISION)
     read_pages = document._replace(pages=[texts.get(index) or page for index, page in enumerate(document.pages)])
     scans = len(document.scans or pictures)
     if not problem and len(texts) == scans:

@@ -4,10 +4,8 @@ import asyncio
 from contextlib import suppress
 
 from chalicelib.platform.errors import SkerryError
+from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Media, Message, ModelError, ModelRequest, Reply, Text
-from chalicelib.providers.models import Models
-from chalicelib.resources.scope import Scope
-from chalicelib.resources.spending import Spend
 
 VISION_VARIABLE = "SKERRY_VISION_MODEL"
 NO_VISION = f"No model that can see images is configured. Name one in {VISION_VARIABLE}."
@@ -21,36 +19,30 @@ TRANSCRIBE = (
 )
 
 
-async def vision_model(models: Models, scope: Scope | None, preferred: str | None = None) -> str | None:
+async def vision_model(gate: ModelGate, preferred: str | None = None) -> str | None:
     """Returns the operator's choice, or else the first of `preferred` and the default model that can see."""
-    chosen = scope.platform.settings.environ.get(VISION_VARIABLE) if scope else None
+    chosen = gate.scope.platform.settings.environ.get(VISION_VARIABLE)
     if chosen == "off":
         return None
     for candidate in (chosen,) if chosen else (preferred, None):
         with suppress(ModelError):
-            name = candidate or await models.default_model()
-            if (await models.capabilities(name)).supports_vision:
+            name = candidate or await gate.models.default_model()
+            if (await gate.models.capabilities(name)).supports_vision:
                 return name
     return None
 
 
-async def look(
-    models: Models, scope: Scope | None, model: str, picture: Media, prompt: str, agent_id: str | None = None
-) -> Reply:
+async def look(gate: ModelGate, model: str, picture: Media, prompt: str) -> Reply:
     if len(picture.data) > PICTURE_BYTES:
         raise ModelError(f"The image is larger than the {PICTURE_BYTES // 2**20} MB that a model can be shown.")
     message = Message(role="user", parts=[picture.model_copy(update={"required": True}), Text(text=prompt)])
-    reply = await models.complete(ModelRequest(models=[model], messages=[message]))
-    if scope:
-        await scope.table.transact(Spend(agent_id=agent_id, model=reply.model, usage=reply.usage).put(scope))
+    reply = await gate.complete(ModelRequest(models=[model], messages=[message]))
     if reply.stop == "refusal":
         raise ModelError(f"{reply.model} declined to look at the image.")
     return reply
 
 
-async def transcribe(
-    models: Models, scope: Scope | None, model: str, pictures: dict[int, Media]
-) -> tuple[dict[int, str], str | None]:
+async def transcribe(gate: ModelGate, model: str, pictures: dict[int, Media]) -> tuple[dict[int, str], str | None]:
     """Returns the text of the pictures that were read, and why any were not. The first failure stops the rest."""
     texts: dict[int, str] = {}
     problems: list[str] = []
@@ -59,7 +51,7 @@ async def transcribe(
     async def work() -> None:
         for index, picture in waiting:
             try:
-                reply = await look(models, scope, model, picture, TRANSCRIBE)
+                reply = await look(gate, model, picture, TRANSCRIBE)
             except SkerryError as error:
                 problems.append(str(error))
             else:

@@ -24,6 +24,7 @@ from chalicelib.knowledge.index.writer import (
 from chalicelib.knowledge.service import Knowledge
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Delete
+from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.models import Models
 from chalicelib.resources.knowledge import documents_of
 
@@ -142,7 +143,7 @@ class Ingester:
         data = await scope.platform.blobs.get(self._store.file_blob(waiting.revision))
         if data is None:
             return ExtractedText(text="", page_offsets=[], error="The file is missing from the blobs. Upload it again.")
-        found = await extract(self._models, data, waiting.content_type, waiting.file_name, scope=scope)
+        found = await extract(ModelGate(self._models, scope), data, waiting.content_type, waiting.file_name)
         text = ExtractedText(text=found.text, page_offsets=found.page_offsets, error=found.error)
         await scope.platform.blobs.put(self._store.text_blob(waiting.revision), text.encode())
         return text

@@ -13,7 +13,7 @@ from chalicelib.platform.aws.queue import SqsQueue
 from chalicelib.platform.aws.service import Service, connect_to_aws
 from chalicelib.platform.aws.stage_secret import StageSecret
 from chalicelib.platform.aws.table import DynamoTable
-from chalicelib.platform.format import ensure_format
+from chalicelib.platform.format import open_format
 from chalicelib.platform.ports import LAMBDA, Platform
 from chalicelib.platform.spill import SpillingTable
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from mypy_boto3_secretsmanager import SecretsManagerClient
 
 BUNDLE = Path(__file__).parents[3]
+LONGEST_INVOCATION_SECONDS, ROLLOUT_SECONDS = 900, 900
+"""After a deploy, the code before it may run on for so long."""
 
 
 def deployed_platform() -> Platform:
@@ -29,11 +31,10 @@ def deployed_platform() -> Platform:
     blobs, queue = S3Blobs(bucket), SqsQueue(os.environ["SKERRY_QUEUE_URL"])
     table = SpillingTable(DynamoTable(os.environ["SKERRY_TABLE"]), blobs)
     with ThreadPoolExecutor() as threads:  # this thread's event loop may be running
-        format_known = threads.submit(asyncio.run, ensure_format(table))
+        opened = threads.submit(asyncio.run, open_format(table, LONGEST_INVOCATION_SECONDS + ROLLOUT_SECONDS))
         secret = _read_secret(os.environ["SKERRY_SECRET_ID"], os.environ["SKERRY_SECRET_VERSION"])
-        format_known.result()
     settings = secret.settings(dict(os.environ))
-    return Platform(settings, table, blobs, queue, secret, LAMBDA, presigner=S3Presigner(bucket))
+    return Platform(settings, opened.result(), blobs, queue, secret, LAMBDA, presigner=S3Presigner(bucket))
 
 
 def _read_secret(secret_id: str, version: str) -> StageSecret:

@@ -15,8 +15,8 @@ from chalicelib.resources.attachments import ATTACHMENTS, PASSED_PREFIX, StoredA
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import thread_partition
 from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.messages import said_so_far
-from chalicelib.runs.runtime import AgentExtra
+from chalicelib.runs.engine.messages import HistoryMessage
+from chalicelib.runs.runtime import PromptNote
 
 WINDOW, SMALL_WINDOW = 32_000, 4_000
 """Characters of attached text in one message, and the same for the built-in model."""
@@ -50,11 +50,10 @@ async def check_attachments(scope: Scope, ids: Sequence[str] | None) -> None:
         await ATTACHMENTS.get(scope, attachment_id)
 
 
-async def history_for(context: RunContext, model: str) -> list[Message]:
-    """The turn's opening messages, with attachments in the form that this model takes."""
-    entries = await said_so_far(context.scope.table, context.run.thread_id, context.run.turn)
-    messages = [entry.for_model() for entry in entries]
-    if carrying := [(index, entry.attachments) for index, entry in enumerate(entries) if entry.attachments]:
+async def with_attachments(context: RunContext, history: Sequence[HistoryMessage], model: str) -> list[Message]:
+    """The messages with their attachments, in the form that this model takes."""
+    messages = [each.for_model() for each in history]
+    if carrying := [(index, each.attachments) for index, each in enumerate(history) if each.attachments]:
         passed = context.spec.input.attachments or ()
         context.journal.staged.add(
             *(Put(passed_key(context.run.thread_id, attachment_id), b"{}") for attachment_id in passed)
@@ -68,7 +67,7 @@ async def history_for(context: RunContext, model: str) -> list[Message]:
     return messages
 
 
-async def offer_reading(context: RunContext) -> AgentExtra | None:
+async def offer_reading(context: RunContext) -> PromptNote | None:
     """Switches `read_attachment` on where some text may not fit its window."""
     ids = set(context.spec.input.attachments or ())
     if context.run.turn:
@@ -77,7 +76,7 @@ async def offer_reading(context: RunContext) -> AgentExtra | None:
     files = [file for attachment_id in ids if (file := await ATTACHMENTS.find(context.scope, attachment_id))]
     unread = any(file.text_length is None and file.content_type not in PICTURES for file in files)
     may_be_cut = unread or sum(file.text_length or 0 for file in files) > SMALL_WINDOW
-    return AgentExtra(tools=("read_attachment",)) if may_be_cut else None
+    return PromptNote(tools=("read_attachment",)) if may_be_cut else None
 
 
 async def _parts(context: RunContext, ids: Sequence[str], room: _Room, window: int) -> list[Part]:

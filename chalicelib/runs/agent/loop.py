@@ -1,51 +1,73 @@
-"""The agent program: ask the model, run the tools that it calls, and go round until it answers."""
+"""The agent loop: ask the model, run the tools that it calls, and go round until it answers."""
 
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from chalicelib.providers.messages import Message, Reply
-from chalicelib.resources.agents import AgentSettings
+from chalicelib.providers.messages import Message, ModelRequest, Reply
+from chalicelib.runs.agent.guardrails import Guardrail, StructuredOutput
 from chalicelib.runs.agent.model_calls import ask_model
-from chalicelib.runs.agent.output import Output
-from chalicelib.runs.agent.prompt import prepare
+from chalicelib.runs.agent.prompt import agent_notes, opening_request, paragraphs, prompt_for
 from chalicelib.runs.agent.tool_calls import run_calls, specs_for
-from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.outcomes import Failed, Finished, Outcome, Waiting
+from chalicelib.runs.engine.context import Failed, Outcome, RunContext, Waiting
+from chalicelib.runs.engine.events import StepRestarted
+from chalicelib.tools.tool import Tool
 
 DEFAULT_MAX_STEPS = 25
 
 
-async def run_agent(context: RunContext) -> Outcome:
-    settings = context.spec.agent.default_settings if context.spec.agent else AgentSettings()
-    request, tools = await prepare(context, settings)
-    output = None if request.output_schema is None else Output(context, request.output_schema)
-    messages, max_steps = list(request.messages), settings.max_steps or DEFAULT_MAX_STEPS
+@dataclass(frozen=True, kw_only=True)
+class Loop:
+    """What sets one use of the loop apart from another: an agent's, or that of an assistant's generative action."""
 
-    for number in range(max_steps):
-        step, first_seq = f"model/{number:04d}", context.run.seq + 1
-        # Servers that enforce a schema by grammar can do so only with no tools, so a repair is offered none.
-        offered = [] if output and output.repairs else specs_for(tools, messages)
-        reply = await ask_model(context, step, partial(replace, request, messages=messages, tools=offered))
-        answers: list[Message] | Waiting = []
-        if not reply.message.tool_calls:
-            ending = conclude(reply)
-            verdict = await output.judge(ending.content) if output and isinstance(ending, Finished) else ending
+    opening: ModelRequest
+    tools: Mapping[str, Tool]
+    max_steps: int
+    """The most model calls that it makes."""
+    guardrail: Guardrail = field(default_factory=Guardrail)
+    last_call_note: str | None = None
+    """With this, reaching a limit is no failure: the model is told it, is offered no tools, and so must answer."""
+    step_name: str = "model/{:04d}"
+
+    def request(self, messages: Sequence[Message], *, must_answer: bool) -> ModelRequest:
+        system = paragraphs(self.opening.system, self.last_call_note if must_answer else None)
+        tools = specs_for(self.tools, messages) if self.guardrail.allows_tools and not must_answer else []
+        return replace(self.opening, system=system, messages=messages, tools=tools)
+
+
+async def run_loop(context: RunContext, loop: Loop) -> Outcome:
+    messages, spent = list(loop.opening.messages), 0
+    max_tokens, fails_at_limit = context.settings.max_total_tokens, loop.last_call_note is None
+    for number in range(loop.max_steps):
+        step, first_seq = loop.step_name.format(number), context.run.seq + 1
+        is_last = number + 1 == loop.max_steps or bool(max_tokens and spent >= max_tokens)
+        request = partial(loop.request, messages, must_answer=is_last and not fails_at_limit)
+        reply = await ask_model(context, step, request, loop.guardrail)
+        spent += reply.usage.total_tokens
+
+        follow_up: list[Message] = []
+        if not (calls := reply.message.tool_calls):
+            verdict = _broken_off(reply) or await loop.guardrail.judge(reply)
             if not isinstance(verdict, Message):
                 return verdict
             if step not in context.steps:
-                context.journal.emit("STEP_RESTARTED", discardFromSeq=first_seq)
-            answers = [verdict]
-        if (limit := settings.max_total_tokens) and context.run.usage.total_tokens >= limit:
-            return Failed("max_total_tokens", f"The run stopped at its limit of {limit} tokens (maxTotalTokens).")
-        if reply.message.tool_calls and number + 1 < max_steps:  # no model would read the last step's results
-            answers = await run_calls(context, step, reply.message.tool_calls, tools)
-        if isinstance(answers, Waiting):
-            return answers
-        messages = [*messages, reply.message, *answers]
-    return Failed("max_steps", f"The run stopped at its limit of {max_steps} model calls (maxSteps) with no answer.")
+                context.journal.emit(StepRestarted(discard_from_seq=first_seq))
+            follow_up = [verdict]
+        if fails_at_limit and max_tokens and context.run.usage.total_tokens >= max_tokens:
+            return Failed("max_total_tokens", f"The run stopped at its limit of {max_tokens} tokens (maxTotalTokens).")
+        if calls and not is_last:  # no model would read the last step's results
+            results = await run_calls(context, step, calls, loop.tools)
+            if isinstance(results, Waiting):
+                return results
+            await loop.guardrail.note_results(calls, results)
+            follow_up = results
+        messages = [*messages, reply.message, *follow_up]
+    return Failed(
+        "max_steps", f"The run stopped at its limit of {loop.max_steps} model calls (maxSteps) with no answer."
+    )
 
 
-def conclude(reply: Reply) -> Finished | Failed:
+def _broken_off(reply: Reply) -> Failed | None:
     text = reply.message.text
     match reply.stop:
         case "length":
@@ -53,4 +75,19 @@ def conclude(reply: Reply) -> Finished | Failed:
         case "refusal":
             return Failed("model_refusal", f"{reply.model} declined to answer. Reword the request.", text)
         case "end":
-            return Finished(text)
+            return None
+
+
+async def run_agent(context: RunContext) -> Outcome:
+    """The program of an ordinary agent."""
+    settings = context.settings
+    schema = settings.output_schema if context.spec.output_schema is None else context.spec.output_schema
+    prompt = await prompt_for(context, "prompt", partial(agent_notes, context, schema))
+    switches = dict.fromkeys(prompt.tools, True) | context.tool_switches
+    loop = Loop(
+        tools=await context.runtime.tools.enabled(context.tool_context, switches),
+        opening=replace(await opening_request(context, prompt), output_schema=schema),
+        max_steps=settings.max_steps or DEFAULT_MAX_STEPS,
+        guardrail=Guardrail() if schema is None else StructuredOutput(context, schema),
+    )
+    return await run_loop(context, loop)

@@ -1,62 +1,113 @@
 """A model call as a durable step."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Sequence
+from typing import Literal
+from zlib import crc32
+
+from pydantic_core import to_json
 
 from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.table import Put
-from chalicelib.providers.messages import ModelRequest, Reply, Sink
-from chalicelib.resources.base import CamelModel, Time, now
-from chalicelib.resources.spending import Spend
-from chalicelib.runs.agent.digest import Asked, FailedCall
+from chalicelib.providers.gate import ModelGate
+from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink
+from chalicelib.resources.base import CamelModel, JsonObject, Time, now
+from chalicelib.runs.agent.guardrails import Guardrail
 from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.journal import STEP_PREFIX
-from chalicelib.runs.engine.messages import Entry
-from chalicelib.runs.engine.records import OpenCall, run_key
+from chalicelib.runs.engine.records import OpenCall
+from chalicelib.runs.engine.steps import Step
 
 SECONDS_FOR_A_CALL = 300
+DIGESTED_APART = 24
+"""So many lines of the system prompt, and so many of the latest messages, get a checksum each. The rest share one."""
+DIGESTED_OPTIONS = ("temperature", "reasoning", "max_output_tokens")
 
-Complete = Callable[[ModelRequest, Sink | None], Awaitable[Reply]]
+
+class RequestDigest(CamelModel):
+    """A request as checksums, which cost a step a few hundred bytes and show a replay where the request changed."""
+
+    models: list[str]
+    options: JsonObject
+    system: list[int]
+    tools: dict[str, int]
+    messages: list[int]
+
+    @classmethod
+    def of(cls, request: ModelRequest) -> "RequestDigest":
+        options = {name: value for name in DIGESTED_OPTIONS if (value := getattr(request, name)) is not None}
+        schema = {} if request.output_schema is None else {"output_schema": checksum(request.output_schema)}
+        return cls(
+            models=list(request.models),
+            options=options | schema,
+            system=[checksum(line) for line in system_pieces(request)],
+            tools={tool.name: checksum(tool) for tool in request.tools},
+            messages=[checksum(piece) for piece in message_pieces(request)],
+        )
 
 
-class ModelStep(CamelModel):
+class ModelStep(Step):
+    kind: Literal["model"] = "model"
     started_at: Time
     finished_at: Time
     reply: Reply
-    asked: Asked | None = None
+    asked: RequestDigest | None = None
+
+
+class FailedCall(Step):
+    """It is kept for the recording, under a name that no later attempt takes for a result."""
+
+    kind: Literal["failed_call"] = "failed_call"
+    asked: RequestDigest
+    code: str
+    error: str
 
 
 def call_step(model_step: str, index: int) -> str:
     return f"{model_step}/call/{index:03d}"
 
 
-async def ask_model(
-    context: RunContext,
-    step: str,
-    request: Callable[[], ModelRequest],
-    *,
-    aloud: bool = True,
-    complete: Complete | None = None,
-) -> Reply:
-    """A reply that is `aloud` is streamed, and enters the thread with its tool calls open."""
+async def ask_model(context: RunContext, step: str, request: Callable[[], ModelRequest], guardrail: Guardrail) -> Reply:
+    """Asks aloud: the reply is streamed through the guardrail, and enters the thread with its tool calls open."""
 
     async def call() -> ModelStep:
-        started_at, sent, run = now(), request(), context.run
-        try:
-            reply = await (complete or context.runtime.models.complete)(sent, context.journal.stream if aloud else None)
-        except SkerryError as error:  # kept for the recording, under a name that no later attempt takes for a result
-            failed = FailedCall(asked=Asked.of(sent), code=error.code, error=str(error))
-            context.journal.staged.add(Put(run_key(run.run_id, f"{STEP_PREFIX}{step}/failed"), failed.encode()))
-            raise
-        run.usage += reply.usage
-        spend = Spend(agent_id=run.agent_id, trigger_id=run.trigger_id, model=reply.model, usage=reply.usage)
-        context.journal.staged.add(spend.put(context.scope))
-        if aloud:
-            run.model = reply.model
-            context.journal.append(Entry(run_id=run.run_id, message=reply.message))
-            run.open_calls += [
-                OpenCall(step=call_step(step, index), id=asked.id, name=asked.name)
-                for index, asked in enumerate(reply.message.tool_calls)
-            ]
-        return ModelStep(started_at=started_at, finished_at=now(), reply=reply, asked=Asked.of(sent))
+        run, sent = context.run, request()
+        done = await _call(context, step, sent, guardrail.watch(context.journal.stream))
+        done.reply = guardrail.amend(sent, done.reply)
+        run.model = done.reply.model
+        context.journal.append_reply(done.reply.message)
+        run.open_calls += [
+            OpenCall(step=call_step(step, index), id=asked.id, name=asked.name)
+            for index, asked in enumerate(done.reply.message.tool_calls)
+        ]
+        return done
 
     return (await context.step(step, ModelStep, call, SECONDS_FOR_A_CALL)).reply
+
+
+async def consult_model(context: RunContext, step: str, request: ModelRequest) -> Reply:
+    """Asks in private: the reply is for the program alone."""
+    return (await context.step(step, ModelStep, lambda: _call(context, step, request, None), SECONDS_FOR_A_CALL)).reply
+
+
+async def _call(context: RunContext, step: str, request: ModelRequest, sink: Sink | None) -> ModelStep:
+    journal, started_at = context.journal, now()
+    gate = ModelGate(context.runtime.models, context.scope, context.spec.agent, context.spec.trigger_id)
+    request = gate.bounded(request)
+    try:
+        reply = await gate.complete(request, sink, stage=lambda spend: journal.staged.add(spend))
+    except SkerryError as error:
+        journal.keep(f"{step}/failed", FailedCall(asked=RequestDigest.of(request), code=error.code, error=str(error)))
+        raise
+    context.run.usage += reply.usage
+    return ModelStep(started_at=started_at, finished_at=now(), reply=reply, asked=RequestDigest.of(request))
+
+
+def checksum(value: object) -> int:
+    return crc32(to_json(value, exclude_none=True, bytes_mode="base64"))
+
+
+def system_pieces(request: ModelRequest) -> list[str]:
+    return request.system.split("\n", DIGESTED_APART)
+
+
+def message_pieces(request: ModelRequest) -> list[Message | Sequence[Message]]:
+    earlier = request.messages[:-DIGESTED_APART]
+    return [*([earlier] if earlier else []), *request.messages[-DIGESTED_APART:]]

@@ -1,49 +1,84 @@
-"""What an agent is told and offered at the start of a turn."""
+"""The one place that builds what a model is sent: the prompt, which is stored as a step, and the thread's history."""
 
-from dataclasses import replace
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Literal
 
-from chalicelib.providers.messages import ModelRequest
-from chalicelib.resources.agents import AGENTS, AgentSettings
+from chalicelib.providers.messages import Message, ModelRequest
+from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.templates import fill
-from chalicelib.runs.agent.attachments import history_for
-from chalicelib.runs.agent.output import instruction
+from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.engine.context import RunContext
-from chalicelib.tools.tool import Tool
+from chalicelib.runs.engine.messages import HistoryMessage, read_history
+from chalicelib.runs.engine.steps import Step
+from chalicelib.runs.runtime import PromptNote
 
 AGENTS_NAMED = 50
 
 
-async def prepare(context: RunContext, settings: AgentSettings) -> tuple[ModelRequest, dict[str, Tool]]:
-    extras = [extra for note in context.runtime.prompt_notes if (extra := await note(context))]
-    switches = {name: True for extra in extras for name in extra.tools} | context.tool_switches
-    tools = await context.runtime.tools.enabled(context.tool_context, switches)
+class PromptStep(Step):
+    """It is composed once, so a run that is resumed tells the same model the same, whatever has been edited since."""
 
-    request = await opening_request(context, settings)
-    schema = settings.output_schema if context.spec.output_schema is None else context.spec.output_schema
-    paragraphs = [
-        request.system,
-        *(extra.note for extra in extras),
-        await _colleagues(context) if "sub_agent" in tools else "",
-        "" if schema is None else instruction(schema),
-    ]
-    return replace(request, system="\n\n".join(filter(None, paragraphs)), output_schema=schema), tools
+    kind: Literal["prompt"] = "prompt"
+    models: list[str]
+    """The model, then its fallbacks."""
+    system: str
+    tools: list[str]
+    """The tools that its notes switch on."""
 
 
-async def opening_request(context: RunContext, settings: AgentSettings) -> ModelRequest:
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+async def prompt_for(
+    context: RunContext, step: str, read_notes: Callable[[], Awaitable[Sequence[PromptNote]]]
+) -> PromptStep:
+    """The agent's system prompt with its variables filled in, and then the notes."""
+    if stored := context.steps.get(step, PromptStep):
+        return stored
+    settings, notes = context.settings, await read_notes()
     variables = (
         (settings.variables or {}) | (context.thread.thread_variables or {}) | (context.spec.input.variables or {})
     )
     model = context.spec.model or settings.model or await context.runtime.models.default_model()
-    return ModelRequest(
+    prompt = PromptStep(
         models=[model, *(settings.fallback_models or [])],
-        system=fill(settings.system_prompt, variables),
-        messages=await history_for(context, model),
-        temperature=settings.temperature,
-        reasoning=settings.reasoning,
+        system=paragraphs(fill(settings.system_prompt, variables), *(note.text for note in notes)),
+        tools=[name for note in notes for name in note.tools],
+    )
+    context.journal.keep(step, prompt)
+    return prompt
+
+
+async def opening_request(context: RunContext, prompt: PromptStep) -> ModelRequest:
+    return ModelRequest(
+        models=prompt.models,
+        system=prompt.system,
+        messages=await history_for(context, prompt.models[0]),
+        temperature=context.settings.temperature,
+        reasoning=context.settings.reasoning,
     )
 
 
-async def _colleagues(context: RunContext) -> str:
-    agents = (await AGENTS.all(context.scope))[:AGENTS_NAMED]
-    lines = (f"- {agent.id}: {(agent.branding.description or agent.name)[:200]}" for agent in agents)
-    return "\n".join(["Agents that sub_agent can ask, by agentId:", *lines])
+async def history_for(context: RunContext, model: str) -> list[Message]:
+    """The thread up to the run's own message, with attachments in the form that this model takes."""
+    return await with_attachments(context, await read_history(context.scope.table, context.run, HistoryMessage), model)
+
+
+async def plugged_in_notes(context: RunContext) -> list[PromptNote]:
+    """What attachments, skills, knowledge bases and the like add to an agent's prompt."""
+    return [note for offer in context.runtime.prompt_notes if (note := await offer(context))]
+
+
+async def agent_notes(context: RunContext, output_schema: JsonObject | None) -> list[PromptNote]:
+    notes = await plugged_in_notes(context)
+    if context.tool_switches.get("sub_agent"):
+        agents = (await AGENTS.all(context.scope))[:AGENTS_NAMED]
+        lines = (f"- {agent.id}: {(agent.branding.description or agent.name)[:200]}" for agent in agents)
+        notes.append(PromptNote("\n".join(["Agents that sub_agent can ask, by agentId:", *lines])))
+    if output_schema is not None:  # few providers can enforce every schema, and none says why an answer has its form
+        form = "Give your final answer as JSON that fits this JSON Schema, with no other text:"
+        notes.append(PromptNote(f"{form}\n{json.dumps(output_schema)}"))
+    return notes

@@ -1,52 +1,65 @@
 """A `sub_agent` call, carried out as a child run."""
 
+from typing import Literal, TypedDict
+
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.table import walk
-from chalicelib.resources.base import CamelModel
+from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, SubAgentHistory
 from chalicelib.resources.usage import Usage
 from chalicelib.runs.agent.approvals import granted_tools
-from chalicelib.runs.engine.children import Child, stage_child
-from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.events import EVENT_PREFIX, EventType, event_key
+from chalicelib.runs.engine.children import CHILD, Child, stage_child
+from chalicelib.runs.engine.context import RunContext, Waiting
+from chalicelib.runs.engine.events import (
+    SubAgentCompleted,
+    SubAgentProgress,
+    SubAgentStarted,
+    ToolCallEvent,
+    read_events,
+)
 from chalicelib.runs.engine.index import find_run
-from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec, StoredRun, run_partition
-from chalicelib.runs.engine.tool_results import ToolStep
+from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec, StoredRun
+from chalicelib.runs.engine.steps import Step, ToolStep
 from chalicelib.tools.tool import Delegation, ToolError
 
 MAX_DEPTH = 3
 MAX_PER_RUN = 20
-REPORTED = ("TOOL_CALL_STARTED", "TOOL_CALL_COMPLETED", "TOOL_CALL_FAILED")
 
 
-class Followed(CamelModel):
+class ChildProgress(Step):
     """How much of a child its parent has reported and counted."""
 
+    kind: Literal["child_progress"] = "child_progress"
     seq: int = 0
     usage: Usage = Field(default_factory=Usage)
 
 
-class Activity(CamelModel):
-    type: EventType
-    seq: int
-    name: str | None = None
+class _Ids(TypedDict):
+    """What every event about a sub-agent carries."""
+
+    agent_id: str | None
+    tool_call_id: str
+    child_run_id: str
+    child_thread_id: str
 
 
-def child_of(context: RunContext, call: OpenCall) -> Child | None:
-    return context.recall(f"{call.step}/child", Child)
+def child_of(call_step: str) -> str:
+    return f"{call_step}/child"
+
+
+def progress_of(call_step: str) -> str:
+    return f"{call_step}/followed"
 
 
 async def start(context: RunContext, call: OpenCall, delegation: Delegation) -> Child:
     run, agent, staged = context.run, delegation.agent, list[Child]()
     if context.spec.depth >= MAX_DEPTH:
         raise ToolError(f"Sub-agents may be nested {MAX_DEPTH} deep, and this is the last level. Answer it yourself.")
-    inherited = context.spec.model or (context.spec.agent.default_settings.model if context.spec.agent else None)
     spec = RunSpec.for_agent(
         agent,
         RunInput(message=delegation.message),
-        model=None if agent.default_settings.model else inherited,
+        model=None if agent.default_settings.model else context.spec.model or context.settings.model,
         approved_tools=await granted_tools(context),
         reports_progress=True,
     )
@@ -54,9 +67,9 @@ async def start(context: RunContext, call: OpenCall, delegation: Delegation) -> 
     def stage() -> None:
         if run.sub_agents >= MAX_PER_RUN:
             raise ToolError(f"This run has started {MAX_PER_RUN} sub-agents, the limit. Answer it yourself.")
-        staged.append(stage_child(context, f"{call.step}/child", spec))
+        staged.append(stage_child(context, child_of(call.step), spec))
         run.sub_agents += 1
-        _report(context, "SUB_AGENT_STARTED", call, agent.id, staged[0])
+        context.journal.emit(SubAgentStarted(**_ids(call, agent.id, staged[0])))
 
     async def list_on_thread(batch: Batch) -> None:
         if thread := await THREADS.find(context.scope, run.thread_id):
@@ -68,36 +81,44 @@ async def start(context: RunContext, call: OpenCall, delegation: Delegation) -> 
     return staged[0]
 
 
-async def follow(context: RunContext, call: OpenCall, child: Child) -> ToolStep | StoredRun:
-    """Reports what the child has done since the last look. Gives the call's result, or the child if it goes on."""
+async def follow(context: RunContext, call: OpenCall, child: Child) -> ToolStep | Waiting:
+    """Reports what the child has done since the last look, and gives the call's result once the child has ended."""
+    answer = await CHILD.look(context, child)  # first, so that with an answer the report is whole
     run = await find_run(context.scope, child.run_id)
     if run is None:
         return ToolStep(error="The sub-agent's thread was erased before its answer was read.")
-    step = f"{call.step}/followed"
-    followed = context.recall(step, Followed) or Followed()
-    after = event_key(run.run_id, followed.seq).sort
-    async for item in walk(context.scope.table, run_partition(run.run_id), prefix=EVENT_PREFIX, after=after):
-        activity = Activity.model_validate_json(item.value)
-        followed.seq = activity.seq
-        if activity.type in REPORTED:
-            _report(
-                context, "SUB_AGENT_PROGRESS", call, run.agent_id, child, activity=activity.type, name=activity.name
-            )
-            context.journal.record(step, followed)
-            await context.journal.flush()
-    context.run.usage += Usage(**{name: count - getattr(followed.usage, name) for name, count in run.usage})
-    context.journal.record(step, Followed(seq=followed.seq, usage=run.usage))
-    if run.status == "running":
+    ids = _ids(call, run.agent_id, child)
+    await _report_progress(context, progress_of(call.step), run, ids)
+    if isinstance(answer, Waiting):
         await context.journal.flush()
-        return run
-    _report(context, "SUB_AGENT_COMPLETED", call, run.agent_id, child, status=run.status, usage=run.usage)
-    if run.status == "completed":
-        return ToolStep(result={"agentId": run.agent_id, "content": run.content})
-    return ToolStep(error=f"The sub-agent gave no answer. {run.error or 'It was cancelled.'}")
+        return answer
+    context.journal.emit(SubAgentCompleted(**ids, status=answer.status, usage=answer.usage))
+    if answer.status == "completed":
+        return ToolStep(result={"agentId": run.agent_id, "content": answer.content})
+    return ToolStep(error=f"The sub-agent gave no answer. {answer.error or 'It was cancelled.'}")
 
 
-def _report(
-    context: RunContext, kind: EventType, call: OpenCall, agent_id: str | None, child: Child, **fields: object
-) -> None:
-    ids = {"agentId": agent_id, "toolCallId": call.id, "childRunId": child.run_id, "childThreadId": child.thread_id}
-    context.journal.emit(kind, **ids, **fields)
+async def _report_progress(context: RunContext, step: str, child: StoredRun, ids: _Ids) -> None:
+    progress = context.steps.get(step, ChildProgress) or ChildProgress()
+    while progress.seq < child.seq and (events := await read_events(context.scope.table, child.run_id, progress.seq)):
+        for stored in events:
+            progress.seq = stored.seq
+            if isinstance(event := stored.parse(), ToolCallEvent):
+                context.journal.emit(SubAgentProgress(**ids, activity=event.type, name=event.name))
+                context.journal.record(step, progress)
+                await context.journal.flush()
+    context.run.usage += Usage(**{name: count - getattr(progress.usage, name) for name, count in child.usage})
+    context.journal.record(step, ChildProgress(seq=progress.seq, usage=child.usage))
+
+
+def _ids(call: OpenCall, agent_id: str | None, child: Child) -> _Ids:
+    return _Ids(agent_id=agent_id, tool_call_id=call.id, child_run_id=child.run_id, child_thread_id=child.thread_id)
+
+
+async def show_ending_on_parent_thread(batch: Batch, scope: Scope, run: StoredRun) -> None:
+    parent = await find_run(scope, run.parent_run_id) if run.parent_run_id else None
+    if parent and parent.sub_agents and (thread := await THREADS.find(scope, parent.thread_id)):
+        for history in thread.sub_agent_histories or ():
+            if history.run_id == run.run_id:
+                history.status = run.status
+        THREADS.stage(batch, scope, thread)

@@ -2,33 +2,30 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Message, ToolCall, ToolSpec
 from chalicelib.runs.agent import approvals, sub_agents
 from chalicelib.runs.agent.model_calls import call_step
-from chalicelib.runs.engine.ancestors import require_wanted
-from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.children import Child
+from chalicelib.runs.engine.context import OutcomeUnknown, RunContext, Waiting
+from chalicelib.runs.engine.events import ToolCallStarted
 from chalicelib.runs.engine.messages import shown_input
-from chalicelib.runs.engine.outcomes import Waiting
-from chalicelib.runs.engine.records import OpenCall, StoredRun
-from chalicelib.runs.engine.tool_results import Intent, ToolStep, close_call
-from chalicelib.runs.engine.worker import wake
+from chalicelib.runs.engine.records import OpenCall
+from chalicelib.runs.engine.steps import Intent, ToolStep, intent_of
+from chalicelib.runs.engine.waits import wake
 from chalicelib.tools import lifecycle
 from chalicelib.tools.long_results import READ_RESULT, any_shortened, as_text, shortened
 from chalicelib.tools.policy import Policy
 from chalicelib.tools.tool import Delegation, Tool
 
 AT_ONCE = 12
-"""Also keeps what parallel calls stage within one transaction."""
-
+"""This also keeps what parallel calls stage within one transaction."""
 OUTCOME_UNKNOWN = (
     "The server was interrupted while this tool ran, so its outcome is unknown: it may or may not have taken effect. "
     "It was not run again. Check before you repeat it."
 )
-
-Progress = ToolStep | StoredRun | None
-"""A call has its result, or waits for a child run, or waits for approval."""
 
 
 def specs_for(tools: Mapping[str, Tool], messages: Sequence[Message]) -> list[ToolSpec]:
@@ -42,28 +39,31 @@ async def run_calls(
 ) -> list[Message] | Waiting:
     """Takes the calls that have no result yet as far as they go, in parallel. Gives the results once all have one."""
     steps = {call_step(model_step, index): call for index, call in enumerate(calls)}
-    progress: dict[str, Progress] = {step: context.recall(step, ToolStep) for step in steps}
-    if unfinished := {step: call for step, call in steps.items() if progress[step] is None}:
-        progress |= await _advance_all(context, unfinished, {**tools, READ_RESULT.name: READ_RESULT})
-        waiting = await approvals.relay(context, [each for each in progress.values() if isinstance(each, StoredRun)])
-        if not all(isinstance(each, ToolStep) for each in progress.values()):
-            return waiting
-    return [done.message(call.id) for step, call in steps.items() if isinstance(done := progress[step], ToolStep)]
+    results = {step: done for step in steps if (done := context.steps.get(step, ToolStep))}
+    if unfinished := {step: call for step, call in steps.items() if step not in results}:
+        progress = await _advance_all(context, unfinished, {**tools, READ_RESULT.name: READ_RESULT})
+        results |= {step: done for step, done in progress.items() if isinstance(done, ToolStep)}
+        for_children = await approvals.relay(context)
+        if waits := [each for each in progress.values() if isinstance(each, Waiting)]:
+            return Waiting.for_any([*waits, for_children])
+    return [results[step].message(call.id) for step, call in steps.items()]
 
 
 async def _advance_all(
     context: RunContext, calls: Mapping[str, ToolCall], tools: Mapping[str, Tool]
-) -> dict[str, Progress]:
+) -> dict[str, ToolStep | Waiting]:
     await context.begin(max(tools[call.name].timeout_seconds if call.name in tools else 0 for call in calls.values()))
     room, policy = asyncio.Semaphore(AT_ONCE), await Policy.of(context.scope)
 
-    async def advance(step: str, asked: ToolCall) -> Progress:
+    async def advance(step: str, asked: ToolCall) -> ToolStep | Waiting:
         call = OpenCall(step=step, id=asked.id, name=asked.name)
         async with room:
             try:
                 progress = await _attempt(context, policy, tools, call, asked.arguments)
             except StorageUnavailable:  # no fault of the call's: the next worker takes it up
                 raise
+            except OutcomeUnknown:
+                progress = ToolStep(error=OUTCOME_UNKNOWN)
             except SkerryError as error:
                 progress = ToolStep(error=str(error).encode(errors="replace").decode())
             return await _finish(context, call, progress) if isinstance(progress, ToolStep) else progress
@@ -79,34 +79,30 @@ async def _advance_all(
 
 async def _attempt(
     context: RunContext, policy: Policy, tools: Mapping[str, Tool], call: OpenCall, written: str
-) -> Progress:
-    if child := sub_agents.child_of(context, call):
+) -> ToolStep | Waiting:
+    if child := context.steps.get(sub_agents.child_of(call.step), Child):
         return await sub_agents.follow(context, call, child)
-    started = f"{call.step}/intent" in context.steps
-    if started and not (call.name in tools and tools[call.name].repeatable):
-        return ToolStep(error=OUTCOME_UNKNOWN)
+    announce = partial(_announce, context, call, written)
+    started = context.was_started(call.step, repeatable=call.name in tools and tools[call.name].repeatable)
     try:
         tool, arguments = lifecycle.find_enabled(tools, call.name), lifecycle.read_arguments(written)
         await lifecycle.admit(policy, tool, arguments)
     except SkerryError:
-        if not started:
-            _announce(context, call, written)
+        if not started:  # a call that cannot run still has a start, in its events and its timeline
+            context.journal.record(intent_of(call.step), Intent())
+            announce()
         raise
-    if not started:
-        if not await approvals.approved(context, policy, call, tool, arguments):
-            return None
-        _announce(context, call, written)
-        await context.journal.flush()
-    await require_wanted(context.scope, context.run)  # the waits for room and for the store may have been long
-    result = await lifecycle.execute(tool, context.tool_context, arguments)
+    if not started and (waiting := await approvals.require_approval(context, policy, call, tool, arguments)):
+        return waiting
+    execute = partial(lifecycle.execute, tool, context.tool_context, arguments)
+    result = await context.act(call.step, execute, repeatable=tool.repeatable, on_start=announce)
     if isinstance(result, Delegation):
         return await sub_agents.follow(context, call, await sub_agents.start(context, call, result))
     return ToolStep(result=result)
 
 
 def _announce(context: RunContext, call: OpenCall, written: str) -> None:
-    context.journal.record(f"{call.step}/intent", Intent())
-    context.journal.emit("TOOL_CALL_STARTED", toolCallId=call.id, name=call.name, input=shown_input(written))
+    context.journal.emit(ToolCallStarted(tool_call_id=call.id, name=call.name, input=shown_input(written)))
     if context.spec.reports_progress and context.run.parent_run_id:
         wake(context.journal.staged, context.run.parent_run_id)
 
@@ -116,6 +112,6 @@ async def _finish(context: RunContext, call: OpenCall, whole: ToolStep) -> ToolS
     done = ToolStep(result=shown) if whole.error is None else ToolStep(error=as_text(shown))
     context.journal.staged.add(*kept)
     approvals.withdraw(context, call)
-    close_call(context.journal, call, done)
+    context.journal.close_call(call, done)
     await context.journal.flush()
     return done

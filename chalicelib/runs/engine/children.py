@@ -1,41 +1,58 @@
-"""Runs that another run starts and waits for, each on a thread of its own."""
+"""Runs that another run starts and waits for, each on a thread of its own. A child's ending is its answer."""
 
 from contextlib import suppress
+from typing import Literal
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ABSENT, Check, Key, Put, walk
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.threads import THREADS, thread_partition
-from chalicelib.runs.engine.ancestors import Abandoned, ended_early, ended_early_key
-from chalicelib.runs.engine.context import RunContext
+from chalicelib.resources.threads import thread_partition
+from chalicelib.resources.usage import Usage
+from chalicelib.runs.engine.context import Abandoned, RunContext
 from chalicelib.runs.engine.ending import cancel_run
 from chalicelib.runs.engine.erasure import erase_thread
 from chalicelib.runs.engine.index import find_run
-from chalicelib.runs.engine.records import RunSpec, StoredRun
-from chalicelib.runs.engine.start import check_input, new_thread, stage_run
-from chalicelib.runs.engine.worker import wake
+from chalicelib.runs.engine.records import RunSpec, Status, StoredRun, run_key
+from chalicelib.runs.engine.start import Submission, new_thread, stage_run
+from chalicelib.runs.engine.waits import Request, Wait
 from chalicelib.runs.runtime import Delivery, Runtime
 
 CANCEL_CHILDREN_JOB = "cancel-children"
 
 
-class Child(CamelModel):
+class Child(Request):
+    kind: Literal["child"] = "child"
     run_id: str
     thread_id: str
+
+    @property
+    def id(self) -> str:
+        return self.run_id
+
+
+class ChildResult(CamelModel):
+    run_id: str
+    thread_id: str
+    status: Status
+    content: str | None = None
+    error: str | None = None
+    usage: Usage
+
+
+CHILD = Wait("child", ChildResult)
 
 
 def stage_child(context: RunContext, step: str, spec: RunSpec) -> Child:
     """Stages a child run as a step, so it starts once, and only if this worker still speaks for its parent.
 
-    A child takes nine writes: flush the journal after every few. Its ending wakes the parent.
+    It acts for the same principal. A child takes nine writes: flush the journal after every few.
     """
-    check_input(spec.input)
     run, batch = context.run, context.journal.staged
     spec = spec.model_copy(update={"parent_run_id": run.run_id, "depth": context.spec.depth + 1})
-    thread = new_thread(spec).model_copy(update={"parent_thread_id": run.thread_id})
-    child = stage_run(batch, context.scope, spec, thread).narrow_to(Child)
+    thread = new_thread(context.scope, spec).model_copy(update={"parent_thread_id": run.thread_id})
+    child = Child(run_id=stage_run(batch, context.scope, Submission(spec, thread)).run_id, thread_id=thread.id)
     batch.add(Put(Key(thread_partition(run.thread_id), f"child#{run.run_id}#{child.run_id}"), child.encode()))
     run.has_children = True
     context.journal.record(step, child)
@@ -48,24 +65,24 @@ async def children_of(scope: Scope, thread_id: str, run_id: str = "") -> list[Ch
     return [Child.model_validate_json(item.value) async for item in items]
 
 
+def _ended_early_key(run_id: str) -> Key:
+    """A mark for a child's ending to be conditional on. The parent's record would do, but it changes too often."""
+    return run_key(run_id, "ended-early")
+
+
 async def tell_family(batch: Batch, scope: Scope, run: StoredRun) -> None:
-    """An ending wakes the run's parent, and stops its children unless it completed.
+    """An ending answers the run's parent, and stops its children unless it completed.
 
     Once a run has ended early, its children can end only as cancelled, so what it reported of them stays true.
     """
     if run.parent_run_id and (parent := await find_run(scope, run.parent_run_id)):
         if parent.status == "running":
-            wake(batch, parent.run_id)
-            batch.add(Check(ended_early_key(parent.run_id), ABSENT))
-        elif ended_early(parent) and run.status != "cancelled":
+            CHILD.stage_answer(batch, parent.run_id, run.run_id, run.narrow_to(ChildResult))
+            batch.add(Check(_ended_early_key(parent.run_id), ABSENT))
+        elif parent.ended_early and run.status != "cancelled":
             raise Abandoned
-        if parent.sub_agents and (thread := await THREADS.find(scope, parent.thread_id)):
-            for history in thread.sub_agent_histories or ():
-                if history.run_id == run.run_id:
-                    history.status = run.status
-            THREADS.stage(batch, scope, thread)
-    if run.has_children and ended_early(run):
-        batch.add(Put(ended_early_key(run.run_id), b"{}"))
+    if run.has_children and run.ended_early:
+        batch.add(Put(_ended_early_key(run.run_id), b"{}"))
         batch.start(CANCEL_CHILDREN_JOB, scope.subject(run.run_id))
 
 

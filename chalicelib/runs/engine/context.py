@@ -1,34 +1,87 @@
-"""What a program sees of the run that it is carrying out."""
+"""What a program sees of the run that it is carrying out: its steps, its actions, and how it may leave the run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
 
-from chalicelib.resources.base import CamelModel
+from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.table import retry_while_storage_is_down
+from chalicelib.resources.agents import AgentSettings
+from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import StoredThread
-from chalicelib.runs.engine.ancestors import require_wanted
-from chalicelib.runs.engine.journal import Journal
-from chalicelib.runs.engine.records import RunSpec, StoredRun
-from chalicelib.runs.runtime import Runtime
+from chalicelib.runs.engine.index import find_run
+from chalicelib.runs.engine.journal import Journal, Superseded
+from chalicelib.runs.engine.records import Phase, RunSpec, StoredRun
+from chalicelib.runs.engine.steps import Intent, S, Steps, intent_of
 from chalicelib.tools.tool import ToolContext
 
-S = TypeVar("S", bound=CamelModel)
+if TYPE_CHECKING:
+    from chalicelib.runs.runtime import Runtime
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Finished:
+    content: str
+
+
+@dataclass(frozen=True)
+class Failed:
+    code: str
+    message: str
+    content: str | None = None
+    """As much of an answer as there was."""
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    pass
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The run holds no worker until an answer wakes it, or until the given time."""
+
+    phase: Phase = "working"
+    until: float | None = None
+
+    @classmethod
+    def for_any(cls, waits: Sequence["Waiting"]) -> "Waiting":
+        phases: Iterable[Phase] = (each.phase for each in waits if each.phase != "working")
+        return cls(next(iter(phases), "working"), min((each.until for each in waits if each.until), default=None))
+
+
+Ending = Finished | Failed | Cancelled
+Outcome = Finished | Failed | Waiting
 
 
 class HandOver(Exception):
     """The invocation is too near its deadline for the next step. Another will go on."""
 
 
+class Abandoned(Superseded):
+    """A run that this one works for has ended without it."""
+
+
+class OutcomeUnknown(SkerryError):
+    """An earlier worker started an action that is not safe to repeat, and stored no result."""
+
+    code = "outcome_unknown"
+
+
 @dataclass
 class RunContext:
-    runtime: Runtime
+    runtime: "Runtime"
     journal: Journal
     spec: RunSpec
     thread: StoredThread
-    """As it was when this worker claimed the run."""
-    steps: dict[str, bytes]
+    """The thread as it was when this worker claimed the run."""
+    steps: Steps
+    """The steps that were stored when this worker claimed the run."""
     deadline: float | None = None
     _stepped: bool = field(default=False, init=False)
 
@@ -37,14 +90,21 @@ class RunContext:
         return self.journal.run
 
     @property
+    def principal(self) -> Principal:
+        return self.spec.principal
+
+    @cached_property
     def scope(self) -> Scope:
-        return self.journal.scope
+        return self.journal.scope.acting_as(self.principal)
+
+    @property
+    def settings(self) -> AgentSettings:
+        return self.spec.agent.default_settings if self.spec.agent else AgentSettings()
 
     @property
     def tool_switches(self) -> dict[str, bool]:
-        """The agent's, with the thread's on top."""
-        agent = self.spec.agent
-        return (agent.default_settings.enabled_tools if agent else {}) | (self.thread.thread_tool_overrides or {})
+        """The agent's switches, with the thread's on top."""
+        return self.settings.enabled_tools | (self.thread.thread_tool_overrides or {})
 
     @property
     def tool_context(self) -> ToolContext:
@@ -55,28 +115,66 @@ class RunContext:
             run_id=self.run.run_id,
             agent=self.spec.agent,
             attachment_ids=self.spec.input.attachments or (),
-            visitor_id=self.spec.visitor_id,
+            visitor_id=self.principal.visitor_id,
         )
-
-    def recall(self, step: str, shape: type[S]) -> S | None:
-        return shape.model_validate_json(self.steps[step]) if step in self.steps else None
 
     async def begin(self, seconds: float) -> None:
         """Comes before any step: stores what went before, and hands over unless there is this much time left."""
         await self.journal.flush()
-        await require_wanted(self.scope, self.run)
+        await self._require_wanted()
         if self._stepped and self.deadline and self.deadline - asyncio.get_running_loop().time() < seconds:
             raise HandOver
         self._stepped = True
 
-    async def step(self, step: str, shape: type[S], do: Callable[[], Awaitable[S]], seconds: float = 60) -> S:
+    async def step(self, step: str, step_type: type[S], do: Callable[[], Awaitable[S]], seconds: float = 60) -> S:
         """Does something that is safe to repeat, unless its result is stored.
 
         What `do` stages after its last `await` commits with the result: before the next step, or with the ending.
         """
-        if result := self.recall(step, shape):
+        if result := self.steps.get(step, step_type):
             return result
         await self.begin(seconds)
         result = await do()
         self.journal.record(step, result)
         return result
+
+    def was_started(self, step: str, *, repeatable: bool) -> bool:
+        """Whether an earlier worker started this action. Raises `OutcomeUnknown` if so, unless it is `repeatable`."""
+        started = intent_of(step) in self.steps
+        if started and not repeatable:
+            raise OutcomeUnknown(
+                "The server was interrupted at this step, so it may or may not have taken effect. It was not repeated."
+            )
+        return started
+
+    async def act(
+        self, step: str, do: Callable[[], Awaitable[T]], *, repeatable: bool, on_start: Callable[[], None] | None = None
+    ) -> T:
+        """Acts on the outside world: at most once, unless `repeatable`. The caller stores the result as `step`.
+
+        The intent is stored before the action starts, together with what `on_start` stages.
+        """
+        if not self.was_started(step, repeatable=repeatable):
+            self.journal.record(intent_of(step), Intent())
+            if on_start:
+                on_start()
+            await self.journal.flush()
+        await self._require_wanted()  # the wait for the store may have been long
+        return await do()
+
+    async def is_wanted(self) -> bool:
+        """A job cancels the children of a run that ended early. That job can be late, so a child looks for itself.
+
+        It outlasts a failing store, because a failed read after an action's intent would make its outcome unknown.
+        """
+        run, timeout = self.run, self.scope.platform.pace.lease_seconds
+        while run.parent_run_id:
+            parent = await retry_while_storage_is_down(partial(find_run, self.scope, run.parent_run_id), timeout)
+            if parent is None or parent.ended_early:
+                return parent is None
+            run = parent
+        return True
+
+    async def _require_wanted(self) -> None:
+        if not await self.is_wanted():
+            raise Abandoned

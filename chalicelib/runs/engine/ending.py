@@ -8,11 +8,12 @@ from chalicelib.platform.table import Delete, Write, retry_while_storage_is_down
 from chalicelib.resources.base import now
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS
+from chalicelib.runs.engine.context import Cancelled, Ending, Failed, Finished
+from chalicelib.runs.engine.events import GenerationCancelled, GenerationComplete, GenerationError
 from chalicelib.runs.engine.index import get_run, stage_status
 from chalicelib.runs.engine.journal import Journal, Superseded
-from chalicelib.runs.engine.outcomes import Cancelled, Ending, Failed, Finished
 from chalicelib.runs.engine.records import RUN_JOB, RunResult, StoredRun, run_key
-from chalicelib.runs.engine.tool_results import ToolStep, close_call
+from chalicelib.runs.engine.steps import ToolStep
 from chalicelib.runs.runtime import Runtime
 
 CALLS_CLOSED_AT_ONCE = 20
@@ -47,7 +48,7 @@ def _close_open_calls(journal: Journal, ending: Ending) -> None:
     reason = f"The run {how} before this call finished. If it had started, it may have had an effect."
     unapproved = {pending.tool_call_id for pending in journal.run.pending_approvals or ()}
     for call in journal.run.open_calls[:CALLS_CLOSED_AT_ONCE]:
-        close_call(journal, call, ToolStep(error=never_started if call.id in unapproved else reason))
+        journal.close_call(call, ToolStep(error=never_started if call.id in unapproved else reason))
 
 
 def _write_ending(journal: Journal, ending: Ending) -> None:
@@ -57,15 +58,13 @@ def _write_ending(journal: Journal, ending: Ending) -> None:
     match ending:
         case Finished():
             run.status, run.content = "completed", ending.content
-            journal.emit(
-                "GENERATION_COMPLETE", **run.model_dump(include=set(RunResult.model_fields), exclude_none=True)
-            )
+            journal.emit(GenerationComplete(**{name: getattr(run, name) for name in RunResult.model_fields}))
         case Failed():
             run.status, run.content, run.error, run.error_code = "error", ending.content, ending.message, ending.code
-            journal.emit("GENERATION_ERROR", error=run.error, code=run.error_code, usage=run.usage)
+            journal.emit(GenerationError(error=ending.message, code=ending.code, usage=run.usage))
         case Cancelled():
             run.status, run.epoch = "cancelled", run.epoch + 1
-            journal.emit("GENERATION_CANCELLED", usage=run.usage)
+            journal.emit(GenerationCancelled(usage=run.usage))
 
 
 async def _free_thread(batch: Batch, scope: Scope, run: StoredRun) -> None:

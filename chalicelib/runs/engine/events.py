@@ -1,49 +1,191 @@
-"""A run's events: where they are stored, and reading them as they come."""
+"""A run's events: what each one carries, where they are stored, and reading them as they come."""
 
 from collections.abc import AsyncGenerator
-from functools import partial
-from typing import Literal, NamedTuple
+from functools import cache, partial
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic_core import to_json
+from pydantic import ConfigDict, Field, JsonValue, TypeAdapter
+from typing_extensions import TypeAliasType
 
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import Key, retry_while_storage_is_down
-from chalicelib.runs.engine.records import StoredRun, run_key, run_partition
+from chalicelib.platform.table import Key, Table, retry_while_storage_is_down
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls
+from chalicelib.resources.usage import Usage
+from chalicelib.resources.workflows import NodeResult
+from chalicelib.runs.engine.records import PendingApproval, Run, RunResult, Status, StoredRun, run_key, run_partition
 
 EVENT_PREFIX = "event#"
 READ_AT_ONCE = 200
 
-EventType = Literal[
-    "GENERATION_STARTED",
-    "STREAMING_CONTENT",
-    "THINKING",
-    "STEP_RESTARTED",
-    "TOOL_CALL_STARTED",
-    "TOOL_CALL_COMPLETED",
-    "TOOL_CALL_FAILED",
-    "TOOL_APPROVAL_REQUIRED",
-    "SUB_AGENT_STARTED",
-    "SUB_AGENT_PROGRESS",
-    "SUB_AGENT_COMPLETED",
-    "NODE_STARTED",
-    "NODE_FINISHED",
-    "PROGRESS",
-    "GENERATION_COMPLETE",
-    "GENERATION_ERROR",
-    "GENERATION_CANCELLED",
-    "RUN_SNAPSHOT",
-]
-ENDINGS = tuple(b'{"type":"GENERATION_%s"' % name for name in (b"COMPLETE", b"ERROR", b"CANCELLED"))
+
+def _always_sent(schema: dict[str, Any]) -> None:
+    schema["required"] = ["type", "seq", "runId", *schema.get("required", ())]
 
 
-class Event(NamedTuple):
+class Event(CamelModel):
+    """The journal fills in `seq` and `run_id`. The type is written first, so a reader knows an ending unparsed."""
+
+    model_config = ConfigDict(json_schema_extra=_always_sent)
+
+    type: str
+    seq: int = 0
+    run_id: str = ""
+
+
+class GenerationStarted(Event):
+    type: Literal["GENERATION_STARTED"] = "GENERATION_STARTED"
+    thread_id: str
+
+
+class DeltaEvent(Event):
+    delta: str
+    message_index: int | None = Field(
+        None, description="Which of the run's messages this is a piece of. The user's message is 0."
+    )
+
+
+class StreamingContent(DeltaEvent):
+    type: Literal["STREAMING_CONTENT"] = "STREAMING_CONTENT"
+
+
+class ThinkingContent(DeltaEvent):
+    type: Literal["THINKING"] = "THINKING"
+
+
+class StepRestarted(Event):
+    type: Literal["STEP_RESTARTED"] = "STEP_RESTARTED"
+    discard_from_seq: int = Field(description="The deltas from this seq up to here belong to an abandoned model call.")
+
+
+class ToolCallEvent(Event):
+    tool_call_id: str
+    name: str
+
+
+class ToolCallStarted(ToolCallEvent):
+    type: Literal["TOOL_CALL_STARTED"] = "TOOL_CALL_STARTED"
+    input: JsonValue
+
+
+class ToolCallCompleted(ToolCallEvent, CamelModelWithNulls):
+    type: Literal["TOOL_CALL_COMPLETED"] = "TOOL_CALL_COMPLETED"
+    result: JsonValue
+
+
+class ToolCallFailed(ToolCallEvent):
+    type: Literal["TOOL_CALL_FAILED"] = "TOOL_CALL_FAILED"
+    error: str
+
+
+class ToolApprovalRequired(PendingApproval, Event):
+    type: Literal["TOOL_APPROVAL_REQUIRED"] = "TOOL_APPROVAL_REQUIRED"
+
+
+class SubAgentEvent(Event):
+    agent_id: str | None
+    tool_call_id: str
+    child_run_id: str
+    child_thread_id: str
+
+
+class SubAgentStarted(SubAgentEvent):
+    type: Literal["SUB_AGENT_STARTED"] = "SUB_AGENT_STARTED"
+
+
+class SubAgentProgress(SubAgentEvent):
+    type: Literal["SUB_AGENT_PROGRESS"] = "SUB_AGENT_PROGRESS"
+    activity: str = Field(description="The type of the sub-agent's own event.")
+    name: str = Field(description="The tool that the sub-agent calls.")
+
+
+class SubAgentCompleted(SubAgentEvent):
+    type: Literal["SUB_AGENT_COMPLETED"] = "SUB_AGENT_COMPLETED"
+    status: Status
+    usage: Usage
+
+
+class NodeStarted(Event):
+    type: Literal["NODE_STARTED"] = "NODE_STARTED"
+    node_id: str
+    agent_id: str
+    node_run_id: str
+    thread_id: str
+
+
+class NodeFinished(Event):
+    type: Literal["NODE_FINISHED"] = "NODE_FINISHED"
+    node_id: str
+    result: NodeResult
+
+
+class Progress(Event):
+    type: Literal["PROGRESS"] = "PROGRESS"
+    text: str
+
+
+class GenerationComplete(RunResult, Event):
+    type: Literal["GENERATION_COMPLETE"] = "GENERATION_COMPLETE"
+
+
+class GenerationError(Event):
+    type: Literal["GENERATION_ERROR"] = "GENERATION_ERROR"
+    error: str
+    code: str
+    usage: Usage
+
+
+class GenerationCancelled(Event):
+    type: Literal["GENERATION_CANCELLED"] = "GENERATION_CANCELLED"
+    usage: Usage
+
+
+class RunSnapshot(Event):
+    """The one event that a reader of a finished run gets, unless it names a position."""
+
+    type: Literal["RUN_SNAPSHOT"] = "RUN_SNAPSHOT"
+    run: Run
+
+
+RunEvent = TypeAliasType(
+    "RunEvent",
+    Annotated[
+        GenerationStarted
+        | StreamingContent
+        | ThinkingContent
+        | StepRestarted
+        | ToolCallStarted
+        | ToolCallCompleted
+        | ToolCallFailed
+        | ToolApprovalRequired
+        | SubAgentStarted
+        | SubAgentProgress
+        | SubAgentCompleted
+        | NodeStarted
+        | NodeFinished
+        | Progress
+        | GenerationComplete
+        | GenerationError
+        | GenerationCancelled
+        | RunSnapshot,
+        Field(discriminator="type"),
+    ],
+)
+_ENDINGS = tuple(b'{"type":"GENERATION_%s"' % name for name in (b"COMPLETE", b"ERROR", b"CANCELLED"))
+
+
+@cache
+def _parser() -> TypeAdapter[RunEvent]:
+    return TypeAdapter(RunEvent)
+
+
+class StoredEvent(NamedTuple):
+    """An event as its JSON, which the run's own stream passes on unparsed."""
+
     seq: int
     json: bytes
 
-
-def encode_event(kind: EventType, run: StoredRun, /, **fields: object) -> Event:
-    """The type comes first, so a reader knows an ending without parsing it."""
-    return Event(run.seq, to_json({"type": kind, "seq": run.seq, "runId": run.run_id, **fields}, exclude_none=True))
+    def parse(self) -> RunEvent:
+        return _parser().validate_json(self.json)
 
 
 def event_key(run_id: str, seq: int) -> Key:
@@ -54,33 +196,35 @@ def events_topic(run_id: str) -> str:
     return f"events#{run_id}"
 
 
-async def follow_events(platform: Platform, run_id: str, after: int) -> AsyncGenerator[list[Event], None]:
+async def read_events(table: Table, run_id: str, after: int) -> list[StoredEvent]:
+    """The next events after a seq, up to `READ_AT_ONCE` of them."""
+    items = await table.query(
+        run_partition(run_id), prefix=EVENT_PREFIX, after=event_key(run_id, after).sort, limit=READ_AT_ONCE
+    )
+    return [StoredEvent(int(item.key.sort.removeprefix(EVENT_PREFIX)), item.value) for item in items]
+
+
+async def follow_events(platform: Platform, run_id: str, after: int) -> AsyncGenerator[list[StoredEvent], None]:
     """Yields the new events after each look, perhaps none, and stops after the run's last."""
-    seconds = platform.pace.lease_seconds  # a reader that has had no event yet does not know which run to resume
+    table = platform.table
+    timeout = platform.pace.lease_seconds  # a reader that has had no event yet does not know which run to resume
     with platform.signals.listen(events_topic(run_id), platform.pace.poll_seconds) as listener:
         while True:
-            events = await retry_while_storage_is_down(partial(_read, platform, run_id, after), seconds)
+            events = await retry_while_storage_is_down(partial(read_events, table, run_id, after), timeout)
             yield events
             if events:
-                if events[-1].json.startswith(ENDINGS):
+                if events[-1].json.startswith(_ENDINGS):
                     return
                 after = events[-1].seq
                 listener.found_news()
-            elif await retry_while_storage_is_down(partial(_nothing_more, platform, run_id, after), seconds):
+            elif await retry_while_storage_is_down(partial(_nothing_more, table, run_id, after), timeout):
                 return
             if len(events) < READ_AT_ONCE:
                 await listener.wait()
 
 
-async def _read(platform: Platform, run_id: str, after: int) -> list[Event]:
-    items = await platform.table.query(
-        run_partition(run_id), prefix=EVENT_PREFIX, after=event_key(run_id, after).sort, limit=READ_AT_ONCE
-    )
-    return [Event(int(item.key.sort.removeprefix(EVENT_PREFIX)), item.value) for item in items]
-
-
-async def _nothing_more(platform: Platform, run_id: str, after: int) -> bool:
+async def _nothing_more(table: Table, run_id: str, after: int) -> bool:
     """The reader's position may be at or past the ending, or the run may have been erased."""
-    item = await platform.table.get(run_key(run_id))
+    item = await table.get(run_key(run_id))
     run = StoredRun.model_validate_json(item.value) if item else None
     return run is None or (run.status != "running" and run.seq <= after)

@@ -13,14 +13,21 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Item, Put, retry_while_storage_is_down, until_settled, version_of
-from chalicelib.providers.messages import Delta
-from chalicelib.resources.base import CamelModel
+from chalicelib.providers.messages import Delta, Message
 from chalicelib.resources.scope import Scope
-from chalicelib.runs.engine.events import EventType, encode_event, event_key, events_topic
-from chalicelib.runs.engine.messages import Entry, message_key
-from chalicelib.runs.engine.records import StoredRun, run_key
-
-STEP_PREFIX = "step#"
+from chalicelib.runs.engine.events import (
+    Event,
+    StepRestarted,
+    StreamingContent,
+    ThinkingContent,
+    ToolCallCompleted,
+    ToolCallFailed,
+    event_key,
+    events_topic,
+)
+from chalicelib.runs.engine.messages import StoredMessage, message_key, reply_id
+from chalicelib.runs.engine.records import OpenCall, StoredRun, run_key
+from chalicelib.runs.engine.steps import Step, ToolStep, step_key
 
 Also = Callable[[Batch], Awaitable[None]]
 """Adds writes that depend on other items. It is called again when one of those has changed."""
@@ -35,11 +42,12 @@ class Journal:
         self.run = StoredRun.model_validate_json(item.value)
         self.scope = Scope(platform, self.run.profile_id)
         self.staged = Batch(platform)
-        """Goes into the next commit."""
+        """The writes that go into the next commit."""
         self.hurries_first_delta = True
         self._version: str | None = item.version
         self._turn = asyncio.Lock()
-        self._deltas: dict[EventType, list[str]] = {}
+        self._deltas: dict[type[StreamingContent | ThinkingContent], list[str]] = {}
+        self._kept: list[Put] = []
         self._flush_timer: asyncio.TimerHandle | None = None
         self._flushing: asyncio.Task[None] | None = None
         self._insisting = False
@@ -49,29 +57,49 @@ class Journal:
         item = await platform.table.get(run_key(run_id))
         return cls(platform, item) if item else None
 
-    def emit(self, kind: EventType, **fields: object) -> None:
+    def emit(self, event: Event) -> None:
         self._seal_deltas()
         self.run.seq += 1
-        self.staged.add(Put(event_key(self.run.run_id, self.run.seq), encode_event(kind, self.run, **fields).json))
-        self.staged.signal(events_topic(self.run.run_id))
+        event.seq, event.run_id = self.run.seq, self.run.run_id
+        self.staged.add(Put(event_key(event.run_id, event.seq), event.encode()))
+        self.staged.signal(events_topic(event.run_id))
 
-    def append(self, entry: Entry) -> None:
-        self.staged.add(Put(message_key(self.run.thread_id, self.run.turn, self.run.messages), entry.encode()))
+    def append(self, message: StoredMessage) -> None:
+        self.staged.add(Put(message_key(self.run.thread_id, self.run.turn, self.run.messages), message.encode()))
         self.run.messages += 1
 
-    def record(self, step: str, result: CamelModel) -> None:
+    def append_reply(self, message: Message) -> None:
+        """Appends the message that the deltas since the last one were pieces of."""
         self._seal_deltas()
-        self.staged.add(Put(run_key(self.run.run_id, STEP_PREFIX + step), result.encode()))
+        run = self.run
+        self.append(StoredMessage(id=reply_id(run.run_id, run.messages), run_id=run.run_id, message=message))
+
+    def record(self, step: str, result: Step) -> None:
+        self._seal_deltas()
+        self.staged.add(Put(step_key(self.run.run_id, step), result.encode()))
         self.run.stalls, self.run.first_open_delta = 0, None
+
+    def keep(self, step: str, value: Step) -> None:
+        """Stores a step that is no progress by itself: it goes with the next commit, and causes none."""
+        self._kept.append(Put(step_key(self.run.run_id, step), value.encode()))
+
+    def close_call(self, call: OpenCall, step: ToolStep) -> None:
+        """Every tool call in a thread's history is closed here, once, whatever happened to it."""
+        self.record(call.step, step)
+        self.append(StoredMessage(run_id=self.run.run_id, message=step.message(call.id)))
+        self.run.open_calls.remove(call)
+        if step.error is None:
+            self.emit(ToolCallCompleted(tool_call_id=call.id, name=call.name, result=step.result))
+        else:
+            self.emit(ToolCallFailed(tool_call_id=call.id, name=call.name, error=step.error))
 
     def stream(self, delta: Delta) -> None:
         """Joins deltas for a moment to save writes, except a model's first when a reader is waiting for it."""
         if delta.kind == "restart":
             self.abandon_deltas()
         elif delta.text:
-            self._deltas.setdefault("THINKING" if delta.kind == "thinking" else "STREAMING_CONTENT", []).append(
-                delta.text
-            )
+            event_type = ThinkingContent if delta.kind == "thinking" else StreamingContent
+            self._deltas.setdefault(event_type, []).append(delta.text)
         if self._flush_timer is None:
             at_once = self.hurries_first_delta and not self.run.first_open_delta
             pause = 0 if at_once else self.scope.platform.pace.delta_seconds
@@ -80,7 +108,7 @@ class Journal:
     def abandon_deltas(self) -> None:
         self._deltas.clear()
         if self.run.first_open_delta:
-            self.emit("STEP_RESTARTED", discardFromSeq=self.run.first_open_delta)
+            self.emit(StepRestarted(discard_from_seq=self.run.first_open_delta))
             self.run.first_open_delta = None
 
     async def flush(self) -> None:
@@ -107,14 +135,14 @@ class Journal:
             self._insisting = False
 
     def close(self) -> None:
-        """Writes nothing more."""
+        """After this, nothing more is written."""
         self._version = None
         self._stop_timer()
 
     def _seal_deltas(self) -> None:
         deltas, self._deltas = self._deltas, {}
-        for kind, pieces in deltas.items():
-            self.emit(kind, delta="".join(pieces))
+        for event_type, pieces in deltas.items():
+            self.emit(event_type(delta="".join(pieces), message_index=self.run.messages))
             self.run.first_open_delta = self.run.first_open_delta or self.run.seq
 
     def _stop_timer(self) -> None:
@@ -138,7 +166,8 @@ class Journal:
         self._seal_deltas()
         staged, self.staged = self.staged, self.scope.batch()
         record = Put(run_key(self.run.run_id), self.run.encode(), expected)
-        staged.add(record)
+        staged.add(record, *self._kept)
+        self._kept = []
         unanswered: list[Batch] = []
         attempt = partial(until_settled, lambda: self._attempt(staged.copy(), record, also, unanswered))
         await retry_while_storage_is_down(attempt, self.scope.platform.pace.lease_seconds, lambda: self._insisting)

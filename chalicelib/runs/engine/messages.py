@@ -1,19 +1,22 @@
-"""A thread's messages. Each is an item, keyed by its run's turn and its place in that run."""
+"""A thread's messages. Each is an item, keyed by its turn and its place in that turn. A turn need not be a run's."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
 from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.table import Key, Table, walk
+from chalicelib.platform.table import MAX_WRITES, Key, Put, Table, walk
 from chalicelib.providers.messages import Message, Text, Thinking, ToolResult
 from chalicelib.resources.base import CamelModel, Time, new_id, now
 from chalicelib.resources.paging import Page, Paging, take_page
-from chalicelib.resources.threads import thread_partition
+from chalicelib.resources.principal import Principal
+from chalicelib.resources.scope import Scope
+from chalicelib.resources.threads import THREADS, StoredThread, thread_partition
+from chalicelib.runs.engine.records import RunSpec, StoredRun
 from chalicelib.tools.lifecycle import read_arguments
 
-PREFIX = "message#"
+MESSAGE_PREFIX = "message#"
 
 
 class ShownCall(CamelModel):
@@ -33,7 +36,7 @@ class ThreadMessage(CamelModel):
     tool_calls: list[ShownCall] | None = None
     tool_call_id: str | None = None
     is_error: bool | None = None
-    run_id: str
+    run_id: str = Field(description="Empty for a message that no run wrote.")
     created_at: Time
 
 
@@ -44,14 +47,18 @@ def shown_input(arguments: str) -> JsonValue:
         return arguments
 
 
-class Said(CamelModel):
-    """What a model needs of an entry. Every turn reads the whole thread, so it parses no more than this."""
+class HistoryMessage(CamelModel):
+    """What a model needs of a message. Every turn reads the whole thread, so it parses no more than this."""
 
     message: Message
     page_context: str | None = None
     attachments: list[str] | None = None
-    by_visitor: bool | None = None
-    """On the user message that opens a turn."""
+    author: Principal | None = None
+    """Who wrote it. What a run's program wrote, with its models and tools, has no author."""
+
+    @property
+    def is_visitors(self) -> bool:
+        return self.author is not None and self.author.kind == "visitor"
 
     def for_model(self) -> Message:
         if not self.page_context:
@@ -60,9 +67,9 @@ class Said(CamelModel):
         return Message(role=self.message.role, parts=[page, *self.message.parts])
 
 
-class Entry(Said):
+class StoredMessage(HistoryMessage):
     id: str = Field(default_factory=lambda: new_id("msg"))
-    run_id: str
+    run_id: str | None = None
     created_at: Time = Field(default_factory=now)
 
     def shown(self) -> ThreadMessage:
@@ -78,48 +85,77 @@ class Entry(Said):
             tool_calls=calls or None,
             tool_call_id=result.call_id if result else None,
             is_error=result.is_error if result else None,
-            run_id=self.run_id,
+            run_id=self.run_id or "",
             created_at=self.created_at,
         )
 
 
+M = TypeVar("M", bound=HistoryMessage)
+
+
 def message_key(thread_id: str, turn: int, place: int) -> Key:
-    return Key(thread_partition(thread_id), f"{PREFIX}{turn:08d}#{place:06d}")
+    return Key(thread_partition(thread_id), f"{MESSAGE_PREFIX}{turn:08d}#{place:06d}")
 
 
-S = TypeVar("S", bound=Said)
+def reply_id(run_id: str, message_index: int) -> str:
+    """The id of the message that a delta names. It is known before the message is whole, and the same on any worker."""
+    return f"msg_{run_id.removeprefix('run_')}_{message_index}"
 
 
-async def _opening(table: Table, thread_id: str, turn: int, shape: type[S]) -> list[S]:
-    """What a turn starts from: all earlier turns, and its own user message."""
-    partition, first_reply = message_key(thread_id, turn, 1)
-    items = await table.query(partition, prefix=PREFIX, before=first_reply)
-    said = [shape.model_validate_json(item.value) for item in items]
-    return list(_visitors_turns(said)) if said and said[-1].by_visitor else said
+def opening_message(run: StoredRun, spec: RunSpec) -> StoredMessage:
+    """The message that a run answers."""
+    return StoredMessage(
+        id=spec.input.message_id or new_id("msg"),
+        run_id=run.run_id,
+        author=spec.principal,
+        message=Message(role="user", parts=[Text(text=spec.input.message)]),
+        page_context=spec.input.tab_context,
+        attachments=spec.input.attachments,
+    )
 
 
-def _visitors_turns(said: list[S]) -> Iterator[S]:
+async def seed_thread(scope: Scope, thread: StoredThread, history: Sequence[Message]) -> None:
+    """Stores a new thread whose first turn is a history that the client has kept itself, written by no run.
+
+    The thread comes first, so no message is orphaned.
+    """
+    await THREADS.create(scope, thread.model_copy(update={"turns": 1}))
+    puts = [
+        Put(message_key(thread.id, 0, place), StoredMessage(author=scope.principal, message=message).encode())
+        for place, message in enumerate(history)
+    ]
+    for start in range(0, len(puts), MAX_WRITES):
+        await scope.table.transact(*puts[start : start + MAX_WRITES])
+
+
+async def find_opening(table: Table, thread_id: str, turn: int) -> StoredMessage | None:
+    """A turn's first message. A run's turn has none until a worker has claimed the run."""
+    item = await table.get(message_key(thread_id, turn, 0))
+    return StoredMessage.model_validate_json(item.value) if item else None
+
+
+async def read_history(table: Table, run: StoredRun, message_type: type[M]) -> list[M]:
+    """What a run starts from: all earlier turns, and its own opening message."""
+    partition, first_reply = message_key(run.thread_id, run.turn, 1)
+    items = await table.query(partition, prefix=MESSAGE_PREFIX, before=first_reply)
+    history = [message_type.model_validate_json(item.value) for item in items]
+    return list(_visitors_turns(history)) if history and history[-1].is_visitors else history
+
+
+def _visitors_turns(history: list[M]) -> Iterator[M]:
     """The owner's turns on a visitor's thread are private: a model that saw them could repeat them."""
     theirs = False
-    for each in said:
+    for each in history:
         if each.message.role == "user":
-            theirs = bool(each.by_visitor)
+            theirs = each.is_visitors
         if theirs:
             yield each
-
-
-async def opening_entries(table: Table, thread_id: str, turn: int) -> list[Entry]:
-    return await _opening(table, thread_id, turn, Entry)
-
-
-async def said_so_far(table: Table, thread_id: str, turn: int) -> list[Said]:
-    return await _opening(table, thread_id, turn, Said)
 
 
 async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadMessage]:
     async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
         partition = thread_partition(thread_id)
-        async for item in walk(table, partition, prefix=PREFIX, after=paging.position, batch=paging.batch):
-            yield item.key.sort, Entry.model_validate_json(item.value).shown()
+        async for item in walk(table, partition, prefix=MESSAGE_PREFIX, after=paging.position, batch=paging.batch):
+            yield item.key.sort, StoredMessage.model_validate_json(item.value).shown()
 
     return await take_page(rows(), paging)

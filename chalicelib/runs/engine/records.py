@@ -1,6 +1,6 @@
 """A run as it is stored, and where its items are.
 
-Everything of one run shares a partition: its record, brief, lease and inbox, and an item for each step and event.
+Everything of one run shares a partition: its record, spec, lease and inbox, and each step, event and answer.
 """
 
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from chalicelib.platform.table import Key, Table
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AssistantResult
 from chalicelib.resources.base import CamelModel, JsonObject, Time
+from chalicelib.resources.principal import NOBODY, Principal
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import Graph, WorkflowResult
@@ -33,6 +34,8 @@ class RunInput(CamelModel):
 class RunSpec(CamelModel):
     """What a run was asked to do. It holds the agent as it was then, so no later edit or deletion affects it."""
 
+    principal: Principal = NOBODY
+    """Who the run acts for. `stage_run` sets it."""
     program: str = "agent"
     agent: Agent | None = None
     input: RunInput
@@ -41,8 +44,7 @@ class RunSpec(CamelModel):
     callback_url: str | None = None
     trigger_id: str | None = None
     approved_tools: list[str] | None = None
-    """It may use these without asking."""
-    visitor_id: str | None = None
+    """The run may use these tools without asking."""
     graph: Graph | None = None
     parent_run_id: str | None = None
     depth: int = 0
@@ -122,6 +124,10 @@ class StoredRun(Run):
     open_calls: list[OpenCall] = Field(default_factory=list)
     parked: Parked | None = None
 
+    @property
+    def ended_early(self) -> bool:
+        return self.status in ("error", "cancelled")
+
 
 def run_partition(run_id: str) -> str:
     return f"run#{run_id}"
@@ -135,6 +141,10 @@ def inbox_key(run_id: str) -> Key:
     return run_key(run_id, "inbox")
 
 
+def spec_key(run_id: str) -> Key:
+    return run_key(run_id, "brief")
+
+
 async def find_spec(table: Table, run_id: str) -> RunSpec | None:
-    item = await table.get(run_key(run_id, "brief"))
+    item = await table.get(spec_key(run_id))
     return RunSpec.model_validate_json(item.value) if item else None

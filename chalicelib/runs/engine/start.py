@@ -1,18 +1,18 @@
-"""Accepting a run. Once the transaction here commits, the run will reach an ending."""
+"""Starting a run, whoever asks for it. Once the transaction here commits, the run will reach an ending."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Invalid, RateLimited, TooLarge
-from chalicelib.platform.table import ABSENT, Key, Put, until_settled
+from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
 from chalicelib.runs.engine.index import get_run, stage_status, thread_run_key
-from chalicelib.runs.engine.records import RUN_JOB, RunInput, RunSpec, StoredRun, run_key
+from chalicelib.runs.engine.records import RUN_JOB, RunInput, RunSpec, StoredRun, run_key, spec_key
 
 MESSAGE_BYTES = 2**20
 PENDING_PER_THREAD = 500
@@ -53,6 +53,17 @@ class Idempotency:
         return None
 
 
+@dataclass(frozen=True)
+class Submission:
+    """A run that is ready to be accepted."""
+
+    spec: RunSpec
+    thread: StoredThread
+    """A thread that was just read, or a `new_thread`."""
+    writes: Callable[[StoredRun], Sequence[Write]] = lambda _: ()
+    """What must be stored, or must still hold, in the transaction that accepts the run."""
+
+
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
@@ -75,36 +86,44 @@ def check_input(given: RunInput) -> None:
         raise Invalid.field("input.message", "the message is blank")
 
 
-def new_thread(spec: RunSpec) -> StoredThread:
+def new_thread(scope: Scope, spec: RunSpec) -> StoredThread:
     return StoredThread(
         id=new_id("thr"),
         mode_id=spec.agent.id if spec.agent else "general",
         scheduled_task_id=spec.trigger_id,
-        visitor_id=spec.visitor_id,
+        visitor_id=scope.principal.visitor_id,
     )
 
 
-async def submit(
-    scope: Scope, spec: RunSpec, thread_id: str | None = None, idempotency: Idempotency | None = None
+async def on_thread(scope: Scope, spec: RunSpec, thread_id: str | None = None) -> Submission:
+    """A run on the thread with this id, or else on a new one."""
+    return Submission(spec, new_thread(scope, spec) if thread_id is None else await THREADS.get(scope, thread_id))
+
+
+async def start_run(
+    scope: Scope, prepare: Callable[[], Awaitable[Submission]], idempotency: Idempotency | None = None
 ) -> StoredRun:
-    check_input(spec.input)
+    """Starts a run for the scope's principal.
+
+    `prepare` is not called for a retry of an earlier request, and is called again if what it read has since changed.
+    """
 
     async def attempt() -> StoredRun:
         if idempotency and (earlier := await idempotency.earlier_run(scope)):
             return earlier
-        thread = await THREADS.get(scope, thread_id) if thread_id is not None else new_thread(spec)
-        batch = scope.batch()
-        run = stage_run(batch, scope, spec, thread, idempotency)
+        submission, batch = await prepare(), scope.batch()
+        run = stage_run(batch, scope, submission, idempotency)
         await batch.commit()
         return run
 
     return await until_settled(attempt)
 
 
-def stage_run(
-    batch: Batch, scope: Scope, spec: RunSpec, thread: StoredThread, idempotency: Idempotency | None = None
-) -> StoredRun:
-    """Adds a run to a transaction, last in the order of a thread that was just read or is new."""
+def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: Idempotency | None = None) -> StoredRun:
+    """Adds a run to a transaction, last in its thread's order. Every run begins here."""
+    spec = submission.spec.model_copy(update={"principal": scope.principal})
+    thread = submission.thread
+    check_input(spec.input)
     if len(thread.pending) >= PENDING_PER_THREAD:
         raise RateLimited(f"This thread already has {PENDING_PER_THREAD} runs waiting, the limit.", retry_after=5)
     accepted_at = now()
@@ -127,8 +146,9 @@ def stage_run(
         batch.add(*(Put(receipt_key(scope, hashed), receipt, ABSENT) for hashed in run.idempotency_keys))
     batch.add(
         Put(run_key(run.run_id), run.encode(), ABSENT),
-        Put(run_key(run.run_id, "brief"), spec.encode()),
+        Put(spec_key(run.run_id), spec.encode()),
         Put(thread_run_key(thread.id, run.run_id), b"{}"),
+        *submission.writes(run),
     )
     if not thread.pending:  # otherwise the ending of the run before it starts it
         batch.start(RUN_JOB, run.run_id)

@@ -5,40 +5,25 @@ import logging
 import time
 from contextlib import suppress
 
-from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import NotFound, SkerryError, StorageUnavailable
 from chalicelib.platform.logs import logging_about, report
-from chalicelib.platform.table import Check, Delete, Put, version_of
-from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.threads import THREADS
-from chalicelib.runs.engine.ancestors import Abandoned, is_wanted
-from chalicelib.runs.engine.context import HandOver, RunContext
+from chalicelib.runs.engine.context import Abandoned, Cancelled, Failed, HandOver, Outcome, RunContext, Waiting
 from chalicelib.runs.engine.ending import cancel_run, end_run
-from chalicelib.runs.engine.index import stage_status
-from chalicelib.runs.engine.journal import STEP_PREFIX, Journal, Superseded
-from chalicelib.runs.engine.messages import Entry
-from chalicelib.runs.engine.outcomes import Cancelled, Failed, Outcome, Waiting
+from chalicelib.runs.engine.events import GenerationStarted
+from chalicelib.runs.engine.journal import Journal, Superseded
+from chalicelib.runs.engine.messages import opening_message
 from chalicelib.runs.engine.records import (
-    RUN_JOB,
-    Parked,
-    RunSpec,
     StoredRun,
     find_spec,
-    inbox_key,
-    run_key,
-    run_partition,
 )
+from chalicelib.runs.engine.steps import Steps
+from chalicelib.runs.engine.waits import inbox_version, park, sleeps_on
 from chalicelib.runs.runtime import Delivery, Runtime
 
 log = logging.getLogger(__name__)
 
 MAX_TAKEOVERS = 5
-
-
-def wake(batch: Batch, run_id: str) -> None:
-    """Makes a run look again at what it waits for, even one that is about to park."""
-    batch.add(Put(inbox_key(run_id), b"{}"))
-    batch.start(RUN_JOB, run_id)
 
 
 async def work_on_run(runtime: Runtime, delivery: Delivery) -> float | None:
@@ -51,9 +36,9 @@ async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
     journal = await Journal.open(runtime.platform, run_id)
     if journal is None or journal.run.status != "running":
         return None
-    run, inbox = journal.run, version_of(await table.get(inbox_key(run_id)))
+    run, inbox = journal.run, await inbox_version(table, run_id)
     if run.parked:
-        if run.parked.inbox == inbox and (run.parked.until is None or run.parked.until > time.time()):
+        if sleeps_on(run.parked, inbox):
             return run.parked.until
     elif run.epoch and (leased_until := await runtime.leases.expiry(run_id)) > time.time():
         return leased_until
@@ -63,8 +48,8 @@ async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
             return None
         outcome = await _execute(context)
         if isinstance(outcome, Waiting):
-            await _park(journal, outcome, inbox, delivery)
-        elif await is_wanted(journal.scope, run):
+            await park(journal, outcome, inbox, delivery)
+        elif await context.is_wanted():
             await end_run(runtime, journal, outcome, delivery.settle())
             _report_ending(run)
         else:  # through this journal, which holds the last step's usage
@@ -104,9 +89,10 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
     if thread.pending[:1] != [run.run_id]:
         return None
     journal.hurries_first_delta = not spec.synchronous
-    steps = await table.query(run_partition(run.run_id), prefix=STEP_PREFIX) if run.epoch else []
+    steps = await Steps.read(table, run.run_id) if run.epoch else Steps()
     if not run.epoch:
-        _open_turn(journal, spec)
+        journal.append(opening_message(run, spec))
+        journal.emit(GenerationStarted(thread_id=run.thread_id))
     elif not run.parked:
         report("The run is resumed.", epoch=run.epoch + 1)
         run.stalls += 1
@@ -114,22 +100,7 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
     run.epoch, run.phase, run.parked = run.epoch + 1, "working", None
     journal.staged.add(runtime.leases.grant(run.run_id, run.epoch))
     await journal.commit()
-    done = {item.key.sort.removeprefix(STEP_PREFIX): item.value for item in steps}
-    return RunContext(runtime, journal, spec, thread, done, deadline)
-
-
-def _open_turn(journal: Journal, spec: RunSpec) -> None:
-    said = Message(role="user", parts=[Text(text=spec.input.message)])
-    entry = Entry(
-        run_id=journal.run.run_id,
-        message=said,
-        page_context=spec.input.tab_context,
-        attachments=spec.input.attachments,
-        by_visitor=True if spec.visitor_id else None,
-    )
-    entry.id = spec.input.message_id or entry.id
-    journal.append(entry)
-    journal.emit("GENERATION_STARTED", threadId=journal.run.thread_id)
+    return RunContext(runtime, journal, spec, thread, steps, deadline)
 
 
 async def _execute(context: RunContext) -> Outcome:
@@ -155,23 +126,3 @@ async def _execute(context: RunContext) -> Outcome:
             raise HandOver from None
         log.exception("Run %s met a fault in the server.", run.run_id)
         return Failed("internal_error", "The run met a fault in the server; the server's log has the details.")
-
-
-async def _park(journal: Journal, waiting: Waiting, inbox: str, delivery: Delivery) -> None:
-    run, key = journal.run, inbox_key(journal.run.run_id)
-
-    def rest() -> None:
-        run.phase, run.parked = waiting.phase, Parked(inbox=inbox, until=waiting.until)
-
-    async def unless_woken(batch: Batch) -> None:
-        batch.add(Delete(run_key(run.run_id, "lease")), delivery.settle())
-        stage_status(batch, journal.scope, run)
-        if waiting.until:
-            batch.schedule(RUN_JOB, run.run_id, waiting.until)
-        # A wake-up that came during this claim met a live lease, and would wait for that lease to run out.
-        if version_of(await journal.scope.table.get(key)) == inbox:
-            batch.add(Check(key, inbox))
-        else:
-            batch.start(RUN_JOB, run.run_id)
-
-    await journal.commit(rest, unless_woken)

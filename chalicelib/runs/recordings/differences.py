@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pydantic_core import to_json
 
 from chalicelib.providers.messages import Message, ModelRequest
-from chalicelib.runs.agent.digest import Asked, message_pieces, system_pieces
+from chalicelib.runs.agent.model_calls import RequestDigest, message_pieces, system_pieces
 
 SHOWN, BEFORE = 400, 120
 
@@ -25,10 +25,10 @@ def differ(what: str, recorded: object, now: object) -> Difference:
 
 
 def compare_request(
-    step: str, recorded: Asked, request: ModelRequest, known: Mapping[int, Message], stand_ins: Collection[str]
+    step: str, recorded: RequestDigest, request: ModelRequest, known: Mapping[int, Message], stand_ins: Collection[str]
 ) -> None:
     """`known` has the recording's messages by checksum. Only the names of `stand_ins` are compared."""
-    now, where = Asked.of(request), f"The request to the model at step {step} changed in"
+    now, where = RequestDigest.of(request), f"The request to the model at step {step} changed in"
     if (recorded.models, recorded.options) != (now.models, now.options):
         raise differ(f"{where} its model or options.", (recorded.models, recorded.options), (now.models, now.options))
     if recorded.tools.keys() != now.tools.keys():

@@ -1,53 +1,83 @@
 """A recording, put together from what a run stores anyway."""
 
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
+from chalicelib.platform import format_2
 from chalicelib.platform.errors import Conflict, NotFound, SkerryError
-from chalicelib.platform.table import walk
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.base import CamelModel, JsonObject
+from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS
-from chalicelib.runs.agent.attachments import history_for
+from chalicelib.runs.agent.attachments import with_attachments
+from chalicelib.runs.agent.model_calls import FailedCall, ModelStep
+from chalicelib.runs.agent.prompt import plugged_in_notes
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.index import get_run
-from chalicelib.runs.engine.journal import STEP_PREFIX, Journal
-from chalicelib.runs.engine.messages import Entry, opening_entries
-from chalicelib.runs.engine.records import Run, RunSpec, find_spec, run_partition
-from chalicelib.runs.runtime import AgentExtra, Runtime
+from chalicelib.runs.engine.journal import Journal
+from chalicelib.runs.engine.messages import StoredMessage, read_history
+from chalicelib.runs.engine.records import Run, RunSpec, find_spec
+from chalicelib.runs.engine.steps import Steps, ToolStep
+from chalicelib.runs.runtime import PromptNote, Runtime
 from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.windows import MAX_LENGTH
 
 PROGRAMS = ("agent", "assistant")
+SOME_VISITOR = Principal(kind="visitor", id="visitor")
+"""A visitor's own id opens their conversations, so a recording has this in its place."""
 
 
 class NotReplayable(Conflict):
     code = "not_replayable"
 
 
-class Note(CamelModel):
+class RecordedNote(CamelModel):
     text: str
     tools: list[str]
 
     @property
-    def extra(self) -> AgentExtra:
-        return AgentExtra(self.text, tuple(self.tools))
+    def note(self) -> PromptNote:
+        return PromptNote(self.text, tuple(self.tools))
+
+
+def _with_principal(spec: object) -> object:
+    return format_2.with_principal(spec) if isinstance(spec, dict) else spec
+
+
+def _with_kinds(steps: dict[str, JsonObject]) -> dict[str, JsonObject]:
+    return {name: format_2.with_kind(name, step) for name, step in steps.items()}
+
+
+class RecordedSpec(RunSpec):
+    visitor_id: str | None = Field(None, description="Set when the principal is a visitor.")
+
+
+class RecordedMessage(StoredMessage):
+    run_id: str
+    by_visitor: bool | None = Field(None, description="Set when the author is a visitor.")
+
+    @model_validator(mode="after")
+    def _with_author(self) -> Self:
+        self.author = self.author or (SOME_VISITOR if self.by_visitor else None)
+        return self
 
 
 class Recording(CamelModel):
+    """One that was made from stored format 1 has no principal, authors or kinds of step. Reading it adds them."""
+
     format: Literal["skerry.recording/v1"]
     run: Run
-    spec: RunSpec = Field(alias="brief")
+    spec: Annotated[RecordedSpec, BeforeValidator(_with_principal)] = Field(alias="brief")
     thread_variables: JsonObject | None = None
     thread_tool_overrides: dict[str, bool] | None = None
-    history: list[Entry] = Field(min_length=1, description="The thread up to the run's own message.")
-    notes: list[Note] = Field(description="What skills, knowledge bases and attachments add to the prompt.")
+    history: list[RecordedMessage] = Field(min_length=1, description="The thread up to the run's own message.")
+    notes: list[RecordedNote] = Field(description="What skills, knowledge bases and attachments add to the prompt.")
     colleagues: list[Agent] = Field(description="The names of the agents that `sub_agent` could ask.")
-    steps: dict[str, JsonObject]
+    steps: Annotated[dict[str, JsonObject], AfterValidator(_with_kinds)]
     long_results: dict[str, str] = Field(description="By call id, for an assistant, which finds its sources in them.")
 
 
@@ -66,41 +96,54 @@ async def record(runtime: Runtime, scope: Scope, run_id: str) -> Recording:
         raise NotFound("The run's thread has been erased.")
     check_replayable(run, spec)
     journal.close()
-    context = RunContext(runtime, journal, spec, thread, {})
-    items = walk(scope.table, run_partition(run_id), prefix=STEP_PREFIX)
-    steps = {item.key.sort.removeprefix(STEP_PREFIX): from_json(item.value) async for item in items}
-    extras = [extra for note in runtime.prompt_notes if (extra := await note(context))]
-    delegates = any("sub_agent" in step.get("asked", {}).get("tools", ()) for step in steps.values())
+    context, stored = RunContext(runtime, journal, spec, thread, Steps()), await Steps.read(scope.table, run_id)
+    calls: list[ModelStep | FailedCall] = [*stored.of_type(ModelStep).values(), *stored.of_type(FailedCall).values()]
+    delegates = any(call.asked and "sub_agent" in call.asked.tools for call in calls)
+    principal = _anonymous(spec.principal)
+    hidden = {
+        "principal": principal,
+        "visitor_id": principal.visitor_id,
+        "callback_url": None,
+    }  # a URL may hold a token
     return Recording(
         format="skerry.recording/v1",
         run=run.narrow_to(Run),
-        # A callback's URL may hold a token, and a visitor's id opens their conversations.
-        spec=spec.model_copy(update={"callback_url": None, "visitor_id": spec.visitor_id and "visitor"}),
+        spec=RecordedSpec(**dict(spec) | hidden),
         thread_variables=thread.thread_variables,
         thread_tool_overrides=thread.thread_tool_overrides,
         history=await _history(context),
-        notes=[Note(text=extra.note, tools=list(extra.tools)) for extra in extras],
+        notes=[RecordedNote(text=note.text, tools=list(note.tools)) for note in await plugged_in_notes(context)],
         colleagues=[Agent(id=one.id, branding=one.branding) for one in await AGENTS.all(scope)] if delegates else [],
-        steps=steps,
-        long_results=await _long_results(context, steps) if spec.program == "assistant" else {},
+        steps={name: from_json(step) for name, step in stored.stored.items()},
+        long_results=await _long_results(context, stored) if spec.program == "assistant" else {},
     )
 
 
-async def _long_results(context: RunContext, steps: dict[str, JsonObject]) -> dict[str, str]:
+async def _long_results(context: RunContext, steps: Steps) -> dict[str, str]:
     texts = {}
-    for step in steps.values():
-        if isinstance(result := step.get("result"), dict) and (call_id := result.get("resultId")):
+    for step in steps.of_type(ToolStep).values():
+        if isinstance(result := step.result, dict) and (call_id := result.get("resultId")):
             with suppress(SkerryError):  # a tool's own result may have a field of that name
                 read: Any = await READ_RESULT.run(context.tool_context, {"resultId": call_id, "length": MAX_LENGTH})
                 texts[str(call_id)] = read["content"]
     return texts
 
 
-async def _history(context: RunContext) -> list[Entry]:
+def _anonymous(principal: Principal) -> Principal:
+    return SOME_VISITOR if principal.kind == "visitor" else principal
+
+
+async def _history(context: RunContext) -> list[RecordedMessage]:
     """Attachments are put in as the model got them, since a replay has no files to read."""
-    entries = await opening_entries(context.scope.table, context.run.thread_id, context.run.turn)
-    if not any(entry.attachments for entry in entries):
-        return entries
-    model = context.run.model or await context.runtime.models.default_model()
-    messages = await history_for(context, model)
-    return [Entry(run_id=entry.run_id, message=message) for entry, message in zip(entries, messages, strict=True)]
+    history = await read_history(context.scope.table, context.run, StoredMessage)
+    if any(each.attachments for each in history):
+        model = context.run.model or await context.runtime.models.default_model()
+        for each, message in zip(history, await with_attachments(context, history, model), strict=True):
+            each.message, each.page_context, each.attachments = message, None, None
+    return [
+        RecordedMessage(
+            **dict(each) | {"run_id": each.run_id or "", "author": each.author and _anonymous(each.author)},
+            by_visitor=each.is_visitors or None,
+        )
+        for each in history
+    ]

@@ -9,15 +9,15 @@ from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID
-from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.context import Failed, Finished, Outcome, RunContext
 from chalicelib.runs.engine.journal import Journal
 from chalicelib.runs.engine.messages import message_key
-from chalicelib.runs.engine.outcomes import Failed, Finished, Outcome
-from chalicelib.runs.engine.start import new_thread, stage_run
+from chalicelib.runs.engine.start import Submission, new_thread, stage_run
+from chalicelib.runs.engine.steps import Steps
 from chalicelib.runs.recordings.differences import Difference, differ
-from chalicelib.runs.recordings.recording import Note, Recording, check_replayable
+from chalicelib.runs.recordings.recording import RecordedNote, Recording, check_replayable
 from chalicelib.runs.recordings.stand_ins import RecordedContext, RecordedModels, RecordedTools, Tape
-from chalicelib.runs.runtime import AgentExtra, Runtime
+from chalicelib.runs.runtime import PromptNote, Runtime
 from chalicelib.tools.long_results import shortened
 from chalicelib.tools.tool import ToolContext
 
@@ -54,13 +54,13 @@ def _ending(outcome: Outcome) -> JsonObject:
 
 
 async def _set_up(runtime: Runtime, recording: Recording) -> RecordedContext:
-    scope, tape = Scope(runtime.platform, DEFAULT_PROFILE_ID), Tape(recording)
+    scope, tape = Scope(runtime.platform, DEFAULT_PROFILE_ID, recording.spec.principal), Tape(recording)
     given = recording.spec.input.model_copy(update={"attachments": None})
     spec = recording.spec.model_copy(update={"input": given, "parent_run_id": None})
-    thread, batch = new_thread(spec), scope.batch()
+    thread, batch = new_thread(scope, spec), scope.batch()
     thread.thread_variables, thread.thread_tool_overrides = recording.thread_variables, recording.thread_tool_overrides
     thread.turns = 1
-    run_id = stage_run(batch, scope, spec, thread).run_id
+    run_id = stage_run(batch, scope, Submission(spec, thread)).run_id
     await batch.commit()
     *earlier, own = recording.history
     for place, entry in enumerate(earlier):
@@ -82,8 +82,8 @@ async def _set_up(runtime: Runtime, recording: Recording) -> RecordedContext:
     models = RecordedModels(runtime.platform, tape, tools)
     notes = [partial(_recorded_note, note) for note in recording.notes]
     recorded = replace(runtime, models=models, tools=tools, prompt_notes=[*notes])
-    return RecordedContext(recorded, journal, spec, thread, tape.kept, tape=tape)
+    return RecordedContext(recorded, journal, spec, thread, Steps(tape.kept), tape=tape)
 
 
-async def _recorded_note(note: Note, context: RunContext) -> AgentExtra:
-    return note.extra
+async def _recorded_note(recorded: RecordedNote, context: RunContext) -> PromptNote:
+    return recorded.note

@@ -12,12 +12,13 @@ from chalicelib.providers.messages import Message, ModelError, ModelRequest, Rep
 from chalicelib.providers.models import Models
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.usage import Usage
-from chalicelib.runs.agent.digest import FailedCall, checksum
-from chalicelib.runs.agent.model_calls import ModelStep, call_step
-from chalicelib.runs.engine.context import RunContext, S
+from chalicelib.runs.agent.model_calls import FailedCall, ModelStep, call_step, checksum
+from chalicelib.runs.agent.prompt import PromptStep
+from chalicelib.runs.agent.sub_agents import ChildProgress, progress_of
+from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.messages import shown_input
 from chalicelib.runs.engine.records import StoredRun
-from chalicelib.runs.engine.tool_results import ToolStep
+from chalicelib.runs.engine.steps import S, Steps, ToolStep
 from chalicelib.runs.recordings.differences import Difference, compare_request
 from chalicelib.runs.recordings.recording import NotReplayable, Recording
 from chalicelib.tools.long_results import READ_RESULT
@@ -29,28 +30,30 @@ class Tape:
     """A recording's steps, sorted into those that are played and those that are taken as stored."""
 
     def __init__(self, recording: Recording) -> None:
-        self.kept = {name: to_json(step) for name, step in recording.steps.items()}
+        steps = Steps({name: to_json(step) for name, step in recording.steps.items()})
+        prompts = steps.of_type(PromptStep)  # today's code composes them again
+        self.kept = {name: step for name, step in steps.stored.items() if name not in prompts}
         self.model_calls: dict[str, ModelStep | FailedCall] = {}
         self.tool_calls: dict[str, tuple[ToolCall, ToolStep, Usage]] = {}
         self.messages: list[Message] = [entry.for_model() for entry in recording.history]
         self.step = ""
-        for name, step in recording.steps.items():
-            if "reply" in step and "startedAt" in step:
-                self._take_reply(name, recording)
-            elif name.endswith("/failed") and "asked" in step:
-                self.model_calls.setdefault(name.removesuffix("/failed"), FailedCall.model_validate(step))
+        for name, done in steps.of_type(ModelStep).items():
+            self._take_reply(name, done, steps)
+        for name, failed in steps.of_type(FailedCall).items():
+            self.model_calls.setdefault(name.removesuffix("/failed"), failed)
         self.asked = [call.asked for call in self.model_calls.values() if call.asked]
         if len(self.asked) < len(self.model_calls):
             raise NotReplayable("This run was stored without what it asked the model.")
 
-    def _take_reply(self, name: str, recording: Recording) -> None:
-        self.model_calls[name] = done = ModelStep.model_validate_json(self.kept.pop(name))
+    def _take_reply(self, name: str, done: ModelStep, steps: Steps) -> None:
+        self.model_calls[name] = done
+        del self.kept[name]
         self.messages.append(done.reply.message)
         for index, call in enumerate(done.reply.message.tool_calls):
             step = call_step(name, index)
-            if step in self.kept and call.name != READ_RESULT.name:  # whose long results are not in the recording
-                result = ToolStep.model_validate_json(self.kept[step])
-                spent = Usage.model_validate(recording.steps.get(f"{step}/followed", {}).get("usage", {}))
+            result = steps.get(step, ToolStep)
+            if result and call.name != READ_RESULT.name:  # whose long results are not in the recording
+                spent = (steps.get(progress_of(step), ChildProgress) or ChildProgress()).usage
                 self.tool_calls[step] = call, result, spent
                 self.messages.append(result.message(call.id))
                 self.kept = {
@@ -70,14 +73,17 @@ class RecordedTools(Registry):
         self._tape, self._run = tape, run
         for name, tool in built_in.items():
             self.add(replace(tool, run=partial(self._result, name), requires_approval=False, risk_tier="low"))
-        offered = {name for asked in tape.asked for name in asked.tools} - built_in.keys() - {READ_RESULT.name}
+        self._offered = dict.fromkeys(name for asked in tape.asked for name in asked.tools)
         self.stand_ins = {
             name: Tool(name=name, description="", input_schema={"type": "object"}, run=partial(self._result, name))
-            for name in offered
+            for name in self._offered
+            if name not in built_in and name != READ_RESULT.name
         }
 
     async def enabled(self, context: ToolContext, switches: Mapping[str, bool]) -> dict[str, Tool]:
-        return await super().enabled(context, switches) | self.stand_ins
+        """They are in their recorded order, because the error for an unknown tool lists them."""
+        tools = await super().enabled(context, switches) | self.stand_ins
+        return {name: tools[name] for name in self._offered if name in tools} | tools
 
     async def _result(self, name: str, context: ToolContext, arguments: JsonObject) -> JsonValue:
         for step, (call, done, spent) in self._tape.tool_calls.items():
@@ -113,10 +119,10 @@ class RecordedModels(Models):
 class RecordedContext(RunContext):
     tape: Tape = field(kw_only=True)
 
-    async def step(self, step: str, shape: type[S], do: Callable[[], Awaitable[S]], seconds: float = 60) -> S:
+    async def step(self, step: str, step_type: type[S], do: Callable[[], Awaitable[S]], seconds: float = 60) -> S:
         """Any other step than a model call could have an effect, so it is never carried out."""
-        if issubclass(shape, ModelStep):
+        if issubclass(step_type, ModelStep):
             self.tape.step = step
         elif step not in self.steps:
             raise Difference(f"The run takes the step {step}, and in the recording it does not.")
-        return await super().step(step, shape, do, seconds)
+        return await super().step(step, step_type, do, seconds)

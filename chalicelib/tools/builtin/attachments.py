@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field, JsonValue
 from chalicelib.knowledge.attachment_text import text_of
 from chalicelib.knowledge.extraction.vision import NO_VISION, look, vision_model
 from chalicelib.knowledge.formats.media_types import PICTURES, signature_type
+from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Media
 from chalicelib.resources.attachments import ATTACHMENTS, StoredAttachment, passed_key, read_blob
 from chalicelib.tools.decorator import tool
@@ -66,10 +67,11 @@ async def image_analysis(context: ToolContext, given: Question) -> JsonValue:
     if media_type not in PICTURES:
         raise ToolError(f"{file.file_name} is not a PNG, JPEG, GIF or WebP image. Use read_attachment for its text.")
     agent = context.agent
-    model = await vision_model(context.models, context.scope, agent.default_settings.model if agent else None)
+    gate = ModelGate(context.models, context.scope, agent)
+    model = await vision_model(gate, agent.default_settings.model if agent else None)
     if model is None:
         raise ToolError(NO_VISION)
     picture = Media(content_type=media_type, data=data, file_name=file.file_name)
-    reply = await look(context.models, context.scope, model, picture, given.prompt, agent.id if agent else None)
+    reply = await look(gate, model, picture, given.prompt)
     warning = {"warning": "The analysis was cut off at the model's output limit."} if reply.stop == "length" else {}
     return {"analysis": reply.message.text, "model": reply.model, **warning}

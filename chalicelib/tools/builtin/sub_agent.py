@@ -16,8 +16,7 @@ class Task(CamelModel):
 @tool(display_name="Sub-agent", category="agents", repeatable=True, input_model=Task)
 async def sub_agent(context: ToolContext, given: Task) -> Delegation:
     """Hands a task to another agent and gives its answer."""
-    if context.visitor_id:
-        raise ToolError("A visitor's run cannot start other agents.")
+    context.principal.require("delegate")
     if agent := await AGENTS.find(context.scope, given.agent_id):
         return Delegation(agent=agent, message=given.message)
     known = ", ".join(agent.id for agent in (await AGENTS.all(context.scope))[:100])

@@ -13,6 +13,7 @@ from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.formats.media_types import essence
 from chalicelib.platform.egress import MAX_URL_LENGTH, cause_of, egress
 from chalicelib.platform.ports import Platform
+from chalicelib.providers.gate import ModelGate
 from chalicelib.tools.decorator import tool
 from chalicelib.tools.tool import ToolContext, ToolError
 from chalicelib.tools.windows import WindowInput, window
@@ -70,7 +71,7 @@ async def web_browsing(context: ToolContext, given: Visit) -> JsonValue:
     data = await asyncio.to_thread(_in_utf8, reply, media_type)
     # A path such as /wiki/Node.js names no file, so it counts only when the site gives no type.
     name = reply.url.path.rpartition("/")[2] if media_type in ("", "application/octet-stream") else ""
-    page = await extract(context.models, data, media_type, name, scope=context.scope, base_url=str(reply.url))
+    page = await extract(ModelGate(context.models, context.scope), data, media_type, name, base_url=str(reply.url))
     if not page.text:
         raise ToolError(f"The page was fetched, but it gives no text. {page.error}")
     shown = {"url": str(reply.url), **window(page.text, given.offset, given.length)}

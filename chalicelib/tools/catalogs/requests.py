@@ -50,13 +50,12 @@ class ApiReply(CamelModel):
 
 
 @dataclass(frozen=True)
-class Gate:
+class CatalogClient:
     """A catalogue as one caller may use it."""
 
     scope: Scope
     agent_id: str
     catalog: ApiCatalog
-    visitor_id: str | None = None
     public_only: bool = False
 
     @property
@@ -77,10 +76,11 @@ class Gate:
         return self._bound(request, found) if endpoint.bound else replace(request, path=found.path)
 
     def _bound(self, request: ApiRequest, found: Match) -> ApiRequest:
-        if not self.visitor_id or self.visitor_id.startswith(ANONYMOUS):
+        visitor_id = self.scope.principal.visitor_id
+        if not visitor_id or visitor_id.startswith(ANONYMOUS):
             raise NotInCatalog(f"{found.endpoint.path} is only for a visitor who has signed in, so nothing was sent.")
         path, query, header, body = (
-            {each.name: self.visitor_id for each in found.endpoint.bound if each.place == place}
+            {each.name: visitor_id for each in found.endpoint.bound if each.place == place}
             for place in ("path", "query", "header", "body")
         )
         if body and not isinstance(request.body, dict | None):

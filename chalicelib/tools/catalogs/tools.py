@@ -13,7 +13,7 @@ from chalicelib.resources.api_catalogs import Endpoint, Method
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.threads import thread_partition
 from chalicelib.tools.catalogs.kept import keep_reply
-from chalicelib.tools.catalogs.requests import READS, ApiReply, ApiRequest, Gate
+from chalicelib.tools.catalogs.requests import READS, ApiReply, ApiRequest, CatalogClient
 from chalicelib.tools.tool import Tool, ToolContext, ToolError, schema_of, typed
 from chalicelib.tools.windows import WindowInput, window
 
@@ -33,23 +33,23 @@ class QueryInput(WindowInput):
     body: Annotated[JsonValue, WithJsonSchema({"description": "Sent as JSON."})] = None
 
 
-async def gates(context: ToolContext) -> list[Gate]:
+async def catalog_clients(context: ToolContext) -> list[CatalogClient]:
     """The agent's catalogues. An owner who invokes a tool with no agent reaches all of the profile's."""
     agents = [context.agent] if context.agent else await AGENTS.all(context.scope)
     every = [
-        Gate(context.scope, agent.id, catalog, context.visitor_id, public_only=context.visitor_id is not None)
+        CatalogClient(context.scope, agent.id, catalog, public_only=not context.principal.can("private_tools"))
         for agent in agents
         for catalog in agent.api_catalogs
     ]
-    return [gate for gate in every if gate.endpoints]
+    return [client for client in every if client.endpoints]
 
 
-def _named(among: list[Gate], catalog_id: str) -> Gate:
-    found = [gate for gate in among if catalog_id in (gate.catalog.id, f"{gate.agent_id}/{gate.catalog.id}")]
+def _named(among: list[CatalogClient], catalog_id: str) -> CatalogClient:
+    found = [client for client in among if catalog_id in (client.catalog.id, f"{client.agent_id}/{client.catalog.id}")]
     if len(found) > 1:
         raise ToolError(f"Several agents have that catalogue. Name one, as in {found[0].agent_id}/{catalog_id}.")
     if not found:
-        known = ", ".join(gate.catalog.id for gate in among) or "none"
+        known = ", ".join(client.catalog.id for client in among) or "none"
         raise ToolError(f"There is no API catalogue {catalog_id[:200]!r}. The catalogues are: {known}.")
     return found[0]
 
@@ -60,10 +60,10 @@ def _described(endpoint: Endpoint, in_detail: bool) -> JsonObject:
 
 
 async def _details(context: ToolContext, given: DetailsInput) -> JsonValue:
-    every, text = await gates(context), (given.search or "").casefold()
+    every, text = await catalog_clients(context), (given.search or "").casefold()
     chosen = [
-        (gate.catalog, [each for each in gate.endpoints if text in f"{each.path} {each.description}".casefold()])
-        for gate in ([_named(every, given.catalog_id)] if given.catalog_id else every)
+        (client.catalog, [each for each in client.endpoints if text in f"{each.path} {each.description}".casefold()])
+        for client in ([_named(every, given.catalog_id)] if given.catalog_id else every)
     ]
     in_detail = bool(text) or sum(len(endpoints) for _, endpoints in chosen) <= DETAILED_UP_TO
     listing = [
@@ -79,23 +79,23 @@ async def _details(context: ToolContext, given: DetailsInput) -> JsonValue:
 
 
 async def _query(context: ToolContext, given: QueryInput) -> JsonValue:
-    gate = _named(await gates(context), given.catalog_id)
+    client = _named(await catalog_clients(context), given.catalog_id)
     request = ApiRequest(given.method, given.path, given.query or {}, body=given.body)
-    key, table = _kept_key(context, gate, gate.admit(request)), context.scope.table
+    key, table = _kept_key(context, client, client.admit(request)), context.scope.table
     if given.offset and (kept := await table.get(key)):
         reply = ApiReply.model_validate_json(kept.value)
     elif given.offset and given.method not in READS:
         raise ToolError("There is no reply to this request to read on in. It was not sent again.")
     else:
-        reply = await gate.send(request)
+        reply = await client.send(request)
         # Later windows come from this reply: a second one might differ, and only a GET may be repeated.
         if window(reply.text, 0, given.length)["length"] != len(reply.text) or await table.get(key):
             await keep_reply(context.scope, key, reply)
     return {"status": reply.status, **window(reply.text, given.offset, given.length)}
 
 
-def _kept_key(context: ToolContext, gate: Gate, request: ApiRequest) -> Key:
-    asked = json.dumps([gate.agent_id, gate.catalog.id, gate.catalog.base_url, vars(request)], sort_keys=True)
+def _kept_key(context: ToolContext, client: CatalogClient, request: ApiRequest) -> Key:
+    asked = json.dumps([client.agent_id, client.catalog.id, client.catalog.base_url, vars(request)], sort_keys=True)
     partition = thread_partition(context.thread_id) if context.thread_id else context.scope.partition("api-replies")
     return Key(partition, f"api-reply#{hashlib.sha256(asked.encode()).hexdigest()}")
 

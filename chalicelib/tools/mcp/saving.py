@@ -28,9 +28,9 @@ def patched(before: McpFields, patch: Patch[McpFields]) -> McpFields:
     return patch.merged(before.model_copy(update=dict.fromkeys(CREDENTIALS)))
 
 
-async def check_server(scope: Scope, fields: McpFields, before: McpFields | None, *, by_relay: bool) -> None:
+async def check_server(scope: Scope, fields: McpFields, before: McpFields | None) -> None:
     platform = scope.platform
-    if platform.exposed and not (by_relay or platform.settings.allow_commands):
+    if platform.exposed and not (scope.principal.can("commands") or platform.settings.allow_commands):
         if _reaches_the_host(fields, before):
             raise _gated("set an MCP server's command, args, env or a specPath that is a file")
         if _directs_a_connector(fields, before):

@@ -10,7 +10,9 @@ from chalicelib.knowledge.formats import child
 from chalicelib.knowledge.formats.document import ParseRequest
 from chalicelib.knowledge.formats.media_types import OLE_START
 from chalicelib.knowledge.formats.reading import read
+from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.models import Models
+from chalicelib.resources.scope import Scope
 from tests.support.documents import PNG, SCAN, docx, package, paragraph, pdf, pptx, xlsx
 
 PROSE = "Zoë paid €5 – “naïve” señor\nà bientôt\n"
@@ -29,7 +31,9 @@ SAVED_AS = {
 @pytest.fixture
 def text_from(platform):
     """With no model configured."""
-    return lambda data, name="file", content_type="": extract(Models(platform), data, content_type, name)
+    return lambda data, name="file", content_type="": extract(
+        ModelGate(Models(platform), Scope(platform, "default")), data, content_type, name
+    )
 
 
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
@@ -112,7 +116,13 @@ async def test_a_web_page_loses_its_scripts_and_embedded_images(text_from):
 
 async def test_a_fetched_pages_links_become_absolute(platform):
     page = b'<base href="/docs/"><a href="../x">x</a> <a href="http://[">y</a> a[i](z)'
-    found = await extract(Models(platform), page, "text/html", "page", base_url="https://example.com/a/b")
+    found = await extract(
+        ModelGate(Models(platform), Scope(platform, "default")),
+        page,
+        "text/html",
+        "page",
+        base_url="https://example.com/a/b",
+    )
     assert found.text == "[x](https://example.com/x) [y](http://[) a[i](z)"
 
 

@@ -9,6 +9,8 @@ from chalicelib.platform.errors import NotByThisRoute
 from chalicelib.resources.connections import CONNECTIONS, StoredConnection
 from chalicelib.resources.mcp_servers import McpFields, NewMcpServer
 from chalicelib.resources.paging import Paging
+from chalicelib.resources.principal import ADMIN
+from chalicelib.resources.scope import Scope
 from chalicelib.tools.mcp.endpoint import endpoint_of
 from chalicelib.tools.tool import ToolContext
 from chalicelib.wiring import assemble
@@ -23,7 +25,7 @@ TOKEN = "user:token-secret"
 @pytest.fixture
 def on_lambda(platform):
     """A call to the runtime as Lambda has it, with no launcher."""
-    return Call(assemble(platform), request=None, params={}, profile_id="default", by_relay=True)
+    return Call(assemble(platform), request=None, params={}, admitted=Scope(platform, "default", ADMIN))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What only a brief, or a tool made for the purpose, can bring about."""
+"""What only a run's spec, or a tool made for the purpose, can bring about."""
 
 import json
 import math
@@ -8,19 +8,20 @@ import pytest
 
 from chalicelib.platform.table import walk
 from chalicelib.providers.messages import ToolCall
+from chalicelib.resources.principal import API_KEY, Principal
 from chalicelib.resources.server_settings import change_settings
 from chalicelib.resources.threads import thread_partition
 from chalicelib.runs.agent.tool_calls import run_calls, specs_for
+from chalicelib.runs.engine.context import Finished, Waiting
 from chalicelib.runs.engine.erasure import erase_thread
 from chalicelib.runs.engine.index import get_run
-from chalicelib.runs.engine.outcomes import Finished, Waiting
 from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec, run_key
-from chalicelib.runs.engine.start import submit
 from chalicelib.tools import lifecycle
 from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.tool import Tool, ToolContext, ToolError
 from chalicelib.tools.windows import window
 from tests.support.manual_queue import drain
+from tests.support.starting import submit
 
 
 def giving(result, **options):
@@ -36,7 +37,7 @@ def giving(result, **options):
 def call(runtime, scope):
     """Gives the run. Its content is what the model would read, and its output the tools offered next."""
 
-    async def call(tool, **spec):
+    async def call(tool, principal=API_KEY, **spec):
         async def program(context):
             context.run.open_calls = [OpenCall(step="m/call/000", id="c1", name="probe")]
             results = await run_calls(context, "m", [ToolCall(id="c1", name="probe", arguments="")], {"probe": tool})
@@ -46,7 +47,7 @@ def call(runtime, scope):
             return Finished(results[0].parts[0].content)
 
         runtime.programs["test"] = program
-        run = await submit(scope, RunSpec(program="test", input=RunInput(message="go"), **spec))
+        run = await submit(scope.acting_as(principal), RunSpec(program="test", input=RunInput(message="go"), **spec))
         await drain(runtime)
         return await get_run(scope, run.run_id)
 
@@ -59,7 +60,7 @@ async def test_a_run_that_awaits_approval_holds_no_lease(call, scope):
 
 
 @pytest.mark.parametrize("approved", ["probe", "kit"])
-async def test_a_briefs_approved_tools_do_not_ask(call, approved):
+async def test_a_specs_approved_tools_do_not_ask(call, approved):
     run = await call(giving("sent", requires_approval=True, toolkit="kit"), approved_tools=[approved])
     assert run.content == "sent"
 
@@ -68,7 +69,10 @@ async def test_a_visitors_run_never_asks_nor_uses_the_owners_grants(call, scope)
     granted = {"always_allowed_tools": {"default": ["probe"]}}
     await change_settings(scope.table, lambda settings: settings.model_copy(update=granted))
     assert (await call(giving("sent", requires_approval=True))).content == "sent"
-    assert "a visitor cannot give" in (await call(giving("sent", requires_approval=True), visitor_id="v")).content
+    assert (
+        "a visitor cannot give"
+        in (await call(giving("sent", requires_approval=True), principal=Principal(kind="visitor", id="v"))).content
+    )
 
 
 async def test_a_long_result_is_read_in_windows_and_goes_with_its_thread(call, runtime, scope):

@@ -1,24 +1,42 @@
-"""Answers that must fit an `outputSchema`."""
+"""Guardrails: code that checks what a model writes in the agent loop, before anyone relies on it."""
 
 import asyncio
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic_core import from_json
 
-from chalicelib.providers.messages import Message, Text
+from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink, Text, ToolCall
 from chalicelib.resources.base import JsonObject
-from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.outcomes import Failed, Finished
+from chalicelib.runs.engine.context import Failed, Finished, RunContext
 from chalicelib.tools.schemas import listed, problems_with
 
 MAX_REPAIRS = 2
 REMINDER_LENGTH = 2000
 
 
-def instruction(schema: JsonObject) -> str:
-    """Few providers can enforce every schema, and none says why an answer has its form."""
-    return f"Give your final answer as JSON that fits this JSON Schema, with no other text:\n{json.dumps(schema)}"
+class Guardrail:
+    """This one lets everything through. A subclass overrides what it checks."""
+
+    @property
+    def allows_tools(self) -> bool:
+        return True
+
+    def watch(self, sink: Sink) -> Sink:
+        """Comes before each model call, and gives the sink that the call's deltas go to."""
+        return sink
+
+    def amend(self, request: ModelRequest, reply: Reply) -> Reply:
+        """Gives the reply as it is to be stored."""
+        return reply
+
+    async def note_results(self, calls: Sequence[ToolCall], results: Sequence[Message]) -> None:
+        """Is told what the tools returned, on every claim."""
+
+    async def judge(self, answer: Reply) -> Finished | Failed | Message:
+        """Gives the loop's ending, or a message that asks the model to try again."""
+        return Finished(answer.message.text)
 
 
 def _unfenced(text: str) -> str:
@@ -30,13 +48,20 @@ def _unfenced(text: str) -> str:
 
 
 @dataclass
-class Output:
+class StructuredOutput(Guardrail):
+    """The answer must be JSON that fits an `outputSchema`."""
+
     context: RunContext
     schema: JsonObject
     repairs: int = 0
 
-    async def judge(self, text: str) -> Finished | Failed | Message:
-        """The run's ending, or a message that asks the model to try again."""
+    @property
+    def allows_tools(self) -> bool:
+        """Servers that enforce a schema by grammar can do so only with no tools, so a repair is offered none."""
+        return not self.repairs
+
+    async def judge(self, answer: Reply) -> Finished | Failed | Message:
+        text = answer.message.text
         written = _unfenced(text)
         try:
             value = from_json(written, allow_inf_nan=False)
