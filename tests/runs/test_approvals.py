@@ -30,7 +30,8 @@ def test_a_call_waits_for_approval_while_its_siblings_run(skerry, start, ledger)
     run_id, thread_id = start(skerry, also=[Call("calculator", {"expression": "6*7"})])
     [request] = pending(skerry, run_id)
     assert (request["name"], request["input"], request["riskTier"]) == ("risky", {"ledger": str(ledger)}, "high")
-    assert lines(ledger) == [] and tool_results(skerry, thread_id) == ['{"value": 42}']
+    assert eventually(lambda: tool_results(skerry, thread_id)) == ['{"value": 42}']
+    assert lines(ledger) == []
     assert "pendingApprovals" not in ok(answer(skerry, run_id, request, "allow"))["run"]
     assert skerry.finished(run_id)["content"] == "done" and lines(ledger) == ["started", "done"]
     kinds = [event["type"] for event in skerry.events(run_id) if event.get("name") == "risky"]
