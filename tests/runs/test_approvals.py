@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.asking import answer, change_settings, pending, tool_results
 from tests.support.plugin import lines
-from tests.support.server import ok
+from tests.support.server import eventually, ok
 from tests.support.vendors import Call, Say
 
 
