@@ -25,7 +25,7 @@ _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, OverflowErro
 
 class Completion:
     def __init__(self, clients: Clients, policy: RetryPolicy, request: ModelRequest, sink: Sink | None) -> None:
-        self._clients, self._retry_policy, self._request, self._sink = clients, policy, request, sink
+        self._clients, self._policy, self._request, self._sink = clients, policy, request, sink
         self._shown = False
         self._call_ids = {
             part.id for message in request.messages for part in message.parts if isinstance(part, ToolCall)
@@ -45,7 +45,7 @@ class Completion:
         raise ModelError(" Then ".join(causes), code=first_code)
 
     async def _ask(self, find: Callable[[], Awaitable[Target]]) -> Reply:
-        target, request, backoff = await find(), self._request, Backoff(self._retry_policy)
+        target, request, backoff = await find(), self._request, Backoff(self._policy)
         if not target.vendor.tools:
             request = replace(request, tools=[])
         if target.context_length:
@@ -60,7 +60,7 @@ class Completion:
                     request,
                     self._show,
                     call_ids=self._call_ids,
-                    stall_seconds=self._retry_policy.stall_seconds,
+                    stall_seconds=self._policy.stall_seconds,
                 )
             except CallFailed as failure:
                 if simpler := downgrade(target, request, failure):

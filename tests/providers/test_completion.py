@@ -11,7 +11,7 @@ import pytest
 from chalicelib.providers import retries
 from chalicelib.providers.messages import Delta, Media, ModelError, Signature, Thinking
 from tests.support.environment import free_port
-from tests.support.vendors import Fail, Raw, Say
+from tests.support.vendors import Fail, Raw, Say, bedrock
 from tests.support.vendors.conversation import ONE_FOR_EACH_PROTOCOL, ask, assistant, call, chunk, result, user
 
 every_protocol = pytest.mark.parametrize("name", ONE_FOR_EACH_PROTOCOL)
@@ -119,6 +119,18 @@ async def test_a_stall_is_given_up_after_one_more_try(models_with, vendors, turn
 
     assert caught.value.code == "provider_stalled"
     assert len(vendors.requests()) <= 2
+
+
+@every_protocol
+async def test_pings_do_not_hide_a_stall(models_with, vendors, name):
+    models = models_with(vendors.environment() | {"SKERRY_MODEL_STALL_SECONDS": "0.3"})
+    content_type = bedrock.CONTENT_TYPE if name.startswith("bedrock/") else "text/event-stream"
+    vendors.script("go", Raw([{"type": "ping"}], content_type=content_type, then="repeat"))
+
+    with pytest.raises(ModelError) as caught:
+        await models.complete(ask(name, "go"))
+
+    assert caught.value.code == "provider_stalled"
 
 
 async def test_a_reply_may_take_longer_than_the_stall_limit_while_it_makes_progress(models_with, vendors):

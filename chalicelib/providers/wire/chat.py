@@ -20,8 +20,6 @@ from chalicelib.resources.usage import Usage
 
 # Gemini 3 refuses an unsigned call. This is Google's stand-in for the signature of a call that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-
-
 _STOPS: dict[str, Stop] = {
     "length": "length",
     "max_tokens": "length",

@@ -10,17 +10,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from chalicelib.providers.messages import (
-    Delta,
-    Media,
-    Message,
-    Part,
-    Reply,
-    Signature,
-    Text,
-    Thinking,
-    ToolCall,
-)
+from chalicelib.providers.messages import Delta, Media, Message, Part, Reply, Signature, Text, Thinking, ToolCall
 from chalicelib.resources.usage import Usage
 
 Json = dict[str, Any]
