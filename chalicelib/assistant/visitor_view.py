@@ -3,6 +3,7 @@
 import asyncio
 from typing import Literal
 
+from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.resources.assistant_results import ActionStatus, Button, Escalation, Handover, Source
 from chalicelib.resources.base import CamelModel, Time
@@ -124,7 +125,7 @@ async def history(scope: Scope, thread: StoredThread) -> list[VisitorMessage]:
     latest = await scope.table.query(thread_partition(thread.id), prefix="run_", descending=True, limit=TURNS_SHOWN)
     found = await asyncio.gather(*(find_run(scope, item.key.sort) for item in latest))
     runs = sorted(filter(None, found), key=lambda run: run.turn)
-    openings = await asyncio.gather(*(_own_opening(scope, run) for run in runs))
+    openings = await asyncio.gather(*(unless_damaged(_own_opening(scope, run)) for run in runs))
     messages = []
     for run, opening in zip(runs, openings, strict=True):
         if opening is None:

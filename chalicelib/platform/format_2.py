@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from chalicelib.platform.damage import Damaged
 from chalicelib.platform.table import (
     ABSENT,
     Check,
@@ -127,6 +128,8 @@ async def _settle(table: Table, change: Change, item: Item) -> None:
         await table.transact(*await change(table, item))
     except ConditionFailed:
         await until_settled(again)
+    except Damaged:
+        pass  # whoever reads this very item is told
 
 
 async def _apply(table: Table, change: Change, partition: str, prefix: str) -> None:

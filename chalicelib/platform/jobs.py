@@ -10,9 +10,10 @@ from contextlib import suppress
 
 from pydantic import BaseModel, Field
 
+from chalicelib.platform.damage import parse_if_sound
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import ConditionFailed, Delete, Key, Put
+from chalicelib.platform.table import ConditionFailed, Delete, Item, Key, Put
 
 SHARDS = 8
 PATIENT_AFTER_SWEEPS = 4
@@ -63,15 +64,18 @@ async def sweep(platform: Platform, now: float) -> None:
     for shard in range(SHARDS):
         try:
             while items := await platform.table.query(f"due#{shard}", before=_position(now + 0.001), limit=50):
-                await asyncio.gather(*(_resend(platform, Job.model_validate_json(item.value), now) for item in items))
+                await asyncio.gather(*(_resend(platform, item, now) for item in items))
         except StorageUnavailable as error:
             failure = error
     if failure:
         raise failure
 
 
-async def _resend(platform: Platform, job: Job, now: float) -> None:
+async def _resend(platform: Platform, row: Item, now: float) -> None:
     """Keeps a row in case this message is lost too, further off each time for a job that keeps failing."""
+    if (job := parse_if_sound(row, Job)) is None:  # it no longer says what to do, and would block its shard
+        await platform.table.transact(Delete(row.key))
+        return
     pause = platform.pace.lease_seconds * 2 ** min(max(job.sweeps - PATIENT_AFTER_SWEEPS, 0), 10)
     if moved := await postpone(platform, job, now + min(pause, LONGEST_PAUSE_SECONDS), job.sweeps + 1):
         await platform.queue.send(moved.model_dump_json())

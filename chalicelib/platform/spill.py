@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from chalicelib.platform.damage import LostItem
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_transaction
 from chalicelib.platform.ports import Blobs
@@ -14,7 +15,7 @@ from chalicelib.platform.table import SPILLED, Check, ConditionFailed, Item, Key
 logger = logging.getLogger(__name__)
 
 
-def _blob_key(key: Key, version: str) -> str:
+def blob_key(key: Key, version: str) -> str:
     digest = hashlib.sha256(f"{key.partition}\0{key.sort}".encode()).hexdigest()
     return f"spill/{digest[:32]}-{version}"
 
@@ -76,7 +77,7 @@ class SpillingTable:
         stubs: dict[Key, Write] = {put.key: replace(put, value=b"") for put in large}
         slim = [stubs.get(write.key, write) for write in writes]
         check_transaction(slim)
-        await asyncio.gather(*(self._blobs.put(_blob_key(put.key, put.version), put.value) for put in large))
+        await asyncio.gather(*(self._blobs.put(blob_key(put.key, put.version), put.value) for put in large))
         try:
             await self.inner.transact(*slim)
         except ConditionFailed:  # after any other failure the items may exist, so their blobs must stay
@@ -88,17 +89,16 @@ class SpillingTable:
 
     async def _fill(self, item: Item) -> Item | None:
         """Returns the item with its value, or None if a writer replaced it and took the blob away meanwhile."""
-        blob_key = _blob_key(item.key, item.version)
-        value = await self._blobs.get(blob_key)
+        value = await self._blobs.get(blob_key(item.key, item.version))
         if value is not None:
             return item._replace(value=value)
         if version_of(await self.inner.get(item.key)) == item.version:
-            raise StorageUnavailable(f"The blob {blob_key} is missing. Restore the blobs together with the table.")
+            return LostItem(*item)
         return None
 
     async def _discard(self, key: Key, version: str) -> None:
         """The transaction's outcome is settled by now, and a failure to tidy up must not hide it."""
         try:
-            await self._blobs.delete(_blob_key(key, version))
+            await self._blobs.delete(blob_key(key, version))
         except StorageUnavailable as error:
-            logger.warning("The unused blob %s was left behind: %s", _blob_key(key, version), error)
+            logger.warning("The unused blob %s was left behind: %s", blob_key(key, version), error)

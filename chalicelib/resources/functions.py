@@ -47,7 +47,8 @@ class Functions(Repository[Function]):
         return self.stage(batch, scope, after)
 
     def stage_removal(self, batch: Batch, scope: Scope, record: Function) -> None:
-        batch.add(Delete(_name_key(scope, record)))
+        if "name" in record.model_fields_set:  # a damaged record has none
+            batch.add(Delete(_name_key(scope, record)))
         super().stage_removal(batch, scope, record)
 
     async def _take_name(self, batch: Batch, scope: Scope, record: Function) -> None:

@@ -1,17 +1,21 @@
 """Keeps any kind of record: conditional writes, vector clocks, ETags and tombstones, written once."""
 
+import logging
 from collections.abc import AsyncIterator, Callable
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import Damaged, parse
 from chalicelib.platform.errors import Conflict, NotFound, Stale
 from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, version_of, walk
 from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.scope import Scope
+
+log = logging.getLogger(__name__)
 
 
 class Record(CamelModel):
@@ -70,8 +74,8 @@ class Repository(Generic[R]):
             async for item in walk(
                 scope.table, partition, after=after, before=before, descending=newest_first, batch=paging.batch
             ):
-                record = self._read(item)
-                if keep is None or keep(record):
+                record = self._read_listed(item)
+                if record and (keep is None or keep(record)):
                     yield record.id, record
 
         return await take_page(rows(), paging)
@@ -103,7 +107,7 @@ class Repository(Generic[R]):
 
     async def delete(self, scope: Scope, record_id: str, if_match: str | None = None) -> R:
         async def attempt() -> R:
-            record = await self.get(scope, record_id)
+            record = await self._get_for_removal(scope, record_id)
             record.require_etag(if_match)
             batch = scope.batch()
             self.stage_removal(batch, scope, record)
@@ -147,9 +151,24 @@ class Repository(Generic[R]):
         return Key(f"{self.key(scope, record_id).partition}#tombstones", record_id)
 
     def _read(self, item: Item) -> R:
-        record = self._record.model_validate_json(item.value)
+        record = parse(item, self._record)
         record.version = item.version
         return record
+
+    def _read_listed(self, item: Item) -> R | None:
+        try:
+            return self._read(item)
+        except Damaged as error:
+            log.warning("%s", error)
+            return None
+
+    async def _get_for_removal(self, scope: Scope, record_id: str) -> R:
+        """Of a damaged record this gives only the id, the version and the fields that have defaults."""
+        try:
+            return await self.get(scope, record_id)
+        except Damaged:
+            version = version_of(await scope.table.get(self.key(scope, record_id)))
+            return cast(R, self._record.model_construct(id=record_id, version=version))
 
 
 def _advanced(scope: Scope, record: Record) -> dict[str, int]:

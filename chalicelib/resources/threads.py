@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound
-from chalicelib.platform.table import Delete, Key, Put, until_settled, walk
+from chalicelib.platform.table import Delete, Item, Key, Put, until_settled, walk
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Time, now
 from chalicelib.resources.changes import Change, log_change
 from chalicelib.resources.paging import Page, Paging, take_page
@@ -16,6 +17,9 @@ from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.usage import Usage
 
 UNTITLED = "New thread"
+DAMAGED = "Damaged thread: its title and settings are lost"
+TURNS_AFTER_DAMAGE = 10**7
+"""Past any real count, so that a new turn overwrites no message."""
 
 
 class ThreadFields(CamelModel):
@@ -85,6 +89,13 @@ class Threads(Repository[StoredThread]):
         batch.add(Delete(_trash_key(scope, record.id)))
         log_change(batch, scope, Change(type="THREAD_DELETED", thread_id=record.id))
         super().stage_removal(batch, scope, record)
+
+    def _read(self, item: Item) -> StoredThread:
+        """A damaged thread's messages are items of their own, so it can still be read, trashed and erased."""
+        try:
+            return super()._read(item)
+        except Damaged:
+            return StoredThread(id=item.key.sort, title=DAMAGED, turns=TURNS_AFTER_DAMAGE, version=item.version)
 
 
 THREADS = Threads("thread", StoredThread, "threads")

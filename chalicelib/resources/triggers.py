@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.table import Delete, Key, Put, walk
 from chalicelib.resources.base import CamelModel, Id, Name, Time
 from chalicelib.resources.repository import Record, Repository
@@ -91,7 +92,8 @@ class Triggers(Repository[StoredTrigger]):
         super().stage_removal(batch, scope, record)
 
     async def listening(self, scope: Scope, adapter_id: str) -> list[StoredTrigger]:
-        found = [await self.find(scope, row.key.sort) async for row in walk(scope.table, _listeners(scope, adapter_id))]
+        rows = walk(scope.table, _listeners(scope, adapter_id))
+        found = [await unless_damaged(self.find(scope, row.key.sort)) async for row in rows]
         return [trigger for trigger in found if trigger]
 
     async def with_last_run(self, scope: Scope, trigger: StoredTrigger) -> StoredTrigger:

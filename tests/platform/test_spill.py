@@ -1,5 +1,6 @@
 import pytest
 
+from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.spill import SpillingTable
 from chalicelib.platform.table import ABSENT, INLINE_BYTES, MAX_WRITES, Check, ConditionFailed, Delete, Key, Put, erase
@@ -105,9 +106,9 @@ async def test_a_reader_that_loses_the_race_for_a_blob_reads_again(table, blobs)
 async def test_a_lost_blob_is_an_error_and_not_an_empty_value(table, blobs):
     await table.transact(Put(A, LARGE))
     await blobs.delete(*blobs.keys)
-    for read in (table.get(A), table.query("p")):
-        with pytest.raises(StorageUnavailable, match="is missing"):
-            await read
+    for item in (await table.get(A), *await table.query("p")):
+        with pytest.raises(Damaged, match="is missing"):
+            _ = item.value
 
 
 async def test_a_write_succeeds_though_the_old_blob_cannot_be_removed(table, blobs, monkeypatch):

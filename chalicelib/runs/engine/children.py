@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Literal
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ABSENT, Check, Key, Put, walk
 from chalicelib.resources.base import CamelModel
@@ -90,7 +91,7 @@ async def cancel_children(runtime: Runtime, delivery: Delivery) -> None:
     scope, run_id = Scope.of_subject(runtime.platform, delivery.job.subject)
     if run := await find_run(scope, run_id):
         for child in await children_of(scope, run.thread_id, run_id):
-            with suppress(NotFound):
+            with suppress(NotFound, Damaged):
                 await cancel_run(runtime, scope, child.run_id)
 
 

@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.table import Delete, Write, retry_while_storage_is_down
 from chalicelib.resources.base import now
 from chalicelib.resources.scope import Scope
@@ -29,7 +30,7 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
         _close_open_calls(journal, ending)
         await journal.flush()
     for complete in runtime.before_ending:
-        await complete(scope, run)
+        await unless_damaged(complete(scope, run))
 
     async def consequences(batch: Batch) -> None:
         batch.add(Delete(run_key(run.run_id, "lease")), *writes)
@@ -37,7 +38,7 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
         stage_status(batch, scope, run)
         await _free_thread(batch, scope, run)
         for hook in runtime.on_ending:
-            await hook(batch, scope, run)
+            await unless_damaged(hook(batch, scope, run))  # the run must still end
 
     await journal.commit(lambda: _write_ending(journal, ending), consequences)
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ConditionFailed, Delete, erase, walk
 from chalicelib.resources.base import CamelModel
@@ -40,7 +41,7 @@ async def erase_thread(
     """Cancels the thread's runs and erases it, if `still` holds for it at that moment."""
     while (thread := await THREADS.find(scope, thread_id)) and still(thread):
         for run_id in reversed(thread.pending):  # last first, so that no cancel starts the next
-            with suppress(NotFound):
+            with suppress(NotFound, Damaged):
                 await cancel_run(runtime, scope, run_id)
         batch = scope.batch()
         THREADS.stage_removal(batch, scope, thread)

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import parse, unless_damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Key, Put, walk
 from chalicelib.resources.base import CamelModel
@@ -43,14 +44,19 @@ def stage_status(batch: Batch, scope: Scope, run: StoredRun) -> None:
     log_change(batch, scope, Change(type="RUN_CHANGED", thread_id=run.thread_id, run_id=run.run_id, status=run.status))
 
 
-async def find_run(scope: Scope, run_id: str) -> StoredRun | None:
+async def _read_run(scope: Scope, run_id: str) -> StoredRun | None:
     item = await scope.table.get(run_key(run_id))
-    run = StoredRun.model_validate_json(item.value) if item else None
+    run = parse(item, StoredRun) if item else None
     return run if run and run.profile_id == scope.profile_id else None
 
 
+async def find_run(scope: Scope, run_id: str) -> StoredRun | None:
+    """A damaged run is not found, so that it spoils no list and no relative. `get_run` names the damage."""
+    return await unless_damaged(_read_run(scope, run_id))
+
+
 async def get_run(scope: Scope, run_id: str) -> StoredRun:
-    if run := await find_run(scope, run_id):
+    if run := await _read_run(scope, run_id):
         return run
     raise NotFound(f"There is no run with the id {run_id[:200]!r}.")
 

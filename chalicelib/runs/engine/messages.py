@@ -5,8 +5,9 @@ from typing import Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
+from chalicelib.platform.damage import parse, parse_if_sound
 from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.table import MAX_WRITES, Key, Put, Table, walk
+from chalicelib.platform.table import MAX_WRITES, Item, Key, Put, Table, walk
 from chalicelib.providers.messages import Message, Text, Thinking, ToolResult
 from chalicelib.resources.base import CamelModel, Time, new_id, now
 from chalicelib.resources.paging import Page, Paging, take_page
@@ -17,6 +18,7 @@ from chalicelib.runs.engine.records import RunSpec, StoredRun
 from chalicelib.tools.lifecycle import read_arguments
 
 MESSAGE_PREFIX = "message#"
+LOST = "[This message was lost to damage in storage.]"
 
 
 class ShownCall(CamelModel):
@@ -93,6 +95,15 @@ class StoredMessage(HistoryMessage):
 M = TypeVar("M", bound=HistoryMessage)
 
 
+def _stored_message(item: Item, message_type: type[M]) -> M:
+    """A note stands in for a damaged message. It has no author, so a turn that it opens is hidden from visitors."""
+    if sound := parse_if_sound(item, message_type):
+        return sound
+    _, turn, place = item.key.sort.split("#")
+    note = Message(role="assistant" if int(place) else "user", parts=[Text(text=LOST)])
+    return message_type.model_validate({"id": f"msg_lost_{turn}_{place}", "message": note})
+
+
 def message_key(thread_id: str, turn: int, place: int) -> Key:
     return Key(thread_partition(thread_id), f"{MESSAGE_PREFIX}{turn:08d}#{place:06d}")
 
@@ -131,14 +142,15 @@ async def seed_thread(scope: Scope, thread: StoredThread, history: Sequence[Mess
 async def find_opening(table: Table, thread_id: str, turn: int) -> StoredMessage | None:
     """A turn's first message. A run's turn has none until a worker has claimed the run."""
     item = await table.get(message_key(thread_id, turn, 0))
-    return StoredMessage.model_validate_json(item.value) if item else None
+    return parse(item, StoredMessage) if item else None
 
 
 async def read_history(table: Table, run: StoredRun, message_type: type[M]) -> list[M]:
     """What a run starts from: all earlier turns, and its own opening message."""
     partition, first_reply = message_key(run.thread_id, run.turn, 1)
     items = await table.query(partition, prefix=MESSAGE_PREFIX, before=first_reply)
-    history = [message_type.model_validate_json(item.value) for item in items]
+    history = [_stored_message(item, message_type) for item in items[:-1]]
+    history += [parse(item, message_type) for item in items[-1:]]  # a run cannot do without its own message
     return list(_visitors_turns(history)) if history and history[-1].is_visitors else history
 
 
@@ -156,6 +168,6 @@ async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadM
     async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
         partition = thread_partition(thread_id)
         async for item in walk(table, partition, prefix=MESSAGE_PREFIX, after=paging.position, batch=paging.batch):
-            yield item.key.sort, StoredMessage.model_validate_json(item.value).shown()
+            yield item.key.sort, _stored_message(item, StoredMessage).shown()
 
     return await take_page(rows(), paging)

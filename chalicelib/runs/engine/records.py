@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
+from chalicelib.platform.damage import parse
 from chalicelib.platform.table import Key, Table
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AssistantResult
@@ -147,4 +148,4 @@ def spec_key(run_id: str) -> Key:
 
 async def find_spec(table: Table, run_id: str) -> RunSpec | None:
     item = await table.get(spec_key(run_id))
-    return RunSpec.model_validate_json(item.value) if item else None
+    return parse(item, RunSpec) if item else None

@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 
+from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound, SkerryError, StorageUnavailable
 from chalicelib.platform.logs import logging_about, report
 from chalicelib.resources.threads import THREADS
@@ -54,6 +55,9 @@ async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
             _report_ending(run)
         else:  # through this journal, which holds the last step's usage
             await end_run(runtime, journal, Cancelled(), delivery.settle())
+        return None
+    except Damaged as error:
+        await end_run(runtime, journal, Failed(error.code, str(error)), delivery.settle())
         return None
     except HandOver:
         report("The run goes on in another invocation.")
