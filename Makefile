@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint requirements.lock
 
 .PHONY: run test e2e check format lock bench chaos
 
@@ -11,7 +11,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 4 --ignore tests/e2e $(ARGS)
 
 e2e: .venv/installed-dev
-	$(BIN)/pytest -q --timeout 1500 tests/e2e $(ARGS)
+	$(BIN)/pytest -q -n 4 --dist loadfile --no-loadscope-reorder --timeout 1500 tests/e2e $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -41,12 +41,15 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Skerry needs Python 3.11 or later: make PYTHON=python3.12 ...")'
 	@$(PYTHON) -m venv --clear .venv || { rm -rf .venv; exit 1; }
 
-.venv/installed: pyproject.toml requirements.lock | $(BIN)/python
-	@echo "Installing into .venv; the first time takes a minute or two."
-	@$(PIP) --editable .
+$(BIN)/uv: | $(BIN)/python
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock uv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
+	@echo "Installing into .venv."
+	@$(INSTALL) --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/python
+.venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/uv
 	@echo "Installing into .venv, with the tools for development."
-	@$(PIP) --editable '.[dev]'
+	@$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/installed

@@ -11,9 +11,9 @@ from uv import find_uv_bin
 
 from skerry.infra.bundle import unpacked_bytes
 from skerry.infra.libraries import LOCK
-from tests.support.environment import clean_environment, download_variables
+from tests.support.environment import clean_environment, installer_environment
 from tests.support.ministack import lambda_python, running_ministack
-from tests.support.rehearsal import OUT, Rehearsal, skerry
+from tests.support.rehearsal import Rehearsal, out_folder, skerry
 from tests.support.server import ROOT, TOKEN
 
 
@@ -23,19 +23,24 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def dry_run(home):
+def out(home):
+    return out_folder(home)
+
+
+@pytest.fixture(scope="module")
+def dry_run(home, out):
     (home / "keys.env").write_text("OPENAI_API_KEY=sk-kept-apart\n")
-    result = skerry(home, "deploy", "--dry-run", "--env-file", "keys.env", "--out", OUT)
+    result = skerry(home, "deploy", "--dry-run", "--env-file", "keys.env", "--out", out)
     assert result.returncode == 0, result.stderr
     return result
 
 
 @pytest.fixture(scope="module")
-def on_lambda(home, dry_run):
-    with zipfile.ZipFile(OUT / "bundle.zip") as archive:
+def on_lambda(home, out, dry_run):
+    with zipfile.ZipFile(out / "bundle.zip") as archive:
         archive.extractall(home / "task")
     install = [find_uv_bin(), "pip", "install", "-q", "--python", lambda_python(), "--target", home / "runtime"]
-    subprocess.run([*install, "-c", LOCK, "boto3"], env=clean_environment(home, **download_variables()), check=True)
+    subprocess.run([*install, "-c", LOCK, "boto3"], env=installer_environment(home), check=True)
 
     def run(source, **variables):
         env = clean_environment(home, PYTHONPATH=f"{home / 'task'}:{home / 'runtime'}", **variables)
@@ -59,10 +64,10 @@ def imports_in(node):
             yield from imports_in(child)
 
 
-def test_a_dry_run_writes_no_secret_and_the_bundle_fits(dry_run):
-    assert "sk-kept-apart" not in dry_run.stdout + (OUT / "template.json").read_text()
-    assert unpacked_bytes(OUT / "bundle.zip") < 240 * 2**20
-    with zipfile.ZipFile(OUT / "bundle.zip") as archive:
+def test_a_dry_run_writes_no_secret_and_the_bundle_fits(out, dry_run):
+    assert "sk-kept-apart" not in dry_run.stdout + (out / "template.json").read_text()
+    assert unpacked_bytes(out / "bundle.zip") < 240 * 2**20
+    with zipfile.ZipFile(out / "bundle.zip") as archive:
         assert {archive.getinfo(name).external_attr >> 16 for name in ("run.sh", "bin/monty")} == {0o100755}
 
 
@@ -108,10 +113,9 @@ def test_the_settings_of_an_unfinished_deploy_do_not_reach_the_old_code(on_lambd
     assert cold_request(on_lambda, stage)[0] == 200
 
 
-def test_an_installed_wheel_makes_the_same_package_outside_the_checkout(dry_run, tmp_path):
+def test_an_installed_wheel_makes_the_same_package_outside_the_checkout(out, dry_run, tmp_path):
     def run(*command):
-        env = clean_environment(tmp_path, **download_variables(), UV_CACHE_DIR=str(ROOT / ".cache" / "uv"))
-        subprocess.run(command, cwd=tmp_path, env=env, check=True)
+        subprocess.run(command, cwd=tmp_path, env=installer_environment(tmp_path), check=True)
 
     def sources_in(folder):
         with zipfile.ZipFile(folder / "bundle.zip") as archive:
@@ -122,5 +126,5 @@ def test_an_installed_wheel_makes_the_same_package_outside_the_checkout(dry_run,
     run(uv, "venv", "--quiet", "--python", sys.executable, "venv")
     run(uv, "pip", "install", "--quiet", "--python", "venv", "--constraint", LOCK, *tmp_path.glob("*.whl"))
     run(tmp_path / "venv" / "bin" / "skerry", "deploy", "--dry-run")
-    assert sources_in(made) == sources_in(OUT)
-    assert (made / "template.json").read_text() == (OUT / "template.json").read_text()
+    assert sources_in(made) == sources_in(out)
+    assert (made / "template.json").read_text() == (out / "template.json").read_text()

@@ -9,7 +9,7 @@ from chalicelib.platform.settings import Settings
 from skerry.local.builtin import BuiltinModel
 from tests.support.environment import clean_environment, download_variables, free_port
 from tests.support.model_process import model_processes, wait_until_gone
-from tests.support.server import Server
+from tests.support.server import Server, eventually
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -28,14 +28,20 @@ def llama(tmp_path_factory):
         asyncio.run(model.aclose())
 
 
-def assert_streams_paris(events):
+def deltas_of_an_answer(server):
+    events = server.stream(QUESTION)
     deltas = [event["delta"] for event in events if event["type"] == "STREAMING_CONTENT"]
     assert events[-1]["type"] == "GENERATION_COMPLETE", events[-1]
-    assert len(deltas) > 1
     assert "".join(deltas) == events[-1]["content"]
     assert "Paris" in events[-1]["content"]
     assert events[-1]["usage"]["inputTokens"] > 0
     assert events[-1]["usage"]["outputTokens"] > 0
+    return deltas
+
+
+def assert_streams_paris(server):
+    """A server that was kept waiting for a core rightly joins a short answer into one delta, so that is asked again."""
+    eventually(lambda: len(deltas_of_an_answer(server)) > 1)
 
 
 @pytest.mark.parametrize(
@@ -49,14 +55,14 @@ def test_each_wire_protocol_streams_an_answer(tmp_path, llama, provider):
         f"{prefix}_API_KEY": llama.api_key,
     }
     with Server(tmp_path, env=env) as server:
-        assert_streams_paris(server.stream(QUESTION))
+        assert_streams_paris(server)
         assert model_processes(server.process.pid) == []
 
 
 @pytest.mark.usefixtures("llama")
 def test_with_no_provider_the_cached_built_in_model_answers_offline(tmp_path):
     with Server(tmp_path, env=SMALL) as server:
-        assert_streams_paris(server.stream(QUESTION))
+        assert_streams_paris(server)
         assert "builtin/smollm2-135m-instruct" in server.log()
         assert "It is weak" in server.log()
 
@@ -64,7 +70,7 @@ def test_with_no_provider_the_cached_built_in_model_answers_offline(tmp_path):
 @pytest.mark.usefixtures("llama")
 def test_the_model_ends_with_a_server_that_is_killed(tmp_path):
     with Server(tmp_path, env=SMALL) as server:
-        assert_streams_paris(server.stream(QUESTION))
+        assert_streams_paris(server)
         [child] = model_processes(server.process.pid)
         server.kill()
         wait_until_gone(child)

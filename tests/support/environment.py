@@ -1,7 +1,12 @@
 """The environment that tests give to the processes they start: built from scratch, with no key from the machine."""
 
+import fcntl
 import os
 import socket
+from contextlib import contextmanager
+from pathlib import Path
+
+CACHE = Path(__file__).parents[2] / ".cache"
 
 # What pip and the model hub's client need to reach their servers, and no credential.
 DOWNLOAD_VARIABLES = (
@@ -37,6 +42,20 @@ def clean_environment(home, **extra):
 def download_variables():
     """Add these for a process that may download packages or models."""
     return {"HF_HUB_OFFLINE": "0"} | {name: os.environ[name] for name in DOWNLOAD_VARIABLES if name in os.environ}
+
+
+def installer_environment(home, **extra):
+    """The environment for a process that installs Python packages. All of them share one cache of downloads."""
+    return clean_environment(home, **download_variables(), UV_CACHE_DIR=str(CACHE / "uv"), **extra)
+
+
+@contextmanager
+def cached_folder(name):
+    """Yields a path that lasts from one run of the tests to the next, to one of pytest's workers at a time."""
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield CACHE / name
 
 
 def free_port():

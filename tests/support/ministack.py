@@ -1,27 +1,25 @@
 """ministack, an AWS emulator that needs no Docker, in a venv of its own: its dependencies are not Skerry's."""
 
-import fcntl
 import os
 import subprocess
-import sys
 import time
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
+from uv import find_uv_bin
 
 from skerry.infra.libraries import PYTHON
-from tests.support.environment import clean_environment, download_variables, free_port
+from tests.support.environment import cached_folder, clean_environment, free_port, installer_environment
 
 REQUIREMENTS = ("ministack==1.5.33", "aws-sam-translator==1.115.0")
-VENV = Path(__file__).parents[2] / ".cache" / "ministack"
 START_SECONDS = 120
 
 
 def lambda_python():
     """ministack runs functions on its own interpreter, and the bundle's wheels fit only Lambda's version."""
-    command = [sys.executable, "-m", "uv", "python", "find", "--no-project", "--no-python-downloads", PYTHON]
+    command = [find_uv_bin(), "python", "find", "--no-project", "--no-python-downloads", PYTHON]
     found = subprocess.run(command, env=os.environ | {"PYENV_VERSION": PYTHON}, capture_output=True, text=True)
     assert found.returncode == 0, f"These tests need python{PYTHON} on PATH or in pyenv.\n{found.stderr}"
     return Path(found.stdout.strip())
@@ -29,17 +27,15 @@ def lambda_python():
 
 def install_ministack(home):
     """Returns the path of its command. Installs on first use, and again when the pins change."""
-    VENV.parent.mkdir(exist_ok=True)
     python = lambda_python()
-    receipt, wanted = VENV / "installed.txt", "\n".join([*REQUIREMENTS, str(python), str(VENV)])
-    with VENV.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with cached_folder("ministack") as venv:
+        receipt, wanted = venv / "installed.txt", "\n".join([*REQUIREMENTS, str(python), str(venv)])
         if not receipt.exists() or receipt.read_text() != wanted:
-            environment = clean_environment(home, **download_variables())
-            subprocess.run([python, "-m", "venv", "--clear", VENV], env=environment, check=True)
-            subprocess.run([VENV / "bin" / "pip", "install", "--quiet", *REQUIREMENTS], env=environment, check=True)
+            uv, env = [find_uv_bin(), "--quiet"], installer_environment(home)
+            subprocess.run([*uv, "venv", "--clear", "--python", python, venv], env=env, check=True)
+            subprocess.run([*uv, "pip", "install", "--python", venv, *REQUIREMENTS], env=env, check=True)
             receipt.write_text(wanted)
-    return VENV / "bin" / "ministack"
+    return venv / "bin" / "ministack"
 
 
 @contextmanager

@@ -2,22 +2,33 @@
 
 import io
 import json
+import shutil
 import subprocess
 import zipfile
 from pathlib import Path
 
 from skerry.local.aws.provision import emulator_session
-from tests.support.environment import clean_environment, download_variables
+from tests.support.environment import cached_folder, installer_environment
 from tests.support.ministack import lambda_python
-from tests.support.server import ROOT, SKERRY, Client
-
-OUT = ROOT / ".cache" / "deploy"
+from tests.support.server import SKERRY, Client
 
 
 def skerry(home, *arguments, endpoint="http://127.0.0.1:1", **options):
-    env = clean_environment(home, **download_variables(), AWS_ENDPOINT_URL=endpoint)
+    env = installer_environment(home, AWS_ENDPOINT_URL=endpoint)
     env["PATH"] = f"{lambda_python().parent}:{env['PATH']}"
     return subprocess.run([SKERRY, *map(str, arguments)], env=env, cwd=home, capture_output=True, text=True, **options)
+
+
+def out_folder(home):
+    """Gives the `--out` folder of the deploys in `home`. It starts with Lambda's libraries, which are built once."""
+    out = home / "out"
+    if not out.exists():
+        with cached_folder("deploy") as shared:
+            result = skerry(home, "deploy", "--dry-run", "--out", shared)
+            assert result.returncode == 0, result.stderr
+            out.mkdir()
+            shutil.copy(next(shared.glob("libraries-*.zip")), out)
+    return out
 
 
 class Rehearsal(Client):
@@ -31,7 +42,7 @@ class Rehearsal(Client):
         return skerry(self.home, *arguments, endpoint=self.endpoint, **options)
 
     def deploy(self, *arguments):
-        result = self.cli("deploy", "--out", OUT, *arguments)
+        result = self.cli("deploy", "--out", out_folder(self.home), *arguments)
         assert result.returncode == 0, result.stdout + result.stderr
         self._stand_in_for_streaming()
         self.connect(f"{self.endpoint}/_aws/execute-api/{self.id_of('RestAPI')}/api")
