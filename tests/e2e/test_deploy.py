@@ -10,6 +10,7 @@ from tests.support.documents import attach, pdf
 from tests.support.ministack import kill_functions, running_ministack
 from tests.support.rehearsal import Rehearsal
 from tests.support.server import RELAY_SECRET, TOKEN, eventually, ok, text_of
+from tests.support.user_code import OWN_APP, OWNERS, tool_source, write
 from tests.support.vendors import Call, Say, key_of
 
 SUM = Call("calculator", {"expression": "6 * 7"})
@@ -20,6 +21,8 @@ def stage(model, tmp_path_factory):
     home = tmp_path_factory.mktemp("deploy")
     variables = model.environment() | {"SKERRY_API_TOKEN": TOKEN, "SKERRY_RELAY_SECRET": RELAY_SECRET}
     variables |= {"SKERRY_READS_PER_MINUTE": "0", "SKERRY_WRITES_PER_MINUTE": "0"}
+    write(home / "my shop", OWN_APP | {"email.py": tool_source("named_as_a_library")})
+    variables["SKERRY_PLUGINS"] = "my shop/mine.py,my shop/email.py"
     (home / "stage.env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
     with running_ministack(home) as endpoint:
         stage = Rehearsal(home, endpoint)
@@ -49,6 +52,11 @@ def test_an_agent_runs_by_way_of_the_queue_and_the_log_holds_no_prompt(stage, mo
     assert stage.lines_about(run_id)[-1]["status"] == "completed"
     logs = stage.log_of("Worker") + stage.log_of("APIHandler") + stage.log_of("Streaming")
     assert not [secret for secret in (marker, TOKEN, key_of("openai-compatible")) if secret in logs]
+
+
+@pytest.mark.parametrize(("name", "result"), [("owners", OWNERS), ("named_as_a_library", 1)])
+def test_plugin_files_are_deployed_with_their_own_modules(stage, name, result):
+    assert ok(stage.api.post(f"/tools/{name}/invoke", json={"input": {}})) == {"result": result}
 
 
 def test_unknown_routes_and_wrong_methods_get_our_own_answers(stage):

@@ -6,12 +6,14 @@ import re
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from tests.support.environment import clean_environment, download_variables
 from tests.support.server import ROOT, eventually, text_of
+from tests.support.user_code import OWN_APP, write
 
 CACHE = ROOT / ".cache"
 UV = Path(sys.executable).with_name("uv")
@@ -61,6 +63,10 @@ def test_skerry_serve_installed_outside_the_checkout(tmp_path, env, source):
     if source == "wheel":
         run(UV, "build", "--quiet", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, ROOT)
         [package] = tmp_path.glob("*.whl")
+        with zipfile.ZipFile(package) as wheel:
+            assert {re.split("[/-]", name)[0] for name in wheel.namelist()} == {"chalicelib", "skerry"}
     run(UV, "venv", "--quiet", "--python", sys.executable, "venv")
     run(UV, "pip", "install", "--quiet", "--python", "venv", "--constraint", ROOT / "requirements.lock", package)
+    write(tmp_path, OWN_APP)
+    env |= {"PYTHONPATH": str(tmp_path), "SKERRY_PLUGINS": "mine.py"}
     assert "Paris" in first_answer([tmp_path / "venv/bin/skerry", "serve", "--port", "0"], tmp_path, env)[1]
