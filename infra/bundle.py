@@ -8,7 +8,7 @@ from pathlib import Path
 
 import chalicelib
 import skerry
-from chalicelib.platform.errors import TooLarge
+from chalicelib.platform.errors import Invalid, TooLarge
 
 from . import libraries
 from .libraries import ROOT
@@ -36,6 +36,8 @@ exec python3 -c 'from skerry.app import app; from chalicelib.api.web_adapter imp
 def build_bundle(out: Path, plugins: BundledPlugins, say: Callable[[str], None]) -> Path:
     """The same input gives the same bytes. The libraries are kept in `out` for the next time."""
     sources = OUR_SOURCES | plugins.sources
+    if holder := next((source for source in sources if out.resolve().is_relative_to(source)), None):
+        raise Invalid(f"The package {holder} is bundled whole, and would take in {out}. Give an --out outside it.")
     if (python := libraries.find_python()) is None:
         say(f"No Python {libraries.PYTHON} is installed, so nothing is compiled ahead and cold starts are slower.")
     kept, bundle = out / f"libraries-{libraries.fingerprint(python)}.zip", out / "bundle.zip"
@@ -76,7 +78,7 @@ def _gather(sources: Mapping[Path, str], folder: Path) -> None:
     (folder / "skerry").mkdir(parents=True)
     for source, name in sources.items():
         if source.is_dir():
-            ignored = shutil.ignore_patterns("__pycache__", ".*")
+            ignored = shutil.ignore_patterns("__pycache__", ".*", "*.env")
             shutil.copytree(source, folder / name, ignore=ignored, dirs_exist_ok=True)
         else:
             shutil.copy(source, folder / name)

@@ -77,11 +77,12 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
         values = [given] if input_model else [getattr(given, field) for field in model.model_fields]
         named = dict.fromkeys(types, context) | {one.name: value for one, value in zip(inputs, values, strict=True)}
         unnamed = [named.pop(one.name) for one in parameters if one.kind is one.POSITIONAL_ONLY]
-        return _as_json(await _call(partial(function, *unnamed, **named)))
+        return await _call(partial(function, *unnamed, **named))
 
     description = inspect.getdoc(function) or name.replace("_", " ")
     fields: dict[str, Any] = {"name": name, "description": description, "input_schema": schema, **options}
-    return DecoratedTool(**fields, run=typed(model, run), __wrapped__=function)
+    # The schema has checked the JSON's types by then, and a strict model would refuse a date for being a string.
+    return DecoratedTool(**fields, run=typed(model, run, strict=False), __wrapped__=function)
 
 
 def _check(function: object, options: ToolOptions) -> None:
@@ -151,9 +152,13 @@ def _with_description(annotation: Any) -> Any:
 
 
 async def _call(function: Callable[[], Any]) -> Any:
+    def start() -> Any:
+        """Converts in the function's own thread, because reading a lazy result, such as a cursor, may block."""
+        return result if inspect.isawaitable(result := function()) else _as_json(result)
+
     try:
-        result = function() if inspect.iscoroutinefunction(function) else await _in_own_thread(function)
-        return await result if inspect.isawaitable(result) else result
+        started = start() if inspect.iscoroutinefunction(function) else await _in_own_thread(start)
+        return _as_json(await started) if inspect.isawaitable(started) else started
     except SystemExit as error:  # it would stop the event loop
         raise RuntimeError("The tool called sys.exit.") from error
 

@@ -87,13 +87,13 @@ class Tool:
 
 
 def typed(
-    shape: type[Input], run: Callable[[ToolContext, Input], Awaitable[Result]]
+    shape: type[Input], run: Callable[[ToolContext, Input], Awaitable[Result]], *, strict: bool | None = None
 ) -> Callable[[ToolContext, JsonObject], Awaitable[Result]]:
     """Lets a tool take its input as the model that its schema came from."""
 
     async def parse_and_run(context: ToolContext, arguments: JsonObject) -> Result:
         try:
-            given = shape.model_validate(arguments)
+            given = shape.model_validate(arguments, strict=strict)
         except ValidationError as error:  # a model's own validators say more than its schema can
             invalid = invalid_input(error)
             raise Unprocessable(f"The input is not valid: {invalid}", details=invalid.details) from None

@@ -1,6 +1,7 @@
 import pytest
 
 from chalicelib.platform.errors import SkerryError
+from skerry.infra.bundle import build_bundle
 from skerry.infra.plugins import bundle_plugins
 from tests.support.user_code import working_in, write
 
@@ -47,6 +48,11 @@ def test_files_whose_names_are_taken_get_other_names(bundle):
 def test_a_module_is_bundled_with_its_whole_package(bundle, tmp_path):
     bundled = bundle("acme.tools", {"acme/__init__.py": "", "acme/tools.py": ""})
     assert (bundled.sources, bundled.variables) == ({tmp_path / "acme": "acme"}, {"SKERRY_PLUGINS": "acme.tools"})
+
+
+def test_a_bundle_is_not_built_inside_a_package_that_it_holds(bundle, tmp_path):
+    with pytest.raises(SkerryError, match="Give an --out outside it"):
+        build_bundle(tmp_path / "acme" / "dist", bundle("acme", {"acme/__init__.py": ""}), print)
 
 
 @pytest.mark.parametrize(

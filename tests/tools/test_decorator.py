@@ -11,7 +11,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Annotated
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, Strict
 
 from chalicelib.platform.errors import Unprocessable
 from chalicelib.tools.lifecycle import execute
@@ -101,6 +101,13 @@ async def test_nested_input_arrives_as_its_types():
     assert await call(first_size, order={"items": [{"size": "large"}]}) == repr(Size.LARGE)
 
 
+async def test_a_strict_type_takes_its_json_form():
+    def year(day: Annotated[date, Strict()]):
+        return day.year
+
+    assert await call(year, day="2030-01-02") == 2030
+
+
 async def test_any_kind_and_name_of_parameter_is_filled():
     def odd(json: int, /, model_config: int, _hidden: int, *, start: int = Field(alias="from"), c: ToolContext | None):
         return [json, model_config, _hidden, start, c.thread_id]
@@ -166,6 +173,13 @@ async def test_blocked_functions_hold_up_neither_each_other_nor_the_shared_threa
     waiting = [asyncio.create_task(call(meet)) for _ in range(calls)]
     last = await asyncio.to_thread(everyone.wait)
     assert {last, *await asyncio.gather(*waiting)} == set(range(calls + 1))
+
+
+async def test_a_lazy_result_is_read_off_the_event_loop():
+    def rows():
+        return (threading.get_ident() for _ in range(1))
+
+    assert await call(rows) != [threading.get_ident()]
 
 
 async def test_a_blocked_function_times_out():
