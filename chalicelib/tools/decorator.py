@@ -151,7 +151,7 @@ def _with_description(annotation: Any) -> Any:
     return Annotated[annotation, Field(description=texts[-1])] if texts else annotation
 
 
-async def _call(function: Callable[[], Any]) -> Any:
+async def _call(function: Callable[[], Any]) -> JsonValue | Delegation:
     def start() -> Any:
         """Converts in the function's own thread, because reading a lazy result, such as a cursor, may block."""
         return result if inspect.isawaitable(result := function()) else _as_json(result)

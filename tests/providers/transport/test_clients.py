@@ -23,7 +23,7 @@ from pathlib import Path
 from chalicelib.platform.settings import Settings
 from chalicelib.providers.messages import ModelRequest
 from chalicelib.providers.models import Models
-from local.backends import open_backend
+from skerry.local.backends import open_backend
 
 HEAVY = ("openai", "anthropic", "httpx2", "aiohttp")
 
