@@ -13,7 +13,8 @@ from chalicelib.resources.assistant_results import Source
 from chalicelib.resources.assistants import Assistant
 from chalicelib.runs.agent.model_calls import consult_model
 from chalicelib.runs.engine.context import OutcomeUnknown, RunContext
-from chalicelib.runs.engine.messages import HistoryMessage, read_history
+from chalicelib.runs.engine.history import read_history
+from chalicelib.runs.engine.messages import HistoryMessage
 from chalicelib.runs.engine.steps import Step
 
 log = logging.getLogger(__name__)
@@ -116,4 +117,4 @@ class Turn:
 
 
 def is_spoken(message: Message) -> bool:
-    return message.role != "tool" and not message.tool_calls
+    return message.role != "tool" and bool(message.parts) and not message.tool_calls

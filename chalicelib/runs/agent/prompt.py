@@ -10,7 +10,8 @@ from chalicelib.resources.base import JsonObject
 from chalicelib.resources.templates import fill
 from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.messages import HistoryMessage, read_history
+from chalicelib.runs.engine.history import read_history, with_notes
+from chalicelib.runs.engine.messages import HistoryMessage
 from chalicelib.runs.engine.steps import Step
 from chalicelib.runs.runtime import PromptNote
 
@@ -64,7 +65,8 @@ async def opening_request(context: RunContext, prompt: PromptStep) -> ModelReque
 
 async def history_for(context: RunContext, model: str) -> list[Message]:
     """The thread up to the run's own message, with attachments in the form that this model takes."""
-    return await with_attachments(context, await read_history(context.scope.table, context.run, HistoryMessage), model)
+    history = with_notes(await read_history(context.scope.table, context.run, HistoryMessage))
+    return await with_attachments(context, history, model)
 
 
 async def plugged_in_notes(context: RunContext) -> list[PromptNote]:

@@ -39,7 +39,8 @@ class Failed:
 
 @dataclass(frozen=True)
 class Cancelled:
-    pass
+    text: str = ""
+    """As much of the reply under way as its readers had been sent."""
 
 
 @dataclass(frozen=True)

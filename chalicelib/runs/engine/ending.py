@@ -5,14 +5,24 @@ from functools import partial
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import unless_damaged
-from chalicelib.platform.table import Delete, Write, retry_while_storage_is_down
+from chalicelib.platform.table import Delete, Table, Write, retry_while_storage_is_down
+from chalicelib.providers.errors import TOO_LONG
+from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.base import now
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS
 from chalicelib.runs.engine.context import Cancelled, Ending, Failed, Finished
-from chalicelib.runs.engine.events import GenerationCancelled, GenerationComplete, GenerationError
+from chalicelib.runs.engine.events import (
+    GenerationCancelled,
+    GenerationComplete,
+    GenerationError,
+    StoredEvent,
+    StreamingContent,
+    read_events,
+)
 from chalicelib.runs.engine.index import get_run, stage_status
 from chalicelib.runs.engine.journal import Journal, Superseded
+from chalicelib.runs.engine.messages import Unfinished, read_replies
 from chalicelib.runs.engine.records import RUN_JOB, RunResult, StoredRun, run_key
 from chalicelib.runs.engine.steps import ToolStep
 from chalicelib.runs.runtime import Runtime
@@ -61,11 +71,18 @@ def _write_ending(journal: Journal, ending: Ending) -> None:
             run.status, run.content = "completed", ending.content
             journal.emit(GenerationComplete(**{name: getattr(run, name) for name in RunResult.model_fields}))
         case Failed():
+            _close_turn(journal, "too_long" if ending.code == TOO_LONG else "error")
             run.status, run.content, run.error, run.error_code = "error", ending.content, ending.message, ending.code
             journal.emit(GenerationError(error=ending.message, code=ending.code, usage=run.usage))
         case Cancelled():
+            _close_turn(journal, "cancelled", ending.text)
             run.status, run.epoch = "cancelled", run.epoch + 1
             journal.emit(GenerationCancelled(usage=run.usage))
+
+
+def _close_turn(journal: Journal, how: Unfinished, text: str = "") -> None:
+    if journal.run.messages:  # a run that was never claimed has no turn to close
+        journal.append_reply(Message(role="assistant", parts=[Text(text=text)] if text else []), how)
 
 
 async def _free_thread(batch: Batch, scope: Scope, run: StoredRun) -> None:
@@ -82,17 +99,40 @@ async def _free_thread(batch: Batch, scope: Scope, run: StoredRun) -> None:
 
 async def cancel_run(runtime: Runtime, scope: Scope, run_id: str) -> StoredRun:
     """Writes the ending itself, so it needs no worker to be alive. A finished run is left as it is."""
+    streamed: dict[int, str] = {}
     while (run := await get_run(scope, run_id)).status == "running":
         journal = await Journal.open(scope.platform, run_id)
         if journal and journal.run.status == "running":
             # The worker is stopped, or on a slow disk its stream of commits could win every race with this one.
             runtime.leases.revoke(run_id)
             try:
-                await end_run(runtime, journal, Cancelled())
+                await end_run(runtime, journal, await _keep_text(scope, journal.run, streamed))
             except Superseded:
                 await runtime.leases.withdraw(run_id)
     runtime.leases.revoke(run_id)
     return run
+
+
+async def _keep_text(scope: Scope, run: StoredRun, streamed: dict[int, str]) -> Cancelled:
+    """Takes the text so far from the stored events, which any process can read and which have passed the guardrail.
+
+    `streamed` keeps it by epoch between attempts: a worker that takes the run over in between discards the deltas.
+    """
+    streamed[run.epoch] = await unless_damaged(_open_text(scope.table, run)) or ""
+    text = streamed[run.epoch] or streamed.get(run.epoch - 1, "")
+    earlier = await read_replies(scope.table, run) if run.route else []  # an assistant answers in several messages
+    parts = [said.text for said in earlier if not said.tool_calls]
+    run.content = "\n\n".join(filter(None, [*parts, text.removeprefix("\n\n")])) or run.content
+    return Cancelled(text)
+
+
+async def _open_text(table: Table, run: StoredRun) -> str:
+    events: list[StoredEvent] = []
+    after = (run.first_open_delta or run.seq + 1) - 1
+    while after < run.seq and (page := await read_events(table, run.run_id, after)):
+        events, after = events + page, page[-1].seq
+    parsed = (event.parse() for event in events if event.seq <= run.seq)
+    return "".join(event.delta for event in parsed if isinstance(event, StreamingContent))
 
 
 async def wait_for_ending(scope: Scope, run_id: str, seconds: float) -> StoredRun:

@@ -25,7 +25,7 @@ from chalicelib.runs.engine.events import (
     event_key,
     events_topic,
 )
-from chalicelib.runs.engine.messages import StoredMessage, message_key, reply_id
+from chalicelib.runs.engine.messages import StoredMessage, Unfinished, message_key, reply_id
 from chalicelib.runs.engine.records import OpenCall, StoredRun, run_key
 from chalicelib.runs.engine.steps import Step, ToolStep, step_key
 
@@ -68,11 +68,11 @@ class Journal:
         self.staged.add(Put(message_key(self.run.thread_id, self.run.turn, self.run.messages), message.encode()))
         self.run.messages += 1
 
-    def append_reply(self, message: Message) -> None:
+    def append_reply(self, message: Message, unfinished: Unfinished | None = None) -> None:
         """Appends the message that the deltas since the last one were pieces of."""
         self._seal_deltas()
-        run = self.run
-        self.append(StoredMessage(id=reply_id(run.run_id, run.messages), run_id=run.run_id, message=message))
+        run_id, place = self.run.run_id, self.run.messages
+        self.append(StoredMessage(id=reply_id(run_id, place), run_id=run_id, message=message, unfinished=unfinished))
 
     def record(self, step: str, result: Step) -> None:
         self._seal_deltas()

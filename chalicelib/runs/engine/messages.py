@@ -1,6 +1,6 @@
 """A thread's messages. Each is an item, keyed by its turn and its place in that turn. A turn need not be a run's."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Literal, TypeVar
 
 from pydantic import Field, JsonValue
@@ -20,6 +20,8 @@ from chalicelib.tools.lifecycle import read_arguments
 MESSAGE_PREFIX = "message#"
 LOST = "[This message was lost to damage in storage.]"
 
+Unfinished = Literal["cancelled", "error", "too_long"]
+
 
 class ShownCall(CamelModel):
     id: str
@@ -38,6 +40,7 @@ class ThreadMessage(CamelModel):
     tool_calls: list[ShownCall] | None = None
     tool_call_id: str | None = None
     is_error: bool | None = None
+    stopped: bool | None = Field(None, description="Set on an answer that a cancel cut short.")
     run_id: str = Field(description="Empty for a message that no run wrote.")
     created_at: Time
 
@@ -57,6 +60,9 @@ class HistoryMessage(CamelModel):
     attachments: list[str] | None = None
     author: Principal | None = None
     """Who wrote it. What a run's program wrote, with its models and tools, has no author."""
+    run_id: str | None = None
+    unfinished: Unfinished | None = None
+    """Set on the message that closes the turn of a run that did not complete. It may have no parts."""
 
     @property
     def is_visitors(self) -> bool:
@@ -71,7 +77,6 @@ class HistoryMessage(CamelModel):
 
 class StoredMessage(HistoryMessage):
     id: str = Field(default_factory=lambda: new_id("msg"))
-    run_id: str | None = None
     created_at: Time = Field(default_factory=now)
 
     def shown(self) -> ThreadMessage:
@@ -87,6 +92,7 @@ class StoredMessage(HistoryMessage):
             tool_calls=calls or None,
             tool_call_id=result.call_id if result else None,
             is_error=result.is_error if result else None,
+            stopped=self.unfinished == "cancelled" or None,
             run_id=self.run_id or "",
             created_at=self.created_at,
         )
@@ -95,7 +101,7 @@ class StoredMessage(HistoryMessage):
 M = TypeVar("M", bound=HistoryMessage)
 
 
-def _stored_message(item: Item, message_type: type[M]) -> M:
+def read_message(item: Item, message_type: type[M]) -> M:
     """A note stands in for a damaged message. It has no author, so a turn that it opens is hidden from visitors."""
     if sound := parse_if_sound(item, message_type):
         return sound
@@ -145,29 +151,19 @@ async def find_opening(table: Table, thread_id: str, turn: int) -> StoredMessage
     return parse(item, StoredMessage) if item else None
 
 
-async def read_history(table: Table, run: StoredRun, message_type: type[M]) -> list[M]:
-    """What a run starts from: all earlier turns, and its own opening message."""
-    partition, first_reply = message_key(run.thread_id, run.turn, 1)
-    items = await table.query(partition, prefix=MESSAGE_PREFIX, before=first_reply)
-    history = [_stored_message(item, message_type) for item in items[:-1]]
-    history += [parse(item, message_type) for item in items[-1:]]  # a run cannot do without its own message
-    return list(_visitors_turns(history)) if history and history[-1].is_visitors else history
-
-
-def _visitors_turns(history: list[M]) -> Iterator[M]:
-    """The owner's turns on a visitor's thread are private: a model that saw them could repeat them."""
-    theirs = False
-    for each in history:
-        if each.message.role == "user":
-            theirs = each.is_visitors
-        if theirs:
-            yield each
+async def read_replies(table: Table, run: StoredRun) -> list[Message]:
+    """The messages that follow the opening one in a run's turn."""
+    partition, opening = message_key(run.thread_id, run.turn, 0)
+    items = await table.query(partition, after=opening, prefix=opening.rpartition("#")[0])
+    return [read_message(item, HistoryMessage).message for item in items]
 
 
 async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadMessage]:
     async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
         partition = thread_partition(thread_id)
         async for item in walk(table, partition, prefix=MESSAGE_PREFIX, after=paging.position, batch=paging.batch):
-            yield item.key.sort, _stored_message(item, StoredMessage).shown()
+            stored = read_message(item, StoredMessage)
+            if stored.message.parts or not stored.unfinished:
+                yield item.key.sort, stored.shown()
 
     return await take_page(rows(), paging)

@@ -17,9 +17,10 @@ from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.agent.model_calls import FailedCall, ModelStep
 from chalicelib.runs.agent.prompt import plugged_in_notes
 from chalicelib.runs.engine.context import RunContext
+from chalicelib.runs.engine.history import read_history, with_notes
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.journal import Journal
-from chalicelib.runs.engine.messages import StoredMessage, read_history
+from chalicelib.runs.engine.messages import StoredMessage
 from chalicelib.runs.engine.records import Run, RunSpec, find_spec
 from chalicelib.runs.engine.steps import Steps, ToolStep
 from chalicelib.runs.runtime import PromptNote, Runtime
@@ -135,7 +136,7 @@ def _anonymous(principal: Principal) -> Principal:
 
 async def _history(context: RunContext) -> list[RecordedMessage]:
     """Attachments are put in as the model got them, since a replay has no files to read."""
-    history = await read_history(context.scope.table, context.run, StoredMessage)
+    history = with_notes(await read_history(context.scope.table, context.run, StoredMessage))
     if any(each.attachments for each in history):
         model = context.run.model or await context.runtime.models.default_model()
         for each, message in zip(history, await with_attachments(context, history, model), strict=True):

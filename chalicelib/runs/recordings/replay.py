@@ -64,7 +64,8 @@ async def _set_up(runtime: Runtime, recording: Recording) -> RecordedContext:
     await batch.commit()
     *earlier, own = recording.history
     for place, entry in enumerate(earlier):
-        await scope.table.transact(Put(message_key(thread.id, 0, place), entry.encode()))
+        given_as_is = entry.model_copy(update={"run_id": ""})  # the history has its notes, and must get no more
+        await scope.table.transact(Put(message_key(thread.id, 0, place), given_as_is.encode()))
     for call_id, text in recording.long_results.items():
         await scope.table.transact(*shortened(thread.id, call_id, text)[1])
     for colleague in recording.colleagues:
