@@ -23,6 +23,7 @@ from chalicelib.platform.format import MIGRATE_JOB, MigratingTable
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload
+from chalicelib.runs.agent.approval_alerts import clear_waiting
 from chalicelib.runs.agent.attachments import offer_reading
 from chalicelib.runs.agent.loop import run_agent
 from chalicelib.runs.agent.sub_agents import show_ending_on_parent_thread
@@ -90,6 +91,7 @@ def _add_hooks(runtime: Runtime) -> None:
         alert_if_undelivered,
         require_no_late_result,
         alert_on_failure,
+        clear_waiting,
         post_answer,
         stage_callback,
         tell_family,

@@ -9,7 +9,7 @@ function Alert({ alert, onDismiss }) {
   const drifted = alert.type === "preflight_drift";
   return html`<article class="card stack" aria-label=${words(alert.type)}>
     <div class="row">
-      <${Badge} tone="error">${words(alert.type)}<//>
+      <${Badge} tone=${alert.type === "approval_waiting" ? "warn" : "error"}>${words(alert.type)}<//>
       <span class="muted small">
         <${When} at=${alert.updatedAt} />${alert.count > 1 && `, ${alert.count} times in all`}
       </span>
@@ -33,7 +33,7 @@ export default function Alerts() {
   const dismiss = (alert) => alerts.remove(alert).then(() => dispatchEvent(new Event("alerts")));
   const newestFirst = (all) => all.toSorted((one, other) => other.updatedAt.localeCompare(one.updatedAt));
   const empty = html`<${Empty} icon="circle-check" title="Nothing needs you">
-    A failed trigger, an undelivered hand-over or a drifting assistant would show here.
+    A trigger that failed or awaits approval, an undelivered hand-over or a drifting assistant would show here.
   <//>`;
   const draw = (alert) => html`<${Alert} key=${alert.id} alert=${alert} onDismiss=${() => dismiss(alert)} />`;
   return html`<${Page} title="Alerts" about="What went wrong while nobody was watching.">

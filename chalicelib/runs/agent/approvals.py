@@ -16,6 +16,7 @@ from chalicelib.resources.base import CamelModel, JsonObject, now
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ServerSettings, settings_write
 from chalicelib.resources.threads import THREADS
+from chalicelib.runs.agent.approval_alerts import stage_expired, stage_waiting
 from chalicelib.runs.engine.context import RunContext, Waiting
 from chalicelib.runs.engine.events import ToolApprovalRequired
 from chalicelib.runs.engine.index import find_run, get_run
@@ -71,6 +72,12 @@ async def require_approval(
         if await _must_ask(context, policy, tool, arguments):
             return answer
         answer = await APPROVAL.settle(context, request, ApprovalAnswer(decision="allow"))  # a grant now covers it
+    was_listed = any(pending.tool_call_id == call.id for pending in context.run.pending_approvals or ())
+    if answer.decision == "expired" and was_listed:
+        top = (await _lineage(context.scope, context.run))[-1]
+        await context.journal.commit(
+            lambda: withdraw(context, call), lambda batch: stage_expired(batch, context.scope, top, request)
+        )
     withdraw(context, call)
     if answer.decision in REFUSALS:
         raise Forbidden(REFUSALS[answer.decision])
@@ -129,6 +136,8 @@ def _list(context: RunContext, requests: list[PendingApproval]) -> None:
             mark = run_key(run.parent_run_id, ASKING + run.run_id)
             context.journal.staged.add(Put(mark, b"{}") if requests else Delete(mark))
             wake(context.journal.staged, run.parent_run_id)
+        elif run.trigger_id:
+            stage_waiting(context.journal.staged, context.scope, run, context.thread.title)
 
 
 async def relay(context: RunContext) -> Waiting:
