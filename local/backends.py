@@ -1,27 +1,28 @@
 """The stores that the emulator can run on."""
 
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, Literal
+from typing import Literal
 
-from chalicelib.platform.format import open_format
+from chalicelib.platform.format import FORMAT_KEY, open_format
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.spill import SpillingTable
 
-from .secrets import load_secrets
+from .secrets import load_secrets, require_secrets
 from .storage.blobs import FileBlobs
 from .storage.files import prepare_data_folder
+from .storage.folder import BLOBS_FOLDER, DATABASE_FILE, doubt_about_new_database, require_database_not_lost
 from .storage.queue import MemoryQueue
 from .storage.stores import Stores
 from .storage.table import SqliteTable
 
 BackendName = Literal["embedded", "moto", "localstack"]
 
-DATABASE_FILE: Final = "skerry.db"
-BLOBS_FOLDER: Final = "blobs"
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,10 @@ class Backend:
 @asynccontextmanager
 async def open_backend(name: BackendName, data_dir: Path, settings: Settings) -> AsyncIterator[Backend]:
     prepare_data_folder(data_dir)
-    secrets = load_secrets(data_dir, settings)
     with open_stores(name, data_dir, settings) as stores:
+        if name == "embedded" and await stores.table.get(FORMAT_KEY):  # which is stamped after the secrets are made
+            require_secrets(data_dir)
+        secrets = load_secrets(data_dir, settings)
         table = await open_format(SpillingTable(stores.table, stores.blobs))
         yield Backend(Platform(settings, table, stores.blobs, stores.queue, secrets), stores.note, stores.receive)
 
@@ -59,6 +62,9 @@ def open_stores(name: BackendName, data_dir: Path, settings: Settings) -> Abstra
 
 @contextmanager
 def _embedded_stores(data_dir: Path) -> Iterator[Stores]:
+    require_database_not_lost(data_dir)
+    if doubt := doubt_about_new_database(data_dir):
+        log.warning("%s", doubt)
     queue = MemoryQueue()
     with closing(SqliteTable(data_dir / DATABASE_FILE)) as table:
         yield Stores(table, FileBlobs(data_dir / BLOBS_FOLDER), queue, queue.receive, f"Data is kept in {data_dir}")

@@ -9,26 +9,36 @@ import zipfile
 import zlib
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
-from chalicelib.resources.profiles import PROFILES
-from chalicelib.resources.scope import Scope
-from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID
-from chalicelib.runs.engine.ending import cancel_run
-from chalicelib.runs.engine.index import RunQuery, list_runs
+from chalicelib.resources.base import now
 from chalicelib.wiring import assemble
+from chalicelib.wiring.restoring import skip_repeats
 
-from .backends import BLOBS_FOLDER, DATABASE_FILE, open_backend
-from .secrets import SECRETS_FILE
+from .backends import open_backend
+from .integrity import damage_report, database_fault
+from .secrets import require_secrets
 from .storage.database import LOCK_SECONDS, connect
 from .storage.files import sync_folder
+from .storage.folder import BLOBS_FOLDER, DATABASE_FILE, SECRETS_FILE, require_database_not_lost
 
 
-def back_up(data_dir: Path, target: Path) -> None:
-    """Safe beside a running server, whose writes wait only while the blobs are being linked."""
+class Restored(NamedTuple):
+    skipped: list[str]
+    damage: str | None
+
+
+def back_up(data_dir: Path, target: Path) -> str | None:
+    """Safe beside a running server, whose writes wait only while the blobs are being linked.
+
+    It writes no file that `restore` would refuse. Single damaged records do not stop it, and it returns word of them.
+    """
+    require_database_not_lost(data_dir)
     if not (data_dir / DATABASE_FILE).is_file():
         raise SkerryError(f"There is no Skerry data in {data_dir}. Name its folder with --data-dir.")
+    require_secrets(data_dir)
     if target.exists():
         raise SkerryError(f"{target} exists. Choose another name.")
     try:
@@ -37,11 +47,20 @@ def back_up(data_dir: Path, target: Path) -> None:
             tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as unfinished,
         ):
             _snapshot(data_dir, Path(folder))
+            if fault := database_fault(Path(folder)):
+                raise sqlite3.DatabaseError(fault)
+            damage = damage_report(Path(folder))
             _pack(Path(folder), Path(unfinished, "backup"))
             Path(unfinished, "backup").replace(target)
         sync_folder(target.parent)
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, sqlite3.OperationalError, zipfile.BadZipFile, zlib.error) as error:
         raise SkerryError(f"Cannot back up to {target}: {error}") from None
+    except sqlite3.Error as error:
+        raise SkerryError(
+            f"No backup was made: the database in {data_dir} is damaged ({error}). "
+            "Keep your earlier backups, and use `skerry restore` on the latest."
+        ) from None
+    return damage
 
 
 def _snapshot(data_dir: Path, folder: Path) -> None:
@@ -69,22 +88,27 @@ def _pack(folder: Path, target: Path) -> None:
                 archive.write(path, path.relative_to(folder))
         file.flush()
         os.fsync(file.fileno())
+    with zipfile.ZipFile(target) as archive:
+        if name := archive.testzip():
+            raise zipfile.BadZipFile(f"{name} does not read back as it was written")
 
 
-def restore(source: Path, data_dir: Path, settings: Settings) -> int:
-    """Fills a new folder, whole or not at all. Returns how many unfinished runs it cancelled."""
+def restore(source: Path, data_dir: Path, settings: Settings) -> Restored:
+    """Fills a new folder, whole or not at all."""
     try:
         _require_empty(data_dir)
         with tempfile.TemporaryDirectory(dir=data_dir.parent, prefix=".restore-") as unfinished:
             folder = Path(unfinished, "data")
             _unpack(source, folder)
-            cancelled = asyncio.run(_cancel_unfinished(folder, settings))
+            if fault := database_fault(folder):
+                raise zipfile.BadZipFile(f"its database cannot be read ({fault})")
+            restored = Restored(asyncio.run(_skip_repeats(folder, settings)), damage_report(folder))
             folder.replace(data_dir)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise SkerryError(f"{source} is damaged, or is no backup: {error}") from None
     except OSError as error:
         raise SkerryError(f"Cannot restore {source}: {error}") from None
-    return cancelled
+    return restored
 
 
 def _require_empty(data_dir: Path) -> None:
@@ -97,17 +121,12 @@ def _unpack(source: Path, folder: Path) -> None:
     with zipfile.ZipFile(source) as archive:
         if not {DATABASE_FILE, SECRETS_FILE} <= set(archive.namelist()):
             raise zipfile.BadZipFile(f"it lacks {DATABASE_FILE} or {SECRETS_FILE}")
+        if not archive.getinfo(DATABASE_FILE).file_size:
+            raise zipfile.BadZipFile("its database is empty")
         archive.extractall(folder)
     (folder / SECRETS_FILE).chmod(0o600)
 
 
-async def _cancel_unfinished(folder: Path, settings: Settings) -> int:
-    """They may have acted after the backup was made, and going on from here would do that again."""
+async def _skip_repeats(folder: Path, settings: Settings) -> list[str]:
     async with open_backend("embedded", folder, settings) as backend:
-        runtime, cancelled = assemble(backend.platform), 0
-        for profile in await PROFILES.all(Scope(backend.platform, DEFAULT_PROFILE_ID)):
-            scope = Scope(backend.platform, profile.id)
-            for run in (await list_runs(scope, RunQuery(status="running"))).items:
-                await cancel_run(runtime, scope, run.run_id)
-                cancelled += 1
-        return cancelled
+        return await skip_repeats(assemble(backend.platform), now())

@@ -1,10 +1,8 @@
 """What is configured, what is wrong, and how to fix it."""
 
 import shutil
-import sqlite3
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,9 +17,10 @@ from chalicelib.tools.builtin.search import SearchSettings, has_search_service
 from chalicelib.tools.connectors.vendors import VENDORS, app_for, is_registered
 from chalicelib.tools.mail import MailSettings
 
-from .backends import DATABASE_FILE
 from .emulator import Installation, open_installation
-from .storage.database import LOCK_SECONDS, connect
+from .integrity import damage_report, database_fault
+from .secrets import require_secrets
+from .storage.folder import DATABASE_FILE, WAY_FORWARD, doubt_about_new_database, require_database_not_lost
 
 LOW_DISK_BYTES = 200 * 2**20
 
@@ -37,7 +36,7 @@ async def examine(data_dir: Path, url: str, settings: Settings) -> AsyncIterator
     yield await _server(url)
     with tempfile.TemporaryDirectory() as scratch:
         has_data = (data_dir / DATABASE_FILE).exists()
-        yield _data(data_dir) if has_data else Finding("off", "Data", f"{data_dir} is made at the first start.")
+        yield _data(data_dir)
         try:
             async with open_installation("embedded", data_dir if has_data else Path(scratch), settings) as installation:
                 async for finding in _models(installation):
@@ -66,12 +65,18 @@ async def _server(url: str) -> Finding:
 
 def _data(data_dir: Path) -> Finding:
     try:
-        with closing(connect(data_dir / DATABASE_FILE, LOCK_SECONDS)) as database:
-            [verdict] = database.execute("PRAGMA quick_check(1)").fetchone()
-    except sqlite3.Error as error:
-        verdict = str(error)
-    if verdict != "ok":
-        return Finding("wrong", "Data", f"The database cannot be read ({verdict}). Use `skerry restore` on a backup.")
+        require_database_not_lost(data_dir)
+        if not (data_dir / DATABASE_FILE).exists():
+            return Finding(
+                "off", "Data", doubt_about_new_database(data_dir) or f"{data_dir} is made at the first start."
+            )
+        if fault := database_fault(data_dir):
+            return Finding("wrong", "Data", f"The database cannot be read ({fault}). {WAY_FORWARD}")
+        require_secrets(data_dir)
+    except SkerryError as error:
+        return Finding("wrong", "Data", str(error))
+    if report := damage_report(data_dir):
+        return Finding("wrong", "Data", f"{report} Use `skerry restore` on a backup, or delete what they belong to.")
     if (free := shutil.disk_usage(data_dir).free) < LOW_DISK_BYTES:
         return Finding("wrong", "Data", f"Only {free // 2**20} MB are free at {data_dir}. Make room, or writes fail.")
     return Finding("ok", "Data", f"{data_dir} is sound, with {free / 2**30:.1f} GB free.")

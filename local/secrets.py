@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Final
 
 from pydantic import ValidationError
 
@@ -12,8 +11,7 @@ from chalicelib.platform.secrets import Secrets
 from chalicelib.platform.settings import Settings
 
 from .storage.files import prepare_data_folder, staged
-
-SECRETS_FILE: Final = "secrets.json"
+from .storage.folder import SECRETS_FILE
 
 
 def load_secrets(data_dir: Path, settings: Settings) -> Secrets:
@@ -25,6 +23,12 @@ def load_secrets(data_dir: Path, settings: Settings) -> Secrets:
         relay_secret=settings.relay_secret or stored.relay_secret,
         encryption_key=stored.encryption_key,
     )
+
+
+def require_secrets(data_dir: Path) -> None:
+    """For a folder that holds data, where a new key would silently make the saved credentials unreadable."""
+    if stored_secrets(data_dir) is None:
+        raise _damaged(data_dir / SECRETS_FILE, "it is missing, though the folder holds data")
 
 
 def stored_secrets(data_dir: Path) -> Secrets | None:
@@ -61,5 +65,6 @@ def _create(data_dir: Path) -> None:
 
 def _damaged(path: Path, reason: str) -> StorageUnavailable:
     return StorageUnavailable(
-        f"Cannot use {path}: {reason}. Restore it, or delete it to get a new token and enter saved keys again."
+        f"Cannot use {path}: {reason}. Restore it from a backup. If you have none, start once without it, with "
+        "`skerry serve --new-secrets`: you get a new token, and must enter saved keys again."
     )

@@ -6,11 +6,13 @@ from functools import partial
 
 from chalicelib.automation.firing import CANNOT_START, firing, idempotency_for, misfire, trigger_scope
 from chalicelib.automation.times import next_time
+from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import Damaged
 from chalicelib.platform.table import until_settled
-from chalicelib.resources.alerts import stage_alert
+from chalicelib.resources.alerts import Alert, raise_alert, stage_alert
 from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.triggers import DUE, TRIGGERS, due_position
+from chalicelib.resources.triggers import DUE, TRIGGERS, StoredTrigger, due_position
 from chalicelib.runs.engine.start import stage_run
 from chalicelib.runs.runtime import Runtime
 
@@ -33,19 +35,37 @@ async def fire_due(runtime: Runtime, now: datetime) -> None:
 
 async def _fire(scope: Scope, trigger_id: str, now: datetime) -> None:
     """Starts the run and moves the trigger on in one transaction. The next time is after now, so misses fire once."""
-    trigger = await TRIGGERS.find(scope, trigger_id)
+    try:
+        trigger = await TRIGGERS.find(scope, trigger_id)
+    except Damaged as error:
+        alert = Alert(id=f"failed-{trigger_id}", type="trigger_failed", message=str(error), trigger_id=trigger_id)
+        await raise_alert(scope, alert)
+        return
     if not (trigger and trigger.schedule and trigger.next_run_at and trigger.next_run_at <= now):
         return
     scope = trigger_scope(scope, trigger_id)
     batch, idempotency = scope.batch(), idempotency_for(trigger_id, due_position(trigger.next_run_at))
     try:
-        if not await idempotency.earlier_run(
-            scope
-        ):  # an edit on a server whose clock is behind can bring an instant back
+        # An edit on a server whose clock is behind can bring an instant back.
+        if not await idempotency.earlier_run(scope):
             stage_run(batch, scope, await firing(scope, trigger, {}), idempotency)
-    except CANNOT_START as error:
+    except (*CANNOT_START, Damaged) as error:
         await stage_alert(batch, scope, misfire(trigger, error))
-    zone = await profile_zone(scope)
-    following = next_time(trigger.schedule, zone, now, trigger.next_run_at)
-    TRIGGERS.stage(batch, scope, trigger.model_copy(update={"next_run_at": following, "zone": zone}))
+    await _stage_next_time(batch, scope, trigger, now)
     await batch.commit()
+
+
+async def _stage_next_time(batch: Batch, scope: Scope, trigger: StoredTrigger, now: datetime) -> None:
+    zone = await profile_zone(scope)
+    following = next_time(trigger.schedule, zone, now, trigger.next_run_at) if trigger.schedule else None
+    TRIGGERS.stage(batch, scope, trigger.model_copy(update={"next_run_at": following, "zone": zone}))
+
+
+async def skip_due(scope: Scope, now: datetime) -> list[StoredTrigger]:
+    """Moves the profile's due schedules on without firing them, and gives them as they were."""
+    due = [trigger for trigger in await TRIGGERS.all(scope) if trigger.next_run_at and trigger.next_run_at <= now]
+    for trigger in due:
+        batch = scope.batch()
+        await _stage_next_time(batch, scope, trigger, now)
+        await batch.commit()
+    return due

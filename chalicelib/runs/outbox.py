@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import parse
 from chalicelib.platform.egress import Refused, cause_of, egress, read_limited
-from chalicelib.platform.errors import TooLarge
+from chalicelib.platform.errors import SkerryError, TooLarge
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import ConditionFailed, Delete, Key, Put, until_settled
+from chalicelib.platform.table import ConditionFailed, Delete, Item, Key, Put, until_settled, walk
 from chalicelib.resources.alerts import Alert, stage_alert
 from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.scope import Scope
@@ -108,6 +109,23 @@ async def deliver_post(runtime: Runtime, delivery: Delivery) -> float | None:
             return None
         await scope.table.transact(Put(item.key, waiting.encode(), claim.version))
     return waiting.not_before
+
+
+async def drop_posts(scope: Scope) -> list[str]:
+    """Empties the profile's outbox, and describes what it held."""
+    dropped = []
+    async for item in walk(scope.table, _key(scope, "").partition):
+        dropped.append(_described(scope, item))
+        await scope.table.transact(Delete(item.key, item.version))
+    return dropped
+
+
+def _described(scope: Scope, item: Item) -> str:
+    try:
+        post = Post.model_validate_json(scope.platform.vault.open(parse(item, QueuedPost).sealed_posts[0]))
+    except SkerryError:
+        return "request that can no longer be read"
+    return f"{post.purpose} to {urlsplit(post.url).hostname}" + (f" for {post.run_id}" if post.run_id else "")
 
 
 async def _finish(scope: Scope, key: Key, post: Post, tries: int, failure: Failure | None) -> None:

@@ -17,7 +17,7 @@ def backup(
     from ..backup import back_up
 
     file = file or Path(time.strftime("skerry-%Y%m%d-%H%M%S.zip"))
-    back_up(data_dir, file)
+    _warn(back_up(data_dir, file))
     print(f"Wrote {file}. Keep it private: it holds your tokens, and the key to your saved secrets.")
 
 
@@ -27,10 +27,17 @@ def restore(
     """Unpack a backup into an empty or new data folder."""
     from .. import backup
 
-    cancelled = backup.restore(file, data_dir, read_environment())
+    skipped, damage = backup.restore(file, data_dir, read_environment())
     print(f"Restored into {data_dir}.")
-    if cancelled:
-        print(f"Unfinished runs were cancelled, so that none repeats an action: {cancelled}.")
+    if skipped:
+        print("This may have been done since the backup, so it is not done again:", *skipped, sep="\n  ")
+    print("The token and the relay secret are those of the backup. If you have replaced them since, do so again.")
+    _warn(damage)
+
+
+def _warn(damage: str | None) -> None:
+    if damage:
+        typer.echo(f"Warning: {damage} An earlier backup may have them.", err=True)
 
 
 def register(cli: typer.Typer) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import sys
+import threading
 from typing import Annotated, Literal
 
 import typer
@@ -22,10 +23,15 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     data_dir: DataDir = DEFAULT_DATA_DIR,
     backend: Annotated[Literal["embedded", "moto", "localstack"], typer.Option(help="What keeps data.")] = "embedded",
+    new_secrets: Annotated[
+        bool, typer.Option("--new-secrets", help="Make secrets.json again if it is lost. Saved keys are lost with it.")
+    ] = False,
 ) -> None:
     """Run the server on this machine."""
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     from .. import emulator
+    from ..integrity import warn_if_blobs_are_gone
+    from ..secrets import load_secrets
 
     if sys.platform == "win32":
         run = asyncio.run
@@ -34,6 +40,10 @@ def serve(
 
         allow_many_connections()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    if new_secrets:
+        load_secrets(data_dir, read_environment())
+    if backend == "embedded":
+        threading.Thread(target=warn_if_blobs_are_gone, args=[data_dir], daemon=True).start()
     run(emulator.serve(host, port, backend, data_dir, read_environment()))
 
 

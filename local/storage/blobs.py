@@ -31,6 +31,9 @@ class FileBlobs:
         if fits(key, BLOB_KEY_BYTES):
             await _in_thread(lambda: self._path(key).unlink(missing_ok=True))
 
+    def has(self, key: str) -> bool:
+        return self._path(key).is_file()
+
     def _path(self, key: str) -> Path:
         return self._folder / hashlib.sha256(key.encode()).hexdigest()
 

@@ -1,13 +1,17 @@
 """The SQLite file: its schema, and connections to it."""
 
 import sqlite3
+import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Final
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.format import UnknownFormat
+
+from .files import sync_folder
+from .folder import WAY_FORWARD
 
 SCHEMA_VERSION: Final = 1
 APPLICATION_ID: Final = int.from_bytes(b"Skry")
@@ -15,7 +19,7 @@ LOCK_SECONDS: Final = 5.0
 
 _SCHEMA: Final = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS items (
+CREATE TABLE items (
     partition TEXT NOT NULL,
     sort TEXT NOT NULL,
     version TEXT NOT NULL,
@@ -23,7 +27,7 @@ CREATE TABLE IF NOT EXISTS items (
     value BLOB NOT NULL,
     PRIMARY KEY (partition, sort)
 );
-CREATE INDEX IF NOT EXISTS items_by_expiry ON items (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX items_by_expiry ON items (expires_at) WHERE expires_at IS NOT NULL;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
@@ -50,27 +54,38 @@ def connect(path: Path, lock_seconds: float) -> sqlite3.Connection:
 def prepare(path: Path, lock_seconds: float) -> None:
     """Creates the database if need be. A file that is something else is refused, and left as it is."""
     try:
+        if not path.exists():
+            _create(path)
         with closing(connect(path, lock_seconds)) as connection:
-            is_new = _identify(connection, path)
+            _identify(connection, path)
             _use_write_ahead_log(connection, lock_seconds)
-            if is_new:
-                connection.executescript(_SCHEMA)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, OSError) as error:
         raise StorageUnavailable(f"Cannot open the database {path}: {error}.") from error
 
 
-def _identify(connection: sqlite3.Connection, path: Path) -> bool:
+def _create(path: Path) -> None:
+    """The file appears whole, so an empty one is always a loss and never another process's first start."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".staged-") as folder:
+        with closing(connect(Path(folder, path.name), LOCK_SECONDS)) as connection:
+            connection.executescript(_SCHEMA)
+        with suppress(FileExistsError):
+            path.hardlink_to(Path(folder, path.name))
+    sync_folder(path.parent)
+
+
+def _identify(connection: sqlite3.Connection, path: Path) -> None:
     application, version, tables = connection.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     ).fetchone()
-    if tables and application != APPLICATION_ID:
+    if not tables:
+        raise StorageUnavailable(f"The database {path} has no tables, so its data is lost. {WAY_FORWARD}")
+    if application != APPLICATION_ID:
         raise StorageUnavailable(f"{path} is another program's database. Choose another data folder.")
     if version > SCHEMA_VERSION:
         raise UnknownFormat(
             f"The database {path} has schema {version}, and this Skerry reads schema {SCHEMA_VERSION}. "
             "Upgrade Skerry to use it. Nothing was changed."
         )
-    return not tables
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection, lock_seconds: float) -> None:

@@ -8,7 +8,7 @@ from chalicelib.automation.chat.conversations import dispatch, takes
 from chalicelib.automation.chat.service import ChatMessage
 from chalicelib.automation.inbound import Inbound
 from chalicelib.platform.errors import SkerryError, Unavailable
-from chalicelib.platform.table import ConditionFailed, Delete, Key, Put
+from chalicelib.platform.table import ConditionFailed, Delete, Key, Put, erase
 from chalicelib.resources.adapters import ADAPTERS, StoredAdapter
 from chalicelib.resources.alerts import Alert, raise_alert
 from chalicelib.resources.base import CamelModel, JsonObject, new_id
@@ -79,6 +79,13 @@ async def name_channel(runtime: Runtime, delivery: Delivery) -> float | None:
     with suppress(ConditionFailed):  # by its version, or a long message would stay in its blob
         await scope.table.transact(Delete(item.key, item.version))
     return None
+
+
+async def drop_held_messages(scope: Scope) -> int:
+    partition = _held_key(scope, "").partition
+    count = len(await scope.table.query(partition))
+    await erase(scope.table, partition)
+    return count
 
 
 def _unnamed(adapter: StoredAdapter, channel_id: str, error: SkerryError) -> Alert:
