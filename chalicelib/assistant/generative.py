@@ -104,5 +104,6 @@ def _conversation(history: Sequence[Message]) -> list[Message]:
             said.append(message)
         else:
             earlier = [said.pop().text] if said and said[-1].role == "assistant" else []
-            said.append(Message(role="assistant", parts=[Text(text=BETWEEN_PARTS.join([*earlier, message.text]))]))
+            text = Text(text=BETWEEN_PARTS.join([*earlier, message.text]))
+            said.append(Message(role="assistant", parts=[text], fitting=message.fitting))
     return said[-MESSAGES_REMEMBERED - 1 :]

@@ -9,12 +9,14 @@ from functools import partial
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.errors import CUT, STALLED, CallFailed, vendor_error
-from chalicelib.providers.history import repair, truncate_to_fit
+from chalicelib.providers.fitting import Fitter, Lessons
+from chalicelib.providers.history import repair
 from chalicelib.providers.messages import Delta, ModelError, ModelRequest, Reply, Sink, ToolCall, ToolSpec
 from chalicelib.providers.names import wire_tool_name
-from chalicelib.providers.retries import Backoff, RetryPolicy, downgrade
+from chalicelib.providers.retries import Backoff, RetryPolicy
 from chalicelib.providers.schemas import tool_schema
 from chalicelib.providers.transport.clients import Clients
+from chalicelib.providers.truncation import Outgrown
 from chalicelib.providers.wire.draft import Draft, StreamError, storable
 
 LINGER_SECONDS = 5
@@ -24,9 +26,11 @@ _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, OverflowErro
 
 
 class Completion:
-    def __init__(self, clients: Clients, policy: RetryPolicy, request: ModelRequest, sink: Sink | None) -> None:
+    def __init__(
+        self, clients: Clients, policy: RetryPolicy, lessons: Lessons, request: ModelRequest, sink: Sink | None
+    ) -> None:
         self._clients, self._policy, self._request, self._sink = clients, policy, request, sink
-        self._shown = False
+        self._lessons, self._shown = lessons, False
         self._call_ids = {
             part.id for message in request.messages for part in message.parts if isinstance(part, ToolCall)
         }
@@ -39,36 +43,34 @@ class Completion:
         for name in dict.fromkeys(names):
             try:
                 return await self._ask(partial(find, name))
+            except Outgrown:
+                raise
             except ModelError as failure:
                 causes.append(f"{name}: {failure}")
                 first_code = first_code or failure.code
         raise ModelError(" Then ".join(causes), code=first_code)
 
     async def _ask(self, find: Callable[[], Awaitable[Target]]) -> Reply:
-        target, request, backoff = await find(), self._request, Backoff(self._policy)
-        if not target.vendor.tools:
-            request = replace(request, tools=[])
-        if target.context_length:
-            request = replace(request, messages=truncate_to_fit(request, target.context_length))
+        target, backoff = await find(), Backoff(self._policy)
+        fitter = Fitter(target, self._request, self._lessons)
         while True:
             if self._shown:
                 self._show(Delta("restart"))
             try:
-                return await attempt(
+                reply = await attempt(
                     self._clients,
                     target,
-                    request,
+                    fitter.request(),
                     self._show,
                     call_ids=self._call_ids,
                     stall_seconds=self._policy.stall_seconds,
                 )
+                return fitter.accepted(reply)
             except CallFailed as failure:
-                if simpler := downgrade(target, request, failure):
-                    target, request = simpler
-                else:
+                if not fitter.downgrade(failure):
                     await backoff.pause_or_raise(failure)
                     # If the built-in model's process has died, this starts it again, perhaps on another port.
-                    target = (await find())._replace(vendor=target.vendor)
+                    target = await find()
 
     def _show(self, delta: Delta) -> None:
         self._shown = delta.kind != "restart"

@@ -27,7 +27,7 @@ _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient (credit
 _BAD_KEY = re.compile(r"api[ _-]?key (is )?(not valid|invalid|expired)|(invalid|incorrect|a valid)[ _]api[ _]key")
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|input token count|maximum prompt length"
-    r"|reduce the length|request_too_large"
+    r"|reduce the length|request[ _]too[ _]large"
 )
 _NO_TOOLS = re.compile(r"not support (tool|function)|support tool use|tool choice requires|requires --jinja")
 _NO_MODEL = re.compile(r"model_not_found|not a valid model|(invalid|unknown) model|model.{0,100}not (found|exist)")
@@ -86,7 +86,7 @@ def _diagnose(account: Account, status: int, words: str) -> tuple[str, str]:
         if not account.key:
             return "provider_bad_key", f"wants an API key. Set {account.key_source}."
         return "provider_bad_key", f"did not accept the API key. Check {account.key_source}."
-    if status == 429:
+    if status == 429 and "request too large" not in words:  # OpenAI's words for more tokens than a whole minute allows
         return RATE_LIMITED, "is limiting the rate of requests. Wait, raise the account's limit, or set fallbackModels."
     if status == 413 or _TOO_LONG.search(words):
         return TOO_LONG, (

@@ -1,24 +1,17 @@
-"""A stored thread as a model is sent it: repaired so that a vendor accepts it, and truncated to fit the context."""
+"""A stored thread as a model is sent it: repaired so that a vendor accepts it."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
-from chalicelib.providers.messages import Media, Message, ModelRequest, Part, Text, Thinking, ToolCall, ToolResult
+from chalicelib.providers.messages import Media, Message, Part, Text, Thinking, ToolCall, ToolResult
 from chalicelib.providers.names import wire_call_id, wire_tool_name
 from chalicelib.providers.vendor import Vendor
 
 IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 PDF_TYPE = "application/pdf"
 NO_RESULT = "This call has no result: it was interrupted, and its outcome is unknown."
-
-
-# Too few for most text, on purpose: a guess must not drop what would fit, and the provider's error corrects it.
-TOKENS_PER_CHARACTER = 0.25
-MEDIA_CHARACTERS = 6000
-HEADROOM = 0.75
 
 
 class UserTurn(NamedTuple):
@@ -69,11 +62,17 @@ def _shown(part: Part, vendor: Vendor) -> Text | Media | None:
         return part if part.text.strip() else None
     if not isinstance(part, Media):
         return None
-    if (vendor.images and part.content_type in IMAGE_TYPES) or (vendor.pdfs and part.content_type == PDF_TYPE):
-        return part
+    return part if is_viewable(part, vendor) else stand_in_for(part)
+
+
+def is_viewable(file: Media, vendor: Vendor) -> bool:
+    return (vendor.images and file.content_type in IMAGE_TYPES) or (vendor.pdfs and file.content_type == PDF_TYPE)
+
+
+def stand_in_for(file: Media) -> Text:
     return Text(
-        text=part.stand_in
-        or f"[The file {part.file_name} ({part.content_type}) is attached, but this model cannot view it.]"
+        text=file.stand_in
+        or f"[The file {file.file_name} ({file.content_type}) is attached, but this model cannot view it.]"
     )
 
 
@@ -118,44 +117,3 @@ def _is_object(arguments: str) -> bool:
         return isinstance(from_json(arguments, allow_inf_nan=False), dict)
     except ValueError:
         return False
-
-
-def truncate_to_fit(request: ModelRequest, context_length: int) -> Sequence[Message]:
-    """The newest turns that seem to leave room for an answer, and always the last one."""
-    answer = min(request.max_output_tokens or context_length, context_length // 4)
-    return _newest(request.messages, (context_length - answer) / TOKENS_PER_CHARACTER - _fixed_size(request))
-
-
-def truncate_after_overflow(request: ModelRequest, vendor_message: str) -> Sequence[Message] | None:
-    """Fewer turns after a provider said that these are too long; None when only the last is left."""
-    counts = sorted({int(count.replace(",", "")) for count in re.findall(r"\b\d[\d,]{1,10}\d\b", vendor_message)})
-    # Most vendors name the size of the request and the limit, which saves many rounds on a very long thread.
-    fits = counts[-2] / counts[-1] if len(counts) > 1 and counts[-2] * 50 > counts[-1] else 1
-    fixed = _fixed_size(request)
-    size = fixed + sum(_size(part) for message in request.messages for part in message.parts)
-    kept = _newest(request.messages, size * fits * HEADROOM - fixed)
-    return kept if len(kept) < len(request.messages) else None
-
-
-def _newest(messages: Sequence[Message], room: float) -> Sequence[Message]:
-    """A turn starts at a user's message, so a call and its result stay or leave together."""
-    start = None
-    for index in reversed(range(len(messages))):
-        room -= sum(map(_size, messages[index].parts))
-        if room < 0 and start is not None:
-            return messages[start:]
-        if messages[index].role == "user":
-            start = index
-    return messages
-
-
-def _fixed_size(request: ModelRequest) -> int:
-    return len(request.system) + len(to_json(request.tools))
-
-
-def _size(part: Part) -> int:
-    if isinstance(part, Media):
-        return max(MEDIA_CHARACTERS, 0 if part.content_type.startswith("image/") else len(part.data) // 10)
-    if isinstance(part, ToolCall):
-        return len(part.name) + len(part.arguments)
-    return len(part.content if isinstance(part, ToolResult) else part.text)

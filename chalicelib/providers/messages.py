@@ -62,11 +62,27 @@ class ToolResult(CamelModel):
 Part = Annotated[Text | Thinking | Media | ToolCall | ToolResult, Field(discriminator="kind")]
 
 
+class Fitting(CamelModel):
+    """How the request for a reply had to be fitted to its model. The thread's next request starts from there."""
+
+    model: str
+    room: int | None = None
+    """The size, in characters, that the request was cut to after a longer one was refused."""
+    room_until: int | None = None
+    withheld: list[int] | None = None
+    """Checksums of the files that the model refused."""
+    unsigned: bool | None = None
+    """The model refused the signatures of the earlier messages."""
+    prefix: int | None = None
+    """A checksum of how the request began, for a model whose signatures hold only while that stays the same."""
+
+
 class Message(CamelModel):
     """A tool message holds one result. The results of parallel calls follow their message in any order."""
 
     role: Literal["user", "assistant", "tool"]
     parts: list[Part]
+    fitting: Fitting | None = None
 
     @property
     def text(self) -> str:
@@ -90,6 +106,10 @@ class ModelRequest:
     system: str = ""
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
+    later_tools: Sequence[ToolSpec] = ()
+    """Tools that may join later in the thread. A model that `binds_thinking` is offered them from the start."""
+    keeps_history: bool = False
+    """Raise `Outgrown` rather than leave earlier turns out."""
     temperature: float | None = None
     reasoning: Reasoning | None = None
     max_output_tokens: int | None = None

@@ -12,6 +12,7 @@ from chalicelib.providers.accounts import NOT_CONFIGURED, Account, Target, apply
 from chalicelib.providers.catalogue import list_models
 from chalicelib.providers.completion import Completion
 from chalicelib.providers.embeddings import embed
+from chalicelib.providers.fitting import Lessons
 from chalicelib.providers.info import Capabilities, ModelInfo, ModelListing, ProviderChange, ProviderInfo
 from chalicelib.providers.local_model import LocalModel
 from chalicelib.providers.messages import ModelError, ModelRequest, Reply, Sink
@@ -38,6 +39,7 @@ class Models:
         self._platform = platform
         self._local = local
         self._clients = Clients(platform.settings.environ)
+        self._lessons: Lessons = {}
         self._first_models: dict[str, tuple[Account, float, str]] = {}
 
     async def default_model(self) -> str:
@@ -46,7 +48,7 @@ class Models:
     async def complete(self, request: ModelRequest, sink: Sink | None = None) -> Reply:
         settings = await read_settings(self._platform.table)
         names = request.models or [await self._default(settings)]
-        return await Completion(self._clients, self._retry_policy, request, sink).run(
+        return await Completion(self._clients, self._retry_policy, self._lessons, request, sink).run(
             names, partial(self._target, settings)
         )
 

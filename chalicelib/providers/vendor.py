@@ -39,6 +39,8 @@ class Vendor:
     """How it is asked to think: `reasoning_effort`, a `reasoning` object, or one of Anthropic's two ways."""
     reasons_with_tools: bool = True
     signs_thinking: bool = False
+    binds_thinking: bool = False
+    """Signed thinking is refused once the system prompt, the tools or an earlier message has changed."""
     signs_calls: bool = False
     caching: Literal["marks", "key"] | None = None
     tool_schemas: Literal["full", "simple"] = "full"
@@ -46,6 +48,9 @@ class Vendor:
     """`grammar` takes any schema but then cannot call tools. `response_format` is Perplexity's form of Responses."""
     max_tokens_field: str = "max_tokens"
     default_max_tokens: int | None = None
+    context_length: int | None = None
+    """In tokens. Where it is unknown or too high, the vendor's first refusal teaches it."""
+    longest_image_side: int | None = None
 
     @property
     def base_url_variable(self) -> str:
@@ -88,6 +93,13 @@ _QUIRKS: tuple[tuple[tuple[str, ...], str, dict[str, Any]], ...] = (
     (_CLAUDE, r"^claude-[a-z]+-\d", {"default_max_tokens": 32_000}),
     (_CLAUDE, r"^claude-[a-z]+-(4-[6-9]|[5-9]|\d\d)", {"reasoning": "adaptive"}),
     (_CLAUDE, r"^claude-[a-z]+-(4-[7-9]|[5-9]|\d\d)", {"temperature": False}),
+    (_CLAUDE, r"^claude-[a-z]+-\d", {"context_length": 200_000}),
+    (_CLAUDE, r"^claude-[a-z]+-(4-[6-9]|[5-9]|\d\d)", {"context_length": 1_000_000}),
+    ((*_CLAUDE, "openrouter"), r"claude-[a-z]+-(5[-.][1-9]\b|[6-9]|\d\d)", {"binds_thinking": True}),
+    ((*_CLAUDE, "openrouter"), r"claude-", {"longest_image_side": 8000}),
+    (("openai",), r"^gpt-4o", {"context_length": 128_000}),
+    (("openai",), r"^gpt-5(\.[1-3])?(-|$)", {"context_length": 400_000}),
+    (("google",), r"^gemini-", {"context_length": 1_048_576}),
     (_GPT, r"^(gpt-[34]|chatgpt)|-chat", {"reasoning": None, "signs_thinking": False}),
     (
         (*_GPT, *_GATEWAYS),

@@ -11,6 +11,7 @@ from chalicelib.runs.agent.prompt import agent_notes, opening_request, paragraph
 from chalicelib.runs.agent.tool_calls import run_calls, specs_for
 from chalicelib.runs.engine.context import Failed, Outcome, RunContext, Waiting
 from chalicelib.runs.engine.events import StepRestarted
+from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.tool import Tool
 
 DEFAULT_MAX_STEPS = 25
@@ -32,7 +33,7 @@ class Loop:
     def request(self, messages: Sequence[Message], *, must_answer: bool) -> ModelRequest:
         system = paragraphs(self.opening.system, self.last_call_note if must_answer else None)
         tools = specs_for(self.tools, messages) if self.guardrail.allows_tools and not must_answer else []
-        return replace(self.opening, system=system, messages=messages, tools=tools)
+        return replace(self.opening, system=system, messages=messages, tools=tools, later_tools=[READ_RESULT.spec])
 
 
 async def run_loop(context: RunContext, loop: Loop) -> Outcome:

@@ -70,7 +70,9 @@ async def ask_model(context: RunContext, step: str, request: Callable[[], ModelR
     async def call() -> ModelStep:
         run, sent = context.run, request()
         done = await _call(context, step, sent, guardrail.watch(context.journal.stream))
+        fitting = done.reply.message.fitting
         done.reply = guardrail.amend(sent, done.reply)
+        done.reply.message.fitting = fitting
         run.model = done.reply.model
         context.journal.append_reply(done.reply.message)
         run.open_calls += [
