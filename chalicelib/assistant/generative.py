@@ -11,8 +11,9 @@ from chalicelib.resources.actions import BasicReply, SearchKnowledge
 from chalicelib.resources.assistant_results import Source
 from chalicelib.runs.agent.guardrails import Guardrail
 from chalicelib.runs.agent.loop import Loop, run_loop
-from chalicelib.runs.agent.prompt import opening_request, prompt_for
-from chalicelib.runs.engine.context import Failed, Finished, RunContext, Waiting
+from chalicelib.runs.agent.prompt import prompt_for
+from chalicelib.runs.agent.summaries import with_summaries
+from chalicelib.runs.engine.context import Failed, Finished, Outcome, RunContext, Waiting
 from chalicelib.runs.runtime import PromptNote
 from chalicelib.tools.catalogs.tools import catalog_clients
 from chalicelib.tools.tool import Tool
@@ -58,7 +59,7 @@ class Citations(Guardrail):
 async def generate(turn: Turn, step: str, action: BasicReply | SearchKnowledge, prompt: str) -> Failed | Waiting | None:
     try:
         rounds = action.max_steps if isinstance(action, SearchKnowledge) else 0
-        outcome = await run_loop(turn.context, await _loop(turn, step, prompt, rounds))
+        outcome = await _answer(turn, step, prompt, rounds)
     except StorageUnavailable:
         raise
     except SkerryError as error:
@@ -69,22 +70,26 @@ async def generate(turn: Turn, step: str, action: BasicReply | SearchKnowledge, 
     return None if isinstance(outcome, Finished) else outcome
 
 
-async def _loop(turn: Turn, step: str, prompt: str, rounds: int) -> Loop:
+async def _answer(turn: Turn, step: str, prompt: str, rounds: int) -> Outcome:
     context = turn.context
     tools = await _tools(context) if rounds else {}
 
     async def notes() -> list[PromptNote]:
         return [PromptNote(prompt), PromptNote(LOOK_IT_UP if tools else "")]
 
-    opening = await opening_request(context, await prompt_for(context, f"{step}/prompt", notes))
-    return Loop(
-        opening=replace(opening, messages=_conversation(opening.messages)),
-        tools=tools,
-        max_steps=rounds + 1,
-        guardrail=Citations(turn, rounds),
-        last_call_note=ANSWER_NOW if tools else "",
-        step_name=step + "/model/{:02d}",
-    )
+    async def run(opening: ModelRequest) -> Outcome:
+        said = _conversation(opening.messages)
+        loop = Loop(
+            opening=replace(opening, messages=said if context.settings.summarize else said[-MESSAGES_REMEMBERED - 1 :]),
+            tools=tools,
+            max_steps=rounds + 1,
+            guardrail=Citations(turn, rounds),
+            last_call_note=ANSWER_NOW if tools else "",
+            step_name=step + "/model/{:02d}",
+        )
+        return await run_loop(context, loop)
+
+    return await with_summaries(context, f"{step}/summary", await prompt_for(context, f"{step}/prompt", notes), run)
 
 
 async def _tools(context: RunContext) -> Mapping[str, Tool]:
@@ -106,4 +111,4 @@ def _conversation(history: Sequence[Message]) -> list[Message]:
             earlier = [said.pop().text] if said and said[-1].role == "assistant" else []
             text = Text(text=BETWEEN_PARTS.join([*earlier, message.text]))
             said.append(Message(role="assistant", parts=[text], fitting=message.fitting))
-    return said[-MESSAGES_REMEMBERED - 1 :]
+    return said

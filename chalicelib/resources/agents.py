@@ -43,6 +43,7 @@ class AgentSettings(CamelModel):
     output_schema: JsonObject | None = None
     max_steps: int | None = Field(None, ge=1, le=1000, description="Model calls in one run; 25 if unset.")
     max_total_tokens: int | None = Field(None, ge=1)
+    summarize: bool | None = Field(None, description="Old turns that no longer fit are summarised, and not left out.")
 
 
 class AgentFields(CamelModel):

@@ -97,6 +97,8 @@ def test_a_restarted_step_takes_back_its_words_and_stop_cancels_the_run(chat, se
     hold.set()
     runs = ok(server.api.get("/runs", params={"threadId": thread_id(page)}))["runs"]
     assert [run["status"] for run in runs] == ["cancelled", "cancelled"]
+    page.reload()
+    expect(log(page).locator(".prose")).to_have_text("Fresh")
 
 
 def test_a_tool_runs_only_once_it_is_approved(chat, model, marker, tmp_path):

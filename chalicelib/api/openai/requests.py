@@ -37,7 +37,8 @@ def output_schema(body: ChatRequest) -> JsonObject | None:
 
 
 def _spec(agent: Agent, body: ChatRequest, asked: ChatMessage) -> RunSpec:
-    settings = agent.default_settings.model_copy()
+    # The client sends its whole history each time, so a summary would be paid for again with every request.
+    settings = agent.default_settings.model_copy(update={"summarize": None})
     given = RunInput(message=asked.text or "(an image)")
     if instructions := "\n\n".join(said.text for said in body.messages if said.role in ("system", "developer")):
         settings.system_prompt += "\n\n{{" + INSTRUCTIONS + "}}"

@@ -1,4 +1,4 @@
-import { Checkbox, Fields, Json, Numeric, Prose, Select, Text, Words } from "../forms/fields.js";
+import { Check, Checkbox, Fields, Json, Numeric, Prose, Select, Text, Words } from "../forms/fields.js";
 import { At, useField } from "../forms/form.js";
 import { Pairs } from "../forms/lists.js";
 import { html } from "../lib/dom.js";
@@ -36,6 +36,8 @@ export function General({ agent, models }) {
           <${Numeric} name="maxSteps" label="Model calls in a run" placeholder="25" />
           <${Numeric} name="maxTotalTokens" label="Tokens in a run" placeholder="No limit" />
         <//>
+        <${Check} name="summarize" label="Summarise long threads"
+          hint="Old turns that no longer fit the model are summarised instead of left out. A summary costs tokens." />
       <//>
       <${Section} title="Input and output">
         <${Pairs} name="variables" label="Variables" noun="variable" hint="A thread or a run can override them." />

@@ -7,7 +7,8 @@ from functools import partial
 from chalicelib.providers.messages import Message, ModelRequest, Reply
 from chalicelib.runs.agent.guardrails import Guardrail, StructuredOutput
 from chalicelib.runs.agent.model_calls import ask_model
-from chalicelib.runs.agent.prompt import agent_notes, opening_request, paragraphs, prompt_for
+from chalicelib.runs.agent.prompt import agent_notes, paragraphs, prompt_for
+from chalicelib.runs.agent.summaries import with_summaries
 from chalicelib.runs.agent.tool_calls import run_calls, specs_for
 from chalicelib.runs.engine.context import Failed, Outcome, RunContext, Waiting
 from chalicelib.runs.engine.events import StepRestarted
@@ -33,7 +34,9 @@ class Loop:
     def request(self, messages: Sequence[Message], *, must_answer: bool) -> ModelRequest:
         system = paragraphs(self.opening.system, self.last_call_note if must_answer else None)
         tools = specs_for(self.tools, messages) if self.guardrail.allows_tools and not must_answer else []
-        return replace(self.opening, system=system, messages=messages, tools=tools, later_tools=[READ_RESULT.spec])
+        request = replace(self.opening, system=system, messages=messages, tools=tools, later_tools=[READ_RESULT.spec])
+        # Only before its first reply can the loop start again from a summary.
+        return request if len(messages) == len(self.opening.messages) else replace(request, keeps_history=False)
 
 
 async def run_loop(context: RunContext, loop: Loop) -> Outcome:
@@ -85,10 +88,15 @@ async def run_agent(context: RunContext) -> Outcome:
     schema = settings.output_schema if context.spec.output_schema is None else context.spec.output_schema
     prompt = await prompt_for(context, "prompt", partial(agent_notes, context, schema))
     switches = dict.fromkeys(prompt.tools, True) | context.tool_switches
-    loop = Loop(
-        tools=await context.runtime.tools.enabled(context.tool_context, switches),
-        opening=replace(await opening_request(context, prompt), output_schema=schema),
-        max_steps=settings.max_steps or DEFAULT_MAX_STEPS,
-        guardrail=Guardrail() if schema is None else StructuredOutput(context, schema),
-    )
-    return await run_loop(context, loop)
+    tools = await context.runtime.tools.enabled(context.tool_context, switches)
+
+    async def run(opening: ModelRequest) -> Outcome:
+        loop = Loop(
+            tools=tools,
+            opening=replace(opening, output_schema=schema),
+            max_steps=settings.max_steps or DEFAULT_MAX_STEPS,
+            guardrail=Guardrail() if schema is None else StructuredOutput(context, schema),
+        )
+        return await run_loop(context, loop)
+
+    return await with_summaries(context, "summary", prompt, run)

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from chalicelib.platform.errors import SkerryError
 from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink
+from chalicelib.providers.truncation import Outgrown
 from chalicelib.resources.base import CamelModel, JsonObject, Time, now
 from chalicelib.runs.agent.guardrails import Guardrail
 from chalicelib.runs.engine.context import RunContext
@@ -95,6 +96,8 @@ async def _call(context: RunContext, step: str, request: ModelRequest, sink: Sin
     request = gate.bounded(request)
     try:
         reply = await gate.complete(request, sink, stage=lambda spend: journal.staged.add(spend))
+    except Outgrown:  # no failure: the call is made again after a summary
+        raise
     except SkerryError as error:
         journal.keep(f"{step}/failed", FailedCall(asked=RequestDigest.of(request), code=error.code, error=str(error)))
         raise

@@ -11,7 +11,7 @@ from chalicelib.resources.templates import fill
 from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.history import read_history, with_notes
-from chalicelib.runs.engine.messages import HistoryMessage
+from chalicelib.runs.engine.messages import HistoryMessage, M
 from chalicelib.runs.engine.steps import Step
 from chalicelib.runs.runtime import PromptNote
 
@@ -65,8 +65,13 @@ async def opening_request(context: RunContext, prompt: PromptStep) -> ModelReque
 
 async def history_for(context: RunContext, model: str) -> list[Message]:
     """The thread up to the run's own message, with attachments in the form that this model takes."""
-    history = with_notes(await read_history(context.scope.table, context.run, HistoryMessage))
-    return await with_attachments(context, history, model)
+    return await with_attachments(context, await known_history(context, HistoryMessage), model)
+
+
+async def known_history(context: RunContext, message_type: type[M]) -> list[M]:
+    """The thread as the model is told it, with its summary and its notes."""
+    summarised = bool(context.settings.summarize)
+    return with_notes(await read_history(context.scope.table, context.run, message_type, summarised=summarised))
 
 
 async def plugged_in_notes(context: RunContext) -> list[PromptNote]:

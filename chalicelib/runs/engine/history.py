@@ -1,11 +1,22 @@
 """What a run knows of its thread: the turns that its principal may see, with a note on each that has no answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from chalicelib.platform.damage import parse
-from chalicelib.platform.table import Table
+from chalicelib.platform.damage import parse, parse_if_sound
+from chalicelib.platform.table import Key, Put, Table
 from chalicelib.providers.messages import Message, Text
-from chalicelib.runs.engine.messages import MESSAGE_PREFIX, HistoryMessage, M, Unfinished, message_key, read_message
+from chalicelib.resources.principal import Principal
+from chalicelib.resources.threads import thread_partition
+from chalicelib.runs.engine.messages import (
+    MESSAGE_PREFIX,
+    SUMMARY_MARK,
+    HistoryMessage,
+    M,
+    StoredMessage,
+    Unfinished,
+    message_key,
+    read_message,
+)
 from chalicelib.runs.engine.records import StoredRun
 
 _LEAVE_IT = "Do not carry out that request, or what is left of it, unless the user asks for it again."
@@ -18,23 +29,55 @@ NOTES: dict[Unfinished | None, str] = {
 }
 
 
-async def read_history(table: Table, run: StoredRun, message_type: type[M]) -> list[M]:
-    """What a run starts from: all earlier turns, and its own opening message."""
+async def read_history(table: Table, run: StoredRun, message_type: type[M], *, summarised: bool = False) -> list[M]:
+    """What a run starts from: all earlier turns, and its own opening message.
+
+    With `summarised`, the latest summary comes first, in the place of the turns that it covers.
+    """
+    return list((await read_keyed_history(table, run, message_type, summarised=summarised)).values())
+
+
+async def read_keyed_history(table: Table, run: StoredRun, message_type: type[M], *, summarised: bool) -> dict[str, M]:
+    """The same, with each message under its sort key."""
     partition, first_reply = message_key(run.thread_id, run.turn, 1)
     items = await table.query(partition, prefix=MESSAGE_PREFIX, before=first_reply)
-    history = [read_message(item, message_type) for item in items[:-1]]
-    history += [parse(item, message_type) for item in items[-1:]]  # a run cannot do without its own message
-    return list(_visitors_turns(history)) if history and history[-1].is_visitors else history
+    if not items:  # the thread is being erased
+        return {}
+    own = parse(items[-1], message_type)  # a run cannot do without its own message
+    newest_first, ending = [(items[-1].key.sort, own)], _summary_ending(own.is_visitors)
+    for item in reversed(items[:-1]):
+        if SUMMARY_MARK not in (key := item.key.sort):
+            newest_first.append((key, read_message(item, message_type)))
+        elif summarised and key.endswith(ending):
+            summary = parse_if_sound(item, message_type)
+            if summary and (summary.summarised_in or 0) <= run.turn:  # a recording is made after later turns
+                newest_first.append((key, summary))
+                break
+    history = reversed(newest_first)
+    return dict(_visitors_turns(history) if own.is_visitors else history)
 
 
-def _visitors_turns(history: list[M]) -> Iterator[M]:
+def _visitors_turns(history: Iterable[tuple[str, M]]) -> Iterator[tuple[str, M]]:
     """The owner's turns on a visitor's thread are private: a model that saw them could repeat them."""
     theirs = False
-    for each in history:
+    for key, each in history:
         if each.message.role == "user":
             theirs = each.is_visitors
         if theirs:
-            yield each
+            yield key, each
+
+
+def put_summary(run: StoredRun, author: Principal, last_covered: str, text: str) -> Put:
+    """A summary is stored right after the last message that it covers, so reading it costs no call of its own."""
+    message = Message(role="user", parts=[Text(text=text)])
+    summary = StoredMessage(author=author, message=message, summarised_in=run.turn)
+    key = Key(thread_partition(run.thread_id), last_covered + _summary_ending(summary.is_visitors))
+    return Put(key, summary.encode())
+
+
+def _summary_ending(for_visitor: bool) -> str:
+    """A visitor and the owner see different turns, so neither is ever given the other's summary."""
+    return SUMMARY_MARK + ("visitor" if for_visitor else "owner")
 
 
 def with_notes(history: list[M]) -> list[M]:

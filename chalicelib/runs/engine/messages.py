@@ -18,6 +18,8 @@ from chalicelib.runs.engine.records import RunSpec, StoredRun
 from chalicelib.tools.lifecycle import read_arguments
 
 MESSAGE_PREFIX = "message#"
+SUMMARY_MARK = "#summary-for-"
+"""It is in the key of a summary, which lies among the messages and is for models only."""
 LOST = "[This message was lost to damage in storage.]"
 
 Unfinished = Literal["cancelled", "error", "too_long"]
@@ -63,6 +65,8 @@ class HistoryMessage(CamelModel):
     run_id: str | None = None
     unfinished: Unfinished | None = None
     """Set on the message that closes the turn of a run that did not complete. It may have no parts."""
+    summarised_in: int | None = None
+    """Set on a summary, to the turn whose run made it."""
 
     @property
     def is_visitors(self) -> bool:
@@ -155,13 +159,15 @@ async def read_replies(table: Table, run: StoredRun) -> list[Message]:
     """The messages that follow the opening one in a run's turn."""
     partition, opening = message_key(run.thread_id, run.turn, 0)
     items = await table.query(partition, after=opening, prefix=opening.rpartition("#")[0])
-    return [read_message(item, HistoryMessage).message for item in items]
+    return [read_message(item, HistoryMessage).message for item in items if SUMMARY_MARK not in item.key.sort]
 
 
 async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadMessage]:
     async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
         partition = thread_partition(thread_id)
         async for item in walk(table, partition, prefix=MESSAGE_PREFIX, after=paging.position, batch=paging.batch):
+            if SUMMARY_MARK in item.key.sort:
+                continue
             stored = read_message(item, StoredMessage)
             if stored.message.parts or not stored.unfinished:
                 yield item.key.sort, stored.shown()

@@ -15,9 +15,8 @@ from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS
 from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.agent.model_calls import FailedCall, ModelStep
-from chalicelib.runs.agent.prompt import plugged_in_notes
+from chalicelib.runs.agent.prompt import known_history, plugged_in_notes
 from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.history import read_history, with_notes
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.journal import Journal
 from chalicelib.runs.engine.messages import StoredMessage
@@ -136,7 +135,7 @@ def _anonymous(principal: Principal) -> Principal:
 
 async def _history(context: RunContext) -> list[RecordedMessage]:
     """Attachments are put in as the model got them, since a replay has no files to read."""
-    history = with_notes(await read_history(context.scope.table, context.run, StoredMessage))
+    history = await known_history(context, StoredMessage)
     if any(each.attachments for each in history):
         model = context.run.model or await context.runtime.models.default_model()
         for each, message in zip(history, await with_attachments(context, history, model), strict=True):

@@ -27,6 +27,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
     submit(page, {"Name": "Café guide"}, "Create")
     fill(page, {"System prompt": "Answer in {{language}}.", "Model": "openai/gpt-4.1", "Temperature": "3"})
     fill(page, {"Output schema": "{broken"})
+    page.get_by_role("checkbox", name="Summarise long threads").check()
     press(page, "Add variable")
     fill(page, {"Name of variable 1": "language", "Value of variable 1": "Italian"})
     tab(page, "Tools and knowledge")
@@ -47,6 +48,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
         "systemPrompt": "Answer in {{language}}.",
         "model": "openai/gpt-4.1",
         "temperature": 0.5,
+        "summarize": True,
         "variables": {"language": "Italian"},
         "enabledTools": {"calculator": True},
         "knowledgeBaseIds": [base],
@@ -54,6 +56,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
 
     ok(embedded.api.patch("/agents/cafe-guide", json={"defaultSettings": {"maxSteps": 7}}))
     fill(page, {"System prompt": "", "Model": "", "Temperature": ""})
+    page.get_by_role("checkbox", name="Summarise long threads").uncheck()
     press(page, "Remove variable 1")
     tab(page, "Tools and knowledge")
     field(page, "Handbook").uncheck()
@@ -62,7 +65,8 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
     page.get_by_role("link", name="Try it").click()
     press(confirm_leaving, "Cancel")
     save(page)
-    assert stored("cafe-guide")["defaultSettings"] == {"systemPrompt": "", "enabledTools": {}, "maxSteps": 7}
+    emptied = {"systemPrompt": "", "enabledTools": {}, "maxSteps": 7, "summarize": False}
+    assert stored("cafe-guide")["defaultSettings"] == emptied
     page.get_by_role("link", name="Try it").click()
     expect(page).to_have_url(re.compile("#/chat/new/cafe-guide$"))
 
