@@ -15,7 +15,7 @@ from chalicelib.runs.agent.model_calls import consult_model
 from chalicelib.runs.agent.prompt import PromptStep, opening_request, paragraphs
 from chalicelib.runs.engine.context import Outcome, RunContext
 from chalicelib.runs.engine.events import Progress
-from chalicelib.runs.engine.history import NOTES, put_summary, read_keyed_history
+from chalicelib.runs.engine.history import NOTES, put_summary, read_history_items
 from chalicelib.runs.engine.messages import HistoryMessage
 from chalicelib.runs.engine.steps import Step
 
@@ -57,18 +57,17 @@ async def with_summaries(
 
 
 async def _summarise(context: RunContext, step: str, models: list[str], room: int) -> SummaryStep:
-    keyed = await read_keyed_history(context.scope.table, context.run, HistoryMessage, summarised=True)
-    keys, history = list(keyed), list(keyed.values())
+    items, history = await read_history_items(context.scope.table, context.run, HistoryMessage, summarised=True)
     messages = await with_attachments(context, history, models[0])
     covered = _count_old(messages, room * KEPT)
-    had_one = int(history[0].summarised_in is not None)
+    had_one = sum(each.summarised_in is not None for each in history[:1])
     if covered > had_one:
         context.journal.emit(Progress(text="Summarising the earlier messages."))
         lines = list(_transcript(history[had_one:covered], messages[had_one:covered]))
         so_far = messages[0].text.removeprefix(FRAME[0]).removesuffix(FRAME[1]) if had_one else ""
         if summary := await _write(context, step, models, room, so_far, lines):
             text = FRAME[0] + summary + FRAME[1]
-            context.journal.staged.add(put_summary(context.run, context.principal, keys[covered - 1], text))
+            context.journal.staged.add(put_summary(context.run, context.principal, items[covered - 1].key.sort, text))
     return SummaryStep()
 
 

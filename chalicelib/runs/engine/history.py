@@ -1,9 +1,14 @@
 """What a run knows of its thread: the turns that its principal may see, with a note on each that has no answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import compress
 
-from chalicelib.platform.damage import parse, parse_if_sound
-from chalicelib.platform.table import Key, Put, Table
+from pydantic import TypeAdapter, ValidationError
+
+from chalicelib.platform.damage import Damaged, parse, parse_if_sound
+from chalicelib.platform.table import Item, Key, Put, Table
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.threads import thread_partition
@@ -34,37 +39,57 @@ async def read_history(table: Table, run: StoredRun, message_type: type[M], *, s
 
     With `summarised`, the latest summary comes first, in the place of the turns that it covers.
     """
-    return list((await read_keyed_history(table, run, message_type, summarised=summarised)).values())
+    return (await read_history_items(table, run, message_type, summarised=summarised))[1]
 
 
-async def read_keyed_history(table: Table, run: StoredRun, message_type: type[M], *, summarised: bool) -> dict[str, M]:
-    """The same, with each message under its sort key."""
+async def read_history_items(
+    table: Table, run: StoredRun, message_type: type[M], *, summarised: bool
+) -> tuple[list[Item], list[M]]:
+    """The same, after the items that hold the messages."""
     partition, first_reply = message_key(run.thread_id, run.turn, 1)
-    items = await table.query(partition, prefix=MESSAGE_PREFIX, before=first_reply)
-    if not items:  # the thread is being erased
-        return {}
-    own = parse(items[-1], message_type)  # a run cannot do without its own message
-    newest_first, ending = [(items[-1].key.sort, own)], _summary_ending(own.is_visitors)
-    for item in reversed(items[:-1]):
-        if SUMMARY_MARK not in (key := item.key.sort):
-            newest_first.append((key, read_message(item, message_type)))
-        elif summarised and key.endswith(ending):
-            summary = parse_if_sound(item, message_type)
-            if summary and (summary.summarised_in or 0) <= run.turn:  # a recording is made after later turns
-                newest_first.append((key, summary))
-                break
-    history = reversed(newest_first)
-    return dict(_visitors_turns(history) if own.is_visitors else history)
+    stored = await table.query(partition, prefix=MESSAGE_PREFIX, before=first_reply)
+    if not stored:  # the thread is being erased
+        return [], []
+    for_visitor = parse(stored[-1], HistoryMessage).is_visitors  # a run cannot do without its own message
+    items = [item for item in stored if SUMMARY_MARK not in item.key.sort]
+    if summarised and len(items) < len(stored) and (summary := _latest_summary(stored, run, for_visitor)):
+        items = [summary, *(item for item in items if item.key.sort > summary.key.sort)]
+    history = _parse_all(items, message_type)
+    if not for_visitor:
+        return items, history
+    theirs = list(_visitors_turns(history))
+    return list(compress(items, theirs)), list(compress(history, theirs))
 
 
-def _visitors_turns(history: Iterable[tuple[str, M]]) -> Iterator[tuple[str, M]]:
+def _parse_all(items: list[Item], message_type: type[M]) -> list[M]:
+    """One call for all is quicker than one for each, which is needed only to get round a damaged message."""
+    with suppress(Damaged, ValidationError):
+        history = _parser(message_type).validate_json(b"[%b]" % b",".join([item.value for item in items]))
+        if len(history) == len(items):
+            return history
+    return [read_message(item, message_type) for item in items]
+
+
+@cache
+def _parser(message_type: type[M]) -> TypeAdapter[list[M]]:
+    return TypeAdapter(list[message_type])  # type: ignore[valid-type]
+
+
+def _latest_summary(stored: list[Item], run: StoredRun, for_visitor: bool) -> Item | None:
+    for item in reversed(stored):
+        summary = item.key.sort.endswith(_summary_ending(for_visitor)) and parse_if_sound(item, HistoryMessage)
+        if summary and (summary.summarised_in or 0) <= run.turn:  # a recording is made after later turns
+            return item
+    return None
+
+
+def _visitors_turns(history: list[M]) -> Iterator[bool]:
     """The owner's turns on a visitor's thread are private: a model that saw them could repeat them."""
     theirs = False
-    for key, each in history:
+    for each in history:
         if each.message.role == "user":
             theirs = each.is_visitors
-        if theirs:
-            yield key, each
+        yield theirs
 
 
 def put_summary(run: StoredRun, author: Principal, last_covered: str, text: str) -> Put:
