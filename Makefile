@@ -26,6 +26,8 @@ chaos: .venv/installed-dev
 	$(BIN)/python -m bench.chaos --servers 1 $(ARGS)
 	$(BIN)/python -m bench.chaos --servers 2 $(ARGS)
 	$(BIN)/python -m bench.chaos.recovery
+	$(BIN)/python -m bench.chaos.burst
+	$(BIN)/python -m bench.chaos.family
 	$(BIN)/python -m bench.chaos.disk
 	$(BIN)/python -m bench.chaos.limits
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,9 @@ from tests.support.environment import clean_environment
 TOKENS = 20
 SLOW = "pause "
 """A prompt such as `pause 0.5` gets its tokens that many seconds apart."""
+CAPPED = "capped "
+"""A prompt such as `capped 20 0.5` is refused while 20 such calls are under way, and otherwise takes 0.5 s."""
+COUNTS: Counter[str] = Counter()
 USAGE = {"prompt_tokens": 10, "completion_tokens": TOKENS, "total_tokens": 10 + TOKENS}
 ABOUT = {"id": "chatcmpl-1", "created": 1, "model": "fake"}
 
@@ -34,6 +38,17 @@ def _choice(delta: dict[str, str], finish_reason: str | None = None) -> bytes:
 async def _complete(request: web.Request) -> web.StreamResponse:
     body = await request.json()
     prompt = body["messages"][-1]["content"]
+    if prompt.startswith(CAPPED):
+        cap, seconds = map(float, prompt.split()[1:3])
+        COUNTS["calls"] += 1
+        if COUNTS["open"] >= cap:
+            return web.json_response({"error": {"message": "Too many calls at once."}}, status=429)
+        COUNTS["open"] += 1
+        COUNTS["most open"] = max(COUNTS["most open"], COUNTS["open"])
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            COUNTS["open"] -= 1
     reply = tokens(sum(message["role"] == "assistant" for message in body["messages"]) + 1)
     if not body.get("stream"):
         choice = {"index": 0, "message": {"role": "assistant", "content": "".join(reply)}, "finish_reason": "stop"}
@@ -48,9 +63,16 @@ async def _complete(request: web.Request) -> web.StreamResponse:
     return response
 
 
+async def _take_counts(request: web.Request) -> web.Response:
+    counts = dict(COUNTS)
+    COUNTS.clear()
+    return web.json_response(counts)
+
+
 async def _serve() -> None:
     app = web.Application()
     app.router.add_post("/v1/chat/completions", _complete)
+    app.router.add_post("/v1/counts", _take_counts)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start()

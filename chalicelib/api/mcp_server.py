@@ -70,7 +70,7 @@ async def _call_tool(call: Call, name: str, arguments: str) -> types.CallToolRes
 
 
 async def _ask(call: Call, agent: Agent, question: Question) -> types.CallToolResult:
-    spec = RunSpec.for_agent(agent, RunInput(message=question.message))
+    spec = RunSpec.for_agent(agent, RunInput(message=question.message), interactive=True)
     run = await start_run(call.scope, lambda: on_thread(call.scope, spec, question.thread_id))
     run = await wait_for_ending(call.scope, run.run_id, call.platform.pace.sync_seconds)
     if run.status != "completed":

@@ -12,6 +12,7 @@ from chalicelib.platform.table import Check
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import Node, NodeResult, NodeStatus
+from chalicelib.runs.agent.sub_agents import spent_so_far
 from chalicelib.runs.engine.children import CHILD
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.journal import Superseded
@@ -61,6 +62,8 @@ async def show_results_so_far(scope: Scope, run: StoredRun) -> None:
     } | ended
     run.show_results({node.id: results.get(node.id, NEVER_STARTED) for node in graph.nodes})
     run.usage = sum((result.usage for result in results.values() if result.usage), Usage())
+    for node_id in started.keys() - ended.keys():
+        run.usage += await spent_so_far(scope, started[node_id]) or Usage()
 
 
 async def require_no_late_result(batch: Batch, scope: Scope, run: StoredRun) -> None:

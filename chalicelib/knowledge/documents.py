@@ -62,7 +62,7 @@ class _UploadBatch:
     async def store_file(self, number: int, upload: NewDocument) -> StoredDocument:
         try:
             data, source_type = await read_source(self._store.scope, upload)
-            await refuse_oversized(data)
+            await refuse_oversized(self._store.scope, data)
         except SkerryError as error:
             if self._count == 1:
                 raise

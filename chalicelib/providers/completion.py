@@ -3,11 +3,12 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import replace
 from functools import partial
 
 from chalicelib.providers.accounts import Target
+from chalicelib.providers.admission import AdmittedCall, NoCapacity
 from chalicelib.providers.errors import CUT, STALLED, CallFailed, vendor_error
 from chalicelib.providers.fitting import Fitter, Lessons
 from chalicelib.providers.history import repair
@@ -22,6 +23,8 @@ from chalicelib.providers.wire.draft import Draft, StreamError, storable
 LINGER_SECONDS = 5
 """After the finish, how long to wait for the usage and for the end of the body, which frees the connection."""
 
+Admit = Callable[[str], AbstractAsyncContextManager[AdmittedCall | None]]
+
 _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
@@ -35,22 +38,28 @@ class Completion:
             part.id for message in request.messages for part in message.parts if isinstance(part, ToolCall)
         }
 
-    async def run(self, names: Sequence[str], find: Callable[[str], Awaitable[Target]]) -> Reply:
-        """When every model fails, the error has the code of the first, which is the one that was asked for."""
+    async def run(self, names: Sequence[str], find: Callable[[str], Awaitable[Target]], admit: Admit) -> Reply:
+        """When every model fails, the error has the code of the first, which is the one that was asked for.
+
+        A model that has no room is passed over. If no other answers, the call waits for the first such one.
+        """
         # Not the errors themselves: their tracebacks would make a cycle that keeps the request in memory.
         causes: list[str] = []
-        first_code = None
+        first_code, full = None, None
         for name in dict.fromkeys(names):
             try:
-                return await self._ask(partial(find, name))
+                async with admit(name) as admitted:
+                    return await self._ask(partial(find, name), admitted)
+            except NoCapacity as no_room:
+                full = full or no_room.with_traceback(None)
             except Outgrown:
                 raise
             except ModelError as failure:
                 causes.append(f"{name}: {failure}")
                 first_code = first_code or failure.code
-        raise ModelError(" Then ".join(causes), code=first_code)
+        raise full or ModelError(" Then ".join(causes), code=first_code)
 
-    async def _ask(self, find: Callable[[], Awaitable[Target]]) -> Reply:
+    async def _ask(self, find: Callable[[], Awaitable[Target]], admitted: AdmittedCall | None) -> Reply:
         target, backoff = await find(), Backoff(self._policy)
         fitter = Fitter(target, self._request, self._lessons)
         while True:
@@ -68,6 +77,8 @@ class Completion:
                 return fitter.accepted(reply)
             except CallFailed as failure:
                 if not fitter.downgrade(failure):
+                    if admitted:
+                        await admitted.wait_if_full(failure)
                     await backoff.pause_or_raise(failure)
                     # If the built-in model's process has died, this starts it again, perhaps on another port.
                     target = await find()

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from chalicelib.platform.errors import Invalid, NotFound
 from chalicelib.platform.ports import Platform
 from chalicelib.providers.accounts import NOT_CONFIGURED, Account, Target, apply_change, find_account
+from chalicelib.providers.admission import Admission, Caller
 from chalicelib.providers.catalogue import list_models
 from chalicelib.providers.completion import Completion
 from chalicelib.providers.embeddings import embed
@@ -38,6 +39,7 @@ class Models:
     def __init__(self, platform: Platform, local: LocalModel | None = None) -> None:
         self._platform = platform
         self._local = local
+        self.admission = Admission(platform)
         self._clients = Clients(platform.settings.environ)
         self._lessons: Lessons = {}
         self._first_models: dict[str, tuple[Account, float, str]] = {}
@@ -45,11 +47,12 @@ class Models:
     async def default_model(self) -> str:
         return await self._default(await read_settings(self._platform.table))
 
-    async def complete(self, request: ModelRequest, sink: Sink | None = None) -> Reply:
+    async def complete(self, request: ModelRequest, sink: Sink | None = None, caller: Caller | None = None) -> Reply:
+        """A `caller` waits its turn: see `ModelGate`, which handles `NoCapacity`."""
         settings = await read_settings(self._platform.table)
         names = request.models or [await self._default(settings)]
         return await Completion(self._clients, self._retry_policy, self._lessons, request, sink).run(
-            names, partial(self._target, settings)
+            names, partial(self._target, settings), partial(self.admission.admit, caller)
         )
 
     async def capabilities(self, model: str | None) -> Capabilities:

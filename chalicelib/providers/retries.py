@@ -15,10 +15,11 @@ LONGEST_PAUSE_SECONDS = 30
 
 
 class RetryPolicy(BaseModel, defer_build=True):
-    """How often to ask a provider again, and how long to wait for it."""
+    """How often to ask a provider again, how long to wait for it, and how much to ask of it at once."""
 
     retries: int = Field(default=3, ge=0, le=20, alias="SKERRY_MODEL_RETRIES")
     stall_seconds: float = Field(default=300, gt=0, le=86_400, alias="SKERRY_MODEL_STALL_SECONDS")
+    concurrency: int | None = Field(default=None, ge=1, le=10_000, alias="SKERRY_MODEL_CONCURRENCY")
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> "RetryPolicy":
@@ -43,7 +44,12 @@ class Backoff:
             raise failure
         if (failure.retry_after or 0) > LONGEST_PAUSE_SECONDS:
             raise ModelError(f"{failure} It asks for a pause of {failure.retry_after:.0f} seconds.", code=failure.code)
-        usual = min(FIRST_PAUSE_SECONDS * 2**self._taken, LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1)
+        pause = pause_before_retry(failure, self._taken)
         self._taken += 1
         self._stalled |= failure.code == STALLED
-        await asyncio.sleep(usual if failure.retry_after is None else failure.retry_after)
+        await asyncio.sleep(pause)
+
+
+def pause_before_retry(failure: CallFailed, earlier_retries: int) -> float:
+    usual: float = min(FIRST_PAUSE_SECONDS * 2**earlier_retries, LONGEST_PAUSE_SECONDS) * random.uniform(0.5, 1)
+    return usual if failure.retry_after is None else failure.retry_after

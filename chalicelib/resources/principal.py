@@ -48,6 +48,11 @@ class Principal(CamelModel):
     def visitor_id(self) -> str | None:
         return self.id if self.kind == "visitor" else None
 
+    @property
+    def is_a_person(self) -> bool:
+        """Whether it is someone at a screen, and not a program."""
+        return self.kind in ("admin", "visitor")
+
     def can(self, permission: Permission) -> bool:
         return permission in _GRANTED[self.kind]
 

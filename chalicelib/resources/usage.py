@@ -24,3 +24,6 @@ class Usage(CamelModel):
             cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
             cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
         )
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count - getattr(other, name) for name, count in self})

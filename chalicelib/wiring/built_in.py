@@ -20,17 +20,21 @@ from chalicelib.automation.workflow import WORKFLOW, run_workflow
 from chalicelib.knowledge.documents import DISCARD_JOB
 from chalicelib.knowledge.index.state import INDEX_JOB
 from chalicelib.platform.format import MIGRATE_JOB, MigratingTable
+from chalicelib.providers.admission import DISPATCH_JOB, Lane
+from chalicelib.providers.dispatch import Dispatcher
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload
 from chalicelib.runs.agent.approval_alerts import clear_waiting
 from chalicelib.runs.agent.attachments import offer_reading
 from chalicelib.runs.agent.loop import run_agent
-from chalicelib.runs.agent.sub_agents import show_ending_on_parent_thread
+from chalicelib.runs.agent.sub_agents import count_unfinished_sub_agents, show_ending_on_parent_thread
 from chalicelib.runs.engine.children import CANCEL_CHILDREN_JOB, cancel_children, erase_children, tell_family
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.erasure import ERASE_JOB, finish_erasing
+from chalicelib.runs.engine.index import is_running
 from chalicelib.runs.engine.records import RUN_JOB
+from chalicelib.runs.engine.waits import wake
 from chalicelib.runs.engine.worker import work_on_run
 from chalicelib.runs.outbox import POST_JOB, deliver_post, stage_callback
 from chalicelib.runs.runtime import Delivery, PromptNote, Runtime
@@ -70,6 +74,7 @@ def _add_jobs(runtime: Runtime) -> None:
         RUN_JOB: work_on_run,
         CANCEL_CHILDREN_JOB: cancel_children,
         ERASE_JOB: finish_erasing,
+        DISPATCH_JOB: partial(_dispatch, Dispatcher(runtime.models.admission, is_running, wake)),
         POST_JOB: deliver_post,
         TIDY_JOB: _tidy,
         EXPIRE_UPLOAD_JOB: _expire_upload,
@@ -86,7 +91,7 @@ def _add_jobs(runtime: Runtime) -> None:
 
 
 def _add_hooks(runtime: Runtime) -> None:
-    runtime.before_ending.append(show_results_so_far)
+    runtime.before_ending += [show_results_so_far, count_unfinished_sub_agents]
     runtime.on_ending += [
         alert_if_undelivered,
         require_no_late_result,
@@ -120,6 +125,10 @@ def _add_tools(runtime: Runtime) -> None:
 
 async def _offer_search(context: RunContext) -> PromptNote | None:
     return PromptNote(tools=(web_search.name,)) if context.run.agent_id == "general" else None
+
+
+async def _dispatch(dispatcher: Dispatcher, runtime: Runtime, delivery: Delivery) -> None:
+    await dispatcher.run(Lane(runtime.platform, delivery.job.subject))
 
 
 async def _migrate(runtime: Runtime, delivery: Delivery) -> float | None:

@@ -82,3 +82,22 @@ def test_full_cpython_is_the_operators_choice_and_asks_before_it_runs(own_server
     names = ok(server.api.post(f"{path}/execute", json={"input": {"n": 1}}))["result"]
     assert set(names) <= {"LC_CTYPE", "__CF_USER_TEXT_ENCODING"}
     ok(server.api.post("/tools/double/invoke", json={"input": {"n": 1}}), 403)
+
+
+def test_one_profiles_slow_functions_do_not_hold_up_anothers(own_server):
+    server = own_server({"SKERRY_PYTHON_FUNCTIONS": "cpython"})
+    other, release = server.new_profile(), server.folder / "release"
+    source = f"import os, time\nwhile not os.path.exists({str(release)!r}): time.sleep(0.05)\nresult = 1"
+
+    def executor(client, source):
+        function = {"name": "f", "description": "For a test.", "language": "python", "source": source}
+        path = f"/functions/{ok(client.api.post('/functions', json=function), 201)['function']['id']}/execute"
+        return lambda: ok(client.api.post(path, json={"input": {}}))["result"]
+
+    slow, quick = executor(server, source), executor(other, "result = 2")
+    with ThreadPoolExecutor(6) as threads:
+        sleepers = [threads.submit(slow) for _ in range(6)]
+        eventually(lambda: len(psutil.Process(server.process.pid).children()) == 4)
+        answer, finished_before = quick(), [each for each in sleepers if each.done()]
+        release.touch()
+    assert (answer, finished_before) == (2, [])

@@ -47,7 +47,10 @@ def _spec(agent: Agent, body: ChatRequest, asked: ChatMessage) -> RunSpec:
         settings.temperature = body.temperature
     check_input(given)
     return RunSpec.for_agent(
-        agent.model_copy(update={"default_settings": settings}), given, output_schema=output_schema(body)
+        agent.model_copy(update={"default_settings": settings}),
+        given,
+        output_schema=output_schema(body),
+        interactive=True,
     )
 
 

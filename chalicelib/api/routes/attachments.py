@@ -43,7 +43,7 @@ async def create_attachment(call: Call, body: NewAttachment) -> Attachment:
     """Attach a file to a thread, and extract its text."""
     await THREADS.get(call.scope, body.thread_id)
     data, source_type = await read_source(call.scope, body)
-    await refuse_oversized(data)
+    await refuse_oversized(call.scope, data)
     content_type = served_type(data, [body.content_type, source_type], body.file_name)
     extraction = await extract(ModelGate(call.runtime.models, call.scope), data, content_type, body.file_name)
     record = StoredAttachment(

@@ -82,5 +82,5 @@ async def execute_function(call: Call, id: str, body: Execution) -> Executed:
     """Run a function on some input, which must fit its schema."""
     function = await FUNCTIONS.get(call.scope, id)
     await asyncio.to_thread(check_input, function.input_schema, body.input)
-    ending = await call.runtime.sandbox.run(function, body.input, call.platform.settings.environ)
+    ending = await call.runtime.sandbox.run(function, body.input, call.platform.settings.environ, call.scope.profile_id)
     return Executed(result=ending.result, logs=ending.logs or "")

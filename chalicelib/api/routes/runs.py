@@ -79,6 +79,7 @@ async def _submission(call: Call, body: NewRun) -> Submission:
         output_schema=body.output_schema,
         callback_url=body.callback_url,
         synchronous=body.mode == "sync",
+        interactive=body.mode in ("sync", "stream"),
     )
     return await on_thread(call.scope, spec, body.thread_id)
 

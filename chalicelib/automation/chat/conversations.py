@@ -65,6 +65,7 @@ async def _submission(scope: Scope, trigger_id: str, message: ChatMessage, *, fi
     channel = message.channel_name or origin.channel_id
     values = {"message.text": message.text, "message.user": message.user, "message.channel": channel}
     fired, binds = await firing(scope, trigger, values), []
+    fired.spec.interactive = True
 
     binding = MessagingBinding(adapter_id=str(trigger.messaging_adapter_id), conversation_id=origin.conversation_id)
     key = Key(conversations_of(trigger.id), hashlib.sha256(binding.encode()).hexdigest())

@@ -18,9 +18,11 @@ from chalicelib.knowledge.formats.document import Oversized, ParsedFile, ParseRe
 from chalicelib.knowledge.formats.media_types import PDF, PICTURES, ZIP_START, real_type, signature_type
 from chalicelib.knowledge.formats.reading import is_plain_text, read
 from chalicelib.platform.errors import TooLarge
+from chalicelib.platform.fair_share import FairShare
 from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Media
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.scope import Scope
 
 SCANNED_PAGES = 30
 IN_PROCESS_BYTES = 2**20
@@ -29,7 +31,7 @@ NO_TEXT = "The file holds no text."
 
 AT_ONCE = 4
 
-_semaphores: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+_places: WeakKeyDictionary[asyncio.AbstractEventLoop, FairShare] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ async def extract(
         if len(data) <= IN_PROCESS_BYTES and is_plain_text(data, media_type):
             return _joined(await asyncio.to_thread(read, data, ParseRequest(media_type)))
         model = await vision_model(gate) if media_type == PDF else None
-        document = await read_in_subprocess(data, ParseRequest(media_type, SCANNED_PAGES if model else 0, base_url))
+        request = ParseRequest(media_type, SCANNED_PAGES if model else 0, base_url)
+        document = await read_in_subprocess(data, request, gate.scope.profile_id)
     except Unreadable as error:
         return Extraction(error=str(error))
     if media_type != PDF:
@@ -81,11 +84,11 @@ async def extract(
     return replace(seen, viewable_as=signature_type(data))
 
 
-async def refuse_oversized(data: bytes) -> None:
+async def refuse_oversized(scope: Scope, data: bytes) -> None:
     """Raises `TooLarge` for a document that would unpack past the limit."""
     if data.startswith(ZIP_START):
         try:
-            await read_in_subprocess(data, ParseRequest(MEASURE))
+            await read_in_subprocess(data, ParseRequest(MEASURE), scope.profile_id)
         except Oversized as error:
             raise TooLarge(str(error)) from None
         except Unreadable:
@@ -124,8 +127,8 @@ class _Answer(CamelModel):
     failure: _Failure | None = None
 
 
-async def read_in_subprocess(data: bytes, request: ParseRequest) -> ParsedFile:
-    async with _semaphores.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(AT_ONCE)):
+async def read_in_subprocess(data: bytes, request: ParseRequest, profile_id: str) -> ParsedFile:
+    async with _places.setdefault(asyncio.get_running_loop(), FairShare(AT_ONCE)).place(profile_id):
         output = await _run_child(data, request)
     answer = await asyncio.to_thread(_Answer.model_validate_json, output)
     if answer.failure:

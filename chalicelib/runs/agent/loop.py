@@ -45,6 +45,8 @@ async def run_loop(context: RunContext, loop: Loop) -> Outcome:
     for number in range(loop.max_steps):
         step, first_seq = loop.step_name.format(number), context.run.seq + 1
         is_last = number + 1 == loop.max_steps or bool(max_tokens and spent >= max_tokens)
+        if failed := _over_limit(context, loop, step):  # as its sub-agents may have taken it
+            return failed
         request = partial(loop.request, messages, must_answer=is_last and not fails_at_limit)
         reply = await ask_model(context, step, request, loop.guardrail)
         spent += reply.usage.total_tokens
@@ -57,8 +59,8 @@ async def run_loop(context: RunContext, loop: Loop) -> Outcome:
             if step not in context.steps:
                 context.journal.emit(StepRestarted(discard_from_seq=first_seq))
             follow_up = [verdict]
-        if fails_at_limit and max_tokens and context.run.usage.total_tokens >= max_tokens:
-            return Failed("max_total_tokens", f"The run stopped at its limit of {max_tokens} tokens (maxTotalTokens).")
+        if failed := _over_limit(context, loop, step, spent):
+            return failed
         if calls and not is_last:  # no model would read the last step's results
             results = await run_calls(context, step, calls, loop.tools)
             if isinstance(results, Waiting):
@@ -69,6 +71,14 @@ async def run_loop(context: RunContext, loop: Loop) -> Outcome:
     return Failed(
         "max_steps", f"The run stopped at its limit of {loop.max_steps} model calls (maxSteps) with no answer."
     )
+
+
+def _over_limit(context: RunContext, loop: Loop, step: str, spent: int = 0) -> Failed | None:
+    """At a stored step, the run's usage holds later ones too, so only what was `spent` up to it counts."""
+    limit = context.settings.max_total_tokens if loop.last_call_note is None else None
+    if limit and (spent if step in context.steps else context.run.usage.total_tokens) >= limit:
+        return Failed("max_total_tokens", f"The run stopped at its limit of {limit} tokens (maxTotalTokens).")
+    return None
 
 
 def _broken_off(reply: Reply) -> Failed | None:

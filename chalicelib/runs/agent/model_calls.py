@@ -7,11 +7,13 @@ from zlib import crc32
 from pydantic_core import to_json
 
 from chalicelib.platform.errors import SkerryError
+from chalicelib.providers.admission import Caller
 from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink
 from chalicelib.providers.truncation import Outgrown
 from chalicelib.resources.base import CamelModel, JsonObject, Time, now
 from chalicelib.runs.agent.guardrails import Guardrail
+from chalicelib.runs.agent.sub_agents import token_budget
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.records import OpenCall
 from chalicelib.runs.engine.steps import Step
@@ -90,9 +92,22 @@ async def consult_model(context: RunContext, step: str, request: ModelRequest) -
     return (await context.step(step, ModelStep, lambda: _call(context, step, request, None), SECONDS_FOR_A_CALL)).reply
 
 
+def gate_of(context: RunContext) -> ModelGate:
+    run, spec = context.run, context.spec
+    caller = Caller(
+        id=run.run_id,
+        run_id=run.run_id,
+        profile_id=run.profile_id,
+        since=run.created_at.timestamp(),
+        interactive=spec.interactive,
+    )
+    budgets = [token_budget(each) for each in spec.budgets or ()]
+    return ModelGate(context.runtime.models, context.scope, spec.agent, spec.trigger_id, caller, budgets)
+
+
 async def _call(context: RunContext, step: str, request: ModelRequest, sink: Sink | None) -> ModelStep:
     journal, started_at = context.journal, now()
-    gate = ModelGate(context.runtime.models, context.scope, context.spec.agent, context.spec.trigger_id)
+    gate = gate_of(context)
     request = gate.bounded(request)
     try:
         reply = await gate.complete(request, sink, stage=lambda spend: journal.staged.add(spend))
@@ -102,6 +117,7 @@ async def _call(context: RunContext, step: str, request: ModelRequest, sink: Sin
         journal.keep(f"{step}/failed", FailedCall(asked=RequestDigest.of(request), code=error.code, error=str(error)))
         raise
     context.run.usage += reply.usage
+    context.run.model_calls += 1
     return ModelStep(started_at=started_at, finished_at=now(), reply=reply, asked=RequestDigest.of(request))
 
 

@@ -5,6 +5,7 @@ from typing import Literal, TypedDict
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
+from chalicelib.providers.gate import BudgetExhausted, TokenBudget
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, SubAgentHistory
 from chalicelib.resources.usage import Usage
@@ -19,12 +20,13 @@ from chalicelib.runs.engine.events import (
     read_events,
 )
 from chalicelib.runs.engine.index import find_run
-from chalicelib.runs.engine.records import OpenCall, RunInput, RunSpec, StoredRun
-from chalicelib.runs.engine.steps import Step, ToolStep
+from chalicelib.runs.engine.records import FamilyBudget, OpenCall, RunInput, RunSpec, StoredRun, run_key
+from chalicelib.runs.engine.steps import Step, Steps, ToolStep
 from chalicelib.tools.tool import Delegation, ToolError
 
 MAX_DEPTH = 3
 MAX_PER_RUN = 20
+BUDGET_KEPT_SECONDS = 90 * 86400
 
 
 class ChildProgress(Step):
@@ -52,6 +54,25 @@ def progress_of(call_step: str) -> str:
     return f"{call_step}/followed"
 
 
+def _own_budget(context: RunContext) -> list[FamilyBudget]:
+    run, limit = context.run, context.settings.max_total_tokens
+    if not limit:
+        return []
+    spent = run.usage.total_tokens - (run.usage_below or Usage()).total_tokens
+    calls = max(run.model_calls, 1)
+    return [FamilyBudget(run_id=run.run_id, max_total_tokens=limit, spent_above=spent, typical_call=spent // calls)]
+
+
+def token_budget(family: FamilyBudget) -> TokenBudget:
+    used_up = BudgetExhausted(
+        f"The run stopped at the limit of {family.max_total_tokens} tokens that it shares with the run above it "
+        "(maxTotalTokens).",
+        code="max_total_tokens",
+    )
+    left = family.max_total_tokens - family.spent_above
+    return TokenBudget(run_key(family.run_id, "budget"), left, used_up, BUDGET_KEPT_SECONDS, family.typical_call)
+
+
 async def start(context: RunContext, call: OpenCall, delegation: Delegation) -> Child:
     run, agent, staged = context.run, delegation.agent, list[Child]()
     if context.spec.depth >= MAX_DEPTH:
@@ -62,7 +83,12 @@ async def start(context: RunContext, call: OpenCall, delegation: Delegation) -> 
         model=None if agent.default_settings.model else context.spec.model or context.settings.model,
         approved_tools=await granted_tools(context),
         reports_progress=True,
+        interactive=context.spec.interactive,
+        budgets=[*(context.spec.budgets or ()), *_own_budget(context)] or None,
     )
+
+    for family in spec.budgets or ():
+        await token_budget(family).require_some_left(context.scope.table)
 
     def stage() -> None:
         if run.sub_agents >= MAX_PER_RUN:
@@ -107,8 +133,29 @@ async def _report_progress(context: RunContext, step: str, child: StoredRun, ids
                 context.journal.emit(SubAgentProgress(**ids, activity=event.type, name=event.name))
                 context.journal.record(step, progress)
                 await context.journal.flush()
-    context.run.usage += Usage(**{name: count - getattr(progress.usage, name) for name, count in child.usage})
+    _count(context.run, child.usage - progress.usage)
     context.journal.record(step, ChildProgress(seq=progress.seq, usage=child.usage))
+
+
+def _count(run: StoredRun, spent: Usage) -> None:
+    run.usage, run.usage_below = run.usage + spent, (run.usage_below or Usage()) + spent
+
+
+async def count_unfinished_sub_agents(scope: Scope, run: StoredRun) -> None:
+    """A run that ends before its sub-agents still shows all that they have spent so far, at every depth."""
+    if run.sub_agents and run.open_calls:
+        steps = await Steps.read(scope.table, run.run_id)
+        counted, spent = Usage(), Usage()
+        for step, child in steps.of_type(Child).items():
+            followed = (steps.get(progress_of(step.rpartition("/")[0]), ChildProgress) or ChildProgress()).usage
+            counted, spent = counted + followed, spent + (await spent_so_far(scope, child.run_id) or followed)
+        _count(run, spent - (run.usage_below or counted))
+
+
+async def spent_so_far(scope: Scope, run_id: str) -> Usage | None:
+    if run := await find_run(scope, run_id):
+        await count_unfinished_sub_agents(scope, run)
+    return run.usage if run else None
 
 
 def _ids(call: OpenCall, agent_id: str | None, child: Child) -> _Ids:

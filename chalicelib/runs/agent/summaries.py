@@ -42,16 +42,24 @@ class SummaryStep(Step):
     kind: Literal["summary"] = "summary"
 
 
+class OutgrownStep(Step):
+    """Without it, a run that waits its turn for the summary would spend every turn on finding this out again."""
+
+    kind: Literal["outgrown"] = "outgrown"
+    room: int
+
+
 async def with_summaries(
     context: RunContext, step: str, prompt: PromptStep, run: Callable[[ModelRequest], Awaitable[Outcome]]
 ) -> Outcome:
     """Calls `run` with the opening request. If the thread has outgrown the model, summarises and calls it again."""
     if context.settings.summarize and step not in context.steps:
-        try:
-            return await run(replace(await opening_request(context, prompt), keeps_history=True))
-        except Outgrown as outgrown:
-            room = outgrown.room
-        await context.step(step, SummaryStep, partial(_summarise, context, step, prompt.models, room))
+        if (found := context.steps.get(f"{step}/outgrown", OutgrownStep)) is None:
+            try:
+                return await run(replace(await opening_request(context, prompt), keeps_history=True))
+            except Outgrown as outgrown:
+                context.journal.keep(f"{step}/outgrown", found := OutgrownStep(room=outgrown.room))
+        await context.step(step, SummaryStep, partial(_summarise, context, step, prompt.models, found.room))
         await context.journal.flush()
     return await run(await opening_request(context, prompt))
 

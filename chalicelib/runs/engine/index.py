@@ -55,6 +55,11 @@ async def find_run(scope: Scope, run_id: str) -> StoredRun | None:
     return await unless_damaged(_read_run(scope, run_id))
 
 
+async def is_running(scope: Scope, run_id: str) -> bool:
+    run = await unless_damaged(find_run(scope, run_id))
+    return run is not None and run.status == "running"
+
+
 async def get_run(scope: Scope, run_id: str) -> StoredRun:
     if run := await _read_run(scope, run_id):
         return run

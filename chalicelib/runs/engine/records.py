@@ -32,6 +32,17 @@ class RunInput(CamelModel):
     message_id: str | None = Field(None, min_length=1, max_length=500)
 
 
+class FamilyBudget(CamelModel):
+    """What all the runs below one run may spend together."""
+
+    run_id: str
+    max_total_tokens: int
+    spent_above: int
+    """What that run had spent on its own calls."""
+    typical_call: int
+    """What one of those calls cost, as a guess at what one below it will."""
+
+
 class RunSpec(CamelModel):
     """What a run was asked to do. It holds the agent as it was then, so no later edit or deletion affects it."""
 
@@ -54,6 +65,10 @@ class RunSpec(CamelModel):
     """It wakes its parent whenever it calls tools."""
     synchronous: bool = False
     """Its caller waits for the ending, so the first delta is not worth a transaction of its own."""
+    interactive: bool = False
+    """Someone is waiting for the answer, so at a provider that is full it goes before its profile's other runs."""
+    budgets: list[FamilyBudget] | None = None
+    """The `maxTotalTokens` of the runs above it."""
 
     @classmethod
     def for_agent(cls, agent: Agent, given: RunInput, **fields: Any) -> "RunSpec":
@@ -113,7 +128,10 @@ class StoredRun(Run):
     turn: int
     idempotency_keys: list[str] = Field(default_factory=list)
     has_children: bool = False
+    model_calls: int = 0
     sub_agents: int = 0
+    usage_below: Usage | None = None
+    """The part of `usage` that its sub-agents have spent."""
     has_callback: bool = False
     epoch: int = 0
     stalls: int = 0

@@ -122,6 +122,7 @@ async def start_run(
 def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: Idempotency | None = None) -> StoredRun:
     """Adds a run to a transaction, last in its thread's order. Every run begins here."""
     spec = submission.spec.model_copy(update={"principal": scope.principal})
+    spec.interactive |= scope.principal.is_a_person and not spec.parent_run_id
     thread = submission.thread
     check_input(spec.input)
     if len(thread.pending) >= PENDING_PER_THREAD:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound, SkerryError, StorageUnavailable
 from chalicelib.platform.logs import logging_about, report
+from chalicelib.providers.admission import NoCapacity
 from chalicelib.resources.threads import THREADS
 from chalicelib.runs.engine.context import Abandoned, Cancelled, Failed, HandOver, Outcome, RunContext, Waiting
 from chalicelib.runs.engine.ending import cancel_run, end_run
@@ -123,6 +124,9 @@ async def _execute(context: RunContext) -> Outcome:
                 return await context.runtime.programs[context.spec.program](context)
     except (HandOver, Superseded, StorageUnavailable):
         raise
+    except NoCapacity:
+        context.journal.abandon_deltas()
+        return Waiting("queued")
     except SkerryError as error:
         return Failed(error.code, str(error))
     except Exception:

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from pydantic_core import to_json
 
 from chalicelib.platform.ports import Platform
+from chalicelib.providers.admission import Caller
 from chalicelib.providers.messages import Message, ModelError, ModelRequest, Reply, Sink, ToolCall
 from chalicelib.providers.models import Models
 from chalicelib.resources.base import JsonObject
@@ -105,7 +106,7 @@ class RecordedModels(Models):
     async def default_model(self) -> str:
         return next((asked.models[0] for asked in self._tape.asked if asked.models), "builtin/default")
 
-    async def complete(self, request: ModelRequest, sink: Sink | None = None) -> Reply:
+    async def complete(self, request: ModelRequest, sink: Sink | None = None, caller: Caller | None = None) -> Reply:
         call = self._tape.model_calls.pop(self._tape.step, None)
         if call is None or call.asked is None:
             raise Difference(f"The model is called at step {self._tape.step}, and in the recording it is not.")

@@ -14,6 +14,7 @@ from pydantic import JsonValue, ValidationError
 from pydantic_core import to_json
 
 from chalicelib.platform.errors import Unavailable
+from chalicelib.platform.fair_share import FairShare
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.functions import FunctionFields
 from chalicelib.tools.tool import ToolError
@@ -45,20 +46,19 @@ def engine_for(function: FunctionFields, environ: Mapping[str, str]) -> str:
 
 class Sandbox:
     def __init__(self, at_once: int = AT_ONCE, queue_seconds: float = QUEUE_SECONDS) -> None:
-        self._room = asyncio.Semaphore(at_once)
+        self._room = FairShare(at_once)
         self._queue_seconds = queue_seconds
 
-    async def run(self, function: FunctionFields, value: JsonValue, environ: Mapping[str, str]) -> Ending:
+    async def run(
+        self, function: FunctionFields, value: JsonValue, environ: Mapping[str, str], profile_id: str
+    ) -> Ending:
         """Any ending but a result is raised as a `ToolError`."""
         engine = engine_for(function, environ)
         try:
-            await asyncio.wait_for(self._room.acquire(), self._queue_seconds)
+            async with self._room.place(profile_id, self._queue_seconds):
+                ending = await _run_child(engine, function, value, environ)
         except TimeoutError:
             raise Unavailable("Too many functions are running, so this one did not start. Try again.") from None
-        try:
-            ending = await _run_child(engine, function, value, environ)
-        finally:
-            self._room.release()
         if ending.limit == "memory":
             raise _stopped(f"{MEMORY_MB[engine]} MB of memory", "function_out_of_memory")
         if ending.limit == "result":

@@ -22,7 +22,7 @@ def _tool(sandbox: Sandbox, context: ToolContext, function: Function) -> Tool:
     confined = engine_for(function, environ) != "cpython"
 
     async def run(_context: ToolContext, arguments: JsonObject) -> JsonValue:
-        return (await sandbox.run(function, arguments, environ)).result
+        return (await sandbox.run(function, arguments, environ, context.scope.profile_id)).result
 
     return Tool(
         name=function.name,

@@ -15,7 +15,7 @@ from tests.support.server import eventually
 
 async def run(engine, source, value=None, sandbox=None, **fields):
     function = FunctionFields(name="f", language="javascript" if engine == "js" else "python", source=source, **fields)
-    return await (sandbox or Sandbox()).run(function, value, {**os.environ, PYTHON_SETTING: engine})
+    return await (sandbox or Sandbox()).run(function, value, {**os.environ, PYTHON_SETTING: engine}, "default")
 
 
 async def failure(*arguments, **fields):
