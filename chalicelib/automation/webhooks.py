@@ -18,8 +18,9 @@ async def deliver(scope: Scope, trigger_id: str, request: Inbound) -> StoredRun 
         return None
     if not trigger.enabled:
         raise Conflict("This trigger is disabled.", code="trigger_disabled")
-    values = {"webhook.body": request.body.decode(errors="replace"), "webhook.event": event or ""}
     causes = {cause for name in ("idempotency-key", "x-github-delivery") if (cause := request.headers.get(name))}
+    uses_body = "webhook.body" in trigger.model_dump_json(include={"prompt", "graph"})
+    values = {"webhook.body": request.text() if uses_body else "", "webhook.event": event or ""}
     try:
         return await fire(scope, trigger_id, values, *causes)
     except CANNOT_START as error:

@@ -52,6 +52,10 @@ class TooLarge(SkerryError):
     status, code = 413, "too_large"
 
 
+class Unsupported(SkerryError):
+    status, code = 415, "unsupported_media_type"
+
+
 class Unprocessable(SkerryError):
     status, code = 422, "invalid_input"
 

@@ -1,7 +1,9 @@
+import gzip
 import hmac
 import re
 import subprocess
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -40,7 +42,7 @@ def runs(client):
         ('{ "b":1,\r\n "a":"é\\u00e9" }'.encode(), "application/json"),
         (b"a=1&b=%20", "application/x-www-form-urlencoded"),
         (b"{broken {{webhook.body}} {{webhook.event}} \\1", "application/json"),
-        (b"\xff\xfe", "application/octet-stream"),
+        (b"one stray \xff byte", "application/octet-stream"),
         (b"", "text/plain"),
     ],
 )
@@ -48,6 +50,54 @@ def test_the_raw_body_is_what_is_signed_and_what_the_prompt_gets(embedded, body,
     accepted = ok(Hook(embedded).send(body, {"Content-Type": content_type}), 202)
     assert embedded.finished(accepted["runId"])["status"] == "completed"
     assert embedded.messages(accepted["threadId"])[0]["content"] == "Got " + body.decode(errors="replace")
+
+
+TEXT = "Заказ 1042"
+
+
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        (gzip.compress(TEXT.encode(), mtime=0), {"Content-Encoding": "gzip"}),
+        (gzip.compress(TEXT[:3].encode(), mtime=0) + gzip.compress(TEXT[3:].encode()), {"Content-Encoding": "GZIP"}),
+        (zlib.compress(TEXT.encode()), {"Content-Encoding": "deflate"}),
+        (TEXT.encode(), {"Content-Encoding": "utf-8", "Content-Type": "text/plain; charset=unheard-of"}),
+        (TEXT.encode("cp1251"), {"Content-Type": "text/plain; charset=windows-1251"}),
+        (TEXT.encode("utf-16"), {"Content-Type": 'text/xml; charset="UTF-16"'}),
+    ],
+    ids=["gzip", "two gzip members", "deflate", "wrong labels", "windows-1251", "utf-16"],
+)
+def test_the_prompt_gets_the_text_of_an_encoded_body(embedded, body, headers):
+    accepted = ok(Hook(embedded).send(body, headers), 202)
+    assert embedded.finished(accepted["runId"])["content"] == f"echo: Got {TEXT}"
+
+
+@pytest.mark.parametrize(
+    ("body", "encoding", "status"),
+    [
+        pytest.param(gzip.compress(b"{}"), "identity", 415, id="unlabelled gzip"),
+        pytest.param(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "identity", 415, id="image"),
+        pytest.param(gzip.compress(b"\xff\xfe\xfd"), "gzip", 415, id="gzipped binary"),
+        pytest.param(b"anything", "br", 415, id="brotli"),
+        pytest.param(b"{}", "gzip", 400, id="not gzip"),
+        pytest.param(gzip.compress(b"{}")[:-4], "gzip", 400, id="short gzip"),
+        pytest.param(zlib.compress(b"{}")[:-2], "deflate", 400, id="short deflate"),
+        pytest.param(gzip.compress(b" " * 2**20) * 900, "gzip", 413, id="900 MB of gzip"),
+        pytest.param(zlib.compress(b" " * 2**21), "deflate", 413, id="2 MB of deflate"),
+    ],
+)
+def test_a_body_that_gives_no_text_starts_no_run(embedded, body, encoding, status):
+    reply = Hook(embedded).send(body, {"Content-Encoding": encoding})
+    assert (reply.status_code, runs(embedded)) == (status, [])
+
+
+def test_the_signature_is_of_the_compressed_bytes(embedded):
+    hook = Hook(embedded)
+    ok(hook.post(gzip.compress(b"{}"), {"Content-Encoding": "gzip", "X-Webhook-Signature": hook.sign(b"{}")}), 401)
+
+
+def test_a_trigger_that_does_not_use_the_body_takes_any(embedded):
+    ok(Hook(embedded, prompt="Something came.").send(b"\0\xff"), 202)
 
 
 def test_the_commands_in_the_docs_start_a_run(embedded):

@@ -33,7 +33,7 @@ class Outgoing(CamelModel):
 
 def _read(adapter: AdapterFields, request: Inbound) -> ChatMessage:
     request.require_signature(str(adapter.signing_secret))
-    said = parse_input(Incoming, request.body)
+    said = parse_input(Incoming, request.unpacked())
     message_id = said.id or request.headers.get("idempotency-key") or new_id("msg")
     origin = Origin(message_id=message_id, conversation_id=said.conversation_id or message_id, channel_id=said.channel)
     return ChatMessage(origin=origin, text=said.text, user=said.user, channel_name=said.channel)

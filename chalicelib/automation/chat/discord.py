@@ -81,7 +81,7 @@ def _require_signature(adapter: AdapterFields, request: Inbound) -> None:
 
 def _read(adapter: AdapterFields, request: Inbound) -> ChatMessage | JsonObject:
     _require_signature(adapter, request)
-    interaction = parse_input(Interaction, request.body)
+    interaction = parse_input(Interaction, request.unpacked())
     if interaction.type == PING:
         return {"type": PONG}
     if interaction.type == AUTOCOMPLETE:

@@ -55,7 +55,7 @@ def _read(adapter: AdapterFields, request: Inbound) -> ChatMessage | JsonObject:
     signed = b"v0:%s:%s" % (request.fresh_timestamp("X-Slack-Request-Timestamp"), request.body)
     if not same_hex(request.headers.get("x-slack-signature", ""), f"v0={sign(str(adapter.signing_secret), signed)}"):
         raise wrong_signature("X-Slack-Signature does not fit this adapter's signingSecret.")
-    envelope = parse_input(Envelope, request.body)
+    envelope = parse_input(Envelope, request.unpacked())
     if envelope.type == "url_verification":
         return {"challenge": envelope.challenge}
     event, itself = envelope.event, [each.user_id for each in envelope.authorizations if each.is_bot]
