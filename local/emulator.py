@@ -4,12 +4,14 @@ import asyncio
 import gc
 import signal
 import socket
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import uvicorn
 
@@ -25,7 +27,12 @@ from .background import background
 from .banner import announce, say
 from .builtin import BuiltinModel
 from .builtin.embeddings import BuiltinEmbedder
+from .connections import IDLE_SECONDS, Connection, Shares
 from .mcp_processes import launch
+from .spooling import LargeBodies, SpoolingExchange
+
+UNSENT_BYTES = 128 * 1024
+"""The kernel would otherwise take megabytes of a reply at a time, and a slow reader would look like a stalled one."""
 
 
 class Installation(NamedTuple):
@@ -51,7 +58,8 @@ class _Server(uvicorn.Server):
     def __init__(self, gateway: Gateway) -> None:
         config = uvicorn.Config(
             gateway,
-            timeout_keep_alive=75,
+            http=cast(Any, partial(Connection, Shares())),
+            timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=2,
             **UVICORN_OPTIONS,
         )
@@ -67,6 +75,13 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.should_exit = True
 
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:  # once a second
+            now = time.monotonic()
+            for connection in list(self.server_state.connections):
+                cast(Connection, connection).cut_if_overdue(now)
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._gateway.close()
         await super().shutdown(sockets)
@@ -74,9 +89,12 @@ class _Server(uvicorn.Server):
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise SkerryError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # Windows has none
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
+    return listener
 
 
 async def serve(host: str, port: int, backend: BackendName, data_dir: Path, settings: Settings) -> None:
@@ -91,7 +109,7 @@ async def serve(host: str, port: int, backend: BackendName, data_dir: Path, sett
             gc.freeze()  # what start-up made stays for good, so no collection need walk it
             welcome = asyncio.create_task(announce(*installation, host, port))
             try:
-                await _Server(Gateway(app, names)).serve([listener])
+                await _Server(Gateway(app, names, partial(SpoolingExchange, LargeBodies()))).serve([listener])
             finally:
                 welcome.cancel()
     say("Stopped.")

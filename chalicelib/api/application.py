@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from functools import cached_property
 from typing import Any, cast
@@ -12,9 +12,10 @@ from urllib.parse import unquote
 from chalice.app import Chalice, Request, Response
 
 from chalicelib.api.call import Call
+from chalicelib.api.exchange import Exchange, check_body_size
 from chalicelib.api.replies import ErrorBody, Stream, error_reply
 from chalicelib.api.routing import Route
-from chalicelib.platform.errors import NotFound, SkerryError, TooLarge
+from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.platform.eventloop import drive
 from chalicelib.platform.logs import report
 from chalicelib.runs.runtime import Runtime
@@ -22,8 +23,6 @@ from chalicelib.runs.runtime import Runtime
 log = logging.getLogger(__name__)
 
 Event = dict[str, Any]
-FetchBody = Callable[[int], Awaitable[None]]
-"""Puts the body into the event, or raises `TooLarge` as soon as it passes the given number of bytes."""
 
 COMMON_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 BUFFERED_STREAM_SECONDS = 25
@@ -34,9 +33,21 @@ class WrongMethod(SkerryError):
     status, code = 405, "method_not_allowed"
 
 
-def body_too_large(limit: int) -> TooLarge:
-    size = f"{limit / 2**20:g} MB" if limit >= 2**20 else f"{limit / 1024:g} KB"
-    return TooLarge(f"The body is larger than this route's limit of {size}.")
+async def _handle(route: Route, call: Call) -> Response:
+    limit = route.access.body_bytes or call.platform.pace.body_bytes
+    try:
+        if call.exchange:
+            check_body_size(int(call.header("content-length") or 0), limit)
+            call.raw_body = await call.exchange.read_body(limit)
+        else:
+            body = call.request.raw_body
+            call.raw_body = body if isinstance(body, bytes) else body.encode()
+            check_body_size(len(call.raw_body), limit)
+        return await route(call)
+    finally:
+        call.raw_body = b""  # a stream keeps its call for as long as it lasts
+        if call.exchange:
+            call.exchange.release_body()
 
 
 class Application(Chalice):
@@ -71,20 +82,15 @@ class Application(Chalice):
                         response.body += chunk
         return response.to_dict() | {"body": base64.b64encode(response.body).decode(), "isBase64Encoded": True}
 
-    async def respond(self, event: Event, fetch_body: FetchBody | None = None) -> Response:
+    async def respond(self, event: Event, exchange: Exchange | None = None) -> Response:
+        """With no exchange, the body is in the event."""
         headers, route = dict(COMMON_HEADERS), None
         try:
             route, params = self._find_route(event["httpMethod"], event["path"], headers)
-            call = Call(self.runtime, Request(event), params, reply_headers=headers)
+            call = Call(self.runtime, Request(event), params, exchange, reply_headers=headers)
             call.admitted = await route.access.admit(call, route.needs)
             call.principal.require(route.needs)
-            limit = route.access.body_bytes or call.platform.pace.body_bytes
-            if fetch_body:
-                await fetch_body(limit)
-                call.request = Request(event)
-            if len(call.raw_body) > limit:
-                raise body_too_large(limit)
-            response = await route(call)
+            response = await _handle(route, call)
         except SkerryError as error:
             response = error_reply(error, route.error_shape if route else ErrorBody)
         except Exception:

@@ -12,7 +12,8 @@ from typing import TypeVar
 from chalice.app import Request
 from pydantic import BaseModel, RootModel, ValidationError
 
-from chalicelib.platform.errors import Invalid, TooLarge
+from chalicelib.api.exchange import Exchange
+from chalicelib.platform.errors import Invalid, TooLarge, Unsupported
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.base import JsonObject, invalid_input, parse_input
 from chalicelib.resources.principal import NOBODY, Principal
@@ -59,6 +60,10 @@ class Call:
     request: Request
     params: dict[str, str]
     """The path's variables."""
+    exchange: Exchange | None = None
+    """None for a Lambda event, which has no connection."""
+    raw_body: bytes = b""
+    """Read once the caller is admitted, and dropped when the handler returns."""
     admitted: Scope | None = None
     """The caller and their profile, once they are known. A route that is open to anyone may have neither."""
     reply_headers: dict[str, str] = field(default_factory=dict)
@@ -95,11 +100,6 @@ class Call:
     def if_match(self) -> str | None:
         return self.header("if-match")
 
-    @property
-    def raw_body(self) -> bytes:
-        body = self.request.raw_body
-        return body if isinstance(body, bytes) else body.encode()
-
     def header(self, name: str) -> str | None:
         value: str | None = self.request.headers.get(name)
         return value
@@ -119,6 +119,8 @@ class Call:
         try:
             data = raw.decode(json.detect_encoding(raw)).encode()
         except UnicodeError:
+            if encoding := self.header("content-encoding"):
+                raise Unsupported(f"This route takes no Content-Encoding ({encoding[:30]}). Send plain JSON.") from None
             raise Invalid("The body is not valid UTF-8 text.") from None
         check_structure(data)
         with suppress(ValueError):  # malformed JSON gets a better message below

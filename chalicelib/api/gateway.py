@@ -1,22 +1,24 @@
 """HTTP to API Gateway proxy events, as an ASGI app. An open stream or a waiting request holds no thread."""
 
 import asyncio
-import base64
 import ipaddress
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, MutableMapping
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import aclosing, asynccontextmanager, suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from chalice.app import Response
 
-from chalicelib.api.application import Application, Event, body_too_large
+from chalicelib.api.application import Application, Event
+from chalicelib.api.exchange import AsgiMessage, Exchange, Receive, Send
 from chalicelib.api.replies import Stream, error_reply
-from chalicelib.platform.errors import Forbidden, Invalid, StorageUnavailable, Unavailable
+from chalicelib.platform.errors import Forbidden, StorageUnavailable, Unavailable
 
 SECONDS_TO_CLOSE = 1
+KEEP_ALIVE_SECONDS = 15
 
 UVICORN_OPTIONS: dict[str, Any] = {
     "interface": "asgi3",
@@ -28,13 +30,9 @@ UVICORN_OPTIONS: dict[str, Any] = {
     "server_header": False,
 }
 
-AsgiMessage = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[AsgiMessage]]
-Send = Callable[[AsgiMessage], Awaitable[None]]
-
 
 def proxy_event(scope: AsgiMessage) -> Event:
-    """What a REST API with a `/{proxy+}` resource sends, as yet with no body."""
+    """What a REST API with a `/{proxy+}` resource sends, but for the body, which comes through an `Exchange`."""
     headers: dict[str, list[str]] = {}
     for name, value in scope["headers"]:
         headers.setdefault(name.decode("latin-1"), []).append(value.decode("latin-1"))
@@ -67,10 +65,17 @@ def proxy_event(scope: AsgiMessage) -> Event:
 class Gateway:
     stream_seconds: float | None = None
 
-    def __init__(self, app: Application, host_names: Collection[str] | None) -> None:
+    def __init__(
+        self,
+        app: Application,
+        host_names: Collection[str] | None,
+        exchange: Callable[[AsgiMessage, Receive, Send], Exchange] = Exchange,
+    ) -> None:
         """`host_names` may stand in the Host header, as may any IP address. None accepts every name."""
         self._app = app
         self._host_names = host_names
+        self._exchange = exchange
+        self._knows_host = lru_cache(16)(self._check_host)
         self._under_way: set[asyncio.Timeout] = set()
 
     def close(self) -> None:
@@ -82,16 +87,19 @@ class Gateway:
         return proxy_event(scope)
 
     async def __call__(self, scope: AsgiMessage, receive: Receive, send: Send) -> None:
-        response = await self._respond(self.event_for(scope), receive)
+        exchange = self._exchange(scope, receive, send)
+        response = await self._respond(self.event_for(scope), exchange)
         headers = [(name.encode(), str(value).encode()) for name, value in response.headers.items()]
         if not isinstance(response, Stream) and response.status_code != 204:
             headers.append((b"content-length", b"%d" % len(response.body)))
-        await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+        await exchange.start_reply(response.status_code, headers)
         if isinstance(response, Stream) and scope["method"] != "HEAD":
-            await self._stream(response, receive, send)
-        await send({"type": "http.response.body", "body": response.body})
+            await self._stream(response, exchange)
+        writing = exchange.write(response.body, more=False)
+        del response  # the exchange may move a large body out of memory while its client is slow
+        await writing
 
-    def _knows_host(self, header: str) -> bool:
+    def _check_host(self, header: str) -> bool:
         """Stops DNS rebinding, which needs a name: a page cannot make an IP address its own."""
         try:
             host = urlsplit(f"//{header}").hostname or ""
@@ -109,25 +117,29 @@ class Gateway:
                 finally:
                     self._under_way.remove(allowance)
 
-    async def _respond(self, event: Event, receive: Receive) -> Response:
+    async def _respond(self, event: Event, exchange: Exchange) -> Response:
         if not self._knows_host(event["headers"].get("host", "")):
             message = "This server does not answer to that Host. Set SKERRY_PUBLIC_URL to the address that you use."
             return error_reply(Forbidden(message, code="unknown_host"))
         async with self._until_closed():
-            return await self._app.respond(event, lambda limit: _fetch_body(event, receive, limit))
+            return await self._app.respond(event, exchange)
         return error_reply(Unavailable("The server is stopping. Accepted runs go on when it starts again."))
 
-    async def _stream(self, response: Stream, receive: Receive, send: Send) -> None:
+    async def _stream(self, response: Stream, exchange: Exchange) -> None:
         async def watch_client(allowance: asyncio.Timeout) -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
+            await exchange.disconnected()
             _cut(allowance, 0)
 
         async with self._until_closed(self.stream_seconds) as allowance, aclosing(response.chunks) as chunks:
             watching = asyncio.create_task(watch_client(allowance))
             try:
+                sent_at = time.monotonic()
                 async for chunk in chunks:
-                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                    if chunk or time.monotonic() - sent_at > KEEP_ALIVE_SECONDS:
+                        writing = exchange.write(chunk or b": keep-alive\n\n", more=True)
+                        del chunk
+                        await writing
+                        sent_at = time.monotonic()
             except StorageUnavailable:
                 pass  # the stream just ends, and its client resumes it
             finally:
@@ -137,19 +149,3 @@ class Gateway:
 def _cut(allowance: asyncio.Timeout, seconds: float) -> None:
     if not allowance.expired():
         allowance.reschedule(asyncio.get_running_loop().time() + seconds)
-
-
-async def _fetch_body(event: Event, receive: Receive, limit: int) -> None:
-    if int(event["headers"].get("content-length", 0)) > limit:
-        raise body_too_large(limit)
-    body, more = bytearray(), True
-    while more:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise Invalid("The connection closed before the body was complete.")
-        body += message.get("body", b"")
-        more = message.get("more_body", False)
-        if len(body) > limit:
-            raise body_too_large(limit)
-    if body:
-        event["body"], event["isBase64Encoded"] = base64.b64encode(body).decode(), True

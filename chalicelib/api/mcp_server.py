@@ -10,7 +10,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import Field
 
 from chalicelib.api.call import Call
-from chalicelib.api.gateway import AsgiMessage
+from chalicelib.api.exchange import AsgiMessage
 from chalicelib.api.run_replies import why_no_answer
 from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.providers.names import wire_tool_name

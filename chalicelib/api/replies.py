@@ -1,8 +1,6 @@
 """What goes back over HTTP: JSON, errors and event streams."""
 
-import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from typing import Any, Protocol
 
 from chalice.app import Response
@@ -11,7 +9,8 @@ from pydantic_core import to_json
 from chalicelib.platform.errors import RateLimited, SkerryError, Unauthorized
 from chalicelib.resources.base import CamelModel
 
-KEEP_ALIVE_SECONDS = 15
+# X-Accel-Buffering: nginx would otherwise hold frames back.
+EVENT_STREAM_HEADERS = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
 
 
 class FieldProblem(CamelModel):
@@ -63,14 +62,9 @@ def frame(data: bytes, event_id: int | None = None) -> bytes:
 
 def event_stream(frames: AsyncGenerator[bytes, None]) -> Stream:
     """`frames` yields an empty chunk whenever it has looked and found nothing, which is when to keep alive."""
+    return Stream(frames, dict(EVENT_STREAM_HEADERS))
 
-    async def chunks() -> AsyncGenerator[bytes, None]:
-        sent_at = time.monotonic()
-        async with aclosing(frames):
-            async for chunk in frames:
-                if chunk or time.monotonic() - sent_at > KEEP_ALIVE_SECONDS:
-                    yield chunk or b": keep-alive\n\n"
-                    sent_at = time.monotonic()
 
-    # X-Accel-Buffering: nginx would otherwise hold frames back.
-    return Stream(chunks(), {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
+def finished_stream(frames: bytes) -> Response:
+    """An event stream whose every frame is already known."""
+    return Response(frames, dict(EVENT_STREAM_HEADERS))

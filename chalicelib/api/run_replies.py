@@ -8,13 +8,13 @@ from chalice.app import Response
 from pydantic import Field
 
 from chalicelib.api.call import Call
-from chalicelib.api.replies import ErrorBody, Stream, event_stream, frame, json_reply
+from chalicelib.api.replies import ErrorBody, Stream, event_stream, finished_stream, frame, json_reply
 from chalicelib.api.routing import EventStream
 from chalicelib.platform.errors import Invalid, SkerryError
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.ending import wait_for_ending
-from chalicelib.runs.engine.events import RunEvent, RunSnapshot, follow_events
+from chalicelib.runs.engine.events import RunEvent, RunSnapshot, drain, follow_events
 from chalicelib.runs.engine.records import Run, RunResult, Status, StoredRun
 
 LARGEST_SEQ = 10**10 - 1
@@ -62,17 +62,15 @@ def events_reply(scope: Scope, run_id: str, after: int) -> Stream:
     async def frames() -> AsyncGenerator[bytes, None]:
         async with aclosing(follow_events(scope.platform, run_id, after)) as looks:
             async for events in looks:
-                yield b"".join(frame(event.json, event.seq) for event in events)
+                yield b"".join(frame(event.json, event.seq) for event in drain(events))
         yield TERMINAL
 
     return event_stream(frames())
 
 
-def snapshot_reply(run: StoredRun) -> Stream:
-    async def frames() -> AsyncGenerator[bytes, None]:
-        yield frame(RunSnapshot(seq=run.seq, run_id=run.run_id, run=run.narrow_to(Run)).encode(), run.seq) + TERMINAL
-
-    return event_stream(frames())
+def snapshot_reply(run: StoredRun) -> Response:
+    snapshot = RunSnapshot(seq=run.seq, run_id=run.run_id, run=run.narrow_to(Run))
+    return finished_stream(frame(snapshot.encode(), run.seq) + TERMINAL)
 
 
 class Position(CamelModel):

@@ -6,7 +6,8 @@ import os
 import uvicorn
 
 from chalicelib.api.application import Application, Event
-from chalicelib.api.gateway import UVICORN_OPTIONS, AsgiMessage, Gateway, proxy_event
+from chalicelib.api.exchange import AsgiMessage
+from chalicelib.api.gateway import UVICORN_OPTIONS, Gateway, proxy_event
 
 CONTEXT_HEADER = "x-amzn-request-context"
 

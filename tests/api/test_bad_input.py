@@ -1,3 +1,4 @@
+import gzip
 import json
 import random
 
@@ -44,6 +45,11 @@ def test_a_bad_run_names_its_cause_and_stores_nothing(skerry, body, status, caus
     error = ok(skerry.api.post("/runs", content=body if isinstance(body, bytes) else json.dumps(body)), status)
     assert cause in error["error"] and error["code"]
     assert nothing_stored(skerry)
+
+
+def test_a_compressed_body_is_refused_by_name(embedded):
+    reply = embedded.api.post("/threads", content=gzip.compress(b"{}"), headers={"Content-Encoding": "gzip"})
+    assert "gzip" in ok(reply, 415)["error"]
 
 
 def test_invalid_input_lists_every_field(skerry):

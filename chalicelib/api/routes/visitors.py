@@ -8,7 +8,7 @@ from pydantic import Field
 
 from chalicelib.api.access import spend
 from chalicelib.api.call import Call
-from chalicelib.api.replies import Stream, event_stream, frame, json_reply
+from chalicelib.api.replies import Stream, event_stream, finished_stream, frame, json_reply
 from chalicelib.api.routing import EventStream, Routes
 from chalicelib.api.run_replies import TERMINAL, Mode, Position, resume_after
 from chalicelib.api.visitor_access import STRANGER, VISITOR, published_for, visitor_for
@@ -26,7 +26,7 @@ from chalicelib.assistant.visitor_view import (
 from chalicelib.assistant.visitors import Admission, Identity, Visitor, admit_visitor
 from chalicelib.resources.base import CamelModel
 from chalicelib.runs.engine.ending import wait_for_ending
-from chalicelib.runs.engine.events import follow_events
+from chalicelib.runs.engine.events import drain, follow_events
 from chalicelib.runs.engine.records import RunInput, RunSpec
 from chalicelib.runs.engine.start import start_run
 
@@ -76,7 +76,7 @@ def _events(call: Call, run_id: str, after: int) -> Stream:
     async def frames() -> AsyncGenerator[bytes, None]:
         async with aclosing(follow_events(call.platform, run_id, after)) as looks:
             async for events in looks:
-                shown = filter(None, (shown_event(event.parse()) for event in events))
+                shown = filter(None, (shown_event(event.parse()) for event in drain(events)))
                 yield b"".join(frame(event.encode(), event.seq) for event in shown)
         yield TERMINAL
 
@@ -151,12 +151,8 @@ async def stream_events(call: Call, id: str, run_id: str, query: Position) -> Re
     after = resume_after(call, query)
     if after is not None or run.status == "running":
         return _events(call, run_id, after or 0)
-
-    async def snapshot() -> AsyncGenerator[bytes, None]:
-        event = VisitorEvent(type="RUN_SNAPSHOT", seq=run.seq, run_id=run_id, run=shown_run(run))
-        yield frame(event.encode(), run.seq) + TERMINAL
-
-    return event_stream(snapshot())
+    event = VisitorEvent(type="RUN_SNAPSHOT", seq=run.seq, run_id=run_id, run=shown_run(run))
+    return finished_stream(frame(event.encode(), run.seq) + TERMINAL)
 
 
 def _answer_preflights(path: str) -> None:

@@ -1,6 +1,6 @@
 """A run's events: what each one carries, where they are stored, and reading them as they come."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from functools import cache, partial
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -211,16 +211,24 @@ async def follow_events(platform: Platform, run_id: str, after: int) -> AsyncGen
     with platform.signals.listen(events_topic(run_id), platform.pace.poll_seconds) as listener:
         while True:
             events = await retry_while_storage_is_down(partial(read_events, table, run_id, after), timeout)
+            count = len(events)
+            after, ended = (events[-1].seq, events[-1].json.startswith(_ENDINGS)) if events else (after, False)
             yield events
-            if events:
-                if events[-1].json.startswith(_ENDINGS):
-                    return
-                after = events[-1].seq
+            if ended:
+                return
+            if count:
                 listener.found_news()
             elif await retry_while_storage_is_down(partial(_nothing_more, table, run_id, after), timeout):
                 return
-            if len(events) < READ_AT_ONCE:
+            if count < READ_AT_ONCE:
                 await listener.wait()
+
+
+def drain(events: list[StoredEvent]) -> Iterator[StoredEvent]:
+    """Empties a look as it is read, so that a stream holds none of it while it waits for a slow client."""
+    events.reverse()
+    while events:
+        yield events.pop()
 
 
 async def _nothing_more(table: Table, run_id: str, after: int) -> bool:
