@@ -1,5 +1,6 @@
 """A run as a chat completion, whole or in chunks."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -8,6 +9,7 @@ from chalice.app import Response
 from pydantic_core import to_json
 
 from chalicelib.api.call import Call
+from chalicelib.api.openai.retries import Attempts, never_retried
 from chalicelib.api.openai.shapes import (
     AssistantMessage,
     ChatCompletion,
@@ -20,7 +22,7 @@ from chalicelib.api.replies import Stream, event_stream, frame, json_reply
 from chalicelib.api.run_replies import why_no_answer
 from chalicelib.platform.errors import SkerryError
 from chalicelib.runs.engine.ending import cancel_run, wait_for_ending
-from chalicelib.runs.engine.events import StepRestarted, StreamingContent, ToolCallStarted, follow_events
+from chalicelib.runs.engine.events import StepRestarted, StreamingContent, ToolCallStarted, drain, follow_events
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.records import StoredRun
 
@@ -53,47 +55,74 @@ def _final_text(run: StoredRun) -> str:
     return run.content or "" if run.output is None else json.dumps(run.output, ensure_ascii=False)
 
 
-async def whole_reply(call: Call, run_id: str) -> Response:
-    run = await wait_for_ending(call.scope, run_id, call.platform.pace.sync_seconds)
-    if reason := _finish_reason(run):
-        said = AssistantMessage(role="assistant", content=_final_text(run))
-        return json_reply(_completion(run, Choice(message=said, finish_reason=reason), counted=True))
-    raise why_no_answer(run)
+async def _wait_while_client_does(call: Call, run_id: str) -> StoredRun:
+    waiting = asyncio.create_task(wait_for_ending(call.scope, run_id, call.platform.pace.sync_seconds))
+    tasks = [waiting, *([asyncio.create_task(call.exchange.disconnected())] if call.exchange else [])]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+    if done != {waiting}:
+        raise SkerryError("The client left before the answer.")
+    return waiting.result()
 
 
-def chunked_reply(call: Call, run: StoredRun, *, live: bool, counted: bool) -> Stream:
+async def whole_reply(call: Call, run_id: str, attempts: Attempts) -> Response:
+    answered = False
+    try:
+        run = await _wait_while_client_does(call, run_id)
+        answered = run.status != "running"
+        if not (reason := _finish_reason(run)):
+            raise why_no_answer(run)
+    except SkerryError as error:
+        raise never_retried(error) from error
+    finally:
+        if not answered:
+            await attempts.note_unanswered(run_id)
+    said = AssistantMessage(role="assistant", content=_final_text(run))
+    return json_reply(_completion(run, Choice(message=said, finish_reason=reason), counted=True))
+
+
+def chunked_reply(call: Call, run: StoredRun, attempts: Attempts, *, live: bool, counted: bool) -> Stream:
     """An answer that is not `live` comes in one piece at the end, because a repair may replace its first draft."""
 
     def chunk(said: AssistantMessage, reason: FinishReason | None = None) -> bytes:
         return frame(to_json(_completion(run, Choice(delta=said, finish_reason=reason), chunk=True), exclude_none=True))
 
-    async def frames() -> AsyncGenerator[bytes, None]:
-        yield chunk(AssistantMessage(role="assistant", content=""))
-        last_sent, gap = 0, ""
-        async with aclosing(follow_events(call.platform, run.run_id, 0)) as looks:
-            async for events in looks:
-                yield b""
-                for event in (stored.parse() for stored in events if live):
-                    if isinstance(event, StreamingContent):
-                        yield chunk(AssistantMessage(content=gap + event.delta))
-                        last_sent, gap = event.seq, ""
-                    elif isinstance(event, ToolCallStarted) and last_sent:
-                        gap = "\n\n"
-                    elif isinstance(event, StepRestarted) and last_sent >= event.discard_from_seq:
-                        await cancel_run(call.runtime, call.scope, run.run_id)  # this format cannot take text back
-                        yield _error(SkerryError("The model's answer broke off. Ask again.", code="stream_interrupted"))
-                        return
-        ended = await get_run(call.scope, run.run_id)
+    def ending(ended: StoredRun, *, text_was_sent: bool) -> bytes:
         if not (reason := _finish_reason(ended)):
-            yield _error(why_no_answer(ended))
-            return
-        yield chunk(AssistantMessage(content=None if last_sent else _final_text(ended)), reason)
-        if counted:
-            yield frame(to_json(_completion(ended, chunk=True, counted=True), exclude_none=True))
-        yield frame(b"[DONE]")
+            return _error(why_no_answer(ended))
+        last = chunk(AssistantMessage(content=None if text_was_sent else _final_text(ended)), reason)
+        usage = frame(to_json(_completion(ended, chunk=True, counted=True), exclude_none=True)) if counted else b""
+        return last + usage + frame(b"[DONE]")
+
+    async def frames() -> AsyncGenerator[bytes, None]:
+        last_sent, gap, over = 0, "", False
+        try:
+            yield chunk(AssistantMessage(role="assistant", content=""))
+            async with aclosing(follow_events(call.platform, run.run_id, 0)) as looks:
+                async for events in looks:
+                    yield b""
+                    for event in (stored.parse() for stored in drain(events) if live):
+                        if isinstance(event, StreamingContent):
+                            yield chunk(AssistantMessage(content=gap + event.delta))
+                            last_sent, gap = event.seq, ""
+                        elif isinstance(event, ToolCallStarted) and last_sent:
+                            gap = "\n\n"
+                        elif isinstance(event, StepRestarted) and last_sent >= event.discard_from_seq:
+                            await cancel_run(call.runtime, call.scope, run.run_id)  # this format cannot take text back
+                            raise SkerryError("The model's answer broke off. Ask again.", code="stream_interrupted")
+            over = True
+            yield ending(await get_run(call.scope, run.run_id), text_was_sent=bool(last_sent))
+        except SkerryError as error:
+            yield _error(error)
+        finally:
+            if not (last_sent or over):  # no client retries once it has text
+                await attempts.note_unanswered(run.run_id)
 
     return event_stream(frames())
 
 
 def _error(error: SkerryError) -> bytes:
-    return frame(OpenAiError.of(error).encode())
+    return frame(OpenAiError.of(never_retried(error)).encode())

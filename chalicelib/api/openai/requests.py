@@ -1,6 +1,9 @@
 """A chat completion request as a run."""
 
+from dataclasses import replace
+
 from chalicelib.api.call import Call
+from chalicelib.api.openai.retries import Attempts
 from chalicelib.api.openai.shapes import ChatMessage, ChatRequest
 from chalicelib.platform.errors import Invalid, TooLarge
 from chalicelib.providers.messages import Message, Text
@@ -54,15 +57,21 @@ def _spec(agent: Agent, body: ChatRequest, asked: ChatMessage) -> RunSpec:
     )
 
 
-async def start_chat(call: Call, body: ChatRequest) -> StoredRun:
+async def start_chat(call: Call, body: ChatRequest, attempts: Attempts) -> StoredRun:
     if body.tools:
         raise Invalid.field("tools", "an agent's own tools run on the server, and a client cannot add any")
     turns = [said for said in body.messages if said.role in ("user", "assistant")]
     if not turns or turns[-1].role != "user" or not (turns[-1].text or turns[-1].image_urls):
         raise Invalid.field("messages", "the last message must be the user's, and not empty")
-    key = call.header("idempotency-key")
-    idempotency = Idempotency([key], body.model_dump(exclude={"stream", "stream_options"})) if key else None
-    return await start_run(call.scope, lambda: _submission(call.scope, body, turns), idempotency)
+    if key := call.header("idempotency-key"):
+        idempotency = Idempotency([key], body.model_dump(exclude={"stream", "stream_options"}))
+        return await start_run(call.scope, lambda: _submission(call.scope, body, turns), idempotency)
+
+    async def prepare() -> Submission:
+        return replace(await _submission(call.scope, body, turns), writes=lambda run: [attempts.started(run)])
+
+    says_retry = call.header("x-stainless-retry-count") not in (None, "0")  # from OpenAI's own clients
+    return await attempts.run_to_rejoin(says_retry=says_retry) or await start_run(call.scope, prepare)
 
 
 async def _submission(scope: Scope, body: ChatRequest, turns: list[ChatMessage]) -> Submission:

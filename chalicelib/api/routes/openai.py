@@ -5,6 +5,7 @@ from chalice.app import Response
 from chalicelib.api.call import Call
 from chalicelib.api.openai.replies import chunked_reply, whole_reply
 from chalicelib.api.openai.requests import output_schema, start_chat
+from chalicelib.api.openai.retries import Attempts
 from chalicelib.api.openai.shapes import AgentAsModel, ChatCompletion, ChatRequest, ModelList, OpenAiError
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.resources.agents import AGENTS, Agent
@@ -37,11 +38,16 @@ async def get_model(call: Call, id: str) -> AgentAsModel:
 )
 async def complete_chat(call: Call, body: ChatRequest) -> Response:
     """Run the agent that `model` names on these messages."""
-    run = await start_chat(call, body)
-    # OpenAI's clients repeat a request after a 500, which would run the agent's tools again.
+    # Nothing may fail between the run's start and its reply, or the client would retry.
+    live = not (body.stream and (output_schema(body) or await _has_schema(call, body.model)))
+    attempts = Attempts.of(call)
+    run = await start_chat(call, body, attempts)
     call.reply_headers["x-should-retry"] = "false"
     if not body.stream:
-        return await whole_reply(call, run.run_id)
-    structured = output_schema(body) or (await AGENTS.get(call.scope, body.model)).default_settings.output_schema
+        return await whole_reply(call, run.run_id, attempts)
     counted = bool(body.stream_options and body.stream_options.include_usage)
-    return chunked_reply(call, run, live=not structured, counted=counted)
+    return chunked_reply(call, run, attempts, live=live, counted=counted)
+
+
+async def _has_schema(call: Call, agent_id: str) -> bool:
+    return bool((await AGENTS.get(call.scope, agent_id)).default_settings.output_schema)
