@@ -30,6 +30,7 @@ chaos: .venv/installed-dev
 	$(BIN)/python -m bench.chaos.family
 	$(BIN)/python -m bench.chaos.disk
 	$(BIN)/python -m bench.chaos.limits
+	$(BIN)/python -m bench.chaos.stalls
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
