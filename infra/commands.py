@@ -6,8 +6,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from chalicelib.platform.errors import NotFound
-
 
 def _stage_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > 20:
@@ -30,6 +28,12 @@ def deploy(
     show: Annotated[
         Literal["url", "token", "relay-secret"] | None, typer.Option(help="Print this, and deploy nothing.")
     ] = None,
+    restored: Annotated[
+        bool, typer.Option("--restored", help="The table was put back in time: first skip what could happen twice.")
+    ] = False,
+    new_secrets: Annotated[
+        bool, typer.Option("--new-secrets", help="Make the secret again if it is lost. Saved keys are lost with it.")
+    ] = False,
 ) -> None:
     """Create or update an installation on AWS."""
     from .plugins import bundle_plugins
@@ -41,11 +45,14 @@ def deploy(
             return _show(stage, region, show)
         variables = read_variables(env_file) if env_file else {}
         target = None if dry_run else Stage(stage, region, typer.echo)
-        if target and (stored := target.secret()) and not env_file:
+        stored = (target.secret() if new_secrets else target.secret_unless_new()) if target else None
+        if stored and not env_file:
             variables = stored.value.variables
         plugins = bundle_plugins(variables)
         bundle = write_package(out, plugins, typer.echo)
         if target:
+            if restored:
+                typer.echo("\n".join(target.skip_repeats()) or "There was nothing to skip.")
             target.deploy(bundle, plugins.variables)
             show_token = f"skerry deploy --stage {stage} --region {target.region} --show token"
             curl = f'curl {target.url()}/v1/agents -H "Authorization: Bearer $({show_token})"'
@@ -61,12 +68,7 @@ def _show(stage: str, region: str | None, what: str) -> None:
     from .stage import Stage
 
     target = Stage(stage, region, typer.echo)
-    if what == "url":
-        typer.echo(target.url())
-    elif stored := target.secret():
-        typer.echo((stored.value.api_token if what == "token" else stored.value.relay_secret).get_secret_value())
-    else:
-        raise NotFound(f"The stage {stage} is not deployed in {target.region}.")
+    typer.echo(target.url() if what == "url" else target.credential("api_token" if what == "token" else "relay_secret"))
 
 
 def destroy(

@@ -1,5 +1,6 @@
 """One deployment in an AWS account: a secret, a stack of data and a stack that runs."""
 
+import asyncio
 import hashlib
 import json
 from collections.abc import Callable, Iterator
@@ -12,8 +13,17 @@ from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 from pydantic import SecretStr
 
+from chalicelib.platform.aws.blobs import S3Blobs
 from chalicelib.platform.aws.stage_secret import StageSecret
-from chalicelib.platform.errors import Invalid, NotFound, SkerryError
+from chalicelib.platform.aws.table import DynamoTable
+from chalicelib.platform.errors import Conflict, Invalid, NotFound, SkerryError
+from chalicelib.platform.format import open_format
+from chalicelib.platform.ports import LAMBDA, Platform
+from chalicelib.platform.spill import SpillingTable
+from chalicelib.resources.base import now
+from chalicelib.resources.credentials import Credential, read_secret
+from chalicelib.wiring import assemble
+from chalicelib.wiring.restoring import skip_repeats
 
 from .bundle import build_bundle
 from .data_template import data_template
@@ -28,6 +38,12 @@ class StoredSecret(NamedTuple):
     value: StageSecret
     arn: str
     version: str
+
+
+class NoQueue:
+    """Work that is staged from outside the stage waits in the due index for the stage's own tick."""
+
+    async def send(self, body: str) -> None: ...
 
 
 @contextmanager
@@ -62,10 +78,46 @@ class Stage:
         self._data = Stack(cloudformation, f"skerrydata-{name}", say)
 
     def secret(self) -> StoredSecret | None:
-        with suppress(self._secrets.exceptions.ResourceNotFoundException):
+        try:
             found = self._secrets.get_secret_value(SecretId=self._secret_name)
-            return StoredSecret(StageSecret.read(found["SecretString"]), found["ARN"], found["VersionId"])
-        return None
+        except self._secrets.exceptions.ResourceNotFoundException:
+            return None
+        except self._secrets.exceptions.InvalidRequestException:
+            if "DeletedDate" not in self._secrets.describe_secret(SecretId=self._secret_name):
+                raise
+            raise Conflict(
+                f"The secret {self._secret_name} is scheduled for deletion, and saved credentials need its key. Run "
+                f"`aws secretsmanager restore-secret --secret-id {self._secret_name} --region {self.region}`."
+            ) from None
+        return StoredSecret(StageSecret.read(found["SecretString"]), found["ARN"], found["VersionId"])
+
+    def secret_unless_new(self) -> StoredSecret | None:
+        """None only for a stage with no data, where a new key makes nothing unreadable."""
+        if (secret := self.secret()) is None and self._data.outputs():
+            raise NotFound(
+                f"The secret {self._secret_name} is gone, but the stage has data. Deploy once with --new-secrets and "
+                "your --env-file: you get a new token, and must enter saved keys again."
+            )
+        return secret
+
+    def credential(self, name: Credential) -> str:
+        """The one that is valid now, which after a rotation is in the table."""
+        if platform := self._platform():
+            return asyncio.run(read_secret(platform, name))
+        raise NotFound(f"There is no stack {self._data.name} in {self.region}.")
+
+    def skip_repeats(self) -> list[str]:
+        """For a table that was put back to an earlier time."""
+        if self._app.find():
+            raise Conflict(f"The stack {self._app.name} is running. Stop it with `skerry destroy` before you restore.")
+        if (platform := self._platform()) is None:
+            raise NotFound(f"There is no stack {self._data.name} in {self.region}.")
+
+        async def skip() -> list[str]:
+            platform.table, platform.settings.plugins = await open_format(platform.table), ""
+            return await skip_repeats(assemble(platform), now())
+
+        return asyncio.run(skip())
 
     def url(self) -> str:
         if url := self._app.outputs().get("EndpointURL"):
@@ -116,6 +168,15 @@ class Stage:
             return old
         put = self._secrets.put_secret_value(SecretId=old.arn, SecretString=new.revealed())
         return StoredSecret(new, old.arn, put["VersionId"])
+
+    def _platform(self) -> Platform | None:
+        """The stage's storage, reached with the operator's credentials."""
+        secret, data = self.secret_unless_new(), self._data.outputs()
+        if not (secret and data):
+            return None
+        blobs = S3Blobs(data["Bucket"], lambda _: self._s3)
+        table = SpillingTable(DynamoTable(data["Table"], lambda _: self._dynamodb), blobs)
+        return Platform(secret.value.settings({}), table, blobs, NoQueue(), secret.value, LAMBDA)
 
     def _keys(self, bucket: str) -> Iterator[str]:
         for page in self._s3.get_paginator("list_objects_v2").paginate(Bucket=bucket):

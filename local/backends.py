@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pydantic import SecretStr
+
 from chalicelib.platform.format import FORMAT_KEY, open_format
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.spill import SpillingTable
+from chalicelib.resources.credentials import read_secret
 
-from .secrets import load_secrets, require_secrets
+from .secrets import load_secrets, require_secrets, stored_secrets
 from .storage.blobs import FileBlobs
 from .storage.files import prepare_data_folder
 from .storage.folder import BLOBS_FOLDER, DATABASE_FILE, doubt_about_new_database, require_database_not_lost
@@ -40,9 +43,20 @@ async def open_backend(name: BackendName, data_dir: Path, settings: Settings) ->
     with open_stores(name, data_dir, settings) as stores:
         if name == "embedded" and await stores.table.get(FORMAT_KEY):  # which is stamped after the secrets are made
             require_secrets(data_dir)
-        secrets = load_secrets(data_dir, settings)
+        secrets = load_secrets(data_dir)
         table = await open_format(SpillingTable(stores.table, stores.blobs))
         yield Backend(Platform(settings, table, stores.blobs, stores.queue, secrets), stores.note, stores.receive)
+
+
+async def read_token(data_dir: Path, settings: Settings) -> SecretStr | None:
+    """Makes and upgrades nothing, so it is safe beside any server. None if there is no token yet."""
+    if (secrets := stored_secrets(data_dir)) is None:
+        return settings.api_token
+    if not (data_dir / DATABASE_FILE).exists():
+        return settings.api_token or secrets.api_token
+    with _embedded_stores(data_dir) as stores:
+        platform = Platform(settings, SpillingTable(stores.table, stores.blobs), stores.blobs, stores.queue, secrets)
+        return SecretStr(await read_secret(platform, "api_token"))
 
 
 def open_stores(name: BackendName, data_dir: Path, settings: Settings) -> AbstractContextManager[Stores]:

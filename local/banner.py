@@ -4,6 +4,9 @@ import json
 import shlex
 
 from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.ports import Platform
+from chalicelib.resources.credentials import Credential, valid_secret, variable_in_force
+from chalicelib.resources.server_settings import read_settings
 from chalicelib.runs.runtime import Runtime
 
 from .backends import Backend
@@ -21,6 +24,14 @@ def local_url(host: str, port: int) -> str:
     return f"http://{name}:{port}"
 
 
+async def _printable(platform: Platform, name: Credential) -> str:
+    """A secret from a variable stays out of the output, which may be going to a log."""
+    settings = await read_settings(platform.table)
+    if variable_in_force(platform, settings, name):
+        return f"$SKERRY_{name.upper()}"
+    return valid_secret(platform, settings, name).get_secret_value()
+
+
 async def announce(runtime: Runtime, backend: Backend, builtin: BuiltinModel, host: str, port: int) -> None:
     """Says how to make a first run, then gets its model ready. The server is already answering meanwhile."""
     platform, url, model = runtime.platform, local_url(host, port), None
@@ -31,12 +42,8 @@ async def announce(runtime: Runtime, backend: Backend, builtin: BuiltinModel, ho
         )
     except SkerryError as error:
         about_model = f"No model is ready. {error}"
-    # A secret that the operator chose stays out of the output, which may be going to a log.
-    token = "$SKERRY_API_TOKEN" if platform.settings.api_token else platform.secrets.api_token.get_secret_value()
+    token, relay = await _printable(platform, "api_token"), await _printable(platform, "relay_secret")
     curl = f'curl -N {url}/v1/runs -H "Authorization: Bearer {token}" -d {shlex.quote(json.dumps(FIRST_RUN))}'
-    relay = (
-        "$SKERRY_RELAY_SECRET" if platform.settings.relay_secret else platform.secrets.relay_secret.get_secret_value()
-    )
     say(
         f"Skerry is listening on {url}\n{backend.note}\n{about_model}\n\n"
         f"Open the console:\n\n  {url}/#secret={relay}\n\nOr ask from a shell:\n\n  {curl}\n\nCtrl-C stops it."

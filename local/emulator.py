@@ -18,6 +18,7 @@ import uvicorn
 from chalicelib.api.gateway import UVICORN_OPTIONS, Gateway
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.settings import Settings
+from chalicelib.resources.credentials import adopt_variables
 from chalicelib.runs.runtime import Runtime
 from chalicelib.wiring import assemble
 from skerry.app import app
@@ -104,6 +105,7 @@ async def serve(host: str, port: int, backend: BackendName, data_dir: Path, sett
             open_installation(backend, data_dir, settings) as installation,
             background(installation.runtime, installation.backend.receive),
         ):
+            await adopt_variables(installation.runtime.platform)
             address, port = listener.getsockname()[:2]
             installation.runtime.platform.exposed = bool(settings.public_url) or not ip_address(address).is_loopback
             gc.freeze()  # what start-up made stays for good, so no collection need walk it

@@ -8,21 +8,16 @@ from pydantic import ValidationError
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.secrets import Secrets
-from chalicelib.platform.settings import Settings
 
 from .storage.files import prepare_data_folder, staged
 from .storage.folder import SECRETS_FILE
 
 
-def load_secrets(data_dir: Path, settings: Settings) -> Secrets:
-    """Makes the secrets on first use. Those in the settings take precedence, and are never written down."""
+def load_secrets(data_dir: Path) -> Secrets:
+    """Makes the secrets on first use. `resources/credentials.py` says when a variable or a rotation overrides one."""
     while (stored := stored_secrets(data_dir)) is None:
         _create(data_dir)
-    return Secrets(
-        api_token=settings.api_token or stored.api_token,
-        relay_secret=settings.relay_secret or stored.relay_secret,
-        encryption_key=stored.encryption_key,
-    )
+    return stored
 
 
 def require_secrets(data_dir: Path) -> None:

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from chalicelib.api.call import Call
 from chalicelib.platform.errors import Forbidden, RateLimited, Unauthorized
 from chalicelib.platform.table import Key
+from chalicelib.resources.credentials import valid_secret
 from chalicelib.resources.principal import ADMIN, API_KEY, Permission, Principal
 from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
@@ -42,11 +43,11 @@ def bearer_token(call: Call) -> str | None:
 
 
 async def _admit_operator(call: Call, needs: Permission) -> Scope:
-    secrets, token = call.platform.secrets, bearer_token(call)
-    if matches(call.header("x-relay-auth"), secrets.relay_secret):
+    settings, token = await read_settings(call.platform.table), bearer_token(call)
+    if matches(call.header("x-relay-auth"), valid_secret(call.platform, settings, "relay_secret")):
         principal = ADMIN
         await spend_by_method(call, "console", CONSOLE_BUDGET_FACTOR)
-    elif matches(token, secrets.api_token):
+    elif matches(token, valid_secret(call.platform, settings, "api_token")):
         principal = API_KEY
         await spend_by_method(call)
     else:
@@ -57,7 +58,6 @@ async def _admit_operator(call: Call, needs: Permission) -> Scope:
 
     if needs == "admin" and not principal.can(needs):
         raise Unauthorized("This route takes the relay secret in the header x-relay-auth, and not the API token.")
-    settings = await read_settings(call.platform.table)
     if not (settings.public_api_enabled or principal.can("admin")):
         raise Forbidden("The public API is switched off (the setting publicApiEnabled).", code="public_api_disabled")
 

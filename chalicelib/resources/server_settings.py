@@ -33,6 +33,17 @@ class StoredProvider(CamelModel):
     base_url: str | None = None
 
 
+class Replacement(CamelModel):
+    """What has taken the place of the API token or the relay secret. `credentials.py` has the rules."""
+
+    node_id: str
+    sealed: str | None = None
+    unused: bool = False
+    """It was made because a variable took over, and no server has started without the variable since."""
+    retired: list[str] = Field(default_factory=list)
+    """Digests of the values that a rotation has ended."""
+
+
 class Preferences(CamelModel):
     """The part that `/app/settings` reads and patches."""
 
@@ -61,6 +72,7 @@ class Preferences(CamelModel):
 class ServerSettings(Preferences):
     active_profile_id: str = DEFAULT_PROFILE_ID
     providers: dict[str, StoredProvider] = Field(default_factory=dict)
+    replacements: dict[str, Replacement] = Field(default_factory=dict)
 
 
 async def read_settings(table: Table) -> ServerSettings:

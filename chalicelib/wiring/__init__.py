@@ -1,8 +1,12 @@
 """Makes a `Runtime`: first all that is built in, then the operator's plug-ins from SKERRY_PLUGINS."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 from chalicelib.platform.ports import Platform
 from chalicelib.providers.local_model import LocalModel
 from chalicelib.providers.models import Models
+from chalicelib.resources.credentials import adopt_variables
 from chalicelib.runs.engine.leases import Leases
 from chalicelib.runs.runtime import Runtime
 from chalicelib.wiring import built_in
@@ -19,4 +23,8 @@ def assemble(platform: Platform, local_model: LocalModel | None = None) -> Runti
 def on_aws() -> Runtime:
     from chalicelib.platform.aws.deployed import deployed_platform
 
-    return assemble(deployed_platform())
+    platform = deployed_platform()
+    if platform.settings.api_token or platform.settings.relay_secret:
+        with ThreadPoolExecutor() as threads:  # this thread's event loop may be running
+            threads.submit(asyncio.run, adopt_variables(platform)).result()
+    return assemble(platform)

@@ -1,5 +1,6 @@
 """How commands reach a running server."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +15,17 @@ if TYPE_CHECKING:
 
 
 def api_token(data_dir: Path) -> str:
-    from ..secrets import stored_secrets
+    """The variable is taken at its word, since it may be for a server elsewhere."""
+    token = read_environment().api_token
+    return token.get_secret_value() if token else folder_token(data_dir)
 
-    if token := read_environment().api_token:
+
+def folder_token(data_dir: Path) -> str:
+    """The token that a server on this folder takes, given this shell's variables."""
+    from ..backends import read_token
+
+    if token := asyncio.run(read_token(data_dir, read_environment())):
         return token.get_secret_value()
-    if stored := stored_secrets(data_dir):
-        return stored.api_token.get_secret_value()
     raise SkerryError(f"There is no token in {data_dir}. Start `skerry serve`, or set SKERRY_API_TOKEN or --data-dir.")
 
 

@@ -26,6 +26,7 @@ def invoke(
 
 
 async def _invoke(path: Path, data_dir: Path, values: dict[str, str]) -> None:
+    from chalicelib.resources.credentials import read_secret
     from skerry.app import app
 
     from .. import invoke as handlers
@@ -38,7 +39,7 @@ async def _invoke(path: Path, data_dir: Path, values: dict[str, str]) -> None:
     async with open_installation("embedded", data_dir, read_environment()) as (runtime, _, _):
         runtime.platform.exposed = bool(runtime.platform.settings.public_url)
         errands = runtime.platform.queue = handlers.Errands(runtime)
-        event = handlers.filled(written, {"apiToken": runtime.platform.secrets.api_token.get_secret_value(), **values})
+        event = handlers.filled(written, {"apiToken": await read_secret(runtime.platform, "api_token"), **values})
         handler = asyncio.create_task(handlers.invoke(app, event))
         # Only a request can wait for a job. A tick from the future would sweep each row again as it was handed on.
         if not (isinstance(event, dict) and "httpMethod" in event):

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ._client import api_token
+from ._client import folder_token
 from ._options import DEFAULT_DATA_DIR, DEFAULT_PORT, DataDir, read_environment
 
 ALLOCATIONS_BETWEEN_COLLECTIONS = 5000
@@ -41,7 +41,7 @@ def serve(
         allow_many_connections()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     if new_secrets:
-        load_secrets(data_dir, read_environment())
+        load_secrets(data_dir)
     if backend == "embedded":
         threading.Thread(target=warn_if_blobs_are_gone, args=[data_dir], daemon=True).start()
     run(emulator.serve(host, port, backend, data_dir, read_environment()))
@@ -59,7 +59,7 @@ def allow_many_connections() -> None:
 
 def token(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
     """Print the API token."""
-    print(api_token(data_dir))
+    print(folder_token(data_dir))
 
 
 def register(cli: typer.Typer) -> None:

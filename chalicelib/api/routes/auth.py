@@ -21,6 +21,6 @@ async def get_auth_info(call: Call) -> AuthInfo:
     return AuthInfo(
         public_api_enabled=(await read_settings(call.platform.table)).public_api_enabled,
         token_configured=bool(call.platform.secrets.api_token.get_secret_value()),
-        instructions="Send the header Authorization: Bearer <token>. The token is SKERRY_API_TOKEN, or else the one "
-        "that the server made; `skerry token` prints it. It works while the setting publicApiEnabled is on.",
+        instructions="Send the header Authorization: Bearer <token>. `skerry token` prints the token, and the "
+        "console's settings show it. It works while the setting publicApiEnabled is on.",
     )

@@ -1,9 +1,11 @@
+import { Text } from "../forms/fields.js";
+import { FormDialog } from "../forms/form.js";
 import { html, root, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
-import { api } from "../lib/session.js";
-import { Button, Loaded } from "../lib/ui.js";
-import { Section, Value } from "../manage/parts.js";
-import { Switch } from "../manage/records.js";
+import { api, signIn } from "../lib/session.js";
+import { Button, confirmed, Loaded, toast } from "../lib/ui.js";
+import { Report, Section, Value } from "../manage/parts.js";
+import { Switch, useDialog } from "../manage/records.js";
 
 function Token({ token }) {
   const [shown, setShown] = useState(false);
@@ -18,7 +20,34 @@ function Token({ token }) {
   `;
 }
 
+function ReplaceToken({ onReplaced, onClose }) {
+  async function save({ token }) {
+    await api.post("/app/token/rotate", { token: token || null });
+    await onReplaced();
+    toast("The token is replaced.");
+  }
+  return html`<${FormDialog} title="Replace the token" verb="Replace" value=${{}} onSave=${save} onClose=${onClose}>
+    <p>Every script and client that uses the present token is refused from now on, until you give it the new one.</p>
+    <${Text} name="token" label="New token" hint="Leave it empty, and Skerry makes one." />
+  <//>`;
+}
+
+const NewRelaySecret = ({ secret, onClose }) => html`<${Report} title="The new relay secret" onClose=${onClose}>
+  <p>This browser stays signed in. Keep the secret to sign in elsewhere.</p>
+  <${Value} label="Relay secret" text=${secret} />
+<//>`;
+
 export function Access({ settings: { publicApiEnabled: on }, change }) {
+  const loaded = useLoad(() => api.get("/app/token"));
+  const [dialog, open] = useDialog();
+  async function replaceRelaySecret() {
+    const consequence = "Other browsers are signed out, and old sign-in links and apps that use it stop working.";
+    if (!(await confirmed("Replace the relay secret?", consequence, "Replace"))) return;
+    const { secret } = await api.post("/app/relay-secret/rotate");
+    signIn(secret);
+    open(NewRelaySecret, { secret });
+  }
+  const replaceToken = () => open(ReplaceToken, { onReplaced: loaded.reload });
   const about = on
     ? "On: scripts and other clients can call the API with the token."
     : "Off: the token is refused. The console, webhooks and public assistants still work.";
@@ -26,8 +55,12 @@ export function Access({ settings: { publicApiEnabled: on }, change }) {
     onChange=${(publicApiEnabled) => change({ publicApiEnabled })} />`;
   return html`
     <${Section} title="Public API" about=${about} actions=${toggle} />
-    <${Section} title="Token" about="To replace it, set SKERRY_API_TOKEN and start the server again.">
-      <${Loaded} from=${useLoad(() => api.get("/app/token"))}>${({ token }) => html`<${Token} token=${token} />`}<//>
+    <${Section} title="Token" about="Your programs send it to call the API."
+      actions=${html`<${Button} onClick=${replaceToken}>Replace the token<//>`}>
+      <${Loaded} from=${loaded}>${({ token }) => html`<${Token} token=${token} />`}<//>
     <//>
+    <${Section} title="Relay secret" about="It signs you in to this console, and opens the settings."
+      actions=${html`<${Button} onClick=${replaceRelaySecret}>Replace the relay secret<//>`} />
+    ${dialog}
   `;
 }

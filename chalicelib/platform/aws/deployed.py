@@ -13,6 +13,7 @@ from chalicelib.platform.aws.queue import SqsQueue
 from chalicelib.platform.aws.service import Service, connect_to_aws
 from chalicelib.platform.aws.stage_secret import StageSecret
 from chalicelib.platform.aws.table import DynamoTable
+from chalicelib.platform.errors import Unavailable
 from chalicelib.platform.format import open_format
 from chalicelib.platform.ports import LAMBDA, Platform
 from chalicelib.platform.spill import SpillingTable
@@ -40,5 +41,11 @@ def deployed_platform() -> Platform:
 def _read_secret(secret_id: str, version: str) -> StageSecret:
     """Not the latest version: a deploy writes that before it brings the code that goes with it, and may roll back."""
     manager: Service[SecretsManagerClient] = Service("secretsmanager", connect_to_aws)
-    found = manager.call_blocking(lambda client: client.get_secret_value(SecretId=secret_id, VersionId=version))
-    return StageSecret.read(found["SecretString"])
+
+    def read(client: SecretsManagerClient) -> str:
+        try:
+            return client.get_secret_value(SecretId=secret_id, VersionId=version)["SecretString"]
+        except (client.exceptions.ResourceNotFoundException, client.exceptions.InvalidRequestException):
+            raise Unavailable("The stage's secret is deleted. Run `skerry deploy`, which says what to do.") from None
+
+    return StageSecret.read(manager.call_blocking(read))

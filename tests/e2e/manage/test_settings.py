@@ -38,6 +38,22 @@ def test_with_the_api_switched_off_the_token_is_refused(page, server):
     ok(server.api.get("/agents"))
 
 
+def test_the_token_and_the_relay_secret_are_replaced_and_the_browser_stays_signed_in(browser, own_server):
+    server = own_server()
+    with console(browser, server) as page:
+        go(page, "settings")
+        press(page, "Replace the relay secret")
+        page.get_by_role("dialog").get_by_role("button", name="Replace", exact=True).click()
+        expect(page.get_by_role("group", name="Relay secret")).to_contain_text("rs_")
+        page.keyboard.press("Escape")
+        press(page, "Replace the token")
+        submit(page, {"New token": "a-token-of-my-own"}, "Replace")
+        press(page, "Show the token")
+        expect(page.get_by_role("group", name="API token")).to_contain_text("a-token-of-my-own")
+    ok(server.api.get("/agents"), 401)
+    ok(server.app.get("/app/settings"), 401)
+
+
 def test_a_saved_key_and_default_model_answer_the_next_run(page, server, model, marker):
     page.get_by_role("tab", name="API access").press("ArrowRight")
     press(page, "Edit Anthropic")
