@@ -9,7 +9,7 @@ from functools import partial
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.admission import AdmittedCall, NoCapacity
-from chalicelib.providers.errors import CUT, STALLED, CallFailed, vendor_error
+from chalicelib.providers.errors import CUT, REFUSED, STALLED, CallFailed, vendor_error
 from chalicelib.providers.fitting import Fitter, Lessons
 from chalicelib.providers.history import repair
 from chalicelib.providers.messages import Delta, ModelError, ModelRequest, Reply, Sink, ToolCall, ToolSpec
@@ -18,7 +18,7 @@ from chalicelib.providers.retries import Backoff, RetryPolicy
 from chalicelib.providers.schemas import tool_schema
 from chalicelib.providers.transport.clients import Clients
 from chalicelib.providers.truncation import Outgrown
-from chalicelib.providers.wire.draft import Draft, StreamError, storable
+from chalicelib.providers.wire.draft import Draft, ReplyTooLarge, StreamError, storable
 
 LINGER_SECONDS = 5
 """After the finish, how long to wait for the usage and for the end of the body, which frees the connection."""
@@ -42,6 +42,7 @@ class Completion:
         """When every model fails, the error has the code of the first, which is the one that was asked for.
 
         A model that has no room is passed over. If no other answers, the call waits for the first such one.
+        A request that a vendor's policy forbids goes to no further model, and the error has that code.
         """
         # Not the errors themselves: their tracebacks would make a cycle that keeps the request in memory.
         causes: list[str] = []
@@ -56,6 +57,9 @@ class Completion:
                 raise
             except ModelError as failure:
                 causes.append(f"{name}: {failure}")
+                if failure.code == REFUSED:
+                    first_code, full = REFUSED, None
+                    break
                 first_code = first_code or failure.code
         raise full or ModelError(" Then ".join(causes), code=first_code)
 
@@ -141,6 +145,9 @@ async def _next_deltas(target: Target, events: AsyncIterator[list[Delta]]) -> li
         return await anext(events, None)
     except StreamError as failure:
         raise vendor_error(target.account, None, json.dumps({"error": failure.error})) from None
+    except ReplyTooLarge as limit:
+        message = f"The model's reply passed the limit of {limit}, and was dropped. Ask for less at a time."
+        raise CallFailed(message, code="reply_too_large") from None
     except _WRONG_SHAPE:
         raise _unreadable(target) from None
 

@@ -20,9 +20,16 @@ BAD_REPLY = "provider_bad_reply"
 UNREACHABLE = "provider_unreachable"
 RATE_LIMITED = "provider_rate_limited"
 UNAVAILABLE = "provider_unavailable"
-RETRYABLE = frozenset({STALLED, CUT, UNREACHABLE, RATE_LIMITED, UNAVAILABLE})
+DISCARDED = "provider_reply_discarded"
+REFUSED = "model_refusal"
+"""The vendor's policy forbids the request, so no other model is asked either."""
+RETRYABLE = frozenset({STALLED, CUT, DISCARDED, UNREACHABLE, RATE_LIMITED, UNAVAILABLE})
 """The failures that another attempt may not meet."""
 
+# These are matched against a vendor's codes, and not its sentence, which may quote the request.
+_POLICY_CODE = re.compile(r"\w*policy_violation|(bio|cyber)_policy|content_filter|moderation_blocked")
+# OpenAI's `invalid_prompt` and OpenRouter's 403 have other causes too, so their words decide.
+_FLAGGED = re.compile(r"your (prompt|input) was flagged|limited access to this content for safety")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient (credit|balance|fund)|billing_(error|hard)")
 _BAD_KEY = re.compile(r"api[ _-]?key (is )?(not valid|invalid|expired)|(invalid|incorrect|a valid)[ _]api[ _]key")
 _TOO_LONG = re.compile(
@@ -33,10 +40,13 @@ _NO_TOOLS = re.compile(r"not support (tool|function)|support tool use|tool choic
 _NO_MODEL = re.compile(r"model_not_found|not a valid model|(invalid|unknown) model|model.{0,100}not (found|exist)")
 _BAD_AWS_CREDENTIALS = re.compile(r"security token|signature (we calculated|expired)|api key")
 _NO_AWS_MODEL = re.compile(r"model identifier is invalid|with on-demand throughput")
+# Gemini's RetryInfo. A gateway passes it on as JSON inside a string, with its quotes escaped.
+_RETRY_DELAY = re.compile(r'"retryDelay\\?":\s*\\?"([0-9]{1,12}(\.[0-9]+)?)s')
 # An error inside a stream has no status of its own.
 _STATUS_OF = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
+    "data_residency_mismatch": 400,
     "authentication_error": 401,
     "permission_error": 403,
     "not_found_error": 404,
@@ -63,11 +73,14 @@ def vendor_error(
     said, labels = _read_error(body)
     status = status or next((found for label in labels if (found := _status_of(label))), 500)
     said = " ".join(storable(said.replace(account.key, "[key]") if account.key else said).split())[:600]
-    code, sentence = _diagnose(account, status, " ".join([said, *labels]).lower())
+    if any(map(_POLICY_CODE.fullmatch, labels)) or _FLAGGED.search(said.lower()):
+        code, sentence = REFUSED, "blocked the request under its usage policy, so no other model was asked."
+    else:
+        code, sentence = _diagnose(account, status, " ".join([said, *labels]).lower())
     # OpenAI quotes the two ends of a wrong key, and AWS the session token of a wrong signature.
     quote = f" It said: {said}" if said and code != "provider_bad_key" else ""
     message = f"{account.vendor.display_name} {sentence}{quote}"
-    return CallFailed(message, code=code, vendor_message=said, retry_after=_retry_after(headers or {}))
+    return CallFailed(message, code=code, vendor_message=said, retry_after=_retry_after(headers or {}, body))
 
 
 def not_a_stream(account: Account, body: bytes) -> CallFailed:
@@ -131,13 +144,15 @@ def _read_error(body: str) -> tuple[str, list[str]]:
 
 
 def _status_of(label: str) -> int | None:
+    if "image" in label:  # OpenAI has a dozen codes for an image that it cannot use
+        return 400
     return int(label) if re.fullmatch(r"[45][0-9][0-9]", label) else _STATUS_OF.get(label)
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value := headers.get(name, "")):
             return float(value) * unit
     with suppress(ValueError, OverflowError):
         return max(0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
-    return None
+    return float(delay[1]) if (delay := _RETRY_DELAY.search(body)) else None

@@ -1,10 +1,14 @@
 """A failed call's error says what to fix, and never holds the key."""
 
+import json
 import traceback
 
 import pytest
 
+from chalicelib.providers.accounts import Account
+from chalicelib.providers.errors import vendor_error
 from chalicelib.providers.messages import ModelError
+from chalicelib.providers.vendors import VENDORS
 from tests.support.environment import free_port
 from tests.support.vendors import PROVIDERS, Fail, Raw, key_of
 from tests.support.vendors.conversation import ask
@@ -83,3 +87,16 @@ async def test_a_variable_that_is_missing_or_malformed_is_named(models_with, ven
     assert (error.code, vendors.everything()) == ("provider_not_configured", [])
     assert words in str(error)
     assert "secret" not in str(error)
+
+
+RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "17.5s"}
+EXHAUSTED = {"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": [RETRY_INFO]}}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [EXHAUSTED, [EXHAUSTED], {"error": {"code": 429, "metadata": {"raw": json.dumps(EXHAUSTED)}}}],
+    ids=["plain", "in an array", "through a gateway"],
+)
+def test_geminis_pause_is_read_from_the_body(body):
+    assert vendor_error(Account(VENDORS["google"]), 429, json.dumps(body)).retry_after == 17.5

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from chalicelib.providers.messages import Delta, Reply, ToolSpec
+from chalicelib.providers.messages import Delta, ModelError, Reply, ToolSpec
+from chalicelib.providers.wire import draft
 from tests.support.vendors import PROVIDERS, Call, Say
 from tests.support.vendors.conversation import ONE_FOR_EACH_PROTOCOL, WEATHER, ask, assistant, call, result
 
@@ -120,12 +121,35 @@ async def test_cached_tokens_are_counted_apart_and_also_as_input(models, name):
 
 
 @every_protocol
-async def test_a_call_cut_off_before_its_arguments_is_not_a_call(models, vendors, name):
-    vendors.script("go", Say(calls=[Call("weather", "")], stop="length"))
+@pytest.mark.parametrize("stop", ["length", "refusal"])
+async def test_a_reply_that_broke_off_has_no_calls(models, vendors, name, stop):
+    vendors.script("go", Say(calls=[Call("weather", {"city": "Rome"}), Call("weather", "")], stop=stop))
 
     reply = await models.complete(ask(name, "go", tools=[WEATHER]))
 
-    assert (reply.stop, reply.message.tool_calls) == ("length", [])
+    assert (reply.stop, reply.message.tool_calls) == (stop, [])
+
+
+@every_protocol
+@pytest.mark.parametrize(
+    ("turn", "limit"),
+    [
+        (Say("word " * 21), "100 characters"),
+        (Say(thinking="word " * 21), "100 characters"),
+        (Say(calls=[Call("weather", {"city": "x" * 100})]), "100 characters"),
+        (Say(calls=[Call("weather")] * 4), "3 tool calls"),
+    ],
+    ids=["text", "thinking", "arguments", "calls"],
+)
+async def test_a_reply_past_a_limit_is_refused_once_and_by_name(models, vendors, monkeypatch, name, turn, limit):
+    monkeypatch.setattr(draft, "MAX_REPLY_CHARACTERS", 100)
+    monkeypatch.setattr(draft, "MAX_CALLS", 3)
+    vendors.script("go", turn)
+
+    with pytest.raises(ModelError, match=f"limit of {limit}") as caught:
+        await models.complete(ask(name, "go", tools=[WEATHER]))
+
+    assert (caught.value.code, len(vendors.requests())) == ("reply_too_large", 1)
 
 
 async def test_a_response_that_used_up_its_limit_is_cut_off_whatever_its_status(models, vendors):

@@ -8,6 +8,7 @@ from anthropic import APIStatusError, AsyncAnthropic, AsyncAnthropicBedrock, omi
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 
 from chalicelib.providers.accounts import Target
+from chalicelib.providers.errors import DISCARDED, CallFailed
 from chalicelib.providers.history import PDF_TYPE, ModelTurn, Turn, UserTurn
 from chalicelib.providers.messages import Delta, Media, ModelRequest, Text, Thinking, ToolCall, ToolResult
 from chalicelib.providers.schemas import closed_schema
@@ -201,6 +202,8 @@ class _Reader:
         self._usage |= {name: tokens for name in _COUNTS if (tokens := getattr(usage, name, None)) is not None}
 
     def _finish(self, reason: types.StopReason | None) -> None:
+        if reason == "schema_enforcement_failed":
+            raise CallFailed("Claude's reply did not fit its schema, so it was discarded. Try again.", code=DISCARDED)
         uncached, output, read, written = (count(self._usage, name) for name in _COUNTS)
         self._draft.usage = Usage(
             input_tokens=uncached + read + written,

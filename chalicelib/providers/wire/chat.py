@@ -3,8 +3,10 @@
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import cast
 
 from aiohttp import ClientResponse
+from pydantic import JsonValue
 from pydantic_core import to_json
 from yarl import URL
 
@@ -24,7 +26,8 @@ _STOPS: dict[str, Stop] = {
     "length": "length",
     "max_tokens": "length",
     "model_length": "length",
-    **dict.fromkeys(("content_filter", "refusal", "safety", "recitation", "prohibited_content"), "refusal"),
+    **dict.fromkeys(("content_filter", "refusal"), "refusal"),
+    **dict.fromkeys(("safety", "recitation", "prohibited_content", "blocklist", "spii"), "refusal"),  # Gemini's
 }
 # OpenRouter, vLLM, DeepSeek and Gemini each have a finish reason that means a failure.
 _FAILURES = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
@@ -202,13 +205,14 @@ class _Reader:
     def _read_detail(self, detail: Json) -> None:
         """OpenRouter streams an entry in pieces, and the signature is for the whole."""
         last = self._details[-1] if self._details else {}
+        self._draft.charge(len(detail.get("data") or ""))
         name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail["type"])
         if name and not last.get("signature") and all(last.get(key) == detail.get(key) for key in ("type", "index")):
             text = (last.get(name) or "") + (detail.get(name) or "")
             last |= {key: value for key, value in detail.items() if value} | {name: text}
         else:
             self._details.append(detail)
-        self._draft.block("thinking", "thinking").signature = list(self._details)
+        self._draft.block("thinking", "thinking").signature = cast(JsonValue, self._details)
 
     def _read_call(self, call: Json) -> None:
         """Gemini gives no index, and some servers give 0 to every call: there a new name and id start the next."""
@@ -227,4 +231,5 @@ class _Reader:
     def _finish(self, reason: str, error: object) -> None:
         if error or any(failure in reason for failure in _FAILURES):
             raise StreamError(error or f"The reply ended with the reason {reason}.")
-        self._draft.stop = "refusal" if self._refused else _STOPS.get(reason.partition(":")[0], "end")
+        if self._draft.stop in (None, "end"):  # a proxy may add a finish of its own, which mends no cut
+            self._draft.stop = "refusal" if self._refused else _STOPS.get(reason.partition(":")[0], "end")

@@ -16,6 +16,10 @@ from chalicelib.resources.usage import Usage
 Json = dict[str, Any]
 """A vendor's JSON, which goes no further than this package. A stream with the wrong shapes fails its attempt."""
 Stop = Literal["end", "length", "refusal"]
+Kind = Literal["text", "thinking", "call"]
+
+MAX_REPLY_CHARACTERS = 2_000_000
+MAX_CALLS = 256
 
 _CALL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}")
 
@@ -29,13 +33,17 @@ def storable(text: str) -> str:
 
 @dataclass(slots=True)
 class Block:
-    kind: Literal["text", "thinking", "call"]
+    kind: Kind
     pieces: list[str] = field(default_factory=list)
     id: str = ""
     name: str = ""
     signature: JsonValue = None
     half_pair: str = ""
     """The start of a character whose end is in the next piece."""
+
+
+class ReplyTooLarge(Exception):
+    """A reply has passed a limit, which the message names."""
 
 
 class Draft:
@@ -46,21 +54,34 @@ class Draft:
         self.usage: Usage | None = None
         self.stop: Stop | None = None
         """Set only when the vendor says that the reply is over."""
+        self._characters = self._calls = 0
 
-    def block(self, key: Hashable, kind: Literal["text", "thinking", "call"]) -> Block:
+    def block(self, key: Hashable, kind: Kind) -> Block:
         if key not in self.blocks:
+            self._calls += kind == "call"
+            if self._calls > MAX_CALLS:
+                raise ReplyTooLarge(f"{MAX_CALLS} tool calls")
             self.blocks[key] = Block(kind)
         return self.blocks[key]
 
-    def write(self, key: Hashable, kind: Literal["text", "thinking", "call"], text: str) -> None:
-        block = self.block(key, kind)
-        text, block.half_pair = block.half_pair + text, ""
-        if "\ud800" <= text[-1:] <= "\udbff":
-            text, block.half_pair = text[:-1], text[-1]
-        if text := storable(text):
+    def write(self, key: Hashable, kind: Kind, text: str) -> None:
+        block = self.blocks.get(key) or self.block(key, kind)
+        self.charge(len(text))
+        if block.half_pair or not text.isascii() or "\0" in text:
+            text, block.half_pair = block.half_pair + text, ""
+            if "\ud800" <= text[-1:] <= "\udbff":
+                text, block.half_pair = text[:-1], text[-1]
+            text = storable(text)
+        if text:
             block.pieces.append(text)
             if kind != "call":
                 self._deltas.append(Delta(kind, text))
+
+    def charge(self, characters: int) -> None:
+        """Counts against the reply's limit. A reader calls it for what it keeps without `write`."""
+        self._characters += characters
+        if self._characters > MAX_REPLY_CHARACTERS:
+            raise ReplyTooLarge(f"{MAX_REPLY_CHARACTERS:,} characters")
 
     def take_deltas(self) -> list[Delta]:
         deltas, self._deltas = self._deltas, []
@@ -78,8 +99,8 @@ class Draft:
                 parts.append(Text(text=text))
             elif block.kind == "thinking" and (text or signature):
                 parts.append(Thinking(text=text, signature=signature))
-            elif block.kind == "call" and (text or (block.name and stop == "end")):
-                # A call cut off before its arguments is left out, or it would run as if it had none.
+            elif block.kind == "call" and stop == "end" and (text or block.name):
+                # The calls of a reply that broke off are left out: even a whole one may be half of a plan.
                 fresh = _CALL_ID.fullmatch(block.id) and block.id not in call_ids
                 call_id = block.id if fresh else f"call_{secrets.token_hex(12)}"
                 call_ids.add(call_id)

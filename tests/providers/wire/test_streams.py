@@ -4,7 +4,7 @@ import pytest
 
 from chalicelib.providers.messages import Delta, ModelError
 from chalicelib.providers.transport import sse
-from tests.support.vendors import Raw, Say
+from tests.support.vendors import Fail, Raw, Say
 from tests.support.vendors.conversation import ask, chunk, result
 
 CHAT = "openai-compatible/scripted"
@@ -184,3 +184,61 @@ async def test_redacted_thinking_goes_back_unchanged(models, vendors):
     await models.complete(ask("anthropic/scripted", "go", reply.message, result("t1")))
 
     assert vendors.requests()[1].body["messages"][1]["content"] == blocks
+
+
+async def test_an_endless_reply_is_hung_up_on(models, vendors):
+    with pytest.raises(ModelError, match="limit of 2,000,000 characters"):
+        await reply_to(models, vendors, chunk(content="word " * 100_000), then="repeat")
+
+
+async def test_a_second_finish_does_not_mend_a_cut(models, vendors):
+    reply = await reply_to(models, vendors, piece(name="a", arguments="{}"), chunk("length"), chunk("stop"))
+
+    assert (reply.stop, reply.message.tool_calls) == ("length", [])
+
+
+async def test_a_reply_that_claude_says_broke_its_schema_is_discarded(models, vendors):
+    block = {"type": "tool_use", "id": "t1", "name": "weather", "input": {"city": 7}}
+    start = {"type": "content_block_start", "index": 0, "content_block": block}
+    end = {"type": "message_delta", "delta": {"stop_reason": "schema_enforcement_failed"}}
+    vendors.script("go", Raw([start, end]), Say("whole"))
+
+    reply = await models.complete(ask("anthropic/scripted", "go"))
+
+    assert (reply.message.text, reply.message.tool_calls) == ("whole", [])
+
+
+def failed(code, message="No."):
+    return Raw([{"type": "response.failed", "response": {"error": {"code": code, "message": message}}}])
+
+
+@pytest.mark.parametrize(
+    ("name", "turn"),
+    [
+        ("openai/scripted", failed("misalignment_policy_violation")),
+        ("openai/scripted", failed("bio_policy")),
+        ("openai/scripted", failed("image_content_policy_violation")),
+        ("openai/scripted", failed("invalid_prompt", "Invalid prompt: your prompt was flagged as violating a policy.")),
+        ("openai/scripted", Raw([{"type": "error", "code": "cyber_policy", "message": "No."}])),
+        ("openai/scripted", Fail(403, code="misalignment_policy_violation")),
+        ("azure/scripted", Fail(400, code="content_filter")),
+        ("openrouter/scripted", Fail(403, 'It requires moderation. Your input was flagged for "violence".')),
+    ],
+)
+async def test_what_a_policy_blocked_is_neither_retried_nor_given_to_a_fallback(models, vendors, name, turn):
+    vendors.script("go", turn, Say("whole"))
+
+    with pytest.raises(ModelError, match="usage policy") as caught:
+        await models.complete(ask([name, "anthropic/scripted"], "go"))
+
+    assert (caught.value.code, len(vendors.requests())) == ("model_refusal", 1)
+
+
+@pytest.mark.parametrize("code", ["data_residency_mismatch", "invalid_base64_image", "image_too_small"])
+async def test_a_response_that_failed_for_its_input_is_no_outage(models, vendors, code):
+    vendors.script("go", failed(code))
+
+    with pytest.raises(ModelError) as caught:
+        await models.complete(ask("openai/scripted", "go"))
+
+    assert (caught.value.code, len(vendors.requests())) == ("provider_rejected", 1)
