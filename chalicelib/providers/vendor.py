@@ -37,6 +37,8 @@ class Vendor:
     temperature: bool = True
     reasoning: Literal["effort", "object", "budget", "adaptive"] | None = "effort"
     """How it is asked to think: `reasoning_effort`, a `reasoning` object, or one of Anthropic's two ways."""
+    starts_thinking: bool = False
+    """Its chat template opens the reasoning, so unparsed content is thinking up to a closing mark."""
     reasons_with_tools: bool = True
     signs_thinking: bool = False
     binds_thinking: bool = False
@@ -87,6 +89,8 @@ class Vendor:
 _CLAUDE = ("anthropic", "bedrock")
 _GPT = ("openai", "azure")
 _GATEWAYS = ("cloudflare", "openai-compatible")
+_OPEN_MODELS = ("openai-compatible", "ollama", "mlx", "baseten")
+_STARTS_THINKING = r"deepseek-r1|qwq|qwen3\.[5-9]|minimax-m[2-9]|glm-(4\.7|[5-9])|nemotron-3|-think"
 
 # Where a family of models differs from its provider's row. Every rule that matches applies, in order.
 _QUIRKS: tuple[tuple[tuple[str, ...], str, dict[str, Any]], ...] = (
@@ -108,6 +112,7 @@ _QUIRKS: tuple[tuple[tuple[str, ...], str, dict[str, Any]], ...] = (
     ),
     # From GPT-5.4, Chat Completions refuses function tools unless reasoning is switched off.
     (_GATEWAYS, r"^(openai/)?gpt-(5\.[4-9]|[6-9]|1\d)", {"reasons_with_tools": False}),
+    (_OPEN_MODELS, _STARTS_THINKING, {"starts_thinking": True}),
     (("cloudflare",), r"gemini", {"signs_calls": True}),
     (("openrouter", "poe", "perplexity", *_GATEWAYS), r"gemini", {"tool_schemas": "simple"}),
     (("openrouter",), r"^(?!~?anthropic/)", {"caching": None}),

@@ -17,7 +17,8 @@ from chalicelib.providers.messages import Delta, Media, ModelRequest, Text, Thin
 from chalicelib.providers.schemas import closed_schema
 from chalicelib.providers.transport.http import EVENT_STREAM, Http
 from chalicelib.providers.vendor import Vendor
-from chalicelib.providers.wire.draft import Draft, Json, Stop, StreamError, count, data_url, without_none
+from chalicelib.providers.wire.draft import Block, Draft, Json, Stop, StreamError, count, data_url, without_none
+from chalicelib.providers.wire.markup import Markup
 from chalicelib.resources.usage import Usage
 
 # Gemini 3 refuses an unsigned call. This is Google's stand-in for the signature of a call that another model made.
@@ -31,6 +32,7 @@ _STOPS: dict[str, Stop] = {
 }
 # OpenRouter, vLLM, DeepSeek and Gemini each have a finish reason that means a failure.
 _FAILURES = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
+_decode = json.JSONDecoder().decode
 
 
 class ChatClient:
@@ -42,6 +44,8 @@ class ChatClient:
         if account.key:
             self._headers["Authorization"] = f"Bearer {account.key}"
         self._headers |= account.headers
+        self._starts_thinking: dict[tuple[str, str | None], bool] = {}
+        """What each model's replies have shown of its chat template, which may depend on the effort."""
 
     async def stream(
         self, target: Target, request: ModelRequest, turns: list[Turn], draft: Draft
@@ -49,13 +53,18 @@ class ChatClient:
         response = await self._request("/chat/completions", _body(target, request, turns))
         if response.content_type != EVENT_STREAM:
             raise not_a_stream(target.account, await self._http.read(response))
-        reader = _Reader(draft)
+        template = target.model_id, request.reasoning
+        starts_thinking = self._starts_thinking.get(template, target.vendor.starts_thinking)
+        markup = Markup(draft, request, starts_thinking=starts_thinking)
+        reader = _Reader(draft, markup)
         async with response, aclosing(self._http.events(response)) as events:
             async for event in events:
-                chunk = json.loads(event.data)
+                chunk = _decode(event.data)
                 if isinstance(chunk, list):  # Google wraps an error in an array
                     raise StreamError(chunk[0]["error"])
                 reader.read(chunk)
+                if markup.started_thinking is not None:
+                    self._starts_thinking[template] = markup.started_thinking
                 yield draft.take_deltas()
 
     async def list_models(self, after_id: str | None = None) -> bytes:
@@ -158,9 +167,25 @@ def _response_format(request: ModelRequest, vendor: Vendor) -> Json | None:
     return None
 
 
+def _is_another(call: Json, call_id: str, current: Block) -> bool:
+    """Whether a piece that has a name starts the next call. Some servers repeat the name on every piece."""
+    if call_id:
+        return call_id != current.id
+    if call.get("index") is None or not call["function"]["name"].startswith(current.name):
+        return True
+    return _is_whole(call["function"].get("arguments")) and len(current.pieces) == 1 and _is_whole(current.pieces[0])
+
+
+def _is_whole(arguments: object) -> bool:
+    try:
+        return isinstance(_decode(arguments) if isinstance(arguments, str) else arguments, dict)
+    except ValueError:
+        return False
+
+
 class _Reader:
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    def __init__(self, draft: Draft, markup: Markup) -> None:
+        self._draft, self._markup = draft, markup
         self._call_at: dict[int | None, int] = {}
         self._calls = 0
         self._details: list[Json] = []
@@ -193,14 +218,28 @@ class _Reader:
                 # DeepSeek and Kimi want this field back beside their tool calls.
                 draft.blocks["thinking"].signature = "reasoning_content"
         for detail in delta.get("reasoning_details") or ():
+            draft.charge(0 if thinking else len(detail.get("text") or detail.get("summary") or ""))
             self._read_detail(detail)
-        if text := delta.get("content"):
-            draft.write("text", "text", text)
+        if content := delta.get("content"):
+            if isinstance(content, list):
+                self._read_parts(content)
+            else:
+                self._markup.write(content)
         if refusal := delta.get("refusal"):
             draft.write("text", "text", refusal)
             self._refused = True
         for call in delta.get("tool_calls") or ():
             self._read_call(call)
+
+    def _read_parts(self, parts: list[Json]) -> None:
+        """Mistral's reasoning models send content as parts, and a thinking part holds parts of its own."""
+        for part in parts:
+            if part["type"] == "text":
+                self._markup.write(part["text"])
+            elif part["type"] == "thinking":
+                thought = part["thinking"]
+                text = thought if isinstance(thought, str) else "".join(inner.get("text", "") for inner in thought)
+                self._draft.write("thinking", "thinking", text)
 
     def _read_detail(self, detail: Json) -> None:
         """OpenRouter streams an entry in pieces, and the signature is for the whole."""
@@ -217,10 +256,11 @@ class _Reader:
     def _read_call(self, call: Json) -> None:
         """Gemini gives no index, and some servers give 0 to every call: there a new name and id start the next."""
         function, index = call.get("function") or {}, call.get("index")
-        name, call_id = function.get("name") or "", str(call.get("id") or "")
+        # vLLM leaves gpt-oss's next token on a name, as in weather<|channel|>commentary.
+        name, call_id = (function.get("name") or "").partition("<|")[0], str(call.get("id") or "")
         number = self._calls if index is None else self._call_at.get(index)
         current = self._draft.blocks.get(number)
-        if current is None or (name and current.name and (call_id != current.id if call_id else index is None)):
+        if current is None or (name and current.name and _is_another(call, call_id, current)):
             self._calls = self._call_at[index] = number = self._calls + 1
         block = self._draft.block(number, "call")
         block.id, block.name = block.id or call_id, block.name or name
@@ -233,3 +273,4 @@ class _Reader:
             raise StreamError(error or f"The reply ended with the reason {reason}.")
         if self._draft.stop in (None, "end"):  # a proxy may add a finish of its own, which mends no cut
             self._draft.stop = "refusal" if self._refused else _STOPS.get(reason.partition(":")[0], "end")
+        self._markup.finish()

@@ -83,6 +83,18 @@ class Draft:
         if self._characters > MAX_REPLY_CHARACTERS:
             raise ReplyTooLarge(f"{MAX_REPLY_CHARACTERS:,} characters")
 
+    def text_of(self, key: Hashable) -> str:
+        return "".join(self.blocks[key].pieces) if key in self.blocks else ""
+
+    def take_back(self, key: Hashable) -> str:
+        """Removes a block that has turned out to be of another kind, from the caller too, and gives its text."""
+        text = self.text_of(key)
+        self.blocks.pop(key, None)
+        self.charge(-len(text))
+        kept = ((block.kind, "".join(block.pieces)) for block in self.blocks.values())
+        self._deltas = [Delta("restart"), *(Delta(kind, shown) for kind, shown in kept if shown and kind != "call")]
+        return text
+
     def take_deltas(self) -> list[Delta]:
         deltas, self._deltas = self._deltas, []
         return deltas

@@ -30,6 +30,14 @@ def piece(**fields):
         ),
         pytest.param([piece(name="a", arguments="{}"), piece(name="b", arguments="{}")], id="no index and no id"),
         pytest.param(
+            [piece(index=0, name="a", arguments="{}"), piece(index=0, name="b", arguments="{}")],
+            id="every index is 0, and there is no id",
+        ),
+        pytest.param(
+            [piece(index=0, name="a<|channel|>commentary", arguments="{}"), piece(index=1, name="b", arguments="{}")],
+            id="a special token on the name",
+        ),
+        pytest.param(
             [
                 piece(index=0, id="1", name="a", arguments="{"),
                 piece(index=1, id="2", name="b", arguments="{"),
@@ -44,6 +52,14 @@ async def test_calls_are_told_apart(models, vendors, frames):
     reply = await reply_to(models, vendors, *frames, chunk("stop"))
 
     assert [(made.name, made.arguments) for made in reply.message.tool_calls] == [("a", "{}"), ("b", "{}")]
+
+
+async def test_two_whole_calls_of_one_tool_with_one_index_and_no_id_are_two(models, vendors):
+    frames = [piece(index=0, name="a", arguments=arguments) for arguments in ('{"n": 1}', {"n": 2})]
+
+    reply = await reply_to(models, vendors, *frames, chunk("stop"))
+
+    assert [made.arguments for made in reply.message.tool_calls] == ['{"n": 1}', '{"n": 2}']
 
 
 async def test_a_character_split_between_two_pieces_is_whole(models, vendors):
