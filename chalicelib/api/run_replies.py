@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 from typing import Literal
 
 from chalice.app import Response
@@ -13,9 +14,10 @@ from chalicelib.api.routing import EventStream
 from chalicelib.platform.errors import Invalid, SkerryError
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
+from chalicelib.runs.agent.pending import awaits_client, still_pending
 from chalicelib.runs.engine.ending import wait_for_ending
 from chalicelib.runs.engine.events import RunEvent, RunSnapshot, drain, follow_events
-from chalicelib.runs.engine.records import Run, RunResult, Status, StoredRun
+from chalicelib.runs.engine.records import PendingClientCall, Phase, Run, RunResult, Status, StoredRun
 
 LARGEST_SEQ = 10**10 - 1
 RUN_EVENTS = EventStream(RunEvent)
@@ -26,6 +28,13 @@ class Accepted(CamelModel):
     run_id: str
     thread_id: str
     status: Status
+
+
+class Paused(Accepted):
+    """The two fields are set when a `sync` run waits for its caller's tools."""
+
+    phase: Phase | None = None
+    pending_client_calls: list[PendingClientCall] | None = None
 
 
 class Answer(RunResult, Accepted):
@@ -44,7 +53,9 @@ def accepted_reply(run: StoredRun) -> Response:
 
 
 async def sync_reply(scope: Scope, run_id: str) -> Response:
-    run = await wait_for_ending(scope, run_id, scope.platform.pace.sync_seconds)
+    run = await wait_for_ending(scope, run_id, scope.platform.pace.sync_seconds, partial(awaits_client, scope.table))
+    if (run := await still_pending(scope.table, run)).pending_client_calls:
+        return json_reply(run.narrow_to(Paused), 202)
     if run.status == "completed":
         return json_reply(run.narrow_to(Answer))
     cause = why_no_answer(run)

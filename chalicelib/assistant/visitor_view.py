@@ -9,6 +9,7 @@ from chalicelib.resources.assistant_results import ActionStatus, Button, Escalat
 from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import StoredThread, thread_partition
+from chalicelib.runs.engine.cuts import is_cut, read_cuts
 from chalicelib.runs.engine.events import (
     GenerationCancelled,
     GenerationComplete,
@@ -21,7 +22,7 @@ from chalicelib.runs.engine.events import (
     ToolCallStarted,
 )
 from chalicelib.runs.engine.index import find_run
-from chalicelib.runs.engine.messages import StoredMessage, find_opening, opening_message
+from chalicelib.runs.engine.messages import StoredMessage, find_opening, message_key, opening_message
 from chalicelib.runs.engine.records import Status, StoredRun, find_spec
 
 TURNS_SHOWN = 50
@@ -124,7 +125,9 @@ async def history(scope: Scope, thread: StoredThread) -> list[VisitorMessage]:
     """Each of the visitor's messages with its run's result. The rest of a turn holds tool calls and reasoning."""
     latest = await scope.table.query(thread_partition(thread.id), prefix="run_", descending=True, limit=TURNS_SHOWN)
     found = await asyncio.gather(*(find_run(scope, item.key.sort) for item in latest))
-    runs = sorted(filter(None, found), key=lambda run: run.turn)
+    cuts = await read_cuts(scope.table, thread.id)
+    kept = (run for run in found if run and not is_cut(cuts, message_key(thread.id, run.turn, 0)))
+    runs = sorted(kept, key=lambda run: run.turn)
     openings = await asyncio.gather(*(unless_damaged(_own_opening(scope, run)) for run in runs))
     messages = []
     for run, opening in zip(runs, openings, strict=True):

@@ -3,13 +3,14 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import NotFound
-from chalicelib.platform.table import Check, Delete, Key, Put, until_settled, walk
+from chalicelib.platform.table import ABSENT, Check, Delete, Key, Put, until_settled, walk
 from chalicelib.resources.base import CamelModel, Name, new_id
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.repository import Record, Repository
@@ -141,6 +142,19 @@ async def thread_attachments(scope: Scope, thread_id: str, paging: Paging) -> Pa
                 yield item.key.sort, attachment
 
     return await take_page(rows(), paging)
+
+
+async def copy_attachments(scope: Scope, thread_id: str, to_thread_id: str, until: datetime) -> dict[str, str]:
+    """Copies those that were made before that time, and gives each copy's id by its original's."""
+    new_ids = {}
+    for file in (await thread_attachments(scope, thread_id, Paging())).items:
+        if file.created_at < until:
+            with suppress(NotFound):  # it has just been deleted
+                data = await read_blob(scope, file.id, "bytes")
+                text = await read_blob(scope, file.id, "text") if file.text_length else b""
+                copy = file.model_copy(update={"id": new_id("att"), "thread_id": to_thread_id, "version": ABSENT})
+                new_ids[file.id] = (await store(scope, copy, data, text.decode())).id
+    return new_ids
 
 
 async def erase_attachments(scope: Scope, thread_id: str) -> None:

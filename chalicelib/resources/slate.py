@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 
 from chalicelib.platform.errors import NotFound, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Table, until_settled, walk
@@ -77,11 +78,21 @@ class Slate:
             document = SlateDocument(
                 id=document_id, name=name, version=version, total_length=len(content), updated_at=now(), run_id=run_id
             )
-            await self._table.transact(
-                Put(self._key("version", document_id, version), document.encode(), ABSENT),
-                Put(self._key("text", document_id, version), WholeDocument(**dict(document), content=content).encode()),
-                Put(self._latest_key(document_id), document.encode()),
-            )
+            await self._store(WholeDocument(**dict(document), content=content))
             return document
 
         return await until_settled(attempt)
+
+    async def copy_to(self, other: "Slate", until: datetime) -> None:
+        """Copies every version that was saved before that time."""
+        for listed in await self._listed("slate-version#"):
+            if listed.updated_at < until:
+                await other._store(await self.read(listed.id, listed.version))
+
+    async def _store(self, whole: WholeDocument) -> None:
+        listed = whole.narrow_to(SlateDocument).encode()
+        await self._table.transact(
+            Put(self._key("version", whole.id, whole.version), listed, ABSENT),
+            Put(self._key("text", whole.id, whole.version), whole.encode()),
+            Put(self._latest_key(whole.id), listed),
+        )

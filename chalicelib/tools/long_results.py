@@ -14,6 +14,7 @@ from chalicelib.tools.tool import ToolContext, ToolError
 from chalicelib.tools.windows import DEFAULT_LENGTH, MAX_LENGTH, WindowInput, window
 
 LONGEST_WHOLE = 2 * DEFAULT_LENGTH
+RESULT_PREFIX = "result#"
 OPENING = '{"resultId": '
 
 
@@ -26,7 +27,7 @@ def as_text(result: JsonValue) -> str:
 
 
 def _key(thread_id: str, result_id: str) -> Key:
-    return Key(thread_partition(thread_id), f"result#{hashlib.sha256(result_id.encode()).hexdigest()}")
+    return Key(thread_partition(thread_id), RESULT_PREFIX + hashlib.sha256(result_id.encode()).hexdigest())
 
 
 def _is_window(result: JsonValue) -> bool:

@@ -28,8 +28,9 @@ def test_every_type_of_event_is_sent_as_the_openapi_document_describes_it(embedd
     run_id = embedded.submit(marker, agentId=agent, outputSchema={"type": "object"})["runId"]
     ok(answer(embedded, run_id, pending(embedded, run_id)[0], "allow"))
     events = embedded.events(run_id) + snapshot_of(embedded, run_id) + embedded.stream(marker)
-    model.script(f"{marker} again", Say(calls=[Call("risky")]))
-    cancelled = embedded.submit(f"{marker} again", agentId=agent)["runId"]
+    model.script(f"{marker} again", Say(calls=[Call("draw")]))
+    cancelled = embedded.submit(f"{marker} again", clientTools=[{"name": "draw"}])["runId"]
+    embedded.wait_for_event(cancelled, "CLIENT_TOOL_REQUESTED")
     ok(embedded.api.post(f"/runs/{cancelled}/cancel"))
     graph = {"nodes": [{"id": "a", "agentId": "general", "prompt": "One."}]}
     workflow = ok(embedded.api.post("/workflows/execute", json={"graph": graph}))["runId"]

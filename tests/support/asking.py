@@ -22,3 +22,16 @@ def answer(client, run_id, request, decision):
 
 def tool_results(client, thread_id):
     return [message["content"] for message in client.messages(thread_id) if message["role"] == "tool"]
+
+
+def client_calls(client, run_id):
+    def look():
+        run = client.run(run_id)
+        assert run["status"] == "running", run
+        return run["phase"] == "awaiting_client" and run["pendingClientCalls"]
+
+    return eventually(look)
+
+
+def give(client, run_id, call, **outcome):
+    return client.api.post(f"/runs/{run_id}/tool-results/{call['toolCallId']}", json=outcome)

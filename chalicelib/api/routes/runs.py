@@ -1,18 +1,19 @@
 """Runs, their events, and the tokens that they spend."""
 
 import asyncio
+from typing import Self
 
 from chalice.app import Response
-from pydantic import Field
+from pydantic import Field, JsonValue, model_validator
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.api.run_replies import (
     RUN_EVENTS,
-    Accepted,
     Answer,
     Mode,
     NoAnswer,
+    Paused,
     Position,
     accepted_reply,
     events_reply,
@@ -28,12 +29,15 @@ from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.paging import Page
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.spending import UsageQuery, UsageReport, report
-from chalicelib.runs.agent.approvals import Choice, decide, still_pending
+from chalicelib.runs.agent.approvals import Choice, decide
 from chalicelib.runs.agent.attachments import check_attachments
+from chalicelib.runs.agent.client_tools import ClientResult, check_client_tools, give_result
+from chalicelib.runs.agent.pending import still_pending
 from chalicelib.runs.agent.timeline import RunStep, timeline_of
 from chalicelib.runs.engine import index
+from chalicelib.runs.engine.branching import replacing, stop_replaced
 from chalicelib.runs.engine.ending import cancel_run
-from chalicelib.runs.engine.records import Run, RunInput, RunSpec, StoredRun
+from chalicelib.runs.engine.records import ClientTool, Run, RunInput, RunSpec, StoredRun
 from chalicelib.runs.engine.start import Idempotency, Submission, on_thread, start_run
 from chalicelib.tools.schemas import check_schema
 
@@ -48,6 +52,21 @@ class NewRun(CamelModel):
     model: ModelName | None = None
     output_schema: JsonObject | None = Field(None, description="A JSON Schema that the answer must fit.")
     callback_url: str | None = Field(None, description="Gets the finished run, signed per Standard Webhooks.")
+    client_tools: list[ClientTool] | None = Field(None, max_length=128, description="Tools that the caller runs.")
+    replace_from: str | None = Field(
+        None, description="A user message of the thread. It and the later ones leave the conversation."
+    )
+
+
+class ToolCallResult(CamelModel):
+    result: JsonValue = None
+    error: str | None = Field(None, min_length=1)
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        if self.result is not None if self.error else "result" not in self.model_fields_set:
+            raise ValueError("give either result or error")
+        return self
 
 
 class Approval(CamelModel):
@@ -60,7 +79,10 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
     if keys := {key for key in (body.input.message_id, call.header("idempotency-key")) if key}:
         asked = body.model_dump(exclude_none=True, exclude={"mode": True, "input": {"message_id"}})
         idempotency = Idempotency(sorted(keys), asked)
-    return await start_run(call.scope, lambda: _submission(call, body), idempotency)
+    run = await start_run(call.scope, lambda: _submission(call, body), idempotency)
+    if body.replace_from is not None:
+        await stop_replaced(call.runtime, call.scope, run)
+    return run
 
 
 async def _submission(call: Call, body: NewRun) -> Submission:
@@ -71,23 +93,31 @@ async def _submission(call: Call, body: NewRun) -> Submission:
         if agent.assistant:
             raise Invalid.field("outputSchema", "an assistant's answers may be stored text, so they take no schema")
         await asyncio.to_thread(check_schema, body.output_schema, "outputSchema")
+    if body.client_tools:
+        if agent.assistant:
+            raise Invalid.field("clientTools", "an assistant uses only the tools that its owner gave it")
+        await asyncio.to_thread(check_client_tools, body.client_tools)
+    if body.replace_from is not None and body.thread_id is None:
+        raise Invalid.field("replaceFrom", "this needs the threadId of the message's thread")
     await check_attachments(call.scope, body.input.attachments)
     spec = RunSpec.for_agent(
         agent,
         body.input,
         model=body.model,
         output_schema=body.output_schema,
+        client_tools=body.client_tools or None,
         callback_url=body.callback_url,
         synchronous=body.mode == "sync",
         interactive=body.mode in ("sync", "stream"),
     )
-    return await on_thread(call.scope, spec, body.thread_id)
+    submission = await on_thread(call.scope, spec, body.thread_id)
+    return submission if body.replace_from is None else await replacing(call.scope, submission, body.replace_from)
 
 
 @routes.post(
     "/v1/runs",
     needs="threads:write",
-    replies={200: (Answer, RUN_EVENTS), 202: (Accepted,), 500: (NoAnswer,)},
+    replies={200: (Answer, RUN_EVENTS), 202: (Paused,), 500: (NoAnswer,)},
     streams=True,
 )
 async def create_run(call: Call, body: NewRun) -> Response:
@@ -125,6 +155,13 @@ async def list_steps(call: Call, id: str) -> list[RunStep]:
 async def answer_approval(call: Call, id: str, tool_call_id: str, body: Approval) -> Run:
     """Allow or deny a tool call that awaits approval."""
     await decide(call.scope, id, tool_call_id, body.decision)
+    return await get_run(call, id)
+
+
+@routes.post("/v1/runs/{id}/tool-results/{tool_call_id}", needs="threads:write", envelope="run")
+async def answer_client_call(call: Call, id: str, tool_call_id: str, body: ToolCallResult) -> Run:
+    """Give the result of a call to one of the run's client tools."""
+    await give_result(call.scope, id, tool_call_id, ClientResult(result=body.result, error=body.error))
     return await get_run(call, id)
 
 

@@ -16,6 +16,7 @@ from chalicelib.resources.changes import follow_changes
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.threads import THREADS, StoredThread, Thread, ThreadFields
+from chalicelib.runs.engine.branching import fork
 from chalicelib.runs.engine.erasure import Emptied, empty_trash
 from chalicelib.runs.engine.messages import ThreadMessage, messages
 
@@ -42,6 +43,10 @@ class ThreadQuery(Paging):
 
 class WholeThread(Thread):
     messages: Sequence[ThreadMessage]
+
+
+class Fork(CamelModel):
+    before_message_id: str | None = Field(None, description="This message and the later ones are left out.")
 
 
 class ActiveThread(CamelModelWithNulls):
@@ -78,6 +83,12 @@ async def list_messages(call: Call, id: str, query: Paging) -> Page[ThreadMessag
     """List a thread's messages, oldest first."""
     await THREADS.get(call.scope, id)
     return await messages(call.platform.table, id, query)
+
+
+@routes.post("/v1/threads/{id}/fork", needs="threads:write", envelope="thread", status=201, streams=True)
+async def fork_thread(call: Call, id: str, body: Fork) -> WholeThread:
+    """Copy a thread's conversation, or the start of it, into a new thread."""
+    return await get_thread(call, (await fork(call.scope, id, body.before_message_id)).id)
 
 
 @routes.patch("/v1/threads/{id}", needs="threads:write", envelope="thread")

@@ -11,7 +11,7 @@ from typing import Literal
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden, NotFound
-from chalicelib.platform.table import Check, Delete, Put, Table, until_settled, version_of
+from chalicelib.platform.table import Check, Delete, Put, until_settled, version_of
 from chalicelib.resources.base import CamelModel, JsonObject, now
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ServerSettings, settings_write
@@ -227,15 +227,3 @@ async def _stage_grant(batch: Batch, scope: Scope, lineage: list[StoredRun], too
             if thread := await THREADS.find(scope, run.thread_id):
                 thread.thread_tool_approvals = sorted({*(thread.thread_tool_approvals or ()), tool})
                 THREADS.stage(batch, scope, thread)
-
-
-async def still_pending(table: Table, run: StoredRun) -> StoredRun:
-    """The run without the requests that are answered. Only its worker may take them off the record, a moment later."""
-    if not run.pending_approvals:
-        return run
-    left = []
-    for pending in run.pending_approvals:
-        call_id = pending.tool_call_id.partition(":")[2] if pending.child_run_id else pending.tool_call_id
-        if not await APPROVAL.find_answer(table, pending.child_run_id or run.run_id, call_id):
-            left.append(pending)
-    return run.model_copy(update={"pending_approvals": left or None, "phase": APPROVAL.phase if left else "working"})

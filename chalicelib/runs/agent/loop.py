@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from chalicelib.providers.messages import Message, ModelRequest, Reply
+from chalicelib.runs.agent.client_tools import with_client_tools
 from chalicelib.runs.agent.guardrails import Guardrail, StructuredOutput
 from chalicelib.runs.agent.model_calls import ask_model
 from chalicelib.runs.agent.prompt import agent_notes, paragraphs, prompt_for
@@ -98,7 +99,7 @@ async def run_agent(context: RunContext) -> Outcome:
     schema = settings.output_schema if context.spec.output_schema is None else context.spec.output_schema
     prompt = await prompt_for(context, "prompt", partial(agent_notes, context, schema))
     switches = dict.fromkeys(prompt.tools, True) | context.tool_switches
-    tools = await context.runtime.tools.enabled(context.tool_context, switches)
+    tools = with_client_tools(context, await context.runtime.tools.enabled(context.tool_context, switches))
 
     async def run(opening: ModelRequest) -> Outcome:
         loop = Loop(

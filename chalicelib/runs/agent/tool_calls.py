@@ -6,7 +6,7 @@ from functools import partial
 
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Message, ToolCall, ToolSpec
-from chalicelib.runs.agent import approvals, sub_agents
+from chalicelib.runs.agent import approvals, client_tools, sub_agents
 from chalicelib.runs.agent.model_calls import call_step
 from chalicelib.runs.engine.children import Child
 from chalicelib.runs.engine.context import OutcomeUnknown, RunContext, Waiting
@@ -82,6 +82,8 @@ async def _attempt(
 ) -> ToolStep | Waiting:
     if child := context.steps.get(sub_agents.child_of(call.step), Child):
         return await sub_agents.follow(context, call, child)
+    if request := context.steps.get(client_tools.request_of(call.step), client_tools.ClientCall):
+        return await client_tools.follow(context, request)
     announce = partial(_announce, context, call, written)
     started = context.was_started(call.step, repeatable=call.name in tools and tools[call.name].repeatable)
     try:
@@ -92,6 +94,8 @@ async def _attempt(
             context.journal.record(intent_of(call.step), Intent())
             announce()
         raise
+    if client_tools.is_clients(context, call.name):
+        return await client_tools.follow(context, await client_tools.ask(context, policy, call, arguments))
     if not started and (waiting := await approvals.require_approval(context, policy, call, tool, arguments)):
         return waiting
     execute = partial(lifecycle.execute, tool, context.tool_context, arguments)

@@ -1,7 +1,7 @@
 """What a program sees of the run that it is carrying out: its steps, its actions, and how it may leave the run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
@@ -52,8 +52,10 @@ class Waiting:
 
     @classmethod
     def for_any(cls, waits: Sequence["Waiting"]) -> "Waiting":
-        phases: Iterable[Phase] = (each.phase for each in waits if each.phase != "working")
-        return cls(next(iter(phases), "working"), min((each.until for each in waits if each.until), default=None))
+        """An approval comes first among the phases, since it is what people look for."""
+        phases: list[Phase] = [each.phase for each in waits if each.phase != "working"]
+        phase: Phase = "awaiting_approval" if "awaiting_approval" in phases else next(iter(phases), "working")
+        return cls(phase, min((each.until for each in waits if each.until), default=None))
 
 
 Ending = Finished | Failed | Cancelled

@@ -1,6 +1,7 @@
 """Ending a run: its last event, its thread's next run and all else that follows, in one transaction."""
 
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from chalicelib.platform.batch import Batch
@@ -18,6 +19,7 @@ from chalicelib.runs.engine.events import (
     GenerationError,
     StoredEvent,
     StreamingContent,
+    halts_topic,
     read_events,
 )
 from chalicelib.runs.engine.index import get_run, stage_status
@@ -30,10 +32,6 @@ from chalicelib.runs.runtime import Runtime
 CALLS_CLOSED_AT_ONCE = 20
 
 
-def _ended_topic(run_id: str) -> str:
-    return f"ended#{run_id}"
-
-
 async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: Write) -> None:
     run, scope = journal.run, journal.scope
     while len(run.open_calls) > CALLS_CLOSED_AT_ONCE:
@@ -44,7 +42,7 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
 
     async def consequences(batch: Batch) -> None:
         batch.add(Delete(run_key(run.run_id, "lease")), *writes)
-        batch.signal(_ended_topic(run.run_id))
+        batch.signal(halts_topic(run.run_id))
         stage_status(batch, scope, run)
         await _free_thread(batch, scope, run)
         for hook in runtime.on_ending:
@@ -135,11 +133,15 @@ async def _open_text(table: Table, run: StoredRun) -> str:
     return "".join(event.delta for event in parsed if isinstance(event, StreamingContent))
 
 
-async def wait_for_ending(scope: Scope, run_id: str, seconds: float) -> StoredRun:
-    """The run when it has ended, or as it stands when the time is up."""
+async def wait_for_ending(
+    scope: Scope, run_id: str, seconds: float, or_until: Callable[[StoredRun], Awaitable[bool]] | None = None
+) -> StoredRun:
+    """The run when it has ended, or as it stands when the time is up. `or_until` is asked whenever it parks."""
     platform, give_up_at = scope.platform, time.monotonic() + seconds
     look = partial(retry_while_storage_is_down, partial(get_run, scope, run_id), platform.pace.lease_seconds)
-    with platform.signals.listen(_ended_topic(run_id), platform.pace.poll_seconds) as listener:
+    with platform.signals.listen(halts_topic(run_id), platform.pace.poll_seconds) as listener:
         while (run := await look()).status == "running" and time.monotonic() < give_up_at:
+            if or_until and await or_until(run):
+                break
             await listener.wait()
     return run

@@ -12,7 +12,16 @@ from chalicelib.platform.table import Key, Table, retry_while_storage_is_down
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import NodeResult
-from chalicelib.runs.engine.records import PendingApproval, Run, RunResult, Status, StoredRun, run_key, run_partition
+from chalicelib.runs.engine.records import (
+    PendingApproval,
+    PendingClientCall,
+    Run,
+    RunResult,
+    Status,
+    StoredRun,
+    run_key,
+    run_partition,
+)
 
 EVENT_PREFIX = "event#"
 READ_AT_ONCE = 200
@@ -79,6 +88,10 @@ class ToolCallFailed(ToolCallEvent):
 
 class ToolApprovalRequired(PendingApproval, Event):
     type: Literal["TOOL_APPROVAL_REQUIRED"] = "TOOL_APPROVAL_REQUIRED"
+
+
+class ClientToolRequested(PendingClientCall, Event):
+    type: Literal["CLIENT_TOOL_REQUESTED"] = "CLIENT_TOOL_REQUESTED"
 
 
 class SubAgentEvent(Event):
@@ -157,6 +170,7 @@ RunEvent = TypeAliasType(
         | ToolCallCompleted
         | ToolCallFailed
         | ToolApprovalRequired
+        | ClientToolRequested
         | SubAgentStarted
         | SubAgentProgress
         | SubAgentCompleted
@@ -194,6 +208,11 @@ def event_key(run_id: str, seq: int) -> Key:
 
 def events_topic(run_id: str) -> str:
     return f"events#{run_id}"
+
+
+def halts_topic(run_id: str) -> str:
+    """It is signalled when the run ends or parks."""
+    return f"halts#{run_id}"
 
 
 async def read_events(table: Table, run_id: str, after: int) -> list[StoredEvent]:

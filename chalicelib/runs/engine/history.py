@@ -12,6 +12,7 @@ from chalicelib.platform.table import Item, Key, Put, Table
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.threads import thread_partition
+from chalicelib.runs.engine.cuts import is_cut, read_cuts
 from chalicelib.runs.engine.messages import (
     MESSAGE_PREFIX,
     SUMMARY_MARK,
@@ -50,6 +51,8 @@ async def read_history_items(
     stored = await table.query(partition, prefix=MESSAGE_PREFIX, before=first_reply)
     if not stored:  # the thread is being erased
         return [], []
+    if run.turn and (cuts := [cut for cut in await read_cuts(table, run.thread_id) if cut.end < first_reply]):
+        stored = [item for item in stored if not is_cut(cuts, item.key)]
     for_visitor = parse(stored[-1], HistoryMessage).is_visitors  # a run cannot do without its own message
     items = [item for item in stored if SUMMARY_MARK not in item.key.sort]
     if summarised and len(items) < len(stored) and (summary := _latest_summary(stored, run, for_visitor)):

@@ -88,6 +88,8 @@ class Journal:
         self.record(call.step, step)
         self.append(StoredMessage(run_id=self.run.run_id, message=step.message(call.id)))
         self.run.open_calls.remove(call)
+        if asked := self.run.pending_client_calls:
+            self.run.pending_client_calls = [each for each in asked if each.tool_call_id != call.id] or None
         if step.error is None:
             self.emit(ToolCallCompleted(tool_call_id=call.id, name=call.name, result=step.result))
         else:

@@ -14,6 +14,7 @@ from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, StoredThread, thread_partition
+from chalicelib.runs.engine.cuts import is_cut, read_cuts
 from chalicelib.runs.engine.records import RunSpec, StoredRun
 from chalicelib.tools.lifecycle import read_arguments
 
@@ -162,10 +163,18 @@ async def read_replies(table: Table, run: StoredRun) -> list[Message]:
     return [read_message(item, HistoryMessage).message for item in items if SUMMARY_MARK not in item.key.sort]
 
 
+async def conversation(table: Table, thread_id: str, paging: Paging | None = None) -> AsyncIterator[Item]:
+    """The messages and summaries that no later run has replaced."""
+    cuts, paging = await read_cuts(table, thread_id), paging or Paging()
+    partition = thread_partition(thread_id)
+    async for item in walk(table, partition, prefix=MESSAGE_PREFIX, after=paging.position, batch=paging.batch):
+        if not is_cut(cuts, item.key):
+            yield item
+
+
 async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadMessage]:
     async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
-        partition = thread_partition(thread_id)
-        async for item in walk(table, partition, prefix=MESSAGE_PREFIX, after=paging.position, batch=paging.batch):
+        async for item in conversation(table, thread_id, paging):
             if SUMMARY_MARK in item.key.sort:
                 continue
             stored = read_message(item, StoredMessage)

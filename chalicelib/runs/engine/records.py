@@ -21,7 +21,7 @@ from chalicelib.tools.tool import RiskTier
 RUN_JOB = "run"
 
 Status = Literal["running", "completed", "error", "cancelled"]
-Phase = Literal["queued", "working", "awaiting_approval"]
+Phase = Literal["queued", "working", "awaiting_approval", "awaiting_client"]
 
 
 class RunInput(CamelModel):
@@ -30,6 +30,14 @@ class RunInput(CamelModel):
     variables: JsonObject | None = None
     tab_context: str | None = None
     message_id: str | None = Field(None, min_length=1, max_length=500)
+
+
+class ClientTool(CamelModel):
+    """A tool that the run's caller carries out."""
+
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    description: str = Field("", max_length=20_000)
+    input_schema: JsonObject = Field({"type": "object", "properties": {}})
 
 
 class FamilyBudget(CamelModel):
@@ -53,6 +61,7 @@ class RunSpec(CamelModel):
     input: RunInput
     model: ModelName | None = None
     output_schema: JsonObject | None = None
+    client_tools: list[ClientTool] | None = None
     callback_url: str | None = None
     trigger_id: str | None = None
     approved_tools: list[str] | None = None
@@ -93,6 +102,13 @@ class PendingApproval(CamelModel):
     child_run_id: str | None = Field(None, description="Set when it is a run below this one that asks.")
 
 
+class PendingClientCall(CamelModel):
+    tool_call_id: str
+    name: str
+    input: JsonObject
+    expires_at: Time
+
+
 class Run(RunResult):
     run_id: str
     thread_id: str
@@ -102,6 +118,7 @@ class Run(RunResult):
     status: Status = "running"
     phase: Phase | None = None
     pending_approvals: list[PendingApproval] | None = None
+    pending_client_calls: list[PendingClientCall] | None = None
     model: str | None = None
     created_at: Time
     finished_at: Time | None = None

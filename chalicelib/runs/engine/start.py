@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.errors import Conflict, Invalid, RateLimited, TooLarge
+from chalicelib.platform.errors import Conflict, Invalid, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
 from chalicelib.resources.scope import Scope
@@ -111,7 +111,12 @@ async def start_run(
     async def attempt() -> StoredRun:
         if idempotency and (earlier := await idempotency.earlier_run(scope)):
             return earlier
-        submission, batch = await prepare(), scope.batch()
+        try:
+            submission, batch = await prepare(), scope.batch()
+        except SkerryError:  # a twin of this request may have just been accepted, and have changed what it refers to
+            if idempotency and (earlier := await idempotency.earlier_run(scope)):
+                return earlier
+            raise
         run = stage_run(batch, scope, submission, idempotency)
         await batch.commit()
         return run

@@ -18,6 +18,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import ABSENT, Check, Delete, Key, Put, Table, version_of, walk
 from chalicelib.resources.base import CamelModel
 from chalicelib.runs.engine.context import RunContext, Waiting
+from chalicelib.runs.engine.events import events_topic, halts_topic
 from chalicelib.runs.engine.index import stage_status
 from chalicelib.runs.engine.journal import Journal, Superseded
 from chalicelib.runs.engine.records import RUN_JOB, Parked, Phase, inbox_key, run_key, run_partition
@@ -126,6 +127,8 @@ async def park(journal: Journal, waiting: Waiting, inbox: str, delivery: Deliver
     async def unless_woken(batch: Batch) -> None:
         batch.add(Delete(run_key(run.run_id, "lease")), delivery.settle())
         stage_status(batch, journal.scope, run)
+        batch.signal(halts_topic(run.run_id))
+        batch.signal(events_topic(run.run_id))  # for a reader that ends its stream at a pause
         if waiting.until:
             batch.schedule(RUN_JOB, run.run_id, waiting.until)
         # A wake-up that came during this claim met a live lease, and would wait for that lease to run out.

@@ -56,7 +56,8 @@ def _ending(outcome: Outcome) -> JsonObject:
 async def _set_up(runtime: Runtime, recording: Recording) -> RecordedContext:
     scope, tape = Scope(runtime.platform, DEFAULT_PROFILE_ID, recording.spec.principal), Tape(recording)
     given = recording.spec.input.model_copy(update={"attachments": None})
-    spec = recording.spec.model_copy(update={"input": given, "parent_run_id": None})
+    # A client's tools are played as any others that are not built in.
+    spec = recording.spec.model_copy(update={"input": given, "parent_run_id": None, "client_tools": None})
     thread, batch = new_thread(scope, spec), scope.batch()
     thread.thread_variables, thread.thread_tool_overrides = recording.thread_variables, recording.thread_tool_overrides
     thread.turns = 1
