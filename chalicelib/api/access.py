@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pydantic import SecretStr
 
 from chalicelib.api.call import Call
+from chalicelib.api.user_access import for_named_user
 from chalicelib.platform.errors import Forbidden, RateLimited, Unauthorized
 from chalicelib.platform.table import Key
 from chalicelib.resources.credentials import valid_secret
@@ -62,7 +63,7 @@ async def _admit_operator(call: Call, needs: Permission) -> Scope:
         raise Forbidden("The public API is switched off (the setting publicApiEnabled).", code="public_api_disabled")
 
     chosen = call.header("x-profile-id")
-    scope = Scope(call.platform, chosen or settings.active_profile_id, principal)
+    scope = Scope(call.platform, chosen or settings.active_profile_id, for_named_user(call, principal))
     if chosen:
         await PROFILES.get(scope, chosen)
     return scope

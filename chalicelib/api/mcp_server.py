@@ -36,7 +36,8 @@ class Search(CamelModel):
 
 
 async def _agents(call: Call) -> dict[str, Agent]:
-    return {wire_tool_name(f"ask_{agent.id}"): agent for agent in await AGENTS.all(call.scope)}
+    agents = await AGENTS.all(call.scope)
+    return {wire_tool_name(f"ask_{agent.id}"): agent for agent in agents if call.principal.can_run(agent.id)}
 
 
 async def _list_tools(call: Call) -> types.ListToolsResult:
@@ -48,6 +49,8 @@ async def _list_tools(call: Call) -> types.ListToolsResult:
         )
         for name, agent in (await _agents(call)).items()
     ]
+    if call.principal.user_id:  # a user reaches knowledge only through an agent
+        return types.ListToolsResult(tools=tools)
     bases = ", ".join(f"{base.name} ({base.id})" for base in await BASES.all(call.scope)) or "none yet"
     search = types.Tool(
         name=SEARCH,
@@ -60,7 +63,7 @@ async def _list_tools(call: Call) -> types.ListToolsResult:
 
 async def _call_tool(call: Call, name: str, arguments: str) -> types.CallToolResult:
     try:
-        if name == SEARCH:
+        if name == SEARCH and not call.principal.user_id:
             return await _search(call, parse_input(Search, arguments))
         if agent := (await _agents(call)).get(name):
             return await _ask(call, agent, parse_input(Question, arguments))

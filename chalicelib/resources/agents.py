@@ -51,6 +51,7 @@ class AgentFields(CamelModel):
     default_settings: AgentSettings = Field(default_factory=AgentSettings)
     setting_levels: JsonObject = Field(default_factory=dict)
     assistant: Assistant | None = None
+    user_approvals: bool | None = Field(None, description="A user may allow or deny this agent's calls in their runs.")
 
 
 class NewAgent(AgentFields):

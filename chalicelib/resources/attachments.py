@@ -13,7 +13,7 @@ from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ABSENT, Check, Delete, Key, Put, until_settled, walk
 from chalicelib.resources.base import CamelModel, Name, new_id
 from chalicelib.resources.paging import Page, Paging, take_page
-from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.repository import Owned, Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, thread_partition
 
@@ -30,7 +30,7 @@ class AttachmentFields(CamelModel):
     description: str = Field("", max_length=10_000)
 
 
-class Attachment(AttachmentFields, Record):
+class Attachment(AttachmentFields, Owned, Record):
     thread_id: str | None = Field(None, description="Absent for a file that a tool made outside any thread.")
     type: str
     content_type: str
@@ -103,10 +103,12 @@ async def store(scope: Scope, record: StoredAttachment, data: bytes, text: str =
     async def attempt() -> StoredAttachment:
         batch = scope.batch()
         batch.add(Delete(backstop.key))
+        record.user_id, record.group_id = scope.principal.user_id, scope.principal.group_id
         if record.thread_id:
             thread = await THREADS.find(scope, record.thread_id)
             if thread is None:
                 raise THREADS.missing(record.thread_id)
+            record.user_id, record.group_id = thread.user_id, thread.group_id
             batch.add(
                 Check(THREADS.key(scope, thread.id), thread.version), Put(_index_key(thread.id, record.id), b"{}")
             )

@@ -121,6 +121,10 @@ Time = Annotated[
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:@-]*$", max_length=128)]
 """An id that a caller may choose: safe in a URL path and in a storage key."""
 Name = Annotated[str, Field(min_length=1, max_length=500)]
+Metadata = Annotated[
+    dict[Annotated[str, Field(min_length=1, max_length=64)], Annotated[str, Field(max_length=512)]],
+    Field(max_length=16, description="Up to 16 strings of the caller's own, which no model sees."),
+]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$", max_length=200)]
 
 

@@ -23,26 +23,39 @@ class Change(CamelModel):
     status: str | None = None
 
 
-def log_change(batch: Batch, scope: Scope, change: Change) -> None:
+def change_log(scope: Scope, user_id: str | None) -> list[str]:
+    """The partitions of a user's own log, or else of the profile's. The first also names the log's signal."""
+    if user_id:
+        return [scope.user_partition(user_id, "changes")]
+    return [scope.partition(f"changes#{shard}") for shard in range(SHARDS)]
+
+
+def log_change(batch: Batch, scope: Scope, change: Change, user_id: str | None) -> None:
+    """A change to a user's record also goes into their own log, so that following it costs nothing for others'."""
+    for reader in {None, user_id}:
+        _append(batch, change_log(scope, reader), change)
+
+
+def _append(batch: Batch, log: list[str], change: Change) -> None:
     """A transaction's changes share one item, a line each."""
-    partition = scope.partition(f"changes#{int(batch.nonce, 16) % SHARDS}")
+    partition = log[int(batch.nonce, 16) % len(log)]
     earlier = batch.writes.get(key := Key(partition, id_floor("chg", batch.made_at) + batch.nonce))
     lines = earlier.value + b"\n" if isinstance(earlier, Put) else b""
     batch.add(Put(key, lines + change.encode(), expires_at=batch.made_at + KEEP_SECONDS))
-    batch.signal(scope.partition("changes"))
+    batch.signal(log[0])
 
 
 async def follow_changes(scope: Scope) -> AsyncGenerator[list[bytes], None]:
     """Yields the new changes as JSON after each look. The first yield is empty, and nothing after it is missed."""
     seen: set[str] | None = None
-    looked_at = time.time()
-    with scope.platform.signals.listen(scope.partition("changes"), scope.platform.pace.poll_seconds) as listener:
+    looked_at, log = time.time(), change_log(scope, scope.principal.user_id)
+    with scope.platform.signals.listen(log[0], scope.platform.pace.poll_seconds) as listener:
         while True:
             after, looked_at = id_floor("chg", looked_at - LOOK_BACK_SECONDS), time.time()
             recent = {
                 item.key.sort: item.value
-                for shard in range(SHARDS)
-                for item in await scope.table.query(scope.partition(f"changes#{shard}"), after=after)
+                for partition in log
+                for item in await scope.table.query(partition, after=after)
             }
             fresh = [] if seen is None else sorted(recent.keys() - seen)
             seen = set(recent)

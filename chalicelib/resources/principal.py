@@ -1,8 +1,8 @@
 """Who is acting, and what they may do. A principal is made at the edge, travels in `Scope` and is kept with a run."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from chalicelib.platform.errors import Forbidden
 from chalicelib.resources.base import CamelModel
@@ -13,6 +13,7 @@ Permission = Literal[
     "visit",  # talk to one public assistant, on one's own thread
     "threads:read",  # threads, with their runs, events, attachments and documents
     "threads:write",
+    "customize_runs",  # choose a run's model or callback, switch tools on, and run a workflow
     "config:read",  # agents, tools, knowledge, triggers and usage, and the steps and recordings that reveal them
     "config:write",
     "support",  # hand visitors over, and erase them
@@ -22,12 +23,16 @@ Permission = Literal[
     "commands",  # save a local command on a server that other machines can reach
     "admin",  # everything under /app
 ]
-Kind = Literal["admin", "key", "trigger", "visitor", "sender", "anonymous", "system"]
+Kind = Literal["admin", "key", "user", "trigger", "visitor", "sender", "anonymous", "system"]
+UserId = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=128)]
+"""A user's or a group's id in the operator's own product. It is safe in a header, and may hold a `#` or a `/`."""
 
 _ALL = frozenset[Permission](get_args(Permission)) - {"deliver", "visit"}
+_USERS = frozenset[Permission]({"public", "threads:read", "threads:write", "approve", "delegate", "private_tools"})
 _GRANTED: dict[Kind, frozenset[Permission]] = {
     "admin": _ALL,
     "key": _ALL - {"admin", "commands"},
+    "user": _USERS,
     "trigger": frozenset({"approve", "delegate", "private_tools"}),
     "visitor": frozenset({"public", "visit"}),
     "sender": frozenset({"deliver"}),
@@ -37,12 +42,20 @@ _GRANTED: dict[Kind, frozenset[Permission]] = {
 
 
 class Principal(CamelModel):
-    """`admin` has the relay secret and `key` the API token. A `sender` proves itself by a signature on its request."""
+    """`admin` has the relay secret and `key` the API token. A `sender` proves itself by a signature on its request.
+
+    A `user` has a token of their own. Any other kind that names a user keeps only the rights that both have.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     kind: Kind
     id: str | None = None
+    user_id: str | None = None
+    """The person in the operator's product for whom it acts. It then sees only that person's records."""
+    group_id: str | None = None
+    agent_ids: tuple[str, ...] | None = None
+    """The only agents that it may run. None stands for all."""
 
     @property
     def visitor_id(self) -> str | None:
@@ -51,14 +64,24 @@ class Principal(CamelModel):
     @property
     def is_a_person(self) -> bool:
         """Whether it is someone at a screen, and not a program."""
-        return self.kind in ("admin", "visitor")
+        return self.kind in ("admin", "user", "visitor")
 
     def can(self, permission: Permission) -> bool:
+        if self.user_id and not self.visitor_id and permission not in _USERS:
+            return False
         return permission in _GRANTED[self.kind]
 
     def require(self, permission: Permission) -> None:
         if not self.can(permission):
-            raise Forbidden(f"This needs the permission {permission!r}, which the caller ({self.kind}) does not have.")
+            caller = "a user" if self.user_id else self.kind
+            raise Forbidden(f"This needs the permission {permission!r}, which the caller ({caller}) does not have.")
+
+    def can_run(self, agent_id: str) -> bool:
+        return self.agent_ids is None or agent_id in self.agent_ids
+
+    def require_agent(self, agent_id: str) -> None:
+        if not self.can_run(agent_id):
+            raise Forbidden(f"The agent {agent_id[:200]!r} is not among this token's agentIds.")
 
 
 ADMIN = Principal(kind="admin")

@@ -39,6 +39,13 @@ class Record(CamelModel):
             raise Stale("This has changed since the ETag in If-Match was read. Read it again, then retry.")
 
 
+class Owned(CamelModel):
+    """A record that may be a user's. For any other user it does not exist."""
+
+    user_id: str | None = None
+    group_id: str | None = None
+
+
 R = TypeVar("R", bound=Record)
 
 
@@ -58,7 +65,8 @@ class Repository(Generic[R]):
 
     async def find(self, scope: Scope, record_id: str) -> R | None:
         item = await scope.table.get(self.key(scope, record_id))
-        return self._read(item) if item else None
+        record = self._read(item) if item else None
+        return record if record and _is_visible(scope, record) else None
 
     async def get(self, scope: Scope, record_id: str) -> R:
         if record := await self.find(scope, record_id):
@@ -75,7 +83,7 @@ class Repository(Generic[R]):
                 scope.table, partition, after=after, before=before, descending=newest_first, batch=paging.batch
             ):
                 record = self._read_listed(item)
-                if record and (keep is None or keep(record)):
+                if record and _is_visible(scope, record) and (keep is None or keep(record)):
                     yield record.id, record
 
         return await take_page(rows(), paging)
@@ -169,6 +177,10 @@ class Repository(Generic[R]):
         except Damaged:
             version = version_of(await scope.table.get(self.key(scope, record_id)))
             return cast(R, self._record.model_construct(id=record_id, version=version))
+
+
+def _is_visible(scope: Scope, record: Record) -> bool:
+    return not isinstance(record, Owned) or scope.sees(record.user_id)
 
 
 def _advanced(scope: Scope, record: Record) -> dict[str, int]:

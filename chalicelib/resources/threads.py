@@ -1,17 +1,17 @@
 """Threads and their trash. Messages are items of their own, in the thread's partition."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound
-from chalicelib.platform.table import Delete, Item, Key, Put, until_settled, walk
-from chalicelib.resources.base import CamelModel, Id, JsonObject, Time, now
+from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, walk
+from chalicelib.resources.base import CamelModel, Id, JsonObject, Metadata, Time, new_id, now
 from chalicelib.resources.changes import Change, log_change
 from chalicelib.resources.paging import Page, Paging, take_page
-from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.repository import Owned, Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.usage import Usage
@@ -30,6 +30,7 @@ class ThreadFields(CamelModel):
     last_used_model: ModelName | None = None
     thread_variables: JsonObject | None = None
     thread_tool_overrides: dict[str, bool] | None = None
+    metadata: Metadata | None = None
 
 
 class SubAgentHistory(CamelModel):
@@ -45,7 +46,7 @@ class MessagingBinding(CamelModel):
     conversation_id: str
 
 
-class Thread(ThreadFields, Record):
+class Thread(ThreadFields, Owned, Record):
     usage: Usage = Field(default_factory=Usage)
     thread_tool_approvals: list[str] | None = Field(None, description="Tools that run here without asking.")
     sub_agent_histories: list[SubAgentHistory] | None = None
@@ -78,16 +79,27 @@ class Threads(Repository[StoredThread]):
             raise NotFound(f"The thread {record_id!r} is in the trash. Restore it first.")
         return thread
 
+    async def update(
+        self, scope: Scope, record_id: str, change: Callable[[StoredThread], StoredThread], if_match: str | None = None
+    ) -> StoredThread:
+        def checked(old: StoredThread) -> StoredThread:
+            _require_allowed(scope, old, new := change(old))
+            return new
+
+        return await super().update(scope, record_id, checked, if_match)
+
     def stage(self, batch: Batch, scope: Scope, record: StoredThread) -> StoredThread:
+        if record.version == ABSENT and (maker := scope.principal).user_id:  # a new thread is its maker's
+            record = record.model_copy(update={"user_id": maker.user_id, "group_id": maker.group_id})
         if record.deleted_at:
             batch.add(Put(_trash_key(scope, record.id), b"{}"))
         change = Change(type="THREAD_DELETED" if record.deleted_at else "THREAD_CHANGED", thread_id=record.id)
-        log_change(batch, scope, change)
+        log_change(batch, scope, change, record.user_id)
         return super().stage(batch, scope, record)
 
     def stage_removal(self, batch: Batch, scope: Scope, record: StoredThread) -> None:
         batch.add(Delete(_trash_key(scope, record.id)))
-        log_change(batch, scope, Change(type="THREAD_DELETED", thread_id=record.id))
+        log_change(batch, scope, Change(type="THREAD_DELETED", thread_id=record.id), record.user_id)
         super().stage_removal(batch, scope, record)
 
     def _read(self, item: Item) -> StoredThread:
@@ -99,6 +111,21 @@ class Threads(Repository[StoredThread]):
 
 
 THREADS = Threads("thread", StoredThread, "threads")
+
+
+def _require_allowed(scope: Scope, old: ThreadFields | None, new: ThreadFields) -> None:
+    """A user may switch a tool off. Removing such a switch would turn the tool on again."""
+    before, after = (old and old.thread_tool_overrides) or {}, new.thread_tool_overrides or {}
+    switches_on = any(after.get(name) not in (False, before.get(name)) for name in before.keys() | after.keys())
+    if switches_on or new.last_used_model != (old.last_used_model if old else None):
+        scope.principal.require("customize_runs")
+    if old is None or new.mode_id != old.mode_id:
+        scope.principal.require_agent(new.mode_id)
+
+
+async def create_thread(scope: Scope, fields: ThreadFields) -> StoredThread:
+    _require_allowed(scope, None, fields)
+    return await THREADS.create(scope, StoredThread(id=new_id("thr"), **dict(fields)))
 
 
 def _trash_key(scope: Scope, thread_id: str) -> Key:
@@ -134,11 +161,14 @@ async def trash(scope: Scope, paging: Paging) -> Page[StoredThread]:
 
 
 async def trash_count(scope: Scope) -> int:
+    if scope.principal.user_id:
+        return len((await trash(scope, Paging())).items)
     return sum([1 async for _ in walk(scope.table, scope.partition("trash"))])
 
 
 def _active_key(scope: Scope) -> Key:
-    return Key(scope.partition("state"), "active-thread")
+    user_id = scope.principal.user_id
+    return Key(scope.user_partition(user_id, "state") if user_id else scope.partition("state"), "active-thread")
 
 
 async def active_thread_id(scope: Scope) -> str | None:

@@ -44,6 +44,7 @@ class UploadFields(CamelModel):
 class Upload(UploadFields):
     id: str
     expires_at: float
+    user_id: str | None = None
 
 
 def _key(scope: Scope, upload_id: str) -> Key:
@@ -62,7 +63,8 @@ def upload_signature(scope: Scope, upload_id: str) -> str:
 async def open_upload(scope: Scope, fields: UploadFields) -> Upload:
     if fields.size > UPLOAD_BYTES:
         raise TooLarge(f"The file is larger than the limit of {UPLOAD_BYTES // 2**20} MB.")
-    upload = Upload(id=new_id("upl"), expires_at=time.time() + UPLOAD_SECONDS, **dict(fields))
+    expires_at = time.time() + UPLOAD_SECONDS
+    upload = Upload(id=new_id("upl"), expires_at=expires_at, user_id=scope.principal.user_id, **dict(fields))
     batch = scope.batch()
     batch.add(Put(_key(scope, upload.id), upload.encode(), expires_at=upload.expires_at))
     batch.schedule(EXPIRE_UPLOAD_JOB, scope.subject(upload.id), upload.expires_at + LATE_SECONDS)
@@ -71,8 +73,9 @@ async def open_upload(scope: Scope, fields: UploadFields) -> Upload:
 
 
 async def get_upload(scope: Scope, upload_id: str) -> Upload:
-    if item := await scope.table.get(_key(scope, upload_id)):
-        return Upload.model_validate_json(item.value)
+    item = await scope.table.get(_key(scope, upload_id))
+    if item and scope.sees((upload := Upload.model_validate_json(item.value)).user_id):
+        return upload
     raise NotFound(f"There is no upload with the id {upload_id[:200]!r}. An upload is used once, within an hour.")
 
 

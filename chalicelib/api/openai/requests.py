@@ -76,6 +76,7 @@ async def start_chat(call: Call, body: ChatRequest, attempts: Attempts) -> Store
 
 async def _submission(scope: Scope, body: ChatRequest, turns: list[ChatMessage]) -> Submission:
     """Each request has a thread of its own, archived so that a chatty client does not fill the sidebar."""
+    scope.principal.require_agent(body.model)
     spec = _spec(await AGENTS.get(scope, body.model), body, turns[-1])
     urls = [url for said in turns for url in said.image_urls]
     if len(urls) > MAX_IMAGES:

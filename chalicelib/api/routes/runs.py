@@ -25,7 +25,7 @@ from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.vendors import require_model_names
 from chalicelib.resources.agents import AGENTS
-from chalicelib.resources.base import CamelModel, JsonObject
+from chalicelib.resources.base import CamelModel, JsonObject, Metadata
 from chalicelib.resources.paging import Page
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.spending import UsageQuery, UsageReport, report
@@ -52,6 +52,7 @@ class NewRun(CamelModel):
     model: ModelName | None = None
     output_schema: JsonObject | None = Field(None, description="A JSON Schema that the answer must fit.")
     callback_url: str | None = Field(None, description="Gets the finished run, signed per Standard Webhooks.")
+    metadata: Metadata | None = None
     client_tools: list[ClientTool] | None = Field(None, max_length=128, description="Tools that the caller runs.")
     replace_from: str | None = Field(
         None, description="A user message of the thread. It and the later ones leave the conversation."
@@ -74,6 +75,9 @@ class Approval(CamelModel):
 
 
 async def _accept(call: Call, body: NewRun) -> StoredRun:
+    call.principal.require_agent(body.agent_id)  # before it is looked up, so a refusal does not say that it exists
+    if body.model or body.callback_url is not None:
+        call.principal.require("customize_runs")
     require_model_names({"model": body.model})
     idempotency = None
     if keys := {key for key in (body.input.message_id, call.header("idempotency-key")) if key}:
@@ -107,6 +111,7 @@ async def _submission(call: Call, body: NewRun) -> Submission:
         output_schema=body.output_schema,
         client_tools=body.client_tools or None,
         callback_url=body.callback_url,
+        metadata=body.metadata,
         synchronous=body.mode == "sync",
         interactive=body.mode in ("sync", "stream"),
     )

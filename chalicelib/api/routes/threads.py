@@ -11,11 +11,11 @@ from chalicelib.api.replies import event_stream, frame
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.resources import threads
 from chalicelib.resources.agents import AGENTS
-from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
+from chalicelib.resources.base import CamelModel, CamelModelWithNulls
 from chalicelib.resources.changes import follow_changes
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.resources.threads import THREADS, StoredThread, Thread, ThreadFields
+from chalicelib.resources.threads import THREADS, Thread, ThreadFields
 from chalicelib.runs.engine.branching import fork
 from chalicelib.runs.engine.erasure import Emptied, empty_trash
 from chalicelib.runs.engine.messages import ThreadMessage, messages
@@ -67,7 +67,7 @@ async def list_threads(call: Call, query: ThreadQuery) -> Page[Thread]:
 async def create_thread(call: Call, body: ThreadFields) -> WholeThread:
     """Create an empty thread."""
     await AGENTS.get(call.scope, body.mode_id)
-    thread = await THREADS.create(call.scope, StoredThread(id=new_id("thr"), **dict(body)))
+    thread = await threads.create_thread(call.scope, body)
     return WholeThread(**dict(thread), messages=[])
 
 

@@ -64,7 +64,7 @@ async def _accept(call: Call, body: NewExecution) -> StoredRun:
 
 @routes.post(
     "/v1/workflows/execute",
-    needs="threads:write",
+    needs="customize_runs",
     replies={200: (Execution, RUN_EVENTS), 202: (Accepted,), 500: (NoAnswer,)},
     streams=True,
 )

@@ -20,7 +20,7 @@ from chalicelib.runs.agent.approval_alerts import stage_expired, stage_waiting
 from chalicelib.runs.engine.context import RunContext, Waiting
 from chalicelib.runs.engine.events import ToolApprovalRequired
 from chalicelib.runs.engine.index import find_run, get_run
-from chalicelib.runs.engine.records import OpenCall, PendingApproval, StoredRun, run_key, run_partition
+from chalicelib.runs.engine.records import OpenCall, PendingApproval, StoredRun, find_spec, run_key, run_partition
 from chalicelib.runs.engine.waits import Request, Wait, wake
 from chalicelib.tools.policy import Policy
 from chalicelib.tools.tool import Tool
@@ -86,10 +86,11 @@ async def require_approval(
 
 async def _must_ask(context: RunContext, policy: Policy, tool: Tool, arguments: JsonObject) -> bool:
     names = {tool.name, tool.toolkit}
+    if context.principal.user_id or not context.principal.can("approve"):
+        policy = replace(policy, always_allowed=())  # what the owner has allowed for themselves is not another's to use
     if context.principal.can("approve"):
         return policy.asks(tool, arguments) and names.isdisjoint(await granted_tools(context))
-    # What the owner has allowed for their own conversations is not another's to use.
-    if replace(policy, always_allowed=()).asks(tool, arguments) and names.isdisjoint(context.spec.approved_tools or ()):
+    if policy.asks(tool, arguments) and names.isdisjoint(context.spec.approved_tools or ()):
         raise Forbidden(f"This call needs approval, which a {context.principal.kind} cannot give, so it did not run.")
     return False
 
@@ -172,6 +173,8 @@ async def decide(scope: Scope, run_id: str, tool_call_id: str, choice: Choice) -
     async def attempt() -> None:
         lineage, call_id = await _asker(scope, run_id, tool_call_id)
         asker = lineage[0].run_id
+        if scope.principal.user_id:
+            await _require_users_say(scope, asker, choice)
         record = await scope.table.get(run_key(asker))
         if earlier := await APPROVAL.find_answer(scope.table, asker, call_id):
             if earlier.decision == choice:
@@ -192,6 +195,14 @@ async def decide(scope: Scope, run_id: str, tool_call_id: str, choice: Choice) -
         await batch.commit()
 
     await until_settled(attempt)
+
+
+async def _require_users_say(scope: Scope, asker: str, choice: Choice) -> None:
+    spec = await find_spec(scope.table, asker)
+    if not (spec and spec.agent and spec.agent.user_approvals):
+        raise Forbidden("The agent that asks does not have userApprovals, so only its owner can answer.")
+    if choice not in ("allow", "deny"):
+        raise Forbidden(f"A user can answer allow or deny, and not {choice}.")
 
 
 def _settled(decision: str) -> Conflict:

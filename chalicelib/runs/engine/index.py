@@ -41,13 +41,14 @@ def thread_run_key(thread_id: str, run_id: str) -> Key:
 def stage_status(batch: Batch, scope: Scope, run: StoredRun) -> None:
     summary = Summary(status=run.status, agent_id=run.agent_id, trigger_id=run.trigger_id)
     batch.add(Put(list_key(scope, run.run_id), summary.encode()))
-    log_change(batch, scope, Change(type="RUN_CHANGED", thread_id=run.thread_id, run_id=run.run_id, status=run.status))
+    change = Change(type="RUN_CHANGED", thread_id=run.thread_id, run_id=run.run_id, status=run.status)
+    log_change(batch, scope, change, run.user_id)
 
 
 async def _read_run(scope: Scope, run_id: str) -> StoredRun | None:
     item = await scope.table.get(run_key(run_id))
     run = parse(item, StoredRun) if item else None
-    return run if run and run.profile_id == scope.profile_id else None
+    return run if run and run.profile_id == scope.profile_id and scope.sees(run.user_id) else None
 
 
 async def find_run(scope: Scope, run_id: str) -> StoredRun | None:

@@ -11,8 +11,9 @@ from chalicelib.platform.damage import parse
 from chalicelib.platform.table import Key, Table
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AssistantResult
-from chalicelib.resources.base import CamelModel, JsonObject, Time
+from chalicelib.resources.base import CamelModel, JsonObject, Metadata, Time
 from chalicelib.resources.principal import NOBODY, Principal
+from chalicelib.resources.repository import Owned
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import Graph, WorkflowResult
@@ -63,6 +64,7 @@ class RunSpec(CamelModel):
     output_schema: JsonObject | None = None
     client_tools: list[ClientTool] | None = None
     callback_url: str | None = None
+    metadata: Metadata | None = None
     trigger_id: str | None = None
     approved_tools: list[str] | None = None
     """The run may use these tools without asking."""
@@ -109,7 +111,7 @@ class PendingClientCall(CamelModel):
     expires_at: Time
 
 
-class Run(RunResult):
+class Run(RunResult, Owned):
     run_id: str
     thread_id: str
     agent_id: str | None = None
@@ -124,6 +126,7 @@ class Run(RunResult):
     finished_at: Time | None = None
     error: str | None = None
     error_code: str | None = None
+    metadata: Metadata | None = None
 
 
 class OpenCall(CamelModel):

@@ -9,6 +9,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Invalid, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
+from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
 from chalicelib.runs.engine.index import get_run, stage_status, thread_run_key
@@ -32,8 +33,10 @@ class Idempotency:
     request: JsonObject | None = None
     """What must be the same in a retry."""
 
-    @property
-    def hashed_keys(self) -> list[str]:
+    def hashed_keys(self, scope: Scope) -> list[str]:
+        """Each user has keys of their own. A visitor's already name the visitor."""
+        if (user_id := scope.principal.user_id) and not scope.principal.visitor_id:
+            return [f"{_digest(user_id)}-{_digest(key)}" for key in self.keys]
         return [_digest(key) for key in self.keys]
 
     @property
@@ -41,7 +44,7 @@ class Idempotency:
         return _digest(json.dumps(self.request, sort_keys=True))
 
     async def earlier_run(self, scope: Scope) -> StoredRun | None:
-        for hashed in self.hashed_keys:
+        for hashed in self.hashed_keys(scope):
             if item := await scope.table.get(receipt_key(scope, hashed)):
                 receipt = Receipt.model_validate_json(item.value)
                 if receipt.fingerprint != self.fingerprint:
@@ -84,6 +87,13 @@ def check_input(given: RunInput) -> None:
             raise TooLarge(f"{path} is larger than the limit of 1 MB.")
     if given.message.isspace():
         raise Invalid.field("input.message", "the message is blank")
+
+
+def _require_allowed(principal: Principal, spec: RunSpec) -> None:
+    if spec.agent:
+        principal.require_agent(spec.agent.id)
+    if principal.user_id and (spec.model or spec.callback_url is not None or spec.graph):
+        principal.require("customize_runs")
 
 
 def new_thread(scope: Scope, spec: RunSpec) -> StoredThread:
@@ -130,8 +140,12 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
     spec.interactive |= scope.principal.is_a_person and not spec.parent_run_id
     thread = submission.thread
     check_input(spec.input)
+    if not spec.parent_run_id:  # what a run hands on is its agent's choice
+        _require_allowed(scope.principal, spec)
     if len(thread.pending) >= PENDING_PER_THREAD:
         raise RateLimited(f"This thread already has {PENDING_PER_THREAD} runs waiting, the limit.", retry_after=5)
+    # A run on a user's thread is theirs, whoever starts it. What staff run on a visitor's thread stays private.
+    owner = scope.principal if scope.principal.user_id or thread.visitor_id else thread
     accepted_at = now()
     run = StoredRun(
         run_id=new_id("run", accepted_at),
@@ -141,11 +155,14 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         trigger_id=spec.trigger_id,
         parent_run_id=spec.parent_run_id,
         has_callback=spec.callback_url is not None,
+        user_id=owner.user_id,
+        group_id=owner.group_id,
+        metadata=spec.metadata,
         phase="queued",
         created_at=accepted_at,
         profile_id=scope.profile_id,
         turn=thread.turns,
-        idempotency_keys=idempotency.hashed_keys if idempotency else [],
+        idempotency_keys=idempotency.hashed_keys(scope) if idempotency else [],
     )
     if idempotency and idempotency.keys:
         receipt = Receipt(run_id=run.run_id, fingerprint=idempotency.fingerprint).encode()
