@@ -12,9 +12,10 @@ from chalicelib.platform.ports import Platform
 from chalicelib.resources.adapters import AdapterFields
 from chalicelib.resources.base import JsonObject, parse_input
 from chalicelib.runs.engine.records import StoredRun
-from chalicelib.runs.outbox import Post
+from chalicelib.runs.outbox import Post, seal_headers
 
 API = "https://discord.com/api/v10"
+NO_URL = "http://localhost"
 MESSAGE_LENGTH = 2000
 PING, COMMAND, AUTOCOMPLETE = 1, 2, 4
 PONG, MESSAGE, DEFERRED, CHOICES = 1, 4, 5, 8
@@ -106,8 +107,15 @@ def _acknowledge(runs: Sequence[StoredRun]) -> tuple[int, JsonObject]:
 def _posts(platform: Platform, adapter: AdapterFields, answer: Answer) -> list[Post]:
     """The first part replaces the "thinking" notice, and the others follow it."""
     url = f"{(adapter.api_url or API).rstrip('/')}/webhooks/{answer.origin.reply_to}"
+    # Discord may block a request whose User-Agent is not `DiscordBot (url, version)`.
+    headers = seal_headers(platform, {"User-Agent": f"DiscordBot ({platform.settings.public_url or NO_URL}, 1) Skerry"})
     posts = [
-        Post(id=answer.post_id(number), url=url, body=json.dumps({"content": part, "allowed_mentions": {"parse": []}}))
+        Post(
+            id=answer.post_id(number),
+            url=url,
+            body=json.dumps({"content": part, "allowed_mentions": {"parse": []}}),
+            sealed_headers=headers,
+        )
         for number, part in enumerate(answer.parts(MESSAGE_LENGTH))
     ]
     if answer.first:

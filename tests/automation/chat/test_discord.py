@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -65,3 +66,11 @@ def test_a_long_answer_arrives_whole_in_order_and_within_the_limit(discord, rece
     ok(discord.deliver(command(marker), signed))
     parts = [request.json()["content"] for request in receiver.wait_for(count=4)[1:]]
     assert "".join(parts) == answer and max(map(len, parts)) == 2000
+
+
+def test_every_part_has_the_user_agent_that_discord_requires(discord, receiver, model, marker):
+    model.script(marker, Say("word " * 500))
+    discord.listen()
+    ok(discord.deliver(command(marker), signed))
+    for request in receiver.wait_for(count=2):
+        assert re.match(r"DiscordBot \(https?://\S+, [\d.]+\)", request.headers["user-agent"])
