@@ -1,5 +1,6 @@
 """What every chat service has in common."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -46,17 +47,22 @@ class Answer:
             return self.run.content if self.run.content and self.run.content.strip() else "(The answer was empty.)"
         return "This request was cancelled." if self.run.status == "cancelled" else "Sorry, I could not answer that."
 
-    def parts(self, length: int) -> Iterator[str]:
-        """Breaks at a line or a word where it can."""
-        rest = self.text.strip()
+    def parts(
+        self, length: int, render: Callable[[str], str] = str, unbreakable: re.Pattern[str] | None = None
+    ) -> Iterator[str]:
+        """Breaks the rendered text at a line or a word where it can, and never inside what is `unbreakable`."""
+        text, most = self.text.strip(), MAX_PARTS * length
+        rest = render(text[:most])
         for _ in range(MAX_PARTS):
             cut = len(rest)
             if cut > length:
                 cut = next((at for gap in "\n " if (at := rest.rfind(gap, length // 2, length)) > 0), length - 1) + 1
+                spans = (found.span() for found in unbreakable.finditer(rest, 0, 2 * length)) if unbreakable else ()
+                cut = next((start or end for start, end in spans if start < cut < end), cut)
             part, rest = rest[:cut], rest[cut:]
             if part.strip():
                 yield part
-        if rest:
+        if rest or text[most:]:
             yield f"(The answer goes on. All of it is in the thread {self.run.thread_id}.)"
 
     def post_id(self, part: int) -> str:

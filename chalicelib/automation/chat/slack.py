@@ -1,6 +1,5 @@
 """Slack's Events API."""
 
-import html
 import json
 
 from pydantic import BaseModel, ValidationError
@@ -16,6 +15,8 @@ from chalicelib.runs.outbox import Post, seal_headers
 
 API = "https://slack.com/api"
 MESSAGE_LENGTH = 4000
+FENCES_LENGTH = 7
+"""The room for opening and closing a block of code that runs through several messages."""
 SAID_BY_A_PERSON = (None, "file_share", "thread_broadcast", "me_message")
 PASSING_ERRORS = ("ratelimited", "internal_error", "service_unavailable", "request_timeout")
 
@@ -90,18 +91,23 @@ def _credential(adapter: AdapterFields) -> dict[str, str]:
 
 
 def _posts(platform: Platform, adapter: AdapterFields, answer: Answer) -> list[Post]:
-    origin = answer.origin
+    from chalicelib.automation.chat.mrkdwn import UNBREAKABLE, to_mrkdwn, with_whole_fences
+
+    origin, parts = (
+        answer.origin,
+        with_whole_fences(answer.parts(MESSAGE_LENGTH - FENCES_LENGTH, to_mrkdwn, UNBREAKABLE)),
+    )
     place = {"channel": origin.channel_id} | ({"thread_ts": origin.reply_to} if origin.reply_to else {})
     return [
         Post(
             id=answer.post_id(number),
             url=_url(adapter, "chat.postMessage"),
-            body=json.dumps(place | {"text": html.escape(part, quote=False)}),  # or `<!channel>` would ping everyone
+            body=json.dumps(place | {"text": part}),
             content_type="application/json; charset=utf-8",
             sealed_headers=seal_headers(platform, _credential(adapter)),
             expects_ok=True,
         )
-        for number, part in enumerate(answer.parts(MESSAGE_LENGTH))
+        for number, part in enumerate(parts)
     ]
 
 

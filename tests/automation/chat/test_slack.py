@@ -125,3 +125,10 @@ def test_a_failed_run_is_admitted_without_its_details(slack, receiver, model, ma
     say(slack, marker)
     assert receiver.wait_for(POST)[0].json()["text"] == "Sorry, I could not answer that."
     assert "a private detail" in slack.alerts()[0]["message"]
+
+
+def test_an_answer_arrives_in_slacks_formatting(slack, receiver, model, marker):
+    model.script(marker, Say("**Yes**, see [the terms](https://example.com/terms)."))
+    slack.listen()
+    say(slack, marker)
+    assert receiver.wait_for(POST)[0].json()["text"] == "*Yes*, see <https://example.com/terms|the terms>."
