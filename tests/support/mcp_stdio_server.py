@@ -43,6 +43,8 @@ def call(name, arguments):
     if "ledger" in arguments:
         with Path(arguments["ledger"]).open("a") as ledger:
             print(name, file=ledger)
+    if "reply" in arguments:
+        return arguments["reply"]
     match name:
         case "hang":
             return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from chalicelib.resources.attachments import save_attachment
 from chalicelib.resources.base import JsonObject
@@ -65,16 +65,30 @@ async def list_tools(client: McpClient) -> list[ListedTool]:
 async def call_tool(client: McpClient, context: ToolContext, name: str, arguments: JsonObject) -> JsonValue:
     result = await client.ask(lambda session: session.client.call_tool(name, arguments))
     texts = [block.text for block in result.content if block.type == "text"]
+    data = result.structured_content
+    says_more = data is not None and not _repeats(texts, data)
     if result.is_error:
-        words = (
-            "\n".join(texts) or to_json(result.structured_content or "The tool failed, and gave no reason.").decode()
-        )
-        raise ToolError(str(client.endpoint.hide(words)))
+        lines = [*texts, to_json(client.endpoint.hide(data)).decode()] if says_more else texts
+        raise ToolError(str(client.endpoint.hide("\n".join(lines) or "The tool failed, and gave no reason.")))
     shown: JsonObject = {"content": [await _block(context, name, block) for block in result.content]}
-    # By the protocol, text repeats the structured result, and the model need not read it twice.
-    if result.structured_content is not None and not (texts and context.run_id):
-        shown["structuredContent"] = result.structured_content
+    if says_more or (data is not None and not context.run_id):
+        shown["structuredContent"] = data
     return client.endpoint.hide(shown)
+
+
+def _repeats(texts: list[str], data: JsonValue) -> bool:
+    """Whether the text holds all of the structured result, which the model then need not read twice."""
+    values = [_json_or_text(text) for text in texts]
+    # The official SDK wraps a value that is no object in `result`, and gives each item of a list a block.
+    bare = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    return bool(texts) and (data in values or bare in (*texts, *values, texts, values) or data == {"content": texts[0]})
+
+
+def _json_or_text(text: str) -> object:
+    try:
+        return from_json(text)
+    except ValueError:
+        return text
 
 
 async def _block(context: ToolContext, name: str, block: "ContentBlock") -> JsonValue:

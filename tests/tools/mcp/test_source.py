@@ -153,3 +153,26 @@ def test_a_secret_that_a_server_repeats_is_in_no_reply_event_recording_or_log(em
     ]
     assert all("[hidden]" in text and "hush" not in text for text in shown)
     assert "hush" not in shared_servers("embedded").log()
+
+
+def told(client, model, texts, data, **more):
+    reply = {"content": [{"type": "text", "text": text} for text in texts], "structuredContent": data, **more}
+    return run_tool(client, model, "small", "small__echo", {"reply": reply})
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_the_model_gets_the_data_beside_a_summary(embedded, model, failed):
+    add(embedded, local())
+    result = told(embedded, model, ["Found 1 order."], {"orders": ["A-17"]}, isError=failed)
+    assert [each for each in ("Found 1 order.", "A-17") if each not in result] == []
+
+
+def test_data_that_the_text_repeats_is_given_once(embedded, model):
+    add(embedded, local())
+    for texts, data in [
+        (["One order.", '{\n "id": "A-17"}'], {"id": "A-17"}),
+        (["A-17"], {"result": "A-17"}),
+        (["A-17", "B-2"], {"result": ["A-17", "B-2"]}),
+        (["A-17"], {"content": "A-17"}),
+    ]:
+        assert told(embedded, model, texts, data).count("A-17") == 1, data
