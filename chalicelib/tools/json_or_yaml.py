@@ -5,12 +5,18 @@ import re
 from contextlib import suppress
 
 import yaml
+from yaml.composer import Composer
 
 
-class _Loader(yaml.SafeLoader):
-    """PyYAML follows YAML 1.1, where `NO` and `on` are booleans and `2024-01-01` is a date. In 1.2 they are text."""
+class _Loader(Composer, yaml.CSafeLoader):  # type: ignore[misc]
+    """Parses with libyaml, for speed, but builds the tree in Python: in C, deep nesting would overflow the stack."""
+
+    def __init__(self, source: str | bytes) -> None:
+        yaml.CSafeLoader.__init__(self, source)
+        Composer.__init__(self)
 
 
+# PyYAML follows YAML 1.1, where `NO` and `on` are booleans and `2024-01-01` is a date. In 1.2 they are text.
 _Loader.yaml_implicit_resolvers = {
     first: [(tag, pattern) for tag, pattern in rules if not tag.endswith((":bool", ":timestamp", ":value"))]
     for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()

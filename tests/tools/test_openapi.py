@@ -96,3 +96,8 @@ def test_a_document_that_cannot_be_used_says_why(source, cause, monkeypatch):
     monkeypatch.setattr(openapi, "MAX_DOCUMENT_BYTES", 10_000)
     with pytest.raises(Invalid, match=cause):
         read_openapi(source)
+
+
+def test_yaml_nested_deeper_than_the_stack_is_refused():
+    with pytest.raises(Invalid, match="nested too deeply"):
+        read_openapi("- " * 500_000)
