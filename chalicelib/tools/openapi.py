@@ -4,27 +4,27 @@ import json
 import re
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from urllib.parse import unquote
 
 from pydantic import Field, ValidationError
 
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.schemas import Node, inlined
+from chalicelib.resources.api_catalogs import Serialization, Style
 from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
 
 MAX_DOCUMENT_BYTES = 20 * 2**20
 METHODS = ("get", "head", "post", "put", "patch", "delete")
 NOT_SENT_BY_NAME = ("body", "formData", "cookie", "querystring")
+COLLECTION_STYLES = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
 
 
-class Parameter(CamelModel):
+class Parameter(Serialization):
     name: str
     location: Literal["path", "query", "header"]
     required: bool = False
     value_schema: JsonObject = Field(default_factory=dict)
-    explode: bool = True
-    """Whether a list in the query repeats the name, or is joined with commas."""
 
 
 class Operation(CamelModel):
@@ -37,6 +37,7 @@ class Operation(CamelModel):
     parameters: list[Parameter] = Field(default_factory=list)
     body_schema: JsonObject | None = None
     body_type: str = "application/json"
+    body_encoding: dict[str, Serialization] = Field(default_factory=dict)
     body_required: bool = False
 
     @property
@@ -119,29 +120,53 @@ def _operations(root: Node) -> Iterator[Operation]:
 
 def _parameter(root: Node, given: Node) -> Parameter:
     # Swagger 2 has the schema's keywords on the parameter itself.
-    schema = given.get("schema") or {name: given[name] for name in given.keys() & {"type", "items", "enum", "default"}}
+    own = {name: given[name] for name in ("type", "items", "enum", "default") if name in given}
+    media: Node = next(iter((given.get("content") or {}).values()), None) or {}
+    schema = given.get("schema") or media.get("schema") or own
     described = {"description": given["description"]} if "description" in given else {}
     return Parameter(
         name=given["name"],
         location=given["in"],
         required=given["in"] == "path" or bool(given.get("required")),
         value_schema=_schema(root, schema | described),
-        explode=given.get("collectionFormat") == "multi" if "swagger" in root else given.get("explode", True),
+        **dict(_serialization(root, given)),
     )
+
+
+def _serialization(root: Node, given: Node) -> Serialization:
+    """Reads a parameter, or an entry of a form's `encoding`."""
+    if "swagger" in root:
+        if given.get("type") != "array":
+            return Serialization()
+        collection = given.get("collectionFormat", "csv")
+        return Serialization(style=COLLECTION_STYLES.get(collection), explode=collection == "multi")
+    # A style that OpenAPI does not define costs one parameter its style, and not the document its tools.
+    style = given.get("style") if given.get("style") in get_args(Style) else None
+    if not style and any("json" in kind for kind in [*given.get("content", ()), given.get("contentType", "")]):
+        return Serialization(style="json")
+    return Serialization(style=style, explode=given.get("explode"), allow_reserved=given.get("allowReserved"))
 
 
 def _body(root: Node, entry: Node, parameters: list[Node]) -> Node:
     if fields := [_parameter(root, each | {"in": "query"}) for each in parameters if each["in"] == "formData"]:
         form = Operation(id="", method="", path="", parameters=fields).input_schema
-        return {"body_schema": form, "body_type": "application/x-www-form-urlencoded"}
+        needs_file = any(each.get("type") == "file" and each.get("required") for each in parameters)
+        return {
+            "body_schema": form,
+            "body_type": "multipart/form-data" if needs_file else "application/x-www-form-urlencoded",
+            "body_encoding": {each.name: each.narrow_to(Serialization) for each in fields if each.is_stated},
+        }
     if body := next((each for each in parameters if each["in"] == "body"), None):
         return {"body_schema": _schema(root, body["schema"]), "body_required": bool(body.get("required"))}
     body = _followed(root, entry.get("requestBody") or {})
     if not (content := body.get("content")):
         return {}
     kind = min(content, key=lambda kind: ("json" not in kind, "urlencoded" not in kind))
+    media = content[kind] or {}
+    styles = {name: _serialization(root, each) for name, each in (media.get("encoding") or {}).items()}
     return {
-        "body_schema": _schema(root, (content[kind] or {}).get("schema", {})),
+        "body_schema": _schema(root, media.get("schema", {})),
+        "body_encoding": {name: style for name, style in styles.items() if style.is_stated},
         "body_type": "application/json" if "*" in kind else kind,
         "body_required": bool(body.get("required")),
     }

@@ -39,6 +39,8 @@ class Received:
     headers: dict[str, str]
     """Names are in lower case."""
     body: bytes
+    target: str = ""
+    """The path and the query, as they were sent."""
 
     def json(self):
         return json.loads(self.body)
@@ -52,7 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
         target = urlsplit(self.path)
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = self.rfile.read(int(headers.get("content-length", 0)))
-        reply = self.server.take(Received(self.command, target.path, dict(parse_qsl(target.query)), headers, body))
+        query = dict(parse_qsl(target.query))
+        reply = self.server.take(Received(self.command, target.path, query, headers, body, self.path))
         if reply.hold:
             reply.hold.wait(120)
         if reply.drop:

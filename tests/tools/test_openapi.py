@@ -66,7 +66,7 @@ def test_values_stay_values_in_a_request():
     get = read_openapi(VERSION_3).operations[0]
     assert not problems_with(get.input_schema, {"id": "a", "country": "NO"})
     url = request(get, id="a/b#{x}", tag=["x&y", 2], field=["a", "b"]).url
-    assert str(url) == "https://example.com/v1/towns/a%2Fb%23%7Bx%7D?v=2&tag=x%26y&tag=2&field=a%2Cb"
+    assert str(url) == "https://example.com/v1/towns/a%2Fb%23%7Bx%7D?v=2&tag=x%26y&tag=2&field=a,b"
     for arguments in ({"id": "../up"}, {"id": ""}, {"id": "a", "X-Trace": "a\r\nb: c"}):
         with pytest.raises(ToolError):
             request(get, **arguments)

@@ -9,6 +9,7 @@ import { Button } from "../lib/ui.js";
 import { FileButton, Section, Warnings } from "../manage/parts.js";
 
 export const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+const BODY_TYPES = { "application/x-www-form-urlencoded": "Form fields" };
 
 const Credentials = () =>
   html`<${Pairs} name="headers" label="Credentials" noun="header" secret
@@ -25,6 +26,7 @@ const endpointFields = () => html`
     <${Json} name="parameters" label="Parameters"
       placeholder='[{"name": "id", "in": "path", "value": "{{visitor.id}}"}]' />
     <${Json} name="bodySchema" label="Body schema" />
+    <${Select} name="bodyType" label="Body is sent as" none="JSON" options=${BODY_TYPES} />
   <//>
 `;
 

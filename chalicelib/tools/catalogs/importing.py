@@ -7,10 +7,10 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from chalicelib.platform.errors import Invalid
-from chalicelib.resources.api_catalogs import ApiCatalog, Headers, Url
+from chalicelib.resources.api_catalogs import BODY_TYPE, ApiCatalog, Headers, Serialization, Url, allows_type
 from chalicelib.resources.base import CamelModel, Id, JsonObject, parse_input
 from chalicelib.tools.catalogs.paths import VARIABLE, template_problem
-from chalicelib.tools.openapi import Operation, read_openapi
+from chalicelib.tools.openapi import Operation, Parameter, read_openapi
 
 LONGEST_DESCRIPTION = 1000
 
@@ -37,7 +37,7 @@ async def import_catalog(given: CatalogImport) -> Imported:
     for operation in document.operations:
         if template_problem(operation.path):
             warnings.append(f"{operation.method} {operation.path} was left out: its path is not a plain one.")
-        elif operation.body_schema is not None and "json" not in operation.body_type:
+        elif not re.match(BODY_TYPE, operation.body_type):
             warnings.append(f"{operation.method} {operation.path} was left out: it takes {operation.body_type}.")
         else:
             endpoints.append(_endpoint(operation))
@@ -75,9 +75,20 @@ def _endpoint(operation: Operation) -> JsonObject:
         "path": operation.path,
         "description": f"{operation.summary}\n{operation.description}".strip()[:LONGEST_DESCRIPTION],
         "parameters": [
-            {"name": each.name, "in": each.location, "required": each.required, "schema": each.value_schema}
+            _parameter(each)
             for each in operation.parameters
             if each.location == ("path" if each.name in variables else "query")
         ],
         "bodySchema": operation.body_schema,
+        "bodyType": None if operation.body_type == "application/json" else operation.body_type,
+        "bodyEncoding": {name: how.to_json() for name, how in operation.body_encoding.items()} or None,
     }
+
+
+def _parameter(given: Parameter) -> JsonObject:
+    how = given.narrow_to(Serialization)
+    # In a catalogue, a parameter with no style is sent as the text that was given.
+    if not how.style and any(allows_type(given.value_schema, kind) for kind in ("array", "object")):
+        how.style = "simple" if given.location == "path" else "form"
+    described: JsonObject = {"name": given.name, "in": given.location, "required": given.required}
+    return described | {"schema": given.value_schema} | how.to_json()

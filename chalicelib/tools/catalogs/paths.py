@@ -24,8 +24,12 @@ class Match(NamedTuple):
 
     @property
     def path(self) -> str:
+        return self.filled({})
+
+    def filled(self, encoded: Mapping[str, str]) -> str:
+        """Returns the path, with these texts for some of its variables."""
         pieces = VARIABLE.split(self.endpoint.path)
-        pieces[1::2] = [quote(self.values[name], safe="") for name in pieces[1::2]]
+        pieces[1::2] = [encoded.get(name) or quote(self.values[name], safe="") for name in pieces[1::2]]
         return "".join(pieces)
 
 

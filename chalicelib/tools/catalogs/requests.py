@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import parse_qs, urlencode, urljoin, urlsplit
+from urllib.parse import parse_qs, urljoin, urlsplit
 
 from pydantic import JsonValue
 
@@ -19,7 +19,9 @@ from chalicelib.resources.api_catalogs import ApiCatalog, Endpoint
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 from chalicelib.tools.catalogs.paths import Match, NotInCatalog, match
+from chalicelib.tools.catalogs.styles import query_fields, structured, styled_path
 from chalicelib.tools.hiding import hidden, spellings
+from chalicelib.tools.openapi_request import Field, encoded_body, fields_of, with_query
 from chalicelib.tools.tool import ToolError
 
 if TYPE_CHECKING:
@@ -68,11 +70,12 @@ class CatalogClient:
         endpoint = found.endpoint
         if self.public_only and not endpoint.public:
             raise NotInCatalog(f"{request.method} {request.path[:200]!r} is not open to visitors, so nothing was sent.")
-        # `_method` changes the method in several frameworks. Beside a bound name, `user[]` could stand in for `user`.
-        declared = {each.name for each in endpoint.parameters or [] if each.place == "query"}
-        for name in request.query.keys() - declared:
-            if endpoint.bound or name.lower() == "_method":
-                raise NotInCatalog(f"{endpoint.path} has no query parameter {name[:100]!r}, so nothing was sent.")
+        _check_names(endpoint, "query", request.query, partial(query_fields, endpoint))
+        if endpoint.takes_form and request.body is not None:
+            if not isinstance(form := structured(request.body), dict):
+                raise NotInCatalog(f"{endpoint.path} takes an object of form fields as its body, so nothing was sent.")
+            _check_names(endpoint, "body", form, partial(fields_of, styles=endpoint.body_encoding or {}))
+            request = replace(request, body=form)
         return self._bound(request, found) if endpoint.bound else replace(request, path=found.path)
 
     def _bound(self, request: ApiRequest, found: Match) -> ApiRequest:
@@ -103,38 +106,45 @@ class CatalogClient:
         request = self.admit(request)
         secrets = await read_secrets(self.scope, self.agent_id)
         credentials = secrets.headers.get(catalog_slot(self.catalog.id, self.catalog.base_url), {})
-        writes = request.method not in READS
+        writes, url = request.method not in READS, self._url(request)
         try:
             async with (
                 asyncio.timeout(EXCHANGE_SECONDS),
                 egress(self.scope.platform, chosen_by="operator", max_bytes=REPLY_BYTES) as client,
             ):
                 for _ in range(MOST_HOPS):
-                    headers = httpx2.Headers({**_without(request.headers, credentials), **credentials}, "utf-8")
-                    response = await client.request(
-                        request.method, self._url(request), headers=headers, json=request.body
-                    )
+                    described, content = self._body(request)
+                    headers = httpx2.Headers(described, "utf-8")
+                    headers.update(httpx2.Headers({**_without(request.headers, credentials), **credentials}, "utf-8"))
+                    response = await client.request(request.method, url, headers=headers, content=content)
                     if not response.has_redirect_location:
                         return ApiReply(status=response.status_code, text=_redacted(response.text, credentials))
-                    request = self._redirected(request, response, writes)
+                    request = self._redirected(request, url, response, writes)
+                    url = self._url(request, is_styled=True)
         except (httpx2.HTTPError, httpx2.InvalidURL, TooLarge, TimeoutError) as error:
             raise unanswered(f"The API {self.catalog.id!r}", error, writes=writes) from None
         raise _failure(f"The API {self.catalog.id!r} redirected more than {MOST_HOPS} times.", unsure=writes)
 
-    def _url(self, request: ApiRequest) -> str:
-        pairs = [
-            (name, one if isinstance(one, str) else json.dumps(one))
-            for name, value in request.query.items()
-            for one in (value if isinstance(value, list) else [value])
-        ]
-        return self.catalog.base_url.rstrip("/") + request.path + (f"?{urlencode(pairs)}" if pairs else "")
+    def _url(self, request: ApiRequest, *, is_styled: bool = False) -> str:
+        """The values of a redirect are already in their styles."""
+        found = match(self.catalog, request.method, request.path)
+        path = request.path if is_styled else styled_path(self.catalog, found)
+        fields = query_fields(None if is_styled else found.endpoint, request.query)
+        return with_query(self.catalog.base_url.rstrip("/") + path, fields)
 
-    def _redirected(self, request: ApiRequest, response: httpx2.Response, writes: bool) -> ApiRequest:
+    def _body(self, request: ApiRequest) -> tuple[dict[str, str], bytes | None]:
+        if request.body is None:
+            return {}, None
+        endpoint = match(self.catalog, request.method, request.path).endpoint
+        media_type = endpoint.body_type or "application/json"
+        return {"Content-Type": media_type}, encoded_body(media_type, request.body, endpoint.body_encoding or {})
+
+    def _redirected(self, request: ApiRequest, url: str, response: httpx2.Response, writes: bool) -> ApiRequest:
         """The refusal does not quote the location, which may hold a credential."""
         refusal = _failure("The API redirected outside its catalogue, which was not followed.", unsure=writes)
         try:
             base = urlsplit(self.catalog.base_url.rstrip("/"))
-            target = urlsplit(urljoin(self._url(request), response.headers["location"]))
+            target = urlsplit(urljoin(url, response.headers["location"]))
             if target[:2] != base[:2] or not target.path.startswith(f"{base.path}/"):
                 raise refusal
             if response.status_code not in (307, 308) and request.method not in READS:
@@ -143,6 +153,21 @@ class CatalogClient:
             return self.admit(replace(request, path=target.path.removeprefix(base.path), query=query))
         except (ValueError, NotInCatalog):
             raise refusal from None
+
+
+def _check_names(
+    endpoint: Endpoint, place: str, given: Mapping[str, V], fields: Callable[[dict[str, V]], list[Field]]
+) -> None:
+    """`_method` changes the method in several frameworks. Beside a bound name, `user[]` could stand in for `user`."""
+    declared = {each.name for each in endpoint.parameters or [] if each.place == place}
+    if place == "body" and isinstance(properties := (endpoint.body_schema or {}).get("properties"), dict):
+        declared |= properties.keys()
+    unknown = given.keys() - declared
+    for name, value in given.items():  # an exploded object's keys become names of their own
+        unknown |= {sent for sent, _ in fields({name: value}) if sent != name and not sent.startswith(f"{name}[")}
+    for name in unknown:
+        if endpoint.bound or name.lower() == "_method":
+            raise NotInCatalog(f"{endpoint.path} has no {place} parameter {name[:100]!r}, so nothing was sent.")
 
 
 def unanswered(who: str, error: Exception, *, writes: bool) -> ToolError:

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, WithJsonSchema
 from chalicelib.platform.table import Key
 from chalicelib.resources.actions import Query
 from chalicelib.resources.agents import AGENTS
-from chalicelib.resources.api_catalogs import Endpoint, Method
+from chalicelib.resources.api_catalogs import Endpoint, Method, Serialization
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.threads import thread_partition
 from chalicelib.tools.catalogs.kept import keep_reply
@@ -56,7 +56,14 @@ def _named(among: list[CatalogClient], catalog_id: str) -> CatalogClient:
 
 def _described(endpoint: Endpoint, in_detail: bool) -> JsonObject:
     shown = {"method", "path", "description", *(("parameters", "body_schema") if in_detail else ())}
-    return endpoint.model_dump(mode="json", exclude_none=True, include=shown)
+    styles = {"parameters": {"__all__": set(Serialization.model_fields)}}  # code applies them, so the model must not
+    described = endpoint.model_dump(mode="json", exclude_none=True, include=shown, exclude=styles)
+    for parameter, told in zip(endpoint.parameters or [], described.get("parameters", ()), strict=False):
+        if parameter.takes_json_text:
+            told["giveAs"] = "JSON text"
+        elif parameter.place == "path" and parameter.is_stated and parameter.may_be("array"):
+            told["giveAs"] = "items joined by commas"
+    return described
 
 
 async def _details(context: ToolContext, given: DetailsInput) -> JsonValue:

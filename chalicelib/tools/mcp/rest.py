@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -18,7 +19,7 @@ from chalicelib.resources.mcp_servers import McpFields
 from chalicelib.tools.mcp.endpoint import Endpoint
 from chalicelib.tools.mcp.saving import origin
 from chalicelib.tools.mcp.tools import ListedTool, attach
-from chalicelib.tools.openapi import MAX_DOCUMENT_BYTES, read_openapi
+from chalicelib.tools.openapi import MAX_DOCUMENT_BYTES, ApiDocument, read_openapi
 from chalicelib.tools.openapi_request import build_request
 from chalicelib.tools.tool import ToolContext, ToolError
 
@@ -30,17 +31,15 @@ async def list_operations(platform: Platform, fields: McpFields, endpoint: Endpo
         source = await asyncio.to_thread(_read_file, fields.spec_file)
     else:
         source = await _fetch(platform, endpoint)
-    document = await asyncio.to_thread(read_openapi, source)
+    document = await asyncio.to_thread(_read_document, source)
     base_url = endpoint.url or urljoin("" if fields.spec_file else fields.spec_path or "", document.server_url or "/")
     check_url(base_url, "url")
     tools = []
-    for operation in document.operations:
+    for whole in document.operations:
         asked = [
-            each
-            for each in operation.parameters
-            if each.location != "header" or each.name.lower() not in endpoint.headers
+            each for each in whole.parameters if each.location != "header" or each.name.lower() not in endpoint.headers
         ]
-        operation.parameters = asked
+        operation = whole.model_copy(update={"parameters": asked})
         listed = ListedTool(
             name=operation.id,
             title=operation.summary or None,
@@ -53,6 +52,12 @@ async def list_operations(platform: Platform, fields: McpFields, endpoint: Endpo
         )
         tools.append(listed)
     return tools
+
+
+@lru_cache(maxsize=4)
+def _read_document(source: bytes) -> ApiDocument:
+    """A large document takes seconds. It is read once, even if the run that began it has stopped waiting."""
+    return read_openapi(source)
 
 
 def _read_file(name: str) -> bytes:
