@@ -23,6 +23,7 @@ Style = Literal[
     "form", "simple", "label", "matrix", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject", "json"
 ]
 """OpenAPI 3's styles, Swagger 2's `tsv`, and `json` for a parameter that has `content` in place of a schema."""
+Approval = Literal["ask_writes", "ask", "approve_all"]
 BODY_TYPE = r"^[a-z]+/[a-zA-Z0-9.+-]*(json|urlencoded)[ -~]*$"
 BodyType = Annotated[str, Field(pattern=BODY_TYPE, max_length=200)]
 
@@ -88,4 +89,5 @@ class ApiCatalog(CamelModel):
     base_url: Url
     description: str | None = None
     headers: Headers | None = Field(None, description="Stored encrypted. Send a masked value back to keep it.")
+    approval: Approval | None = Field(None, description="Which of a model's calls ask first; `approve_all` if unset.")
     endpoints: list[Endpoint] = Field(default_factory=list, max_length=1000)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from chalicelib.platform.secrets import Vault
+from chalicelib.resources.api_catalogs import Approval
 from chalicelib.resources.base import CamelModel, HeaderName, Id, Name
 from chalicelib.resources.repository import Record, Repository
 
@@ -29,7 +30,7 @@ class McpSettings(CamelModel):
     spec_type: Literal["openapi", "swagger"] | None = None
     spec_path: Argument | None = Field(None, description="The URL or file of an OpenAPI document.")
     timeout_ms: int | None = Field(None, ge=1, le=600_000, description="For one call; 60,000 if unset.")
-    approval: Literal["ask_writes", "ask", "approve_all"] | None = None
+    approval: Approval | None = None
 
     @property
     def seconds(self) -> float:

@@ -34,15 +34,18 @@ def read_arguments(text: str) -> JsonObject:
 
 def find_enabled(enabled: Mapping[str, Tool], name: str) -> Tool:
     if name not in enabled:
-        offered = ", ".join(enabled) or "none"
+        offered = ", ".join(tool.name for tool in enabled.values() if not tool.deferred) or "none"
         raise Forbidden(f"No tool named {name!r} is enabled here. The tools are: {offered}.", code="tool_not_enabled")
     return enabled[name]
 
 
-async def admit(policy: Policy, tool: Tool, arguments: JsonObject) -> None:
-    """Comes before approval, so that nobody is asked about a call that could not run."""
+async def admit(policy: Policy, tool: Tool, context: ToolContext, arguments: JsonObject) -> Tool:
+    """Comes before approval, so that nobody is asked about a call that could not run. Gives the tool for this call."""
     policy.check_tier(tool, arguments)
     await asyncio.to_thread(check_input, tool.input_schema, arguments)
+    if tool.approval_check:
+        return replace(tool, requires_approval=await tool.approval_check(context, arguments))
+    return tool
 
 
 async def execute(tool: Tool, context: ToolContext, arguments: JsonObject) -> JsonValue | Delegation:
@@ -77,7 +80,7 @@ async def invoke(tool: Tool, context: ToolContext, arguments: JsonObject) -> Jso
     if tool.remote:
         raise only_in_a_run
     policy = replace(await Policy.of(context.scope), tier=FREE)
-    await admit(policy, tool, arguments)
+    tool = await admit(policy, tool, context, arguments)
     if policy.asks(tool, arguments):
         raise Forbidden(
             f"The tool {tool.name!r} needs approval. Use it in a run (POST /v1/runs), "

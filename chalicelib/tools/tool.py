@@ -80,6 +80,10 @@ class Tool:
     risk_explanation: str | None = None
     requires_approval: bool | Callable[[JsonObject], bool] = False
     """A function decides by the call's input, for a tool with some actions that only read."""
+    approval_check: Callable[[ToolContext, JsonObject], Awaitable[bool]] | None = None
+    """Takes the place of `requires_approval`, for a tool whose answer depends on what its agent is configured with."""
+    deferred: bool = False
+    """It can be called, but the model learns of it only through tool search."""
 
     @cached_property
     def spec(self) -> ToolSpec:

@@ -10,6 +10,12 @@ import { FileButton, Section, Warnings } from "../manage/parts.js";
 
 export const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 const BODY_TYPES = { "application/x-www-form-urlencoded": "Form fields" };
+const APPROVALS = { ask_writes: "Calls that write ask", ask: "Every call asks", approve_all: "No call asks" };
+const PROPOSED = { approval: "ask_writes" };
+
+const Approval = ({ none }) =>
+  html`<${Select} name="approval" label="Approval" none=${none} options=${APPROVALS}
+    hint="A visitor cannot approve, so a model's call that asks fails for them. Flows never ask." />`;
 
 const Credentials = () =>
   html`<${Pairs} name="headers" label="Credentials" noun="header" secret
@@ -31,7 +37,7 @@ const endpointFields = () => html`
 `;
 
 const CatalogList = ({ name }) =>
-  html`<${Entries} name=${name} noun="API" fresh=${{}}
+  html`<${Entries} name=${name} noun="API" fresh=${PROPOSED}
     summary=${(catalog) => [catalog.id, count(catalog.endpoints?.length ?? 0, "endpoint")]}>
     ${() => html`
       <${Fields}>
@@ -40,6 +46,7 @@ const CatalogList = ({ name }) =>
       <//>
       <${Text} name="description" label="What it is for" />
       <${Credentials} />
+      <${Approval} none="Not set: no call asks" />
       <${Group} label="Endpoints">
         <${Entries} name="endpoints" noun="endpoint" fresh=${{ method: "GET" }}
           summary=${(each) => [each.path && `${each.method} ${each.path}`, each.public ? "Public" : each.description]}>
@@ -63,13 +70,15 @@ function ImportCatalog({ agent, open, restart, onClose }) {
     await restart();
     if (warnings.length) open(Warnings, { title: "The API is imported", warnings });
   }
-  return html`<${FormDialog} title="Import an API" verb="Import" wide value=${{}} onSave=${save} onClose=${onClose}>
+  return html`<${FormDialog} title="Import an API" verb="Import" wide value=${PROPOSED}
+    onSave=${save} onClose=${onClose}>
     <${DocumentField} />
     <${Fields}>
       <${Text} name="id" label="Id" placeholder="From its title" />
       <${Text} name="baseUrl" label="Base URL" placeholder="Its first server" />
     <//>
     <${Credentials} />
+    <${Approval} none="As it was, or no call asks" />
   <//>`;
 }
 

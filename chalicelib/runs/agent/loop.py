@@ -15,6 +15,7 @@ from chalicelib.runs.engine.context import Failed, Outcome, RunContext, Waiting
 from chalicelib.runs.engine.events import StepRestarted
 from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.tool import Tool
+from chalicelib.tools.tool_search import unwrapped, with_tool_search
 
 DEFAULT_MAX_STEPS = 25
 
@@ -41,6 +42,7 @@ class Loop:
 
 
 async def run_loop(context: RunContext, loop: Loop) -> Outcome:
+    loop = replace(loop, tools=with_tool_search(loop.tools))
     messages, spent = list(loop.opening.messages), 0
     max_tokens, fails_at_limit = context.settings.max_total_tokens, loop.last_call_note is None
     for number in range(loop.max_steps):
@@ -53,7 +55,7 @@ async def run_loop(context: RunContext, loop: Loop) -> Outcome:
         spent += reply.usage.total_tokens
 
         follow_up: list[Message] = []
-        if not (calls := reply.message.tool_calls):
+        if not (calls := [unwrapped(call, loop.tools) for call in reply.message.tool_calls]):
             verdict = _broken_off(reply) or await loop.guardrail.judge(reply)
             if not isinstance(verdict, Message):
                 return verdict

@@ -16,6 +16,7 @@ from chalicelib.runs.engine.children import Child
 from chalicelib.runs.engine.messages import shown_input
 from chalicelib.runs.engine.records import StoredRun
 from chalicelib.runs.engine.steps import Intent, Steps, ToolStep, intent_of
+from chalicelib.tools.tool_search import unwrapped
 
 
 class TimelineStep(CamelModel):
@@ -52,7 +53,7 @@ async def timeline_of(table: Table, run: StoredRun) -> list[RunStep]:
     stored, timeline = await Steps.read(table, run.run_id), list[RunStep]()
     for name, step in sorted(stored.of_type(ModelStep).items(), key=lambda named: named[1].started_at):
         timeline.append(_model_call(name, step))
-        calls = enumerate(step.reply.message.tool_calls)
+        calls = enumerate(unwrapped(call, {}) for call in step.reply.message.tool_calls)
         timeline += [_tool_call(call_step(name, index), call, stored) for index, call in calls]
     for shown in timeline:
         if shown.started_at and shown.finished_at:

@@ -30,7 +30,7 @@ OUTCOME_UNKNOWN = (
 
 def specs_for(tools: Mapping[str, Tool], messages: Sequence[Message]) -> list[ToolSpec]:
     """`read_result` is offered only once there is something to read."""
-    specs = [tool.spec for tool in tools.values()]
+    specs = [tool.spec for tool in tools.values() if not tool.deferred]
     return [*specs, READ_RESULT.spec] if READ_RESULT.name not in tools and any_shortened(messages) else specs
 
 
@@ -88,7 +88,7 @@ async def _attempt(
     started = context.was_started(call.step, repeatable=call.name in tools and tools[call.name].repeatable)
     try:
         tool, arguments = lifecycle.find_enabled(tools, call.name), lifecycle.read_arguments(written)
-        await lifecycle.admit(policy, tool, arguments)
+        tool = await lifecycle.admit(policy, tool, context.tool_context, arguments)
     except SkerryError:
         if not started:  # a call that cannot run still has a start, in its events and its timeline
             context.journal.record(intent_of(call.step), Intent())

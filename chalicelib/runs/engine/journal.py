@@ -87,7 +87,7 @@ class Journal:
         """Every tool call in a thread's history is closed here, once, whatever happened to it."""
         self.record(call.step, step)
         self.append(StoredMessage(run_id=self.run.run_id, message=step.message(call.id)))
-        self.run.open_calls.remove(call)
+        self.run.open_calls.remove(next(each for each in self.run.open_calls if each.step == call.step))
         if asked := self.run.pending_client_calls:
             self.run.pending_client_calls = [each for each in asked if each.tool_call_id != call.id] or None
         if step.error is None:

@@ -25,6 +25,7 @@ from chalicelib.runs.recordings.recording import NotReplayable, Recording
 from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.registry import Registry
 from chalicelib.tools.tool import Tool, ToolContext, ToolError
+from chalicelib.tools.tool_search import FIND_TOOLS
 
 
 class Tape:
@@ -73,13 +74,17 @@ class RecordedTools(Registry):
         super().__init__()
         self._tape, self._run = tape, run
         for name, tool in built_in.items():
-            self.add(replace(tool, run=partial(self._result, name), requires_approval=False, risk_tier="low"))
+            played = replace(tool, run=partial(self._result, name), risk_tier="low")
+            self.add(replace(played, requires_approval=False, approval_check=None))
         self._offered = dict.fromkeys(name for asked in tape.asked for name in asked.tools)
         self.stand_ins = {
             name: Tool(name=name, description="", input_schema={"type": "object"}, run=partial(self._result, name))
             for name in self._offered
             if name not in built_in and name != READ_RESULT.name
         }
+        if find := self.stand_ins.get(FIND_TOOLS):  # a model may call a tool that it found by the tool's own name
+            for name in {call.name for call, _, _ in tape.tool_calls.values()} - self._offered.keys():
+                self.stand_ins[name] = replace(find, name=name, run=partial(self._result, name), deferred=True)
 
     async def enabled(self, context: ToolContext, switches: Mapping[str, bool]) -> dict[str, Tool]:
         """They are in their recorded order, because the error for an unknown tool lists them."""

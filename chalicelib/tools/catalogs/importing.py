@@ -7,7 +7,7 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from chalicelib.platform.errors import Invalid
-from chalicelib.resources.api_catalogs import BODY_TYPE, ApiCatalog, Headers, Serialization, Url, allows_type
+from chalicelib.resources.api_catalogs import BODY_TYPE, ApiCatalog, Approval, Headers, Serialization, Url, allows_type
 from chalicelib.resources.base import CamelModel, Id, JsonObject, parse_input
 from chalicelib.tools.catalogs.paths import VARIABLE, template_problem
 from chalicelib.tools.openapi import Operation, Parameter, read_openapi
@@ -20,6 +20,7 @@ class CatalogImport(CamelModel):
     id: Id | None = Field(None, description="From the document's title if unset. It replaces a catalogue with this id.")
     base_url: Url | None = Field(None, description="The document's first server if unset.")
     headers: Headers | None = None
+    approval: Approval | None = None
 
 
 class Imported(CamelModel):
@@ -48,18 +49,20 @@ async def import_catalog(given: CatalogImport) -> Imported:
         "baseUrl": base_url,
         "description": document.title,
         "headers": given.headers,
+        "approval": given.approval,
         "endpoints": endpoints,
     }
     return Imported(catalog=parse_input(ApiCatalog, to_json(fields)), warnings=warnings)
 
 
 def merged_into(catalogs: list[ApiCatalog], new: ApiCatalog) -> list[ApiCatalog]:
-    """Importing again keeps what only the owner can say: the credentials, what is public, and what is bound."""
+    """Importing again keeps what only the owner can say: credentials, approval, and what is public or bound."""
     old = next((catalog for catalog in catalogs if catalog.id == new.id), None)
     if old is None:
         return [*catalogs, new]
     known = {(endpoint.method, endpoint.path): endpoint for endpoint in old.endpoints}
-    merged = new.model_copy(deep=True, update={"headers": new.headers or old.headers})
+    kept = {"headers": new.headers or old.headers, "approval": new.approval or old.approval}
+    merged = new.model_copy(deep=True, update=kept)
     for endpoint in merged.endpoints:
         if before := known.get((endpoint.method, endpoint.path)):
             bound = {parameter.name for parameter in before.bound}

@@ -32,6 +32,10 @@ class QueryInput(WindowInput):
     query: Query | None = None
     body: Annotated[JsonValue, WithJsonSchema({"description": "Sent as JSON."})] = None
 
+    @property
+    def request(self) -> ApiRequest:
+        return ApiRequest(self.method, self.path, self.query or {}, body=self.body)
+
 
 async def catalog_clients(context: ToolContext) -> list[CatalogClient]:
     """The agent's catalogues. An owner who invokes a tool with no agent reaches all of the profile's."""
@@ -85,16 +89,23 @@ async def _details(context: ToolContext, given: DetailsInput) -> JsonValue:
     return note | window(json.dumps(listing, ensure_ascii=False), given.offset, given.length)
 
 
+async def _needs_approval(context: ToolContext, given: QueryInput) -> bool:
+    client = _named(await catalog_clients(context), given.catalog_id)
+    client.admit(given.request)
+    if given.method in READS:
+        return client.catalog.approval == "ask"
+    return client.catalog.approval in ("ask", "ask_writes") and not given.offset  # reading on sends no write
+
+
 async def _query(context: ToolContext, given: QueryInput) -> JsonValue:
     client = _named(await catalog_clients(context), given.catalog_id)
-    request = ApiRequest(given.method, given.path, given.query or {}, body=given.body)
-    key, table = _kept_key(context, client, client.admit(request)), context.scope.table
+    key, table = _kept_key(context, client, client.admit(given.request)), context.scope.table
     if given.offset and (kept := await table.get(key)):
         reply = ApiReply.model_validate_json(kept.value)
     elif given.offset and given.method not in READS:
         raise ToolError("There is no reply to this request to read on in. It was not sent again.")
     else:
-        reply = await client.send(request)
+        reply = await client.send(given.request)
         # Later windows come from this reply: a second one might differ, and only a GET may be repeated.
         if window(reply.text, 0, given.length)["length"] != len(reply.text) or await table.get(key):
             await keep_reply(context.scope, key, reply)
@@ -127,6 +138,7 @@ def catalog_tools() -> list[Tool]:
             category="knowledge",
             input_schema=schema_of(QueryInput),
             run=typed(QueryInput, _query),
+            approval_check=typed(QueryInput, _needs_approval),
             risk_tier="medium",
             risk_explanation="It calls the catalogue's endpoints, those that write included, with its credentials.",
         ),

@@ -184,6 +184,7 @@ def test_an_api_is_imported_and_called_from_a_flow(page, embedded, stored):
     save(page)
     assistant = stored(agent)["assistant"]
     assert assistant["apiCatalogs"][0]["endpoints"][0]["public"]
+    assert assistant["apiCatalogs"][0]["approval"] == "ask_writes"
     assert assistant["defaultActions"][1] == {
         "type": "api_request",
         "catalogId": "shop",
