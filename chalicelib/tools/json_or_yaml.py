@@ -8,7 +8,7 @@ import yaml
 from yaml.composer import Composer
 
 
-class _Loader(Composer, yaml.CSafeLoader):  # type: ignore[misc]
+class _Loader(Composer, yaml.CSafeLoader):
     """Parses with libyaml, for speed, but builds the tree in Python: in C, deep nesting would overflow the stack."""
 
     def __init__(self, source: str | bytes) -> None:

@@ -121,7 +121,7 @@ def _operations(root: Node) -> Iterator[Operation]:
 def _parameter(root: Node, given: Node) -> Parameter:
     # Swagger 2 has the schema's keywords on the parameter itself.
     own = {name: given[name] for name in ("type", "items", "enum", "default") if name in given}
-    media: Node = next(iter((given.get("content") or {}).values()), None) or {}
+    media: Node = next(filter(None, (given.get("content") or {}).values()), {})
     schema = given.get("schema") or media.get("schema") or own
     described = {"description": given["description"]} if "description" in given else {}
     return Parameter(
