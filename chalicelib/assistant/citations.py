@@ -91,7 +91,7 @@ class Proofreader:
             return message
         self._send(self._held if self._held or self._sent else message.text)  # a replayed reply has no deltas
         others = [part for part in message.parts if not isinstance(part, Text)]
-        return Message(role="assistant", parts=[*others, Text(text=self._sent)])
+        return Message(role="assistant", parts=[*others, Text(text=self._sent, phase=message.phase)])
 
     def _send(self, text: str) -> None:
         if text := without_invented(text, self._retrieved):

@@ -109,6 +109,6 @@ def _conversation(history: Sequence[Message]) -> list[Message]:
             said.append(message)
         else:
             earlier = [said.pop().text] if said and said[-1].role == "assistant" else []
-            text = Text(text=BETWEEN_PARTS.join([*earlier, message.text]))
+            text = Text(text=BETWEEN_PARTS.join([*earlier, message.text]), phase=message.phase)
             said.append(Message(role="assistant", parts=[text], fitting=message.fitting))
     return said

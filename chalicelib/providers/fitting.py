@@ -24,12 +24,17 @@ ROOM_SECONDS = 86_400
 
 logger = logging.getLogger(__name__)
 
-_UNSUPPORTED = re.compile(r"support|unrecognized|unknown|not (permitted|allowed)|deprecated|invalid|verified|only")
+_UNSUPPORTED = re.compile(
+    r"support|unrecognized|unknown|not (permitted|allowed)|deprecated|invalid|verified|only|mandatory"
+)
 _OPTIONS = {
     "temperature": re.compile(r"temperature"),
     "reasoning": re.compile(r"reasoning|thinking|effort"),
     "output_schema": re.compile(r"response_format|json_schema|output_config|text\.format|grammar|structured output"),
 }
+_NO_THINKING = "no thinking"
+"""It stands among the refused options for `reasoning: none`, which is then sent as low effort."""
+_ABOUT_THE_OUTPUT_LIMIT = re.compile(r"max_(completion_|output_)?tokens|output tokens|in the completion")
 _ABOUT_A_MESSAGE = re.compile(r"(messages|input)[.\[]\d")
 _STALE_SIGNATURE = re.compile(r"(invalid|corrupted).{0,20}signature|encrypted content.*not be (verified|decrypted)")
 _WANTS_TOOLS = re.compile(r"toolconfig|without `?tools|must define `?tools")
@@ -63,7 +68,9 @@ class Fitter:
         tools = list(request.tools) if vendor.tools else []
         if tools and vendor.binds_thinking:
             tools += [tool for tool in request.later_tools if all(tool.name != other.name for other in tools)]
-        self._whole = self._sent = replace(request, tools=tools, **dict.fromkeys(self._refused_options))  # type: ignore[arg-type]
+        effort = "low" if _NO_THINKING in self._refused_options else vendor.effort(request)
+        left_out = dict.fromkeys(self._refused_options & _OPTIONS.keys())
+        self._whole = self._sent = replace(replace(request, tools=tools, reasoning=effort), **left_out)  # type: ignore[arg-type]
 
         fittings = (message.fitting for message in reversed(request.messages) if message.fitting)
         last = next((fitting for fitting in fittings if fitting.model == target.name), None)
@@ -99,6 +106,13 @@ class Fitter:
     def downgrade(self, failure: CallFailed) -> bool:
         """Removes what the vendor objected to, or gives False if nothing would help. The steps are finite."""
         said = failure.vendor_message.lower()
+        if (
+            failure.code in (TOO_LONG, REJECTED)
+            and self._whole.thinking_tokens
+            and _ABOUT_THE_OUTPUT_LIMIT.search(said)
+        ):
+            self._whole = replace(self._whole, thinking_tokens=0)  # vLLM refuses a limit that its context cannot hold
+            return True
         if failure.code == TOO_LONG:
             return self._shorten(said)
         # OpenRouter answers 404 when no host takes images, and llama.cpp 500.
@@ -150,6 +164,10 @@ class Fitter:
             return "with a tool that does nothing"
         for option, pattern in _OPTIONS.items():
             if getattr(self._whole, option) is not None and pattern.search(said) and _UNSUPPORTED.search(said):
+                if option == "reasoning" and self._whole.reasoning == "none":
+                    self._whole = replace(self._whole, reasoning="low")
+                    self._refused_options |= {_NO_THINKING}
+                    return "with low effort"
                 self._whole = replace(self._whole, **{option: None})  # type: ignore[arg-type]
                 if not _ABOUT_A_MESSAGE.search(said):
                     self._refused_options |= {option}

@@ -49,6 +49,16 @@ class TokenBudget:
             await self.add(table, tokens, unless_above=self.limit - 1)
         return tokens
 
+    async def reserve_up_to(self, table: Table, tokens: int) -> int:
+        """Takes as many of the tokens as are left, unless another call takes them first."""
+        item = await table.get(self.key)
+        tokens = max(min(tokens, self.limit - int(item.value if item else 0)), 0)
+        try:
+            await self.add(table, tokens, unless_above=self.limit - tokens)
+        except BudgetExhausted:
+            return 0
+        return tokens
+
     async def require_some_left(self, table: Table) -> None:
         if (item := await table.get(self.key)) and int(item.value) >= self.limit:
             raise self.used_up
@@ -80,7 +90,9 @@ class ModelGate:
 
     def bounded(self, request: ModelRequest) -> ModelRequest:
         """The request as it will be sent. A budget can reserve only for a call whose output has a limit."""
-        return replace(request, max_output_tokens=BUDGETED_OUTPUT_TOKENS) if self._daily_budget() else request
+        if not self._daily_budget():
+            return request
+        return replace(request, max_output_tokens=BUDGETED_OUTPUT_TOKENS, hides_thinking=True)
 
     async def complete(
         self, request: ModelRequest, sink: Sink | None = None, *, stage: Callable[[Put], None] | None = None
@@ -115,7 +127,7 @@ class ModelGate:
                 await full.wait_here()
 
     async def _within_budgets(self, request: ModelRequest, sink: Sink | None, caller: Caller) -> Reply:
-        if not (budgets := [*filter(None, [self._daily_budget()]), *self.budgets]):
+        if not (budgets := [*filter(None, [daily := self._daily_budget()]), *self.budgets]):
             return await self.models.complete(request, sink, caller)
         table, reserved = self.scope.table, list[int]()
         prompt = len(to_json([request.system, request.messages, request.tools], exclude_none=True))
@@ -127,6 +139,10 @@ class ModelGate:
         try:
             for budget in budgets:
                 reserved.append(await budget.reserve(table, prompt // BYTES_IN_A_TOKEN))
+            if daily and (wanted := await self.models.thinking_room(request)):
+                room = await daily.reserve_up_to(table, wanted)
+                reserved[0] += room
+                request = replace(request, thinking_tokens=room)
             reply = await self.models.complete(request, sink, caller)
         except (ModelError, BudgetExhausted, NoCapacity):
             await settle(0)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic_core import from_json
-
 from chalicelib.providers.messages import Media, Message, Part, Text, Thinking, ToolCall, ToolResult
 from chalicelib.providers.names import wire_call_id, wire_tool_name
 from chalicelib.providers.vendor import Vendor
+from chalicelib.resources.base import read_json
 
 IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 PDF_TYPE = "application/pdf"
@@ -114,6 +113,6 @@ def _answer(call_id: str, result: ToolResult) -> ToolResult:
 
 def _is_object(arguments: str) -> bool:
     try:
-        return isinstance(from_json(arguments, allow_inf_nan=False), dict)
+        return isinstance(read_json(arguments), dict)
     except ValueError:
         return False

@@ -11,6 +11,9 @@ from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.server_settings import Reasoning
 from chalicelib.resources.usage import Usage
 
+Phase = Literal["commentary", "final_answer"]
+"""OpenAI's label on a model's words, which it wants back."""
+
 
 class Signature(CamelModel):
     """What a vendor needs echoed back unchanged. Only the model that made it ever sees it again."""
@@ -22,6 +25,7 @@ class Signature(CamelModel):
 class Text(CamelModel):
     kind: Literal["text"] = "text"
     text: str
+    phase: Phase | None = None
 
 
 class Thinking(CamelModel):
@@ -89,6 +93,10 @@ class Message(CamelModel):
         return "".join(part.text for part in self.parts if isinstance(part, Text))
 
     @property
+    def phase(self) -> Phase | None:
+        return next((part.phase for part in reversed(self.parts) if isinstance(part, Text)), None)
+
+    @property
     def tool_calls(self) -> list[ToolCall]:
         return [part for part in self.parts if isinstance(part, ToolCall)]
 
@@ -113,6 +121,10 @@ class ModelRequest:
     temperature: float | None = None
     reasoning: Reasoning | None = None
     max_output_tokens: int | None = None
+    thinking_tokens: int | None = None
+    """The most that a model which thinks may spend on that, beyond `max_output_tokens`."""
+    hides_thinking: bool = False
+    """The reader must never see reasoning, so text that may yet turn out to be reasoning is not streamed."""
     output_schema: JsonObject | None = None
     """Passed on where the vendor can enforce it. The caller still validates."""
 

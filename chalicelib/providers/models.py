@@ -55,6 +55,11 @@ class Models:
             names, partial(self._target, settings), partial(self.admission.admit, caller)
         )
 
+    async def thinking_room(self, request: ModelRequest) -> int:
+        """The most tokens that any of the request's models may think for."""
+        names = request.models or [await self.default_model()]
+        return max(for_model(*_split(name)).thinking_room(request) for name in names)
+
     async def capabilities(self, model: str | None) -> Capabilities:
         return self._as_served(for_model(*_split(model or await self.default_model()))).capabilities
 

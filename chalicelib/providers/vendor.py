@@ -6,6 +6,10 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from chalicelib.providers.info import Capabilities
+from chalicelib.providers.messages import ModelRequest
+from chalicelib.resources.server_settings import Reasoning
+
+THINKING_TOKENS = {"none": 0, "low": 2048, "medium": 8192, "high": 16_384}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +41,17 @@ class Vendor:
     temperature: bool = True
     reasoning: Literal["effort", "object", "budget", "adaptive"] | None = "effort"
     """How it is asked to think: `reasoning_effort`, a `reasoning` object, or one of Anthropic's two ways."""
-    starts_thinking: bool = False
-    """Its chat template opens the reasoning, so unparsed content is thinking up to a closing mark."""
+    thinks: Literal["when_asked", "by_default", "always"] = "when_asked"
+    """A model that `always` thinks is asked for low effort in place of none."""
+    starts_thinking: bool | None = False
+    """Its chat template opens the reasoning, so unparsed content is thinking up to a closing mark. None is unknown."""
     reasons_with_tools: bool = True
     signs_thinking: bool = False
     binds_thinking: bool = False
     """Signed thinking is refused once the system prompt, the tools or an earlier message has changed."""
     signs_calls: bool = False
+    searches: bool = False
+    """It has a web search of its own, which a request must switch on."""
     caching: Literal["marks", "key"] | None = None
     tool_schemas: Literal["full", "simple"] = "full"
     output_schemas: Literal["strict", "grammar", "response_format"] | None = "strict"
@@ -53,6 +61,21 @@ class Vendor:
     context_length: int | None = None
     """In tokens. Where it is unknown or too high, the vendor's first refusal teaches it."""
     longest_image_side: int | None = None
+
+    def effort(self, request: ModelRequest) -> Reasoning | None:
+        return "low" if request.reasoning == "none" and self.thinks == "always" else request.reasoning
+
+    def thinking_room(self, request: ModelRequest) -> int:
+        """The tokens that the model may think for."""
+        asked = self.effort(request) if self.reasoning else None
+        wanted = THINKING_TOKENS[asked or ("none" if self.thinks == "when_asked" else "medium")]
+        return wanted if request.thinking_tokens is None else min(wanted, request.thinking_tokens)
+
+    def output_limit(self, request: ModelRequest) -> int | None:
+        """The limit to send. Vendors count thinking against it."""
+        if not request.max_output_tokens:
+            return self.default_max_tokens
+        return request.max_output_tokens + (self.thinking_room(request) if request.thinking_tokens else 0)
 
     @property
     def base_url_variable(self) -> str:
@@ -91,6 +114,7 @@ _GPT = ("openai", "azure")
 _GATEWAYS = ("cloudflare", "openai-compatible")
 _OPEN_MODELS = ("openai-compatible", "ollama", "mlx", "baseten")
 _STARTS_THINKING = r"deepseek-r1|qwq|qwen3\.[5-9]|minimax-m[2-9]|glm-(4\.7|[5-9])|nemotron-3|-think"
+_ANY = (*_CLAUDE, *_GPT, *_OPEN_MODELS, "cloudflare", "google", "openrouter", "perplexity", "poe")
 
 # Where a family of models differs from its provider's row. Every rule that matches applies, in order.
 _QUIRKS: tuple[tuple[tuple[str, ...], str, dict[str, Any]], ...] = (
@@ -113,6 +137,9 @@ _QUIRKS: tuple[tuple[tuple[str, ...], str, dict[str, Any]], ...] = (
     # From GPT-5.4, Chat Completions refuses function tools unless reasoning is switched off.
     (_GATEWAYS, r"^(openai/)?gpt-(5\.[4-9]|[6-9]|1\d)", {"reasons_with_tools": False}),
     (_OPEN_MODELS, _STARTS_THINKING, {"starts_thinking": True}),
+    (_ANY, r"claude-[a-z]+-([5-9]|\d\d)|(^|/)(o\d|gpt-([5-9]|1\d))|gemini-(?![12]\.0|1\.5)", {"thinks": "by_default"}),
+    (_ANY, rf"{_STARTS_THINKING}|qwen3(?!.*(coder|instruct))|magistral|gemma-?4|reason", {"thinks": "by_default"}),
+    (_ANY, r"claude-(fable|mythos|(opus|sonnet)-(5[-.][5-9]\b|[6-9]))|gpt-oss", {"thinks": "always"}),
     (("cloudflare",), r"gemini", {"signs_calls": True}),
     (("openrouter", "poe", "perplexity", *_GATEWAYS), r"gemini", {"tool_schemas": "simple"}),
     (("openrouter",), r"^(?!~?anthropic/)", {"caching": None}),

@@ -89,6 +89,7 @@ _ROWS = (
         requires_key=False,
         images=False,
         reasoning=None,
+        starts_thinking=None,
         output_schemas=None,
         default_max_tokens=4096,  # its own default is 512
     ),
@@ -103,6 +104,7 @@ _ROWS = (
         fixed_catalogue=("perplexity/sonar", "openai/gpt-5.5", "anthropic/claude-sonnet-4-6"),
         reasoning="object",
         signs_calls=True,
+        searches=True,
         output_schemas="response_format",
     ),
     Vendor(
@@ -129,6 +131,7 @@ _ROWS = (
         icon="🔌",
         requires_key=False,
         embeds=True,
+        starts_thinking=None,
         output_schemas="grammar",
     ),
     Vendor(

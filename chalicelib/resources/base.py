@@ -1,5 +1,6 @@
 """The base of every record and request: snake_case in Python, camelCase in JSON."""
 
+import json
 import secrets
 import time
 from datetime import UTC, datetime
@@ -57,6 +58,13 @@ class CamelModelWithNulls(CamelModel):
     def _keep_nulls(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
         # A return annotation would replace the fields in the JSON schema.
         return serialize(self) | {to_camel(name): None for name, value in self if value is None}
+
+
+def read_json(text: str | bytes) -> JsonValue:
+    """Raises `ValueError` also for NaN, and for a number such as 1e999, which no record can hold."""
+    value: JsonValue = from_json(text, allow_inf_nan=False)
+    json.dumps(value, allow_nan=False)
+    return value
 
 
 def parse_input(shape: type[S], text: str | bytes) -> S:

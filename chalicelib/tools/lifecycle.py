@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic import JsonValue
-from pydantic_core import from_json
 
 from chalicelib.platform.errors import Forbidden, NotByThisRoute, SkerryError, Unprocessable
-from chalicelib.resources.base import JsonObject
+from chalicelib.resources.base import JsonObject, read_json
 from chalicelib.resources.server_settings import FREE
 from chalicelib.tools.policy import Policy
 from chalicelib.tools.schemas import check_input
@@ -24,7 +23,7 @@ MAX_RESULT_BYTES = 32 * 2**20
 def read_arguments(text: str) -> JsonObject:
     """Models send nothing at all for a call with no arguments."""
     try:
-        arguments = from_json(text.strip() or "{}", allow_inf_nan=False)
+        arguments = read_json(text.strip() or "{}")
     except ValueError as error:
         raise Unprocessable(f"The arguments are not valid JSON ({error}), so the tool did not run.") from None
     if not isinstance(arguments, dict):

@@ -52,6 +52,7 @@ def test_a_visitor_on_another_origin_gets_answers_sources_buttons_and_a_person(b
         helpDesks=[{"id": "desk", "name": "Orders", "channels": [{"type": "webhook", "url": f"{site.url}/desk"}]}],
     )
     hold = threading.Event()
+    embedded.ask("Hello.")  # a visitor's reply streams only from a model that has answered before
     search = Say(calls=[Call("search_knowledge", {"query": "delivery"})])
     model.script(marker, search, Say("It takes **three days** [source: Delivery.md].", hold=hold, hold_after=2))
     with open_page(browser, embed(site, embedded, agent)) as page:

@@ -19,7 +19,7 @@ from chalicelib.resources.usage import Usage
 
 API_VERSION = "2023-06-01"
 """The SDK's own default, 2026-10-21, refuses `temperature` for every model."""
-BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384}
+LEAST_BUDGET = 1024
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -76,7 +76,8 @@ def _params(target: Target, request: ModelRequest, turns: list[Turn]) -> Message
         for block in (*system, cast(list[Any], messages[-1]["content"])[-1]):
             block["cache_control"] = types.CacheControlEphemeralParam(type="ephemeral")
 
-    max_tokens = request.max_output_tokens or vendor.default_max_tokens or 0
+    answer_tokens = request.max_output_tokens or vendor.default_max_tokens
+    max_tokens = (vendor.output_limit(request) if vendor.reasoning == "adaptive" else answer_tokens) or 0
     params = MessageCreateParamsStreaming(model=target.model_id, messages=messages, max_tokens=max_tokens, stream=True)
     if system:
         params["system"] = system
@@ -85,15 +86,16 @@ def _params(target: Target, request: ModelRequest, turns: list[Turn]) -> Message
             types.ToolParam(name=name, description=description, input_schema=dict(schema))
             for name, description, schema in request.tools
         ]
+    budget = vendor.thinking_room(request)
     if request.reasoning == "none":
         params["thinking"] = {"type": "disabled"}
     elif request.reasoning and vendor.reasoning == "adaptive":
         params["thinking"] = {"type": "adaptive", "display": "summarized"}
         params["output_config"] = {"effort": request.reasoning}
-    elif request.reasoning and vendor.reasoning == "budget" and _may_think(turns):
+    elif budget >= LEAST_BUDGET and vendor.reasoning == "budget" and _may_think(turns):
         # The budget is spent out of max_tokens, and must be below it.
-        params["thinking"] = {"type": "enabled", "budget_tokens": BUDGETS[request.reasoning]}
-        params["max_tokens"] += BUDGETS[request.reasoning]
+        params["thinking"] = {"type": "enabled", "budget_tokens": budget}
+        params["max_tokens"] += budget
     if request.output_schema and (schema := closed_schema(request.output_schema, all_required=False)):
         params.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": dict(schema)}
     return params

@@ -54,8 +54,8 @@ class ChatClient:
         if response.content_type != EVENT_STREAM:
             raise not_a_stream(target.account, await self._http.read(response))
         template = target.model_id, request.reasoning
-        starts_thinking = self._starts_thinking.get(template, target.vendor.starts_thinking)
-        markup = Markup(draft, request, starts_thinking=starts_thinking)
+        known = self._starts_thinking.get(template, target.vendor.starts_thinking)
+        markup = Markup(draft, request, starts_thinking=request.hides_thinking if known is None else known)
         reader = _Reader(draft, markup)
         async with response, aclosing(self._http.events(response)) as events:
             async for event in events:
@@ -108,7 +108,7 @@ def _body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:
         reasoning_effort=effort if vendor.reasoning == "effort" else None,
         reasoning={"effort": effort} if effort and vendor.reasoning == "object" else None,
         response_format=_response_format(request, vendor),
-        **{vendor.max_tokens_field: request.max_output_tokens or vendor.default_max_tokens},
+        **{vendor.max_tokens_field: vendor.output_limit(request)},
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import JsonValue
 
-from chalicelib.providers.messages import Delta, Media, Message, Part, Reply, Signature, Text, Thinking, ToolCall
+from chalicelib.providers.messages import Delta, Media, Message, Part, Phase, Reply, Signature, Text, Thinking, ToolCall
 from chalicelib.resources.usage import Usage
 
 Json = dict[str, Any]
@@ -38,6 +38,7 @@ class Block:
     id: str = ""
     name: str = ""
     signature: JsonValue = None
+    phase: Phase | None = None
     half_pair: str = ""
     """The start of a character whose end is in the next piece."""
 
@@ -108,7 +109,7 @@ class Draft:
                 data = json.loads(storable(json.dumps(block.signature, ensure_ascii=False)))
                 signature = Signature(model=model, data=data)
             if block.kind == "text" and text:
-                parts.append(Text(text=text))
+                parts.append(Text(text=text, phase=block.phase))
             elif block.kind == "thinking" and (text or signature):
                 parts.append(Thinking(text=text, signature=signature))
             elif block.kind == "call" and stop == "end" and (text or block.name):

@@ -73,8 +73,9 @@ class Markup:
             self._enter("start")
             self._may_presume = False
             self.write(thought, is_last=True)
-            if not self._calls_written:
-                self.started_thinking = False
+        if self.place == "text" and draft.stop == "end" and not (self._has_thought or self._has_calls()):
+            is_json = draft.text_of("text").lstrip().startswith("{")  # a grammar leaves a model no room to think
+            self.started_thinking = None if is_json else False
         written, self._calls_written = "".join(self._calls_written), []
         draft.charge(-len(written))
         calls = self._read_calls(written) if draft.stop == "end" and self._call_marks else []

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.history import PDF_TYPE, ModelTurn, Turn, UserTurn
-from chalicelib.providers.messages import Delta, Media, ModelRequest, Text, Thinking
+from chalicelib.providers.messages import Delta, Media, ModelRequest, Phase, Text, Thinking
 from chalicelib.providers.names import digest
 from chalicelib.providers.schemas import closed_schema
 from chalicelib.providers.transport.http import Http
@@ -23,6 +23,7 @@ from chalicelib.providers.wire.draft import Draft, Json, StreamError, count, dat
 from chalicelib.resources.usage import Usage
 
 FEWEST_OUTPUT_TOKENS = 16
+_SEARCH: types.WebSearchToolParam = {"type": "web_search"}
 
 
 class _Params(ResponseCreateParamsStreaming, total=False):
@@ -108,9 +109,11 @@ def _params(target: Target, request: ModelRequest, turns: list[Turn]) -> _Params
             types.FunctionToolParam(type="function", name=name, description=about, parameters={**schema}, strict=False)
             for name, about, schema in request.tools
         ]
+    if vendor.searches and all(tool.name != _SEARCH["type"] for tool in request.tools):
+        params["tools"] = [*params.get("tools", ()), _SEARCH]
     if request.temperature is not None and vendor.temperature:
         params["temperature"] = request.temperature
-    if limit := request.max_output_tokens or vendor.default_max_tokens:
+    if limit := vendor.output_limit(request):
         params["max_output_tokens"] = max(limit, FEWEST_OUTPUT_TOKENS)
     if reasoning := _reasoning(request, vendor):
         params["reasoning"] = reasoning
@@ -140,7 +143,7 @@ def _model_items(turn: ModelTurn, vendor: Vendor) -> types.ResponseInputParam:
     outputs: types.ResponseInputParam = []
     for part in turn.parts:
         if isinstance(part, Text):
-            items.append(types.EasyInputMessageParam(type="message", role="assistant", content=part.text))
+            items.append(_assistant_item(part.text, part.phase if vendor.signs_thinking else None))
         elif isinstance(part, Thinking):
             if part.signature and isinstance(part.signature.data, dict):
                 items.append(cast(types.ResponseReasoningItemParam, part.signature.data))
@@ -160,6 +163,13 @@ def _model_items(turn: ModelTurn, vendor: Vendor) -> types.ResponseInputParam:
     return items + outputs
 
 
+def _assistant_item(text: str, phase: Phase | None) -> types.EasyInputMessageParam:
+    item = types.EasyInputMessageParam(type="message", role="assistant", content=text)
+    if phase:
+        item["phase"] = phase
+    return item
+
+
 def _reasoning(request: ModelRequest, vendor: Vendor) -> Reasoning | None:
     if not request.reasoning or not vendor.reasoning:
         return None
@@ -177,18 +187,24 @@ def _cache_key(request: ModelRequest, turns: list[Turn]) -> str:
 class _Reader:
     """Items stream one after another, so the number of finished items tells which one a delta belongs to.
 
+    Commentary is no part of the answer, so it is kept as thinking, with the item to send back as its signature.
+
     The SDK does not insist on its types: a field that a server left out is None, whatever its annotation.
     """
 
     def __init__(self, draft: Draft, max_output_tokens: int | None) -> None:
         self._draft, self._max_output_tokens = draft, max_output_tokens
         self._finished = 0
-        self._refused = False
+        self._refused = self._has_streamed = False
+        self._commentary: set[int] = set()
 
     def read(self, event: types.ResponseStreamEvent) -> None:
         match event.type:
+            case "response.output_item.added" if getattr(event.item, "phase", None) == "commentary":
+                self._commentary.add(self._finished)
             case "response.output_text.delta" | "response.refusal.delta":
-                self._draft.write(("text", self._finished), "text", event.delta)
+                self._has_streamed = True
+                self._write_words(event.delta)
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 self._draft.write(("thinking", self._finished), "thinking", event.delta)
             case "response.reasoning_summary_part.added" if event.summary_index:
@@ -211,12 +227,34 @@ class _Reader:
             echo = without_none(type=item.type, id=item.id, encrypted_content=item.encrypted_content, summary=summary)
             draft.block(("thinking", number), "thinking").signature = echo
         elif item.type == "message":
-            content = item.content or ()
-            self._refused |= any(part.type == "refusal" for part in content)
-            if not any(block.kind == "text" for block in draft.blocks.values()):
-                texts = (part.refusal if part.type == "refusal" else part.text for part in content)
-                draft.write(("text", number), "text", "".join(filter(None, texts)))
+            self._read_message(item)
         self._finished += 1
+
+    def _write_words(self, text: str) -> None:
+        self._draft.write(("text", self._finished), "thinking" if self._finished in self._commentary else "text", text)
+
+    def _read_message(self, item: types.ResponseOutputMessage) -> None:
+        draft, key, content = self._draft, ("text", self._finished), item.content or ()
+        self._refused |= any(part.type == "refusal" for part in content)
+        if item.phase == "commentary" and self._finished not in self._commentary:
+            self._commentary.add(self._finished)
+            if key in draft.blocks:
+                self._write_words(draft.take_back(key))
+        if not self._has_streamed:
+            texts = (part.refusal if part.type == "refusal" else part.text for part in content)
+            self._write_words("".join(filter(None, texts)))
+        if (block := draft.blocks.get(key)) and block.kind == "thinking":
+            block.signature = cast(Json, _assistant_item(draft.text_of(key), "commentary"))
+        elif block and item.phase == "final_answer":
+            block.phase = item.phase
+
+    def _answer_with_commentary(self) -> None:
+        """A reply that has nothing else ends its turn with its last commentary, which is then the answer."""
+        draft = self._draft
+        if self._commentary and all(block.kind == "thinking" for block in draft.blocks.values()):
+            key = ("text", max(self._commentary))
+            draft.write(key, "text", draft.take_back(key))
+            draft.blocks[key].phase = "commentary"
 
     def _finish(self, response: types.Response, status_of_event: str) -> None:
         status = response.status or status_of_event
@@ -227,6 +265,7 @@ class _Reader:
         if not self._finished:
             for item in response.output or ():
                 self._read_item(item)
+        self._answer_with_commentary()
         details = response.usage and response.usage.input_tokens_details
         self._draft.usage = usage = Usage(
             input_tokens=count(response.usage, "input_tokens"),

@@ -1,14 +1,11 @@
 """Guardrails: code that checks what a model writes in the agent loop, before anyone relies on it."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pydantic_core import from_json
-
 from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink, Text, ToolCall
-from chalicelib.resources.base import JsonObject
+from chalicelib.resources.base import JsonObject, read_json
 from chalicelib.runs.engine.context import Failed, Finished, RunContext
 from chalicelib.tools.schemas import listed, problems_with
 
@@ -64,8 +61,7 @@ class StructuredOutput(Guardrail):
         text = answer.message.text
         written = _unfenced(text)
         try:
-            value = from_json(written, allow_inf_nan=False)
-            json.dumps(value, allow_nan=False)  # 1e999 is read as infinity
+            value = read_json(written)
         except ValueError as error:
             faults = f"it is not valid JSON ({error})"
         else:

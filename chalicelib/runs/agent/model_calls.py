@@ -78,10 +78,8 @@ async def ask_model(context: RunContext, step: str, request: Callable[[], ModelR
         done.reply.message.fitting = fitting
         run.model = done.reply.model
         context.journal.append_reply(done.reply.message)
-        run.open_calls += [
-            OpenCall(step=call_step(step, index), id=asked.id, name=asked.name)
-            for index, asked in enumerate(done.reply.message.tool_calls)
-        ]
+        calls = enumerate(done.reply.message.tool_calls)
+        context.journal.open_calls([OpenCall(step=call_step(step, at), id=one.id, name=one.name) for at, one in calls])
         return done
 
     return (await context.step(step, ModelStep, call, SECONDS_FOR_A_CALL)).reply

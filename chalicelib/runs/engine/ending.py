@@ -34,6 +34,7 @@ CALLS_CLOSED_AT_ONCE = 20
 
 async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: Write) -> None:
     run, scope = journal.run, journal.scope
+    await journal.gather_open_calls()
     while len(run.open_calls) > CALLS_CLOSED_AT_ONCE:
         _close_open_calls(journal, ending)
         await journal.flush()

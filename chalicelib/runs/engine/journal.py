@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.damage import parse_if_sound
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Item, Put, retry_while_storage_is_down, until_settled, version_of
@@ -26,8 +27,10 @@ from chalicelib.runs.engine.events import (
     events_topic,
 )
 from chalicelib.runs.engine.messages import StoredMessage, Unfinished, message_key, reply_id
-from chalicelib.runs.engine.records import OpenCall, StoredRun, run_key
+from chalicelib.runs.engine.records import CallList, OpenCall, StoredRun, call_list_key, run_key
 from chalicelib.runs.engine.steps import Step, ToolStep, step_key
+
+CALLS_IN_THE_RECORD = 12
 
 Also = Callable[[Batch], Awaitable[None]]
 """Adds writes that depend on other items. It is called again when one of those has changed."""
@@ -83,11 +86,36 @@ class Journal:
         """Stores a step that is no progress by itself: it goes with the next commit, and causes none."""
         self._kept.append(Put(step_key(self.run.run_id, step), value.encode()))
 
+    def open_calls(self, calls: list[OpenCall]) -> None:
+        """Notes the calls of one reply. Their steps differ only in a last part, which is their index."""
+        if len(calls) <= CALLS_IN_THE_RECORD:
+            self.run.open_calls += calls
+            return
+        name = calls[0].step.rpartition("/")[0]
+        self.staged.add(Put(call_list_key(self.run.run_id, name), CallList(calls=calls).encode()))
+        self.run.open_in_lists = (self.run.open_in_lists or {}) | {name: 2 ** len(calls) - 1}
+
+    async def gather_open_calls(self) -> None:
+        """Brings the open calls of every list into the record's `open_calls`."""
+        if not (lists := self.run.open_in_lists):
+            return
+        await self.flush()
+        gathered: list[OpenCall] = []
+        for name, bits in lists.items():
+            item = await self.scope.table.get(call_list_key(self.run.run_id, name))
+            if bits and item and (listed := parse_if_sound(item, CallList)):
+                gathered += [call for index, call in enumerate(listed.calls) if bits >> index & 1]
+        self.run.open_calls, self.run.open_in_lists = self.run.open_calls + gathered, None
+
     def close_call(self, call: OpenCall, step: ToolStep) -> None:
         """Every tool call in a thread's history is closed here, once, whatever happened to it."""
         self.record(call.step, step)
         self.append(StoredMessage(run_id=self.run.run_id, message=step.message(call.id)))
-        self.run.open_calls.remove(next(each for each in self.run.open_calls if each.step == call.step))
+        name, _, index = call.step.rpartition("/")
+        if (lists := self.run.open_in_lists) and name in lists:
+            lists[name] &= ~(1 << int(index))
+        else:
+            self.run.open_calls.remove(next(each for each in self.run.open_calls if each.step == call.step))
         if asked := self.run.pending_client_calls:
             self.run.pending_client_calls = [each for each in asked if each.tool_call_id != call.id] or None
         if step.error is None:

@@ -137,6 +137,12 @@ class OpenCall(CamelModel):
     name: str
 
 
+class CallList(CamelModel):
+    """The calls of a reply that has too many for the run's record, which is written again as each starts and ends."""
+
+    calls: list[OpenCall]
+
+
 class Parked(CamelModel):
     inbox: str
     """The inbox's version that the run had seen. Any other means that there is news."""
@@ -161,6 +167,8 @@ class StoredRun(Run):
     first_open_delta: int | None = None
     """The seq of the first delta of the model call under way."""
     open_calls: list[OpenCall] = Field(default_factory=list)
+    open_in_lists: dict[str, int] | None = None
+    """For each `CallList`, by what its calls' steps begin with, one bit for each call that is still open."""
     parked: Parked | None = None
 
     @property
@@ -174,6 +182,10 @@ def run_partition(run_id: str) -> str:
 
 def run_key(run_id: str, name: str = "run") -> Key:
     return Key(run_partition(run_id), name)
+
+
+def call_list_key(run_id: str, name: str) -> Key:
+    return run_key(run_id, f"calls#{name}")
 
 
 def inbox_key(run_id: str) -> Key:

@@ -308,3 +308,14 @@ async def test_a_call_that_is_sent_both_ways_counts_once(models, vendors):
     reply = await models.complete(ask(CHAT, "go", tools=[WEATHER]))
 
     assert (reply.message.text, [made.id for made in reply.message.tool_calls]) == ("", ["c1"])
+
+
+async def test_a_reader_who_must_see_no_reasoning_gets_a_stream_once_the_model_is_known(models, vendors):
+    vendors.script("go", Say("an answer"))
+    first, second = [], []
+
+    for deltas in (first, second):
+        await models.complete(ask(CHAT, "go", hides_thinking=True), deltas.append)
+
+    assert (first[0].kind, first[-1]) == ("thinking", Delta("text", "an answer"))
+    assert [delta.kind for delta in second] == ["text", "text"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.vendors import Fail, Say
 from tests.support.vendors.conversation import WEATHER, ask, assistant, call, result
 
 SCHEMA = {"type": "object", "properties": {"age": {"type": "integer", "minimum": 0}}, "required": ["age"]}
@@ -89,3 +90,82 @@ async def test_a_grammar_is_used_only_when_it_cannot_get_in_the_way_of_tools(mod
     alone, with_tools = vendors.requests()
     assert alone.body["response_format"]["json_schema"]["schema"] == SCHEMA
     assert "response_format" not in with_tools.body
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("anthropic/claude-sonnet-5-6", ADAPTIVE),
+        ("anthropic/claude-fable-5", ADAPTIVE),
+        ("bedrock/global.anthropic.claude-opus-5-5", ADAPTIVE),
+        ("anthropic/claude-opus-5", {"thinking": {"type": "disabled"}}),
+        ("anthropic/claude-haiku-5-5", {"thinking": {"type": "disabled"}}),
+        ("openrouter/anthropic/claude-opus-5.5", {"reasoning": {"effort": "low"}}),
+        ("ollama/gpt-oss:20b", {"reasoning_effort": "low"}),
+    ],
+)
+async def test_a_model_that_always_thinks_is_asked_for_low_effort_in_place_of_none(models, vendors, name, expected):
+    body = await body_of(models, vendors, ask(name, "Hi", reasoning="none"))
+
+    assert {key: body[key] for key in OPTIONS if key in body} == expected
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    ["Unsupported value: 'none' is not supported for reasoning.effort.", "Reasoning is mandatory for this endpoint."],
+)
+async def test_a_model_that_refuses_no_thinking_gets_low_effort_from_then_on(models, vendors, complaint):
+    vendors.script("Hi", Fail(400, complaint), Say("ok"))
+
+    for _ in range(2):
+        await models.complete(ask("openrouter/x/y", "Hi", reasoning="none"))
+
+    assert [seen.body["reasoning"]["effort"] for seen in vendors.requests()] == ["none", "low", "low"]
+
+
+@pytest.mark.parametrize(
+    ("name", "reasoning", "limit"),
+    [
+        ("anthropic/claude-sonnet-5-6", None, 8292),
+        ("anthropic/claude-sonnet-5-6", "none", 2148),
+        ("anthropic/claude-haiku-4-5", None, 100),
+        ("anthropic/claude-haiku-4-5", "high", 10_100),
+        ("openai/gpt-5.5", None, 8292),
+        ("openai/gpt-5.5", "none", 100),
+        ("openai/gpt-4.1", "high", 100),
+        ("google/gemini-flash-latest", None, 8292),
+        ("ollama/qwen3:8b", None, 8292),
+        ("ollama/llama3.2", None, 100),
+        ("openai-compatible/scripted", "high", 10_100),
+    ],
+)
+async def test_thinking_has_room_beyond_the_answers_limit(models, vendors, name, reasoning, limit):
+    request = ask(name, "Hi", reasoning=reasoning, max_output_tokens=100, thinking_tokens=10_000)
+
+    body = await body_of(models, vendors, request)
+
+    assert [body[key] for key in LIMITS if key in body] == [limit]
+
+
+async def test_room_for_thinking_is_given_up_where_the_context_cannot_hold_it(models, vendors):
+    complaint = "'max_tokens' is too large: 8292. This model's maximum context length is 4096 tokens."
+    vendors.script("Hi", Fail(400, complaint), Say("ok"))
+
+    await models.complete(ask("openai-compatible/qwen3", "Hi", max_output_tokens=100, thinking_tokens=8192))
+
+    assert [seen.body["max_tokens"] for seen in vendors.requests()] == [8292, 100]
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "types"),
+    [
+        ("perplexity/perplexity/sonar", [], ["web_search"]),
+        ("perplexity/perplexity/sonar", [WEATHER], ["function", "web_search"]),
+        ("perplexity/perplexity/sonar", [WEATHER._replace(name="web_search")], ["function"]),
+        ("openai/gpt-5.5", [WEATHER], ["function"]),
+    ],
+)
+async def test_perplexity_searches_unless_the_agent_has_a_search_of_its_own(models, vendors, name, tools, types):
+    body = await body_of(models, vendors, ask(name, "Hi", tools=tools))
+
+    assert [tool["type"] for tool in body["tools"]] == types

@@ -258,3 +258,31 @@ async def test_a_response_that_failed_for_its_input_is_no_outage(models, vendors
         await models.complete(ask("openai/scripted", "go"))
 
     assert (caught.value.code, len(vendors.requests())) == ("provider_rejected", 1)
+
+
+def message_events(text, phase, *, announced=True):
+    item = {"type": "message", "role": "assistant", "content": []}
+    yield {"type": "response.output_item.added", "item": item | ({"phase": phase} if announced else {})}
+    yield {"type": "response.output_text.delta", "delta": text}
+    yield {"type": "response.output_item.done", "item": item | {"phase": phase}}
+
+
+COMPLETED = {"type": "response.completed", "response": {}}
+
+
+@pytest.mark.parametrize("announced", [True, False])
+async def test_commentary_is_no_part_of_the_answer_and_each_phase_goes_back(models, vendors, announced):
+    said = [("Let me see.", "commentary"), ("Four.", "final_answer")]
+    events = [event for text, phase in said for event in message_events(text, phase, announced=announced)]
+    reply = await reply_to(models, vendors, *events, COMPLETED, name="openai/scripted")
+
+    await models.complete(ask("openai/scripted", "go", reply.message, "why"))
+
+    assert reply.message.text == "Four."
+    assert [(item["content"], item["phase"]) for item in vendors.requests()[1].body["input"][1:3]] == said
+
+
+async def test_commentary_with_nothing_after_it_is_the_answer(models, vendors):
+    reply = await reply_to(models, vendors, *message_events("Four.", "commentary"), COMPLETED, name="openai/scripted")
+
+    assert (reply.message.text, reply.message.phase) == ("Four.", "commentary")

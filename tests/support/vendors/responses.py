@@ -6,10 +6,14 @@ from tests.support.vendors.request import SeenCall, SeenMessage, halves, media_t
 from tests.support.vendors.rules import check_strict
 
 
+def functions_of(body):
+    return [tool for tool in body.get("tools", ()) if tool["type"] == "function"]
+
+
 def parse(request):
     body, messages = request.body, request.messages
     request.system = body.get("instructions", "")
-    request.schemas = {tool["name"]: tool["parameters"] for tool in body.get("tools", ())}
+    request.schemas = {tool["name"]: tool["parameters"] for tool in functions_of(body)}
     request.asks_for_caching = "prompt_cache_key" in body
     for item in body["input"]:
         if item["type"] == "function_call_output":
@@ -31,7 +35,7 @@ def parse(request):
 
 def check(request):
     body, openai = request.body, request.provider in ("openai", "azure")
-    require(all("strict" in tool for tool in body.get("tools", ())), "a tool is strict by default, and this is open")
+    require(all("strict" in tool for tool in functions_of(body)), "a tool is strict by default, and this is open")
     require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens is below the minimum of 16")
     require(not (re.match(r"o\d|gpt-[5-9]", request.model) and "temperature" in body), "temperature is refused")
     require(not (request.model.startswith("gpt-4") and {"reasoning", "include"} & set(body)), "it does not reason")
