@@ -18,11 +18,12 @@ ABLEST = {"builtin": "default", "openrouter": "anthropic/claude"}
 async def observed(models, vendors, name):
     vendors.script("go", Say("one two", calls=[Call("weather")], thinking="hm"))
     deltas = []
-    reply = await models.complete(ask(name, user("go", *FILES), system="Be brief."), deltas.append)
+    await models.complete(ask(name, user("go", *FILES), system="Be brief."), deltas.append)
     await models.complete(ask(name, user("go", *FILES), system="Be brief.", reasoning="high"))
+    reply = await models.complete(ask(name, "go", tools=[WEATHER]))  # Claude's signature holds for this prefix only
     await models.complete(ask(name, "go", reply.message, tools=[WEATHER]))
 
-    plain, thoughtful, follow_up = vendors.requests()
+    plain, thoughtful, _, follow_up = vendors.requests()
     signed_call = "thought_signature" in str(follow_up.body)
     return Capabilities(
         supports_vision="image/png" in plain.messages[0].media,
