@@ -12,7 +12,7 @@ from chalicelib.resources.attachments import save_attachment
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import FileSource, read_source
-from chalicelib.runs.engine.messages import seed_thread
+from chalicelib.runs.engine.messages import StoredMessage, seed_thread
 from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
 from chalicelib.runs.engine.start import (
     Idempotency,
@@ -88,7 +88,7 @@ async def _submission(scope: Scope, body: ChatRequest, turns: list[ChatMessage])
         Message(role="user" if said.role == "user" else "assistant", parts=[Text(text=said.text)])
         for said in turns[:-1]
     ]
-    await seed_thread(scope, thread, history)
+    await seed_thread(scope, thread, [StoredMessage(author=scope.principal, message=said) for said in history])
     saved = [
         await save_attachment(
             scope, thread_id=thread.id, data=data, content_type=kind, file_name=f"image-{number}", type="user_upload"

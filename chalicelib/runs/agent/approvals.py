@@ -197,9 +197,16 @@ async def decide(scope: Scope, run_id: str, tool_call_id: str, choice: Choice) -
     await until_settled(attempt)
 
 
-async def _require_users_say(scope: Scope, asker: str, choice: Choice) -> None:
+async def may_decide(scope: Scope, asker: str) -> bool:
+    """Whether the scope's principal may answer what this run asks."""
+    if not scope.principal.user_id:
+        return scope.principal.can("approve")
     spec = await find_spec(scope.table, asker)
-    if not (spec and spec.agent and spec.agent.user_approvals):
+    return bool(scope.principal.can("approve") and spec and spec.agent and spec.agent.user_approvals)
+
+
+async def _require_users_say(scope: Scope, asker: str, choice: Choice) -> None:
+    if not await may_decide(scope, asker):
         raise Forbidden("The agent that asks does not have userApprovals, so only its owner can answer.")
     if choice not in ("allow", "deny"):
         raise Forbidden(f"A user can answer allow or deny, and not {choice}.")

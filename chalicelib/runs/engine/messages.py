@@ -136,16 +136,13 @@ def opening_message(run: StoredRun, spec: RunSpec) -> StoredMessage:
     )
 
 
-async def seed_thread(scope: Scope, thread: StoredThread, history: Sequence[Message]) -> None:
+async def seed_thread(scope: Scope, thread: StoredThread, history: Sequence[StoredMessage]) -> None:
     """Stores a new thread whose first turn is a history that the client has kept itself, written by no run.
 
     The thread comes first, so no message is orphaned.
     """
     await THREADS.create(scope, thread.model_copy(update={"turns": 1}))
-    puts = [
-        Put(message_key(thread.id, 0, place), StoredMessage(author=scope.principal, message=message).encode())
-        for place, message in enumerate(history)
-    ]
+    puts = [Put(message_key(thread.id, 0, place), message.encode()) for place, message in enumerate(history)]
     for start in range(0, len(puts), MAX_WRITES):
         await scope.table.transact(*puts[start : start + MAX_WRITES])
 

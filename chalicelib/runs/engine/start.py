@@ -12,7 +12,7 @@ from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
-from chalicelib.runs.engine.index import get_run, stage_status, thread_run_key
+from chalicelib.runs.engine.index import find_run, get_run, stage_status, thread_run_key
 from chalicelib.runs.engine.records import RUN_JOB, RunInput, RunSpec, StoredRun, run_key, spec_key
 
 MESSAGE_BYTES = 2**20
@@ -73,6 +73,12 @@ def _digest(text: str) -> str:
 
 def receipt_key(scope: Scope, hashed_key: str) -> Key:
     return Key(scope.partition(f"receipt#{hashed_key}"), "receipt")
+
+
+async def run_with_key(scope: Scope, key: str) -> StoredRun | None:
+    """The run that was started under this idempotency key, whatever it was asked."""
+    item = await scope.table.get(receipt_key(scope, *Idempotency([key]).hashed_keys(scope)))
+    return await find_run(scope, Receipt.model_validate_json(item.value).run_id) if item else None
 
 
 async def receipts_of(scope: Scope, run: StoredRun) -> list[Key]:
