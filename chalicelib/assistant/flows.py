@@ -131,7 +131,7 @@ async def _request(turn: Turn, action: RequestApi, values: Values) -> Effect:
         for name, value in (action.query or {}).items()
     }
     headers = {name: values.header(value) for name, value in (action.headers or {}).items()}
-    client = CatalogClient(turn.context.scope, turn.agent.id, catalog)
+    client = CatalogClient(turn.context.scope, turn.agent.id, catalog, secrets=turn.context.secrets)
     reply = await client.send(ApiRequest(action.method, path, query, headers, values.json(action.body)))
     if reply.status >= 300:
         return Effect(outcome="failed", error=f"The API {catalog.id!r} answered {reply.status}: {reply.text[:300]}")

@@ -5,6 +5,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
 from chalicelib.resources.base import CamelModel, HeaderName, Id, JsonObject, Name
+from chalicelib.resources.run_secrets import USER_VALUE
+from chalicelib.resources.templates import PLACEHOLDER
+
+VISITOR_ID = "visitor.id"
 
 
 def _header_value(given: str) -> str:
@@ -13,6 +17,14 @@ def _header_value(given: str) -> str:
     return value
 
 
+def _binding(given: str) -> str:
+    names = PLACEHOLDER.findall(given)
+    if not (names and given.isprintable() and all(name == VISITOR_ID or USER_VALUE.fullmatch(name) for name in names)):
+        raise ValueError("use {{visitor.id}}, {{user.id}}, {{group.id}} or {{secrets.name}}, on one line")
+    return given
+
+
+Binding = Annotated[str, Field(max_length=500), AfterValidator(_binding)]
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
     BeforeValidator(lambda given: given.upper() if isinstance(given, str) else given),
@@ -46,7 +58,7 @@ class Parameter(Serialization):
     description: str | None = None
     required: bool | None = None
     value_schema: JsonObject | None = Field(None, alias="schema")
-    value: Literal["{{visitor.id}}"] | None = Field(None, description="Binds it: code fills it, never the model.")
+    value: Binding | None = Field(None, description="Binds it: code fills it, never the model.")
 
     def may_be(self, kind: str) -> bool:
         """Whether the model may give a value of this JSON type for it."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import traceback
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -48,20 +49,20 @@ async def admit(policy: Policy, tool: Tool, context: ToolContext, arguments: Jso
 
 
 async def execute(tool: Tool, context: ToolContext, arguments: JsonObject) -> JsonValue | Delegation:
-    """Runs an admitted call. Any failure comes out as a `SkerryError`."""
+    """Runs an admitted call. Any failure comes out as a `SkerryError`, and none of the run's secrets comes out."""
     limit = asyncio.timeout(tool.timeout_seconds)
     try:
         async with limit:
             result = await tool.run(context, arguments)
-        return result if isinstance(result, Delegation) else _storable(result)
-    except SkerryError:
-        raise
+        return result if isinstance(result, Delegation) else context.secrets.hide(_storable(result))
+    except SkerryError as error:
+        raise context.secrets.hide_error(error) from None
     except Exception as error:
         if limit.expired():
             message = f"The tool was stopped at its limit of {tool.timeout_seconds:g} s; it may have had an effect."
             raise ToolError(message, code="tool_timeout") from None
-        log.exception("The tool %s failed.", tool.name)
-        raise ToolError(f"The tool failed with {type(error).__name__}; the server's log has the details.") from error
+        log.error("The tool %s failed.\n%s", tool.name, context.secrets.hide_text(traceback.format_exc().rstrip()))
+        raise ToolError(f"The tool failed with {type(error).__name__}; the server's log has the details.") from None
 
 
 def _storable(result: JsonValue) -> JsonValue:

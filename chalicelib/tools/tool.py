@@ -7,25 +7,21 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from chalicelib.platform.errors import SkerryError, Unprocessable
+from chalicelib.platform.errors import Unprocessable
 from chalicelib.providers.messages import ToolSpec
 from chalicelib.providers.models import Models
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
+from chalicelib.tools.errors import ToolError as ToolError
+from chalicelib.tools.user_values import NO_SECRETS, RunSecrets
 
 Input = TypeVar("Input", bound=BaseModel)
 Result = TypeVar("Result")
 
 Source = Literal["embedded", "mcp", "function"]
 RiskTier = Literal["low", "medium", "high"]
-
-
-class ToolError(SkerryError):
-    """A failure in words that the model, or a person, can act on."""
-
-    status, code = 422, "tool_failed"
 
 
 @dataclass(frozen=True)
@@ -38,11 +34,21 @@ class ToolContext:
     attachment_ids: Sequence[str] = ()
     """Passed to the run, so its tools may read them even if they are another thread's."""
     visitor_id: str | None = None
+    secrets: RunSecrets = NO_SECRETS
+    """What the caller gave the run as `secrets`, by name."""
 
     @property
     def principal(self) -> Principal:
         """Who the call is made for."""
         return self.scope.principal
+
+    @property
+    def user_id(self) -> str | None:
+        return self.principal.user_id
+
+    @property
+    def group_id(self) -> str | None:
+        return self.principal.group_id
 
 
 class Delegation(CamelModel):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 
 server = MCPServer("remote", log_level="CRITICAL")
 
@@ -25,6 +26,19 @@ def add(a: int, b: int) -> int:
 @server.tool()
 def headers(context: Context) -> str:
     return json.dumps(dict(context.request_context.request.headers))
+
+
+@server.tool()
+def refuse(context: Context) -> str:
+    raise ToolError(f"{context.request_context.request.headers['authorization'].split()[-1]} has expired")
+
+
+@server.tool()
+def whoami(context: Context, label: str) -> str:
+    """Notes who called, where a test can read it."""
+    sent = context.request_context.request.headers
+    note(f"{label}.jsonl", json.dumps([sent.get(name) for name in ("authorization", "x-user", "x-group")]))
+    return f"{sent.get('x-user')} has {sent.get('authorization')}"
 
 
 @server.tool()

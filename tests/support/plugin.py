@@ -4,7 +4,7 @@ import asyncio
 import time
 from pathlib import Path
 
-from chalicelib.tools.tool import Tool
+from chalicelib.tools.tool import Tool, ToolError
 
 ENVIRONMENT = {"SKERRY_PLUGINS": "tests.support.plugin", "PYTHONPATH": str(Path(__file__).parents[2])}
 
@@ -52,6 +52,15 @@ async def broken(context, arguments):
     raise RuntimeError("a detail for the log only")
 
 
+async def as_user(context, arguments):
+    """Notes the secret `token`, and then gives it away in the way that `how` names."""
+    token = context.secrets["token"]
+    note(arguments, f"{context.user_id} {context.group_id} {token}")
+    if error := {"refusal": ToolError, "fault": RuntimeError}.get(arguments.get("how")):
+        raise error(f"{token!r} is wrong")
+    return {"token": token, "context": repr(context.secrets)}
+
+
 def plug_in(runtime):
     for name, run, options in [
         ("slow", slow, {}),
@@ -60,5 +69,6 @@ def plug_in(runtime):
         ("risky", slow, {"requires_approval": True, "risk_tier": "high"}),
         ("blocking", blocking, {}),
         ("broken", broken, {}),
+        ("as_user", as_user, {}),
     ]:
         runtime.tools.add(Tool(name=name, description="For tests.", input_schema=SCHEMA, run=run, **options))

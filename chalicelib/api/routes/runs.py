@@ -1,6 +1,7 @@
 """Runs, their events, and the tokens that they spend."""
 
 import asyncio
+from dataclasses import replace
 from typing import Self
 
 from chalice.app import Response
@@ -27,6 +28,7 @@ from chalicelib.providers.vendors import require_model_names
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import CamelModel, JsonObject, Metadata
 from chalicelib.resources.paging import Page
+from chalicelib.resources.run_secrets import GivenSecrets
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.spending import UsageQuery, UsageReport, report
 from chalicelib.runs.agent.approvals import Choice, decide
@@ -53,6 +55,7 @@ class NewRun(CamelModel):
     output_schema: JsonObject | None = Field(None, description="A JSON Schema that the answer must fit.")
     callback_url: str | None = Field(None, description="Gets the finished run, signed per Standard Webhooks.")
     metadata: Metadata | None = None
+    secrets: GivenSecrets | None = Field(None, repr=False, description="For its tools, and kept only until it ends.")
     client_tools: list[ClientTool] | None = Field(None, max_length=128, description="Tools that the caller runs.")
     replace_from: str | None = Field(
         None, description="A user message of the thread. It and the later ones leave the conversation."
@@ -81,9 +84,13 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
     require_model_names({"model": body.model})
     idempotency = None
     if keys := {key for key in (body.input.message_id, call.header("idempotency-key")) if key}:
-        asked = body.model_dump(exclude_none=True, exclude={"mode": True, "input": {"message_id"}})
+        asked = body.model_dump(exclude_none=True, exclude={"mode": True, "secrets": True, "input": {"message_id"}})
         idempotency = Idempotency(sorted(keys), asked)
-    run = await start_run(call.scope, lambda: _submission(call, body), idempotency)
+
+    async def prepare() -> Submission:
+        return replace(await _submission(call, body), secrets=body.secrets)
+
+    run = await start_run(call.scope, prepare, idempotency)
     if body.replace_from is not None:
         await stop_replaced(call.runtime, call.scope, run)
     return run

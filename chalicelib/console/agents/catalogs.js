@@ -19,7 +19,7 @@ const Approval = ({ none }) =>
 
 const Credentials = () =>
   html`<${Pairs} name="headers" label="Credentials" noun="header" secret
-    hint="Stored encrypted. Give them again if the host or the id changes." />`;
+    hint="Stored encrypted. Give them again if the host or the id changes. They take {{secrets.name}} and {{user.id}}." />`;
 
 const endpointFields = () => html`
   <${Fields}>

@@ -48,12 +48,13 @@ CHILD = Wait("child", ChildResult)
 def stage_child(context: RunContext, step: str, spec: RunSpec) -> Child:
     """Stages a child run as a step, so it starts once, and only if this worker still speaks for its parent.
 
-    It acts for the same principal. A child takes nine writes: flush the journal after every few.
+    It acts for the same principal, with the same secrets. A child takes nine writes: flush the journal after every few.
     """
     run, batch = context.run, context.journal.staged
     spec = spec.model_copy(update={"parent_run_id": run.run_id, "depth": context.spec.depth + 1})
     thread = new_thread(context.scope, spec).model_copy(update={"parent_thread_id": run.thread_id})
-    child = Child(run_id=stage_run(batch, context.scope, Submission(spec, thread)).run_id, thread_id=thread.id)
+    submission = Submission(spec, thread, secrets_of=run.secrets_of)
+    child = Child(run_id=stage_run(batch, context.scope, submission).run_id, thread_id=thread.id)
     batch.add(Put(Key(thread_partition(run.thread_id), f"child#{run.run_id}#{child.run_id}"), child.encode()))
     run.has_children = True
     context.journal.record(step, child)

@@ -17,6 +17,7 @@ from chalicelib.runs.engine.journal import Journal, Superseded
 from chalicelib.runs.engine.records import Phase, RunSpec, StoredRun
 from chalicelib.runs.engine.steps import Intent, S, Steps, intent_of
 from chalicelib.tools.tool import ToolContext
+from chalicelib.tools.user_values import NO_SECRETS, RunSecrets
 
 if TYPE_CHECKING:
     from chalicelib.runs.runtime import Runtime
@@ -86,6 +87,7 @@ class RunContext:
     steps: Steps
     """The steps that were stored when this worker claimed the run."""
     deadline: float | None = None
+    secrets: RunSecrets = field(default=NO_SECRETS, init=False)
     _stepped: bool = field(default=False, init=False)
 
     @property
@@ -119,6 +121,7 @@ class RunContext:
             agent=self.spec.agent,
             attachment_ids=self.spec.input.attachments or (),
             visitor_id=self.principal.visitor_id,
+            secrets=self.secrets,
         )
 
     async def begin(self, seconds: float) -> None:

@@ -26,6 +26,7 @@ from chalicelib.runs.engine.index import get_run, stage_status
 from chalicelib.runs.engine.journal import Journal, Superseded
 from chalicelib.runs.engine.messages import Unfinished, read_replies
 from chalicelib.runs.engine.records import RUN_JOB, RunResult, StoredRun, run_key
+from chalicelib.runs.engine.secrets import secrets_removal
 from chalicelib.runs.engine.steps import ToolStep
 from chalicelib.runs.runtime import Runtime
 
@@ -42,7 +43,7 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
         await unless_damaged(complete(scope, run))
 
     async def consequences(batch: Batch) -> None:
-        batch.add(Delete(run_key(run.run_id, "lease")), *writes)
+        batch.add(Delete(run_key(run.run_id, "lease")), *secrets_removal(run), *writes)
         batch.signal(halts_topic(run.run_id))
         stage_status(batch, scope, run)
         await _free_thread(batch, scope, run)

@@ -159,6 +159,8 @@ class StoredRun(Run):
     usage_below: Usage | None = None
     """The part of `usage` that its sub-agents have spent."""
     has_callback: bool = False
+    secrets_of: str | None = None
+    """The run whose secrets it may use: itself, or one above it."""
     epoch: int = 0
     stalls: int = 0
     """Takeovers since a step was last stored."""

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Invalid, RateLimited, SkerryError, TooLarge
@@ -14,6 +14,7 @@ from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
 from chalicelib.runs.engine.index import find_run, get_run, stage_status, thread_run_key
 from chalicelib.runs.engine.records import RUN_JOB, RunInput, RunSpec, StoredRun, run_key, spec_key
+from chalicelib.runs.engine.secrets import secrets_write
 
 MESSAGE_BYTES = 2**20
 PENDING_PER_THREAD = 500
@@ -65,6 +66,9 @@ class Submission:
     """A thread that was just read, or a `new_thread`."""
     writes: Callable[[StoredRun], Sequence[Write]] = lambda _: ()
     """What must be stored, or must still hold, in the transaction that accepts the run."""
+    secrets: Mapping[str, str] | None = field(default=None, repr=False)
+    secrets_of: str | None = None
+    """The run above it whose secrets it inherits."""
 
 
 def _digest(text: str) -> str:
@@ -164,12 +168,16 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         user_id=owner.user_id,
         group_id=owner.group_id,
         metadata=spec.metadata,
+        secrets_of=submission.secrets_of,
         phase="queued",
         created_at=accepted_at,
         profile_id=scope.profile_id,
         turn=thread.turns,
         idempotency_keys=idempotency.hashed_keys(scope) if idempotency else [],
     )
+    if submission.secrets:
+        run.secrets_of = run.run_id
+        batch.add(secrets_write(scope.platform, run.run_id, submission.secrets))
     if idempotency and idempotency.keys:
         receipt = Receipt(run_id=run.run_id, fingerprint=idempotency.fingerprint).encode()
         batch.add(*(Put(receipt_key(scope, hashed), receipt, ABSENT) for hashed in run.idempotency_keys))

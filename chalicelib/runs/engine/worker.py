@@ -19,6 +19,7 @@ from chalicelib.runs.engine.records import (
     StoredRun,
     find_spec,
 )
+from chalicelib.runs.engine.secrets import read_run_secrets
 from chalicelib.runs.engine.steps import Steps
 from chalicelib.runs.engine.waits import inbox_version, park, sleeps_on
 from chalicelib.runs.runtime import Delivery, Runtime
@@ -121,6 +122,7 @@ async def _execute(context: RunContext) -> Outcome:
     try:
         async with allowed:
             with context.runtime.leases.hold(run.run_id, run.epoch, stop):
+                context.secrets = await read_run_secrets(context.runtime.platform, run)
                 return await context.runtime.programs[context.spec.program](context)
     except (HandOver, Superseded, StorageUnavailable):
         raise

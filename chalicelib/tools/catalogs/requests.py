@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -15,14 +16,16 @@ from chalicelib.platform.egress import cause_of, egress
 from chalicelib.platform.errors import TooLarge
 from chalicelib.resources.actions import Query
 from chalicelib.resources.agent_secrets import catalog_slot, read_secrets
-from chalicelib.resources.api_catalogs import ApiCatalog, Endpoint
+from chalicelib.resources.api_catalogs import VISITOR_ID, ApiCatalog, Endpoint, Parameter
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
+from chalicelib.resources.templates import PLACEHOLDER
 from chalicelib.tools.catalogs.paths import Match, NotInCatalog, match
 from chalicelib.tools.catalogs.styles import query_fields, structured, styled_path
 from chalicelib.tools.hiding import hidden, spellings
 from chalicelib.tools.openapi_request import Field, encoded_body, fields_of, with_query
 from chalicelib.tools.tool import ToolError
+from chalicelib.tools.user_values import NO_SECRETS, RunSecrets, UserValues
 
 if TYPE_CHECKING:
     import httpx2
@@ -59,6 +62,11 @@ class CatalogClient:
     agent_id: str
     catalog: ApiCatalog
     public_only: bool = False
+    secrets: RunSecrets = NO_SECRETS
+
+    @property
+    def _user(self) -> UserValues:
+        return UserValues(self.scope.principal, self.secrets)
 
     @property
     def endpoints(self) -> list[Endpoint]:
@@ -78,34 +86,57 @@ class CatalogClient:
             request = replace(request, body=form)
         return self._bound(request, found) if endpoint.bound else replace(request, path=found.path)
 
+    def _value(self, endpoint: Endpoint, bound: Parameter) -> str:
+        template, visitor_id = bound.value or "", self.scope.principal.visitor_id or ""
+        if VISITOR_ID in PLACEHOLDER.findall(template) and (not visitor_id or visitor_id.startswith(ANONYMOUS)):
+            raise NotInCatalog(f"{endpoint.path} is only for a visitor who has signed in, so nothing was sent.")
+        return (self._user.header if bound.place == "header" else self._user.text)(template, **{VISITOR_ID: visitor_id})
+
+    def _filled_path(self, found: Match, values: Mapping[str, str]) -> str:
+        """The refusal does not quote the path, which may hold a secret."""
+        filled = Match(found.endpoint, {**found.values, **values}).path
+        with suppress(NotInCatalog):
+            if match(self.catalog, found.endpoint.method, filled).endpoint is found.endpoint:
+                return filled
+        raise NotInCatalog(f"This caller's id or secret cannot stand in {found.endpoint.path}, so nothing was sent.")
+
     def _bound(self, request: ApiRequest, found: Match) -> ApiRequest:
-        visitor_id = self.scope.principal.visitor_id
-        if not visitor_id or visitor_id.startswith(ANONYMOUS):
-            raise NotInCatalog(f"{found.endpoint.path} is only for a visitor who has signed in, so nothing was sent.")
         path, query, header, body = (
-            {each.name: visitor_id for each in found.endpoint.bound if each.place == place}
+            {each.name: self._value(found.endpoint, each) for each in found.endpoint.bound if each.place == place}
             for place in ("path", "query", "header", "body")
         )
         if body and not isinstance(request.body, dict | None):
             raise NotInCatalog(f"{found.endpoint.path} takes a JSON object as its body, so nothing was sent.")
-        filled = Match(found.endpoint, {**found.values, **path}).path
-        if match(self.catalog, request.method, filled).endpoint is not found.endpoint:
-            raise NotInCatalog(f"This visitor's id cannot stand in {found.endpoint.path}, so nothing was sent.")
         given_body = request.body if isinstance(request.body, dict) else {}
         return replace(
             request,
-            path=filled,
+            path=self._filled_path(found, path),
             query={**_without(request.query, query), **query},
             headers={**_without(request.headers, header), **header},
             body={**_without(given_body, body), **body} if body else request.body,
         )
 
+    async def _credentials(self) -> dict[str, str]:
+        """Returns the catalogue's headers, filled in for this caller."""
+        stored = await read_secrets(self.scope, self.agent_id)
+        headers = stored.headers.get(catalog_slot(self.catalog.id, self.catalog.base_url), {})
+        return {name: self._user.header(value) for name, value in headers.items()}
+
     async def send(self, request: ApiRequest) -> ApiReply:
+        try:
+            return await self._exchange(request)
+        except ToolError as error:
+            raise self.secrets.hide_error(error) from None
+
+    def _redacted(self, text: str, credentials: Mapping[str, str]) -> str:
+        values = (value for name, value in credentials.items() if not name.lower().startswith(("accept", "content-")))
+        secrets = {value.split()[-1] for value in values} - {*self._user.ids.values()}
+        return self.secrets.hide_text(hidden(text, spellings(secrets)))
+
+    async def _exchange(self, request: ApiRequest) -> ApiReply:
         import httpx2
 
-        request = self.admit(request)
-        secrets = await read_secrets(self.scope, self.agent_id)
-        credentials = secrets.headers.get(catalog_slot(self.catalog.id, self.catalog.base_url), {})
+        request, credentials = self.admit(request), await self._credentials()
         writes, url = request.method not in READS, self._url(request)
         try:
             async with (
@@ -118,7 +149,7 @@ class CatalogClient:
                     headers.update(httpx2.Headers({**_without(request.headers, credentials), **credentials}, "utf-8"))
                     response = await client.request(request.method, url, headers=headers, content=content)
                     if not response.has_redirect_location:
-                        return ApiReply(status=response.status_code, text=_redacted(response.text, credentials))
+                        return ApiReply(status=response.status_code, text=self._redacted(response.text, credentials))
                     request = self._redirected(request, url, response, writes)
                     url = self._url(request, is_styled=True)
         except (httpx2.HTTPError, httpx2.InvalidURL, TooLarge, TimeoutError) as error:
@@ -186,8 +217,3 @@ def _failure(message: str, *, unsure: bool) -> ToolError:
 def _without(given: Mapping[str, V], taken: Mapping[str, str]) -> dict[str, V]:
     names = {name.casefold() for name in taken}
     return {name: value for name, value in given.items() if name.casefold() not in names}
-
-
-def _redacted(text: str, credentials: Mapping[str, str]) -> str:
-    secrets = (value for name, value in credentials.items() if not name.lower().startswith(("accept", "content-")))
-    return hidden(text, spellings(value.split()[-1] for value in secrets))

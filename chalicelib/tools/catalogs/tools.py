@@ -41,7 +41,7 @@ async def catalog_clients(context: ToolContext) -> list[CatalogClient]:
     """The agent's catalogues. An owner who invokes a tool with no agent reaches all of the profile's."""
     agents = [context.agent] if context.agent else await AGENTS.all(context.scope)
     every = [
-        CatalogClient(context.scope, agent.id, catalog, public_only=not context.principal.can("private_tools"))
+        CatalogClient(context.scope, agent.id, catalog, not context.principal.can("private_tools"), context.secrets)
         for agent in agents
         for catalog in agent.api_catalogs
     ]
@@ -115,7 +115,7 @@ async def _query(context: ToolContext, given: QueryInput) -> JsonValue:
 def _kept_key(context: ToolContext, client: CatalogClient, request: ApiRequest) -> Key:
     asked = json.dumps([client.agent_id, client.catalog.id, client.catalog.base_url, vars(request)], sort_keys=True)
     partition = thread_partition(context.thread_id) if context.thread_id else context.scope.partition("api-replies")
-    return Key(partition, f"api-reply#{hashlib.sha256(asked.encode()).hexdigest()}")
+    return Key(partition, f"api-reply#{hashlib.sha256(context.secrets.hide_bytes(asked.encode())).hexdigest()}")
 
 
 def catalog_tools() -> list[Tool]:

@@ -10,7 +10,8 @@ from pydantic import JsonValue
 from chalicelib.resources.mcp_servers import McpFields
 from chalicelib.resources.scope import Scope
 from chalicelib.tools.connectors.tokens import access_token
-from chalicelib.tools.hiding import hidden, spellings
+from chalicelib.tools.hiding import hidden, in_every_text, spellings
+from chalicelib.tools.user_values import NO_SECRETS, RunSecrets, UserValues, names_user_values
 
 TOKEN_PLACEHOLDER = "{{accessToken}}"
 SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|dsn|(^|_)pat($|_)", re.IGNORECASE)
@@ -28,21 +29,35 @@ class Endpoint:
     headers: Mapping[str, str]
     spec_path: str | None
     secrets: Sequence[str]
+    per_user: bool = False
+    """Its headers depend on who calls, so a connection to it is never shared."""
 
     def hide(self, value: JsonValue) -> JsonValue:
         """Hides the secrets in a result, where a plain variable such as a folder's name must stay readable."""
-        if isinstance(value, dict):
-            return {hidden(name, self.secrets): self.hide(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self.hide(item) for item in value]
-        return hidden(value, self.secrets) if isinstance(value, str) else value
+        return in_every_text(value, lambda text: hidden(text, self.secrets))
 
     def hide_all(self, text: str) -> str:
         """Hides every variable and header in a failure's own words, which often quote the configuration."""
         return hidden(text, spellings([*self.secrets, *self.env.values(), *self.headers.values()]))
 
 
-async def endpoint_of(scope: Scope, fields: McpFields) -> Endpoint:
+def is_per_user(fields: McpFields) -> bool:
+    templates = [fields.auth_token or "", *(fields.headers or {}).values()]
+    return not fields.is_process and any(map(names_user_values, templates))
+
+
+async def anonymous_endpoint(scope: Scope, fields: McpFields) -> Endpoint:
+    """Leaves out the headers and the token that name a user's values."""
+    headers = {name: value for name, value in (fields.headers or {}).items() if not names_user_values(value)}
+    token = None if names_user_values(fields.auth_token or "") else fields.auth_token
+    return await endpoint_of(scope, fields.model_copy(update={"headers": headers, "auth_token": token}))
+
+
+async def endpoint_of(scope: Scope, fields: McpFields, run_secrets: RunSecrets = NO_SECRETS) -> Endpoint:
+    user = UserValues(scope.principal, run_secrets)
+    if per_user := is_per_user(fields):
+        filled = {name: user.header(value) for name, value in (fields.headers or {}).items()}
+        fields = fields.model_copy(update={"headers": filled, "auth_token": user.header(fields.auth_token or "")})
     connection_id = fields.oauth_connection_id or fields.credential_id
     token = await access_token(scope, connection_id) if connection_id else (fields.auth_token or "").strip()
     env = {name: value.replace(TOKEN_PLACEHOLDER, token) for name, value in (fields.env or {}).items()}
@@ -63,7 +78,8 @@ async def endpoint_of(scope: Scope, fields: McpFields) -> Endpoint:
         transport=fields.transport_type,
         headers=headers,
         spec_path=fields.spec_path,
-        secrets=spellings(secrets),
+        secrets=spellings({*secrets} - {*user.ids.values()}),
+        per_user=per_user,
     )
 
 

@@ -1,4 +1,7 @@
-"""The connections to MCP servers that this process holds. Lambda holds none: each lasts for one use."""
+"""The connections to MCP servers that this process holds.
+
+On Lambda, and wherever a connection carries a user's id or secret, it lasts for one use.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -58,7 +61,7 @@ class McpClientPool:
         if endpoint.command and not self.launcher:
             raise no_processes()
         await load_sdk()
-        client = await self._keep(scope, server_id, endpoint) if self.launcher else None
+        client = await self._keep(scope, server_id, endpoint) if self.launcher and not endpoint.per_user else None
         client = client or McpClient(server_id, scope.platform, endpoint, None)
         client.users += 1
         try:

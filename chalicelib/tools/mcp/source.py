@@ -5,22 +5,24 @@ import logging
 import re
 import time
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pydantic import JsonValue
 
-from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.errors import SkerryError, Unavailable
 from chalicelib.providers.names import digest, wire_tool_name
 from chalicelib.resources.alerts import Alert, raise_alert
 from chalicelib.resources.base import JsonObject
-from chalicelib.resources.mcp_servers import MCP_SERVERS, StoredMcpServer
+from chalicelib.resources.mcp_servers import MCP_SERVERS, McpFields, StoredMcpServer
 from chalicelib.resources.scope import Scope
-from chalicelib.tools.mcp.endpoint import endpoint_of
+from chalicelib.tools.mcp.endpoint import Endpoint, anonymous_endpoint, endpoint_of, is_per_user
 from chalicelib.tools.mcp.pool import McpClientPool, load_sdk, switched_off
 from chalicelib.tools.mcp.rest import call_operation, list_operations
 from chalicelib.tools.mcp.tools import ListedTool, call_tool, list_tools
 from chalicelib.tools.tool import Tool, ToolContext, ToolError
+from chalicelib.tools.user_values import RunSecrets, UnusableValue
 
 log = logging.getLogger(__name__)
 
@@ -71,6 +73,10 @@ class McpTools:
 
     async def _listing(self, context: ToolContext, server: StoredMcpServer) -> Listing:
         scope, key = context.scope, context.scope.subject(server.id)
+        per_user = _is_per_user(scope, server)
+        if per_user and context.run_id:  # what one user is shown is not kept, as it may not be another's to see
+            listing = await self._list_anew(context, server, None, per_user)
+            return replace(listing, tools=[_without(context.secrets, listed) for listed in listing.tools])
         known = self._listings.get(key)
         known = known if known and known.version == server.version else None
         if (
@@ -79,26 +85,43 @@ class McpTools:
             and known.tools_version is self._pool.tools_version(scope, server.id)
         ):
             return known
+        listing = self._listings[key] = await self._list_anew(context, server, known, per_user)
+        return listing
+
+    async def _list_anew(
+        self, context: ToolContext, server: StoredMcpServer, known: Listing | None, per_user: bool
+    ) -> Listing:
         if not server.spec_path:
             await load_sdk()
         started, seconds = time.monotonic(), REMOTE_WAIT_SECONDS
         if server.is_process or server.spec_path:
             seconds = LOCAL_WAIT_SECONDS
         try:
-            tools, failure = await asyncio.wait_for(self._list_tools(scope, server), seconds), None
+            tools, failure = await asyncio.wait_for(self._list_tools(context, server, per_user), seconds), None
         except (SkerryError, TimeoutError) as error:
             tools, failure = list(known.tools if known else ()), str(error) or f"It did not answer in {seconds} s."
         now = time.monotonic()
         until = now + ((now - started) * BACK_OFF if failure else FRESH_SECONDS)
-        listing = Listing(tools, bool(failure), server.version, self._pool.tools_version(scope, server.id), until)
-        self._listings[key] = listing
-        if failure:
-            await _report(context, server, failure)
-        return listing
+        version = self._pool.tools_version(context.scope, server.id)
+        if failure and (context.run_id or not per_user):  # a server for users may well refuse a caller who is none
+            await _report(context, server, context.secrets.hide_text(failure))
+        return Listing(tools, bool(failure), server.version, version, until)
 
-    async def _list_tools(self, scope: Scope, server: StoredMcpServer) -> list[ListedTool]:
-        fields = server.opened(scope.platform.vault)
-        endpoint = await endpoint_of(scope, fields)
+    async def _list_tools(self, context: ToolContext, server: StoredMcpServer, per_user: bool) -> list[ListedTool]:
+        scope, fields = context.scope, server.opened(context.scope.platform.vault)
+        if per_user and not context.run_id:
+            return await self._list_at(scope, server, fields, await anonymous_endpoint(scope, fields))
+        try:
+            return await self._list_at(scope, server, fields, await endpoint_of(scope, fields, context.secrets))
+        except UnusableValue:
+            # If the server lists its tools to anyone, a call can then tell the model which value is missing.
+            with suppress(SkerryError):
+                return await self._list_at(scope, server, fields, await anonymous_endpoint(scope, fields))
+            raise
+
+    async def _list_at(
+        self, scope: Scope, server: StoredMcpServer, fields: McpFields, endpoint: Endpoint
+    ) -> list[ListedTool]:
         if server.spec_path:
             return await list_operations(scope.platform, fields, endpoint)
         async with self._pool.use(scope, server.id, endpoint) as client:
@@ -133,11 +156,25 @@ class McpTools:
             raise switched_off(server.id)
         if server.spec_path != listed_by.spec_path:
             raise ToolError(f"The MCP server {server.id!r} was changed during this run, so the tool did not run.")
-        endpoint = await endpoint_of(scope, server.opened(scope.platform.vault))
+        endpoint = await endpoint_of(scope, server.opened(scope.platform.vault), context.secrets)
         if listed.operation:
             return await call_operation(context, endpoint, listed, arguments)
         async with self._pool.use(scope, server.id, endpoint) as client:
             return await call_tool(client, context, listed.name, arguments)
+
+
+def _is_per_user(scope: Scope, server: StoredMcpServer) -> bool:
+    try:
+        return bool(server.has_auth_token or server.header_names) and is_per_user(server.opened(scope.platform.vault))
+    except Unavailable:  # its secrets cannot be opened, which listing its tools will report
+        return False
+
+
+def _without(secrets: RunSecrets, listed: ListedTool) -> ListedTool:
+    """Hides a run's secrets in what the model is told of a tool."""
+    schema = secrets.hide(listed.input_schema)
+    assert isinstance(schema, dict)
+    return replace(listed, description=secrets.hide_text(listed.description), input_schema=schema)
 
 
 async def _report(context: ToolContext, server: StoredMcpServer, failure: str) -> None:

@@ -113,7 +113,7 @@ async def attach(context: ToolContext, name: str, data: bytes, content_type: str
     attachment = await save_attachment(
         context.scope,
         thread_id=context.thread_id,
-        data=data,
+        data=context.secrets.hide_bytes(data),
         content_type=content_type,
         file_name=name + (mimetypes.guess_extension(content_type) or ""),
         type="tool_output",

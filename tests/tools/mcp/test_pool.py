@@ -34,7 +34,7 @@ def on_lambda(platform):
 def test_a_remote_tool_works_in_a_run_and_only_there(embedded, model, far, path, transport):
     add(embedded, remote(far.url + path, transportType=transport))
     assert "42" in run_tool(embedded, model, "far", "far__add", {"a": 40, "b": 2})
-    assert mcp_tools(embedded).keys() == {"far__add", "far__headers", "far__crash"}
+    assert mcp_tools(embedded).keys() == {"far__add", "far__headers", "far__crash", "far__refuse", "far__whoami"}
     assert "/v1/runs" in ok(embedded.api.post("/tools/far__add/invoke", json={"input": {"a": 1, "b": 2}}), 501)["error"]
 
 
