@@ -2,7 +2,6 @@
 
 import base64
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -51,18 +50,18 @@ def runs(client):
 
 
 def test_a_client_that_resends_its_history_continues_one_thread(skerry, model, marker):
-    model.script(marker, Say("one"), Say("two"))
+    model.script(marker, Say("one"))
     chat(skerry, said("a", marker))
     chunks = chat(skerry, said("a", marker), said("x", "one", "assistant"), said("b", "more"))
-    assert conversation(skerry, chunks) == [marker, "one", "more", "two"]
+    assert conversation(skerry, chunks) == [marker, "one", "more", "echo: more"]
 
 
 def test_a_history_from_elsewhere_seeds_the_thread_once(embedded, model, marker):
-    model.script(marker, Say("one"), Say("two"))
+    model.script(marker, Say("one"))
     history = [said("a", "old"), said("x", "older", "assistant"), said("b", marker)]
     chat(embedded, *history)
     chunks = chat(embedded, *history, said("y", "one", "assistant"), said("c", "more"))
-    assert conversation(embedded, chunks) == ["old", "older", marker, "one", "more", "two"]
+    assert conversation(embedded, chunks) == ["old", "older", marker, "one", "more", "echo: more"]
 
 
 def test_twins_of_a_request_share_one_run(skerry, model, marker):
@@ -74,11 +73,11 @@ def test_twins_of_a_request_share_one_run(skerry, model, marker):
 
 
 def test_an_edit_under_a_new_id_replaces_what_followed(embedded, model, marker):
-    model.script(marker, Say("one"), Say("two"), Say("three"))
+    model.script(marker, Say("one"))
     first = [said("a", marker), said("x", "one", "assistant")]
     chat(embedded, first[0])
     chat(embedded, *first, said("b", "typo"))
-    assert conversation(embedded, chat(embedded, *first, said("c", "right"))) == [marker, "one", "right", "three"]
+    assert conversation(embedded, chat(embedded, *first, said("c", "right"))) == [marker, "one", "right", "echo: right"]
 
 
 def test_a_failed_run_is_an_error_and_the_same_request_tries_again(embedded, model, marker):
@@ -88,9 +87,9 @@ def test_a_failed_run_is_an_error_and_the_same_request_tries_again(embedded, mod
 
 
 def test_a_new_message_in_place_of_a_result_stops_the_paused_run(embedded, model, marker):
-    model.script(marker, Say(calls=[Call("draw")]), Say("fine"))
+    model.script(marker, Say(calls=[Call("draw")]))
     chat(embedded, said("a", marker), clientTools=[DRAW])
-    assert text_of(chat(embedded, said("a", marker), said("b", "never mind"))) == "fine"
+    assert text_of(chat(embedded, said("a", marker), said("b", "never mind"))) == "echo: never mind"
     assert [run["status"] for run in runs(embedded)] == ["completed", "cancelled"]
 
 
@@ -149,15 +148,13 @@ def test_a_users_system_message_stays_out_of_the_prompt(embedded, model, marker)
     assert "Be {{brief}}." in owners.system
 
 
-def test_resuming_gives_an_answer_that_no_stream_carried_and_only_once(embedded, model, marker):
-    model.script(marker, Say("one two three", hold=(hold := threading.Event())))
-    assert embedded.api.get("/ai-sdk/general/chat/stream").status_code == 204
-    with embedded.api.stream("POST", "/ai-sdk/general", json={"id": "chat", "messages": [said("a", marker)]}):
-        eventually(lambda: model.requests(marker))
-    ok(embedded.api.get("/runs"))
-    hold.set()
-    embedded.finished(runs(embedded)[0]["runId"])
-    assert text_of(frames(embedded.api.get("/ai-sdk/general/chat/stream"))) == "one two three"
+def test_resuming_gives_an_answer_that_no_stream_carried_and_only_once(embedded):
+    resume = f"/ai-sdk/general/{embedded.ask('hi')['threadId']}/stream"
+    assert text_of(frames(embedded.api.get(resume))) == "echo: hi"
+    assert embedded.api.get(resume).status_code == 204
+
+
+def test_an_unknown_chat_has_nothing_to_resume(embedded):
     assert embedded.api.get("/ai-sdk/general/chat/stream").status_code == 204
 
 
