@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from pydantic import SecretStr
 
 from chalicelib.api.call import Call
-from chalicelib.api.user_access import for_named_user
+from chalicelib.api.cors import let_known_page_read
+from chalicelib.api.user_access import for_named_user, signed_in_user, track_user
 from chalicelib.platform.errors import Forbidden, RateLimited, Unauthorized
 from chalicelib.platform.table import Key
 from chalicelib.resources.credentials import valid_secret
-from chalicelib.resources.principal import ADMIN, API_KEY, Permission, Principal
+from chalicelib.resources.principal import ADMIN, API_KEY, SOME_USER, Permission, Principal
 from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.server_settings import read_settings
+from chalicelib.resources.server_settings import ServerSettings, read_settings
 
 CONSOLE_BUDGET_FACTOR = 10
 WINDOW_SECONDS = 60
@@ -44,29 +45,45 @@ def bearer_token(call: Call) -> str | None:
 
 
 async def _admit_operator(call: Call, needs: Permission) -> Scope:
-    settings, token = await read_settings(call.platform.table), bearer_token(call)
+    settings = await read_settings(call.platform.table)
+    try:
+        scope = await _identify(call, settings, needs)
+    except (Unauthorized, Forbidden) as refusal:
+        if isinstance(refusal, Unauthorized):
+            await let_known_page_read(call)
+        await spend_by_method(call, "unauthenticated")  # a budget apart, so strangers cannot use up a client's
+        raise
+    principal = scope.principal
+    if principal.user_id:
+        await spend_by_method(call, client=scope.user_partition(principal.user_id, "rate"))
+    elif principal.kind == "admin":
+        await spend_by_method(call, "console", CONSOLE_BUDGET_FACTOR)
+    else:
+        await spend_by_method(call)
+
+    if needs == "admin" and principal.kind == "key":
+        raise Unauthorized("This route takes the relay secret in the header x-relay-auth, and not the API token.")
+    if not (settings.public_api_enabled or principal.kind == "admin"):
+        raise Forbidden("The public API is switched off (the setting publicApiEnabled).", code="public_api_disabled")
+    if chosen := call.header("x-profile-id"):
+        await PROFILES.get(scope, chosen)
+    return await track_user(call, scope, needs)
+
+
+async def _identify(call: Call, settings: ServerSettings, needs: Permission) -> Scope:
+    token = bearer_token(call)
     if matches(call.header("x-relay-auth"), valid_secret(call.platform, settings, "relay_secret")):
         principal = ADMIN
-        await spend_by_method(call, "console", CONSOLE_BUDGET_FACTOR)
     elif matches(token, valid_secret(call.platform, settings, "api_token")):
         principal = API_KEY
-        await spend_by_method(call)
+    elif scope := await signed_in_user(call, token, settings.active_profile_id):
+        return scope
     else:
-        await spend_by_method(call, "unauthenticated")  # a budget apart, so strangers cannot use up a client's
         wanted = "Authorization: Bearer <token>" if API_KEY.can(needs) else "x-relay-auth: <secret>"
         cause = "The credential is wrong" if token or call.header("x-relay-auth") else "There is no credential"
         raise Unauthorized(f"{cause}. Send the header {wanted}.")
-
-    if needs == "admin" and not principal.can(needs):
-        raise Unauthorized("This route takes the relay secret in the header x-relay-auth, and not the API token.")
-    if not (settings.public_api_enabled or principal.can("admin")):
-        raise Forbidden("The public API is switched off (the setting publicApiEnabled).", code="public_api_disabled")
-
-    chosen = call.header("x-profile-id")
-    scope = Scope(call.platform, chosen or settings.active_profile_id, for_named_user(call, principal))
-    if chosen:
-        await PROFILES.get(scope, chosen)
-    return scope
+    profile_id = call.header("x-profile-id") or settings.active_profile_id
+    return Scope(call.platform, profile_id, for_named_user(call, principal))
 
 
 async def _admit_anyone(call: Call, needs: Permission) -> None:
@@ -77,28 +94,28 @@ async def _admit_uncounted(call: Call, needs: Permission) -> None:
     """Static files touch no storage, and one page load asks for dozens."""
 
 
-OPERATOR = Access(_admit_operator, {"token": API_KEY, "relay": ADMIN})
+OPERATOR = Access(_admit_operator, {"token": API_KEY, "relay": ADMIN, "user": SOME_USER})
 ANYONE = Access(_admit_anyone, body_bytes=64 * 1024)
 STATIC = Access(_admit_uncounted, body_bytes=1024)
 
 
-async def spend(call: Call, budget: str, per_minute: int) -> None:
+async def spend(call: Call, budget: str, per_minute: int, client: str | None = None) -> None:
     """Counts a request against one of the client's budgets, in the table, so that every instance shares the count.
 
-    A minute begins with its first request, and 0 is no limit.
+    A minute begins with its first request, and 0 is no limit. A client with no name is known by its IP address.
     """
     if not per_minute:
         return
     now = time.time()
-    tally = await call.platform.table.count(Key(f"rate#{call.client_ip}", budget), 1, now + WINDOW_SECONDS)
+    tally = await call.platform.table.count(Key(f"rate#{client or call.client_ip}", budget), 1, now + WINDOW_SECONDS)
     if tally.total > per_minute:
         wait = min(max(math.ceil(tally.expires_at - now), 1), WINDOW_SECONDS)
         raise RateLimited(f"The limit is {per_minute} {budget} a minute. Try again in {wait} s.", retry_after=wait)
 
 
-async def spend_by_method(call: Call, who: str = "", factor: int = 1) -> None:
+async def spend_by_method(call: Call, who: str = "", factor: int = 1, client: str | None = None) -> None:
     settings = call.platform.settings
     if call.request.method in ("GET", "HEAD"):
-        await spend(call, f"{who} reads".strip(), settings.reads_per_minute * factor)
+        await spend(call, f"{who} reads".strip(), settings.reads_per_minute * factor, client)
     else:
-        await spend(call, f"{who} writes".strip(), settings.writes_per_minute * factor)
+        await spend(call, f"{who} writes".strip(), settings.writes_per_minute * factor, client)

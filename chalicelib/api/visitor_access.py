@@ -2,6 +2,8 @@
 
 from chalicelib.api.access import Access, bearer_token, spend
 from chalicelib.api.call import Call
+from chalicelib.api.cors import admit_origin
+from chalicelib.api.user_access import track_user
 from chalicelib.assistant.publishing import Published, find_published
 from chalicelib.assistant.visitors import Visitor
 from chalicelib.platform.errors import Forbidden, NotFound
@@ -21,31 +23,16 @@ async def visitor_for(call: Call) -> Visitor:
     return Visitor.of_token(await published_for(call), bearer_token(call))
 
 
-def _origin_of(url: str) -> str:
-    """As a browser writes it."""
-    origin = "/".join(url.lower().split("/")[:3])
-    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
-
-
-def _allows(call: Call, published: Published, origin: str) -> bool:
-    listed = published.assistant.allowed_origins
-    own = [call.base_url, *(f"{scheme}://{call.header('host')}" for scheme in ("http", "https"))]
-    return "*" in listed or origin in map(_origin_of, [*listed, *own])
-
-
 async def _admit_anyone(call: Call) -> Published:
     """The CORS headers come first, so that a page can read the errors too."""
-    origin, per_minute = call.header("origin"), call.platform.settings.reads_per_minute * REQUESTS_FACTOR
+    per_minute = call.platform.settings.reads_per_minute * REQUESTS_FACTOR
     call.reply_headers["Vary"] = "Origin"
     try:
         published = await published_for(call)
-        if origin and not _allows(call, published, origin):
-            raise Forbidden("This page's origin is not in the assistant's allowedOrigins.", code="origin_not_allowed")
+        admit_origin(call, published.assistant.allowed_origins, "the assistant's allowedOrigins")
     except (NotFound, Forbidden):
         await spend(call, "visitor requests", per_minute)
         raise
-    if origin:
-        call.reply_headers |= {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "Retry-After"}
     if call.request.method != "OPTIONS":  # a browser would hide the 429 of a preflight request
         await spend(call, "visitor requests", per_minute)
     return published
@@ -58,7 +45,7 @@ async def _admit_stranger(call: Call, needs: Permission) -> None:
 async def _admit_visitor(call: Call, needs: Permission) -> Scope:
     visitor = Visitor.of_token(await _admit_anyone(call), bearer_token(call))
     await visitor.record()
-    return visitor.scope
+    return await track_user(call, visitor.scope, needs)
 
 
 STRANGER = Access(_admit_stranger, body_bytes=BODY_BYTES)

@@ -111,7 +111,7 @@ async def _own_opening(scope: Scope, run: StoredRun) -> StoredMessage | None:
     message = await find_opening(scope.table, run.thread_id, run.turn)
     if message is None and (spec := await find_spec(scope.table, run.run_id)):
         message = opening_message(run, spec)
-    return message if message and message.author == scope.principal else None
+    return message if message and message.author and message.author.visitor_id == scope.principal.visitor_id else None
 
 
 async def own_run(scope: Scope, thread: StoredThread | None, run_id: str) -> StoredRun:

@@ -6,7 +6,6 @@ import secrets
 import time
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated
 
 from pydantic import Field, ValidationError
 
@@ -16,14 +15,14 @@ from chalicelib.platform.errors import NotFound, RateLimited, Unauthorized, Unav
 from chalicelib.platform.table import Check, Delete, Key, Put, Write, until_settled, version_of
 from chalicelib.resources.agent_secrets import read_secrets
 from chalicelib.resources.base import CamelModel, Time, now
-from chalicelib.resources.principal import Principal
+from chalicelib.resources.principal import ANONYMOUS, Principal, UserId, signed_id
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.threads import THREADS, StoredThread
+from chalicelib.resources.threads import THREADS, StoredThread, threads_of
 from chalicelib.runs.engine.erasure import erase_thread
 from chalicelib.runs.engine.records import RunSpec
 from chalicelib.runs.engine.start import Idempotency, Submission, new_thread
 from chalicelib.runs.runtime import Runtime
-from chalicelib.tools.catalogs.requests import ANONYMOUS
+from chalicelib.runs.user_data import erase_user
 
 ANONYMOUS_LIFE = timedelta(days=30)
 SIGNED_LIFE = timedelta(hours=12)
@@ -31,7 +30,7 @@ MOST_WAITING = 5
 
 
 class Identity(CamelModel):
-    id: Annotated[str, Field(pattern=r"^[!-~]+$", max_length=128)]
+    id: UserId
     expires: int = Field(description="A Unix time.")
     signature: str = Field(description="The hex HMAC-SHA256 of `<id>.<expires>` under the identitySecret.")
 
@@ -65,6 +64,8 @@ async def admit_visitor(published: Published, identity: Identity | None) -> Admi
     scope = published.scope
     if identity:
         await _verify(published, identity)
+    elif published.assistant.require_identity:
+        raise _identity_required()
     visitor_id = identity.id if identity else ANONYMOUS + secrets.token_hex(12)
     key = _key(scope, visitor_id, published.agent.id)
 
@@ -109,6 +110,8 @@ class Visitor:
             raise _no_such_token() from None
         if claims.expires_at < now():
             raise _no_such_token()
+        if published.assistant.require_identity and not signed_id(claims.visitor_id):
+            raise _identity_required()
         return cls(published, claims)
 
     @property
@@ -117,7 +120,7 @@ class Visitor:
 
     @property
     def scope(self) -> Scope:
-        return self.published.scope.acting_as(Principal(kind="visitor", id=self.id))
+        return self.published.scope.acting_as(Principal(kind="visitor", id=self.id, user_id=signed_id(self.id)))
 
     async def record(self) -> tuple[VisitorRecord, Check]:
         item = await self.scope.table.get(_key(self.scope, self.id, self.published.agent.id))
@@ -153,20 +156,30 @@ def _no_such_token() -> Unauthorized:
     return Unauthorized("The visitor's token is missing, wrong or expired. Ask for a new one.")
 
 
+def _identity_required() -> Unauthorized:
+    return Unauthorized("This assistant is only for visitors who have signed in.", code="identity_required")
+
+
 async def erase_visitor(runtime: Runtime, scope: Scope, visitor_id: str) -> None:
+    """Erases their conversations with public assistants. A user who has no others is erased whole."""
+    if not await scope.table.query(_key(scope, visitor_id, "").partition, limit=1):
+        raise NotFound(f"There is no visitor with the id {visitor_id[:200]!r}.")
+    await erase_visits(runtime, scope, visitor_id)
+    if signed_id(visitor_id) and not await threads_of(scope, visitor_id):
+        await erase_user(runtime, scope, visitor_id)
+
+
+async def erase_visits(runtime: Runtime, scope: Scope, visitor_id: str) -> None:
     """Revokes the tokens first and removes the record last, so a call that is cut short can be repeated."""
     partition = _key(scope, visitor_id, "").partition
 
-    async def attempt() -> bool:
-        items = await scope.table.query(partition)
-        for item in items:
+    async def attempt() -> None:
+        for item in await scope.table.query(partition):
             thread_ids = VisitorRecord.model_validate_json(item.value).thread_ids
             revoked = Put(item.key, VisitorRecord(thread_ids=thread_ids).encode(), item.version)
             await scope.table.transact(revoked)
             for thread_id in thread_ids:
                 await erase_thread(runtime, scope, thread_id)
             await scope.table.transact(Delete(item.key, revoked.version))
-        return bool(items)
 
-    if not await until_settled(attempt):
-        raise NotFound(f"There is no visitor with the id {visitor_id[:200]!r}.")
+    await until_settled(attempt)

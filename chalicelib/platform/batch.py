@@ -4,17 +4,18 @@ import logging
 import secrets
 import time
 
-from chalicelib.platform.errors import StorageUnavailable
+from chalicelib.platform.errors import StorageUnavailable, Unauthorized
 from chalicelib.platform.jobs import Job
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import Key, Write
+from chalicelib.platform.table import Check, ConditionFailed, Key, Write
 
 log = logging.getLogger(__name__)
 
 
 class Batch:
-    def __init__(self, platform: Platform) -> None:
-        self.platform = platform
+    def __init__(self, platform: Platform, fences: tuple[Check, ...] = ()) -> None:
+        """`fences` hold until the writer's credential is revoked."""
+        self.platform, self._fences = platform, fences
         self.made_at, self.nonce = time.time(), secrets.token_hex(6)
         self.writes: dict[Key, Write] = {}
         self._jobs: list[Job] = []
@@ -37,12 +38,17 @@ class Batch:
         self._topics.add(topic)
 
     def copy(self) -> "Batch":
-        other = Batch(self.platform)
+        other = Batch(self.platform, self._fences)
         other.writes, other._jobs, other._topics = dict(self.writes), list(self._jobs), set(self._topics)
         return other
 
     async def commit(self) -> None:
-        await self.platform.table.transact(*self.writes.values())
+        try:
+            await self.platform.table.transact(*self.writes.values(), *self._fences)
+        except ConditionFailed as failure:
+            if any(fence.key in failure.keys for fence in self._fences):
+                raise Unauthorized("The caller was revoked while this request was under way.") from None
+            raise
         await self.announce()
 
     async def announce(self) -> None:

@@ -83,6 +83,7 @@ class Assistant(CamelModel):
     allowed_origins: list[Url] = Field(default_factory=list, max_length=100)
     greeting: Prose | None = Field(None, description="What the chat page shows before the first message.")
     identity_secret: str | None = Field(None, max_length=500, description="A site signs identities with it.")
+    require_identity: bool | None = Field(None, description="Only visitors whose identity is signed are admitted.")
     daily_token_budget: int = Field(1_000_000, ge=0, description="For all visitors together, in a UTC day.")
     messages_per_minute: int = Field(12, ge=1, description="From one IP address.")
     visitors_per_minute: int = Field(6, ge=1, description="New tokens for one IP address.")

@@ -16,6 +16,8 @@ Permission = Literal[
     "customize_runs",  # choose a run's model or callback, switch tools on, and run a workflow
     "config:read",  # agents, tools, knowledge, triggers and usage, and the steps and recordings that reveal them
     "config:write",
+    "users:read",  # list users, and export what is kept of one
+    "users:write",  # issue users' tokens, and erase users
     "support",  # hand visitors over, and erase them
     "approve",  # answer requests for approval, and rely on earlier answers
     "delegate",  # start sub-agents
@@ -26,6 +28,8 @@ Permission = Literal[
 Kind = Literal["admin", "key", "user", "trigger", "visitor", "sender", "anonymous", "system"]
 UserId = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=128)]
 """A user's or a group's id in the operator's own product. It is safe in a header, and may hold a `#` or a `/`."""
+ANONYMOUS = "vis_"
+"""How the id of a visitor who has not signed in begins."""
 
 _ALL = frozenset[Permission](get_args(Permission)) - {"deliver", "visit"}
 _USERS = frozenset[Permission]({"public", "threads:read", "threads:write", "approve", "delegate", "private_tools"})
@@ -39,6 +43,11 @@ _GRANTED: dict[Kind, frozenset[Permission]] = {
     "anonymous": frozenset({"public"}),
     "system": _ALL,
 }
+
+
+def signed_id(visitor_id: str | None) -> str | None:
+    """A visitor whose identity the site has signed is the user with that id."""
+    return visitor_id if visitor_id and not visitor_id.startswith(ANONYMOUS) else None
 
 
 class Principal(CamelModel):
@@ -86,6 +95,7 @@ class Principal(CamelModel):
 
 ADMIN = Principal(kind="admin")
 API_KEY = Principal(kind="key")
+SOME_USER = Principal(kind="user", user_id="user")
 SENDER = Principal(kind="sender")
 NOBODY = Principal(kind="anonymous")
 SYSTEM = Principal(kind="system")

@@ -10,7 +10,8 @@ from pydantic import AfterValidator, ConfigDict, Field
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import Key
-from chalicelib.resources.base import CamelModel, JsonObject, Name, Time, now
+from chalicelib.resources.base import CamelModel, Id, JsonObject, Name, Time, now
+from chalicelib.resources.origins import Origin
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID, change_settings
@@ -35,6 +36,22 @@ class ProfilePreferences(CamelModel):
     timezone: TimeZone = "UTC"
 
 
+class UserGrant(CamelModel):
+    """What a user's token is good for."""
+
+    agent_ids: list[Id] = Field(min_length=1, max_length=50, description="The agents that the user may run.")
+    origins: list[Origin] | None = Field(None, max_length=20, description="The web pages that may use the token.")
+
+
+class JwtSettings(UserGrant):
+    """Accepts the sign-in tokens of the operator's identity provider, with `sub` as the user."""
+
+    jwks_url: str
+    issuer: Name
+    audience: Name
+    group_claim: Name | None = Field(None, description="The claim that holds the user's group.")
+
+
 class ProfileFields(CamelModel):
     name: Name
     email: str = ""
@@ -45,6 +62,7 @@ class ProfileFields(CamelModel):
     organization: JsonObject | str = Field(default_factory=dict)
     preferences: ProfilePreferences = Field(default_factory=ProfilePreferences)
     onboarding_complete: bool = False
+    jwt: JwtSettings | None = None
 
 
 class Profile(ProfileFields):

@@ -1,10 +1,13 @@
 """Whose data a piece of work touches, and who it is done for."""
 
+import hashlib
+import math
+import time
 from dataclasses import dataclass, replace
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import Table
+from chalicelib.platform.table import Check, Table, version_of
 from chalicelib.resources.principal import SYSTEM, Principal
 
 
@@ -13,6 +16,14 @@ class Scope:
     platform: Platform
     profile_id: str
     principal: Principal = SYSTEM
+    fences: tuple[Check, ...] = ()
+    """They hold until the principal is revoked. From then on the scope's batches fail and its streams end."""
+    expires_at: float = math.inf
+    """When the principal's credential expires, which also ends its streams."""
+
+    async def is_revoked(self) -> bool:
+        changed = [version_of(await self.table.get(fence.key)) != fence.expect for fence in self.fences]
+        return any(changed) or self.expires_at <= time.time()
 
     def acting_as(self, principal: Principal) -> "Scope":
         return replace(self, principal=principal)
@@ -34,11 +45,11 @@ class Scope:
         return f"{self.profile_id}#{name}"
 
     def user_partition(self, user_id: str, name: str) -> str:
-        """The id comes last, because it may hold a `#`."""
-        return self.partition(f"user-{name}#{user_id}")
+        """The id is hashed, because rows that have expired stay on disk for a while, where no erasure finds them."""
+        return self.partition(f"user-{name}#{hashlib.sha256(user_id.encode()).hexdigest()[:32]}")
 
     def batch(self) -> Batch:
-        return Batch(self.platform)
+        return Batch(self.platform, self.fences)
 
     def subject(self, record_id: str) -> str:
         """Names one of this profile's records in a job."""

@@ -11,6 +11,7 @@ from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_sett
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Metadata, Time, new_id, now
 from chalicelib.resources.changes import Change, log_change
 from chalicelib.resources.paging import Page, Paging, take_page
+from chalicelib.resources.principal import signed_id
 from chalicelib.resources.repository import Owned, Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName
@@ -105,9 +106,11 @@ class Threads(Repository[StoredThread]):
     def _read(self, item: Item) -> StoredThread:
         """A damaged thread's messages are items of their own, so it can still be read, trashed and erased."""
         try:
-            return super()._read(item)
+            thread = super()._read(item)
         except Damaged:
             return StoredThread(id=item.key.sort, title=DAMAGED, turns=TURNS_AFTER_DAMAGE, version=item.version)
+        thread.user_id = thread.user_id or signed_id(thread.visitor_id)  # for one that is older than users are
+        return thread
 
 
 THREADS = Threads("thread", StoredThread, "threads")
@@ -126,6 +129,11 @@ def _require_allowed(scope: Scope, old: ThreadFields | None, new: ThreadFields) 
 async def create_thread(scope: Scope, fields: ThreadFields) -> StoredThread:
     _require_allowed(scope, None, fields)
     return await THREADS.create(scope, StoredThread(id=new_id("thr"), **dict(fields)))
+
+
+async def threads_of(scope: Scope, user_id: str) -> list[StoredThread]:
+    """All of a user's threads, with those of sub-agents and those in the trash."""
+    return [thread for thread in await THREADS.all(scope) if thread.user_id == user_id]
 
 
 def _trash_key(scope: Scope, thread_id: str) -> Key:

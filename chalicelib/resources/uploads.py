@@ -10,7 +10,7 @@ from urllib.parse import unquote_to_bytes
 from pydantic import Field, model_validator
 
 from chalicelib.platform.errors import Invalid, NotFound, TooLarge
-from chalicelib.platform.table import Delete, Key, Put
+from chalicelib.platform.table import Delete, Key, Put, walk
 from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.scope import Scope
 
@@ -82,6 +82,13 @@ async def get_upload(scope: Scope, upload_id: str) -> Upload:
 async def discard_upload(scope: Scope, upload_id: str) -> None:
     await scope.table.transact(Delete(_key(scope, upload_id)))
     await scope.platform.blobs.delete(upload_blob(scope, upload_id))
+
+
+async def erase_uploads(scope: Scope, user_id: str) -> None:
+    """An upload lasts an hour, so a profile has few to look through."""
+    async for item in walk(scope.table, scope.partition("uploads")):
+        if Upload.model_validate_json(item.value).user_id == user_id:
+            await discard_upload(scope, item.key.sort)
 
 
 async def read_source(scope: Scope, source: FileSource) -> tuple[bytes, str]:

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.damage import parse
+from chalicelib.platform.damage import Damaged, parse
 from chalicelib.platform.egress import Refused, cause_of, egress, read_limited
-from chalicelib.platform.errors import SkerryError, TooLarge
+from chalicelib.platform.errors import SkerryError, TooLarge, Unavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Delete, Item, Key, Put, until_settled, walk
 from chalicelib.resources.alerts import Alert, stage_alert
@@ -120,9 +120,21 @@ async def drop_posts(scope: Scope) -> list[str]:
     return dropped
 
 
+async def drop_orphaned_posts(scope: Scope) -> None:
+    """Drops the posts of erased runs now. Their next try would drop them too, but it may be hours away."""
+    async for item in walk(scope.table, _key(scope, "").partition):
+        with suppress(Damaged, Unavailable, ConditionFailed):
+            if (run_id := _next_post(scope, item).run_id) and not await find_run(scope, run_id):
+                await scope.table.transact(Delete(item.key, item.version))
+
+
+def _next_post(scope: Scope, item: Item) -> Post:
+    return Post.model_validate_json(scope.platform.vault.open(parse(item, QueuedPost).sealed_posts[0]))
+
+
 def _described(scope: Scope, item: Item) -> str:
     try:
-        post = Post.model_validate_json(scope.platform.vault.open(parse(item, QueuedPost).sealed_posts[0]))
+        post = _next_post(scope, item)
     except SkerryError:
         return "request that can no longer be read"
     return f"{post.purpose} to {urlsplit(post.url).hostname}" + (f" for {post.run_id}" if post.run_id else "")

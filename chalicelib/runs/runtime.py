@@ -1,6 +1,6 @@
 """Everything that a process has plugged in. `chalicelib.wiring` fills it; handlers are given it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,6 +13,7 @@ from chalicelib.platform.jobs import Job
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import Delete
 from chalicelib.providers.models import Models
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.context import Outcome, RunContext
 from chalicelib.runs.engine.leases import Leases
@@ -42,6 +43,14 @@ class PromptNote(NamedTuple):
     """Tools that it switches on, unless the agent or the thread switches them off."""
 
 
+class UserData(NamedTuple):
+    """One kind of record that is kept of a user. Both functions take the profile's scope and the user's id."""
+
+    export: Callable[[Scope, str], Awaitable[Sequence[CamelModel]]] | None
+    erase: Callable[[Scope, str], Awaitable[None]] | None
+    """It may be called again after a crash. None is for what goes with the user's threads."""
+
+
 Program = Callable[[RunContext], Awaitable[Outcome]]
 """A program runs from its start on every claim, and skips the steps that are stored."""
 
@@ -65,6 +74,8 @@ class Runtime:
     """Each adds its writes to the transaction that ends a run."""
     on_erasure: list[Callable[[Scope, str], Awaitable[None]]] = field(default_factory=list)
     """Each removes what it keeps for a thread that is being erased."""
+    user_data: dict[str, UserData] = field(default_factory=dict)
+    """All that is kept of a user, by its name in their export, in the order in which it is erased."""
     prompt_notes: list[Callable[[RunContext], Awaitable[PromptNote | None]]] = field(default_factory=list)
     """Each may add to what an agent is told and offered."""
     on_close: AsyncExitStack = field(default_factory=AsyncExitStack)

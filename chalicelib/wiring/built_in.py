@@ -9,6 +9,7 @@ from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.flows import run_assistant
 from chalicelib.assistant.handover import HANDOVER, alert_if_undelivered, run_handover
 from chalicelib.assistant.report import erase_observations
+from chalicelib.assistant.visitors import erase_visits
 from chalicelib.automation.chat.conversations import post_answer
 from chalicelib.automation.chat.receiving import NAME_CHANNEL_JOB, name_channel
 from chalicelib.automation.firing import alert_on_failure
@@ -24,7 +25,7 @@ from chalicelib.providers.admission import DISPATCH_JOB, Lane
 from chalicelib.providers.dispatch import Dispatcher
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload
+from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload, erase_uploads
 from chalicelib.runs.agent.approval_alerts import clear_waiting
 from chalicelib.runs.agent.attachments import offer_reading
 from chalicelib.runs.agent.loop import run_agent
@@ -36,8 +37,16 @@ from chalicelib.runs.engine.index import is_running
 from chalicelib.runs.engine.records import RUN_JOB
 from chalicelib.runs.engine.waits import wake
 from chalicelib.runs.engine.worker import work_on_run
-from chalicelib.runs.outbox import POST_JOB, deliver_post, stage_callback
-from chalicelib.runs.runtime import Delivery, PromptNote, Runtime
+from chalicelib.runs.outbox import POST_JOB, deliver_post, drop_orphaned_posts, stage_callback
+from chalicelib.runs.runtime import Delivery, PromptNote, Runtime, UserData
+from chalicelib.runs.user_data import (
+    ERASE_USER_JOB,
+    erase_threads,
+    export_attachments,
+    export_runs,
+    export_threads,
+    finish_erasing_user,
+)
 from chalicelib.tools.builtin.attachments import image_analysis, read_attachment
 from chalicelib.tools.builtin.calculator import calculator
 from chalicelib.tools.builtin.clock import date_and_time
@@ -74,6 +83,7 @@ def _add_jobs(runtime: Runtime) -> None:
         RUN_JOB: work_on_run,
         CANCEL_CHILDREN_JOB: cancel_children,
         ERASE_JOB: finish_erasing,
+        ERASE_USER_JOB: finish_erasing_user,
         DISPATCH_JOB: partial(_dispatch, Dispatcher(runtime.models.admission, is_running, wake)),
         POST_JOB: deliver_post,
         TIDY_JOB: _tidy,
@@ -103,6 +113,14 @@ def _add_hooks(runtime: Runtime) -> None:
         show_ending_on_parent_thread,
     ]
     runtime.on_erasure += [erase_observations, erase_attachments, partial(erase_children, runtime)]
+    runtime.user_data |= {
+        "threads": UserData(export_threads, partial(erase_threads, runtime)),
+        "runs": UserData(export_runs, None),
+        "attachments": UserData(export_attachments, None),
+        "visits": UserData(None, partial(erase_visits, runtime)),
+        "uploads": UserData(None, erase_uploads),
+        "posts": UserData(None, lambda scope, _: drop_orphaned_posts(scope)),
+    }
     runtime.prompt_notes += [offer_reading, offer_skills, offer_knowledge]
     if has_search_service(runtime.platform):
         runtime.prompt_notes.append(_offer_search)

@@ -24,10 +24,12 @@ from tests.support.starting import submit
 
 SKIPPED = {RUN_JOB, POST_JOB, NAME_CHANNEL_JOB, DRIFT_JOB}
 CHANGE_ONLY_THE_STORE = {
+    "admit-calls",
     "cancel-children",
     "discard-knowledge-files",
     "drop-api-reply",
     "erase-thread",
+    "erase-user",
     "expire-upload",
     "index-knowledge",
     "install-triggers",

@@ -3,6 +3,7 @@
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.automation.triggers import retime_triggers
+from chalicelib.platform.egress import check_url
 from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
@@ -14,6 +15,12 @@ routes = Routes(__name__)
 
 class ProfileChoice(CamelModel):
     profile_id: str
+
+
+def _checked(profile: StoredProfile) -> StoredProfile:
+    if profile.jwt:
+        check_url(profile.jwt.jwks_url, "jwt.jwksUrl")
+    return profile
 
 
 @routes.get("/v1/profiles", needs="config:read", envelope="profiles")
@@ -43,12 +50,12 @@ async def get_profile(call: Call, id: str) -> Profile:
 @routes.post("/app/profiles", needs="admin", envelope="profile", status=201)
 async def create_profile(call: Call, body: ProfileFields) -> Profile:
     """Create a profile."""
-    return await PROFILES.create(call.scope, StoredProfile(id=new_id("prf"), **dict(body)))
+    return await PROFILES.create(call.scope, _checked(StoredProfile(id=new_id("prf"), **dict(body))))
 
 
 @routes.patch("/app/profiles/{id}", needs="admin", envelope="profile")
 async def patch_profile(call: Call, id: str, body: Patch[ProfileFields]) -> Profile:
     """Change a profile."""
-    profile = await PROFILES.update(call.scope, id, body.apply, call.if_match)
+    profile = await PROFILES.update(call.scope, id, lambda old: _checked(body.apply(old)), call.if_match)
     await retime_triggers(Scope(call.platform, id))
     return profile

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.errors import Conflict, Invalid, RateLimited, SkerryError, TooLarge
+from chalicelib.platform.errors import Conflict, Forbidden, Invalid, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
 from chalicelib.resources.principal import Principal
@@ -150,6 +150,8 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
     spec.interactive |= scope.principal.is_a_person and not spec.parent_run_id
     thread = submission.thread
     check_input(spec.input)
+    if thread.visitor_id and scope.principal.user_id and not scope.principal.visitor_id:
+        raise Forbidden("This is a conversation with a public assistant. Go on with it under /v1/public.")
     if not spec.parent_run_id:  # what a run hands on is its agent's choice
         _require_allowed(scope.principal, spec)
     if len(thread.pending) >= PENDING_PER_THREAD:

@@ -103,11 +103,12 @@ async def record(runtime: Runtime, scope: Scope, run_id: str) -> Recording:
     hidden = {
         "principal": principal,
         "visitor_id": principal.visitor_id,
+        "metadata": None,
         "callback_url": None,
     }  # a URL may hold a token
     return Recording(
         format="skerry.recording/v1",
-        run=run.narrow_to(Run),
+        run=run.narrow_to(Run).model_copy(update={"user_id": None, "group_id": None, "metadata": None}),
         spec=RecordedSpec(**dict(spec) | hidden),
         thread_variables=thread.thread_variables,
         thread_tool_overrides=thread.thread_tool_overrides,
@@ -130,7 +131,9 @@ async def _long_results(context: RunContext, steps: Steps) -> dict[str, str]:
 
 
 def _anonymous(principal: Principal) -> Principal:
-    return SOME_VISITOR if principal.kind == "visitor" else principal
+    if principal.visitor_id:
+        return SOME_VISITOR
+    return principal.model_copy(update={"user_id": principal.user_id and "user", "group_id": None})
 
 
 async def _history(context: RunContext) -> list[RecordedMessage]:

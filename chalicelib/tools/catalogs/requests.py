@@ -18,6 +18,7 @@ from chalicelib.resources.actions import Query
 from chalicelib.resources.agent_secrets import catalog_slot, read_secrets
 from chalicelib.resources.api_catalogs import VISITOR_ID, ApiCatalog, Endpoint, Parameter
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.principal import signed_id
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.templates import PLACEHOLDER
 from chalicelib.tools.catalogs.paths import Match, NotInCatalog, match
@@ -32,8 +33,6 @@ if TYPE_CHECKING:
 
 V = TypeVar("V")
 
-ANONYMOUS = "vis_"
-"""Begins the id of a visitor whom no site has vouched for."""
 READS = ("GET", "HEAD")
 MOST_HOPS = 5
 EXCHANGE_SECONDS = 50
@@ -88,7 +87,7 @@ class CatalogClient:
 
     def _value(self, endpoint: Endpoint, bound: Parameter) -> str:
         template, visitor_id = bound.value or "", self.scope.principal.visitor_id or ""
-        if VISITOR_ID in PLACEHOLDER.findall(template) and (not visitor_id or visitor_id.startswith(ANONYMOUS)):
+        if VISITOR_ID in PLACEHOLDER.findall(template) and not signed_id(visitor_id):
             raise NotInCatalog(f"{endpoint.path} is only for a visitor who has signed in, so nothing was sent.")
         return (self._user.header if bound.place == "header" else self._user.text)(template, **{VISITOR_ID: visitor_id})
 
