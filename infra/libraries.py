@@ -13,6 +13,8 @@ from uv import find_uv_bin
 
 from chalicelib.platform.errors import SkerryError
 
+from . import trimming
+
 ROOT = Path(__file__).parents[1]
 LOCK = ROOT / "requirements.lock"
 PYTHON = "3.12"
@@ -34,7 +36,8 @@ def wanted() -> list[str]:
 
 
 def fingerprint(python: str | None) -> str:
-    recipe = LOCK.read_bytes() + Path(__file__).read_bytes() + repr((wanted(), bool(python))).encode()
+    files = (LOCK, Path(__file__), Path(trimming.__file__))
+    recipe = b"".join(file.read_bytes() for file in files) + repr((wanted(), bool(python))).encode()
     return hashlib.sha256(recipe).hexdigest()[:16]
 
 
@@ -58,8 +61,7 @@ def install(folder: Path) -> None:
     (folder / "chalice").mkdir()
     for name in ("__init__.py", "app.py"):
         shutil.copy(Path(chalice.origin).with_name(name), folder / "chalice")
-    for tests in list((folder / "numpy").rglob("tests")):
-        shutil.rmtree(tests)
+    trimming.trim(folder)
     for script in (folder / "bin").iterdir():
         if script.name != "monty":
             script.unlink()
@@ -70,3 +72,4 @@ def precompile(folder: Path, python: str) -> None:
     options = ["-q", "-f", "-j", "0", "--invalidation-mode", "unchecked-hash", "-s", str(folder), "-p", "/var/task"]
     if (result := subprocess.run([python, "-I", "-m", "compileall", *options, folder], capture_output=True)).returncode:
         raise SkerryError(f"The bundle does not compile:\n{result.stdout.decode(errors='replace')}")
+    trimming.drop_unused_bytecode(folder)

@@ -45,7 +45,7 @@ def on_lambda(home, out, dry_run):
     def run(source, **variables):
         env = clean_environment(home, PYTHONPATH=f"{home / 'task'}:{home / 'runtime'}", **variables)
         result = subprocess.run(
-            [lambda_python(), "-S", "-c", source], env=env, cwd=home, capture_output=True, text=True
+            [lambda_python(), "-S", "-B", "-c", source], env=env, cwd=home, capture_output=True, text=True
         )
         assert result.returncode == 0, result.stderr
         return result.stdout
@@ -76,6 +76,42 @@ def test_all_that_the_code_imports_is_in_the_bundle(on_lambda, home):
     modules = {name for path in sources for name in imports_in(ast.parse(path.read_bytes()))} - sys.stdlib_module_names
     assert {"aiohttp", "anthropic", "boto3", "openai"} <= modules
     on_lambda("\n".join(f"import {name}" for name in ["skerry.app", *sorted(modules - {"__future__"})]))
+
+
+def test_every_stripped_extension_still_loads(on_lambda, home):
+    extensions = [path.relative_to(home / "task") for path in (home / "task").rglob("*.so") if "." in path.stem]
+    modules = {".".join([*path.parent.parts, path.name.partition(".")[0]]) for path in extensions}
+    assert {"_quickjs", "cryptography.hazmat.bindings._rust"} <= modules
+    on_lambda("\n".join(f"import {name}" for name in sorted(modules) if ".libs." not in name))
+
+
+@pytest.mark.parametrize(
+    ("source", "printed"),
+    [
+        ("import numpy; print((numpy.ones((99, 99)) @ numpy.ones(99)).sum())", "9801.0"),
+        ("import quickjs; print(quickjs.Context().eval('try { null.x } catch { 6 * 7 }'))", "42"),
+        ("import pypdfium2; print(pypdfium2.PdfDocument.new().new_page(20, 30).get_height())", "30.0"),
+        (
+            "from cryptography.fernet import Fernet as F; f = F(F.generate_key()); print(f.decrypt(f.encrypt(b'')))",
+            "b''",
+        ),
+        ("import openai; print(type(openai.OpenAI(api_key='none').beta).__name__)", "Beta"),
+    ],
+    ids=["numpy", "quickjs", "pdfium", "cryptography", "a module with no bytecode"],
+)
+def test_a_trimmed_library_works(on_lambda, source, printed):
+    assert on_lambda(source).strip() == printed
+
+
+def test_what_the_code_imports_is_compiled_ahead(on_lambda):
+    source = """
+import os, sys, skerry.app, chalicelib.platform.aws.logs, chalicelib.api.mcp_server, numpy, anthropic, openai
+sdk = openai.AsyncOpenAI(api_key="none")
+sdk.models, sdk.embeddings, sdk.responses, anthropic.AsyncAnthropic(api_key="none").messages
+caches = (vars(module).get("__cached__") or "" for module in list(sys.modules.values()) if hasattr(module, "__dict__"))
+print(*(cache for cache in caches if "/task/" in cache and not os.path.exists(cache)))
+"""
+    assert on_lambda(source).split() == []
 
 
 @pytest.fixture(scope="module")
