@@ -45,6 +45,8 @@ class Vendor:
     """A model that `always` thinks is asked for low effort in place of none."""
     starts_thinking: bool | None = False
     """Its chat template opens the reasoning, so unparsed content is thinking up to a closing mark. None is unknown."""
+    fences_calls: bool = False
+    """It writes a tool call as a Markdown code block, which from any other model is an example."""
     reasons_with_tools: bool = True
     signs_thinking: bool = False
     binds_thinking: bool = False
@@ -137,6 +139,7 @@ _QUIRKS: tuple[tuple[tuple[str, ...], str, dict[str, Any]], ...] = (
     # From GPT-5.4, Chat Completions refuses function tools unless reasoning is switched off.
     (_GATEWAYS, r"^(openai/)?gpt-(5\.[4-9]|[6-9]|1\d)", {"reasons_with_tools": False}),
     (_OPEN_MODELS, _STARTS_THINKING, {"starts_thinking": True}),
+    (_OPEN_MODELS, r"qwen2\.5-coder", {"fences_calls": True}),
     (_ANY, r"claude-[a-z]+-([5-9]|\d\d)|(^|/)(o\d|gpt-([5-9]|1\d))|gemini-(?![12]\.0|1\.5)", {"thinks": "by_default"}),
     (_ANY, rf"{_STARTS_THINKING}|qwen3(?!.*(coder|instruct))|magistral|gemma-?4|reason", {"thinks": "by_default"}),
     (_ANY, r"claude-(fable|mythos|(opus|sonnet)-(5[-.][5-9]\b|[6-9]))|gpt-oss", {"thinks": "always"}),

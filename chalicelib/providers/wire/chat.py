@@ -55,7 +55,8 @@ class ChatClient:
             raise not_a_stream(target.account, await self._http.read(response))
         template = target.model_id, request.reasoning
         known = self._starts_thinking.get(template, target.vendor.starts_thinking)
-        markup = Markup(draft, request, starts_thinking=request.hides_thinking if known is None else known)
+        starts_thinking = request.hides_thinking if known is None else known
+        markup = Markup(draft, request, starts_thinking=starts_thinking, fences_calls=target.vendor.fences_calls)
         reader = _Reader(draft, markup)
         async with response, aclosing(self._http.events(response)) as events:
             async for event in events:

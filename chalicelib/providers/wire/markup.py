@@ -5,7 +5,7 @@ from typing import Literal
 
 from chalicelib.providers.messages import ModelRequest
 from chalicelib.providers.wire.draft import Draft
-from chalicelib.providers.wire.written_calls import BARE_CALLS, CALL_MARKS, WrittenCall, read_calls
+from chalicelib.providers.wire.written_calls import BARE_CALLS, CALL_MARKS, FENCED_CALLS, WrittenCall, read_calls
 
 # Each mark that opens reasoning, and those that close it.
 _REASONING = {
@@ -14,18 +14,23 @@ _REASONING = {
     "<seed:think>": ("</seed:think>",),
     "[THINK]": ("[/THINK]",),  # Mistral
     "◁think▷": ("◁/think▷",),  # Kimi
+    "<|START_THINKING|>": ("<|END_THINKING|>",),  # Cohere
     "<|channel>thought": ("<channel|>",),  # Gemma
     "<|channel|>analysis<|message|>": ("<|end|>", "<|start|>assistant"),  # gpt-oss
 }
 _LONE_CLOSERS = ("</think>", "</seed:think>")
 """Some chat templates write the opening mark into the prompt, so that the reply has only one of these."""
-_FRAMING = (*_LONE_CLOSERS, "<|start|>assistant", "<|channel|>final<|message|>", "<|channel|>commentary<|message|>")
+_FRAMING = (
+    *_LONE_CLOSERS,
+    *("<|start|>assistant", "<|channel|>final<|message|>", "<|channel|>commentary<|message|>"),  # gpt-oss
+    *("<|START_RESPONSE|>", "<|START_TEXT|>"),  # Cohere
+)
 _AT_START = (*_REASONING, *_FRAMING)
 # A server that drops special tokens leaves only the names of gpt-oss's channels: analysisNotes.assistantfinalAnswer
 _BARE_OPENER = "analysis"
 _BARE_CLOSERS = ("assistantfinal", "assistantcommentary")
-_MESSAGE_ENDS = ("<|end|>", "<|return|>")
-"""In a reply that has gpt-oss's channels, another channel may follow these."""
+_MESSAGE_ENDS = ("<|end|>", "<|return|>", "<|END_RESPONSE|>", "<|END_TEXT|>")
+"""In a reply that has gpt-oss's or Cohere's channels, another channel may follow these."""
 _MARK_START = re.compile("[<\\[◁]")
 _BARE_MARK_START = re.compile("a")
 _LONGEST = max(map(len, (*_AT_START, *CALL_MARKS))) + 1
@@ -42,13 +47,15 @@ class Markup:
     An opening mark counts only at the start of a reply. Any other counts unless the words round it quote it.
     """
 
-    def __init__(self, draft: Draft, request: ModelRequest, *, starts_thinking: bool) -> None:
+    def __init__(self, draft: Draft, request: ModelRequest, *, starts_thinking: bool, fences_calls: bool) -> None:
         self._draft, self._request, self._starts_thinking = draft, request, starts_thinking
         self._may_presume = True
         self.place: Place = "start"
         self.started_thinking: bool | None = None
         """Whether the reply began inside reasoning that no mark opened, if it has shown either."""
         self._call_marks = CALL_MARKS if request.tools else ()
+        in_python = (f"[{tool.name}("[:_LONGEST] for tool in request.tools)
+        self._bare_calls = (*BARE_CALLS, *in_python, *(FENCED_CALLS if fences_calls else ()))
         self._marks: tuple[str, ...] = ()
         self._held = self._previous = ""
         self._has_thought = self._has_channels = False
@@ -106,7 +113,7 @@ class Markup:
         if mark := next((mark for mark in _AT_START if rest.startswith(mark)), None):
             self._draft.charge(len(mark))
             self._has_thought = True
-            self._has_channels |= mark.startswith("<|channel|>")
+            self._has_channels |= mark.startswith(("<|channel|>", "<|START_"))
             if mark in _REASONING:
                 self._enter("thinking", _REASONING[mark])
             return rest.removeprefix(mark)
@@ -116,13 +123,13 @@ class Markup:
         may_presume = self._may_presume and not self._has_thought
         is_undecided = (
             any(mark.startswith(rest) for mark in _AT_START)
-            or (may_be_call and any(start.startswith(packed) for start in BARE_CALLS))
+            or (may_be_call and any(start.startswith(packed) for start in self._bare_calls))
             or (may_presume and _BARE_OPENER.startswith(text))
         )
         if is_undecided and not is_last and len(text) < _LONGEST_INDENT:
             self._held = text
             return ""
-        if may_be_call and packed.startswith(BARE_CALLS):
+        if may_be_call and packed.startswith(self._bare_calls):
             self._enter("calls")
         elif self._has_thought or rest.startswith("{"):
             self._enter("text", (*self._call_marks, *(_MESSAGE_ENDS if self._has_channels else ())))

@@ -1,10 +1,11 @@
 """Tool calls that an open model wrote in its own markup, and that its server passed on as text."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chalicelib.providers.errors import CallFailed
 from chalicelib.providers.messages import ModelRequest, Text, ToolResult
@@ -15,7 +16,11 @@ _READABLE = {
     "<tool_call>": "</tool_call>",  # Hermes, Qwen
     "[TOOL_REQUEST]": "[END_TOOL_REQUEST]",  # LM Studio, for a model with no format of its own
     "<|python_tag|>": "<|eom_id|>",  # Llama
+    "<|python_start|>": "<|python_end|>",  # Llama 4
     "[TOOL_CALLS]": "</s>",  # Mistral
+    "<|tool_call|>": "<|/tool_call|>",  # Granite, Phi
+    "<|tool_call_start|>": "<|tool_call_end|>",  # LFM2
+    "<tools>": "</tools>",  # Qwen2.5-Coder
 }
 CALL_MARKS = (
     *_READABLE,
@@ -27,11 +32,15 @@ CALL_MARKS = (
     "<\uff5ctool\u2581calls\u2581begin\uff5c>",  # DeepSeek
     "<minimax:tool_call>",
     "<seed:tool_call>",
+    "<|START_ACTION|>",  # Cohere
 )
-BARE_CALLS = ('{"name"', '[{"name"', "to=functions.", "commentaryto=")
+BARE_CALLS = ('{"name"', '[{"name"', '{"type":"function"', "to=functions.", "commentaryto=")
 """How a call with no mark starts, spaces aside: Llama's, Qwen2.5-Coder's, and gpt-oss's without its special tokens."""
+FENCED_CALLS = ('```json{"name"', '```{"name"')
 
 _MARKS = re.compile(r"(?:\s|" + "|".join(map(re.escape, (*_READABLE, *_READABLE.values(), "<|call|>"))) + ")*")
+_FENCE = re.compile(r"^```(json)?", re.MULTILINE)
+_PYTHON_LIST = re.compile(r"\[\w+\(.*\)\s*\]", re.DOTALL)
 _FUNCTION = re.compile(r"<function=([^<>\s]+)>(.*?)</function>", re.DOTALL)
 _PARAMETER = re.compile(r"\s*<parameter=([^<>\s]+)>\n?(.*?)\n?</parameter>\s*", re.DOTALL)
 _NAME_BEFORE_JSON = re.compile(
@@ -63,8 +72,8 @@ def read_calls(text: str, request: ModelRequest, *, after_prose: bool) -> list[W
     if _is_copied(text, request):
         return []
     try:
-        calls = list(_calls(text, schemas))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        calls = list(_calls(_FENCE.sub("", text) if text.startswith("```") else text, schemas))
+    except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError):
         names_a_tool = not schemas.keys().isdisjoint(re.findall(r"[\w-]+", text[:_NAME_WITHIN]))
         is_whole = text.endswith((">", "]", "}")) or not (after_prose or _EXPLAINED.match(text))
         if is_marked and names_a_tool and is_whole:
@@ -94,10 +103,30 @@ def _calls(text: str, schemas: dict[str, Json]) -> Iterator[WrittenCall]:
         elif named := _NAME_BEFORE_JSON.match(text, at):
             arguments, at = decode(text, named.end())
             yield _call(named[1] or named[2], arguments)
+        elif in_python := _PYTHON_LIST.match(text, at):
+            at = in_python.end()
+            yield from _python_calls(in_python[0])
         else:
             found, at = decode(text, at)
-            for call in found if isinstance(found, list) else [found]:
-                yield _call(call["name"], call["arguments" if "arguments" in call else "parameters"])
+            for each in found if isinstance(found, list) else [found]:
+                call = each.get("function", each)
+                if "arguments" in call:
+                    yield _call(call["name"], call["arguments"])
+                elif "description" not in call:  # with one, it is the tool's definition
+                    yield _call(call["name"], call["parameters"])
+
+
+def _python_calls(source: str) -> Iterator[WrittenCall]:
+    """Llama 3.2 and 4 write `[weather(city="Rome")]`. It is parsed and never evaluated."""
+    calls: Any = ast.parse(source, mode="eval").body
+    for call in calls.elts:
+        if call.args or not all(keyword.arg for keyword in call.keywords):
+            raise ValueError("an argument has no name")
+        yield _call(call.func.id, {keyword.arg: _literal(keyword.value) for keyword in call.keywords})
+
+
+def _literal(value: ast.expr) -> object:
+    return json.loads(value.id) if isinstance(value, ast.Name) else ast.literal_eval(value)  # JSON's true is a name
 
 
 def _call(name: str, arguments: object) -> WrittenCall:

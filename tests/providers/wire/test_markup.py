@@ -36,9 +36,10 @@ def splits(content):
         yield [content[start:end] for start, end in pairwise(cuts) if start < end]
 
 
-def stream(pieces, *history, stop="end", starts_thinking=False, tools=(WEATHER,), **fields):
+def stream(pieces, *history, stop="end", starts_thinking=False, fences_calls=False, tools=(WEATHER,), **fields):
     draft = Draft()
-    markup = Markup(draft, ask(CHAT, "go", *history, tools=tools, **fields), starts_thinking=starts_thinking)
+    request = ask(CHAT, "go", *history, tools=tools, **fields)
+    markup = Markup(draft, request, starts_thinking=starts_thinking, fences_calls=fences_calls)
     deltas = []
     for piece in pieces:
         markup.write(piece)
@@ -73,6 +74,7 @@ MARKED = [
     "<think>no</think>\n<think>tes</think>answer",
     "<thought>notes</thought>answer",
     "<seed:think>notes</seed:think>answer",
+    "<|START_THINKING|>notes<|END_THINKING|><|START_RESPONSE|>answer<|END_RESPONSE|>",
     "[THINK]notes[/THINK]answer",
     "◁think▷notes◁/think▷answer",
     "<|channel>thought\nnotes<channel|>answer",
@@ -137,6 +139,12 @@ QUOTING = [
     '{"tag": "notes.</think>answer"}',
     '{"name": "Ada", "age": 36}',
     '{"name": "unknown", "arguments": {}}',
+    '{"name": "weather", "description": "Looks it up.", "parameters": {"type": "object"}}',
+    '<tools>{"type": "function", "function": {"name": "weather", "description": "", "parameters": {}}}</tools>',
+    "[weather](https://example.com) has it",
+    "[weather(city) for city in cities]",
+    '[weather(city=open("secrets").read())]',
+    '[weather(city="Rome")] is how to ask',
     "<tool_call> is how a model asks for the weather",
     f"Write {TAGGED}",
     f"Like this:\n```xml\n{TAGGED}\n```",
@@ -179,12 +187,39 @@ def test_plain_text_is_not_held_back():
         '<|start|>assistant to=functions.weather<|channel|>commentary json<|message|>{"city": "Rome"}',
         'commentary to=functions.weather json{"city": "Rome"}',
         '[TOOL_CALLS]weather[ARGS]{"city": "Rome"}',
+        f"<tools>\n{ROME}\n</tools>",
+        f"<|tool_call|>[{ROME}]",
+        f'<|tool_call|>[{{"type": "function", "function": {ROME}}}]<|/tool_call|>',
+        '{"type": "function", "name": "weather", "parameters": {"city": "Rome"}}',
+        '[weather(city="Rome")]',
+        "<|python_start|>[weather(city='Rome')]<|python_end|>",
+        '<|tool_call_start|>[weather(city="Rome")]<|tool_call_end|>',
         '<|python_tag|>{"name": "weather", "parameters": {"city": "Rome"}}',
         '{\n  "name": "weather",\n  "arguments": "{\\"city\\": \\"Rome\\"}"\n}',
     ],
 )
 def test_a_call_written_as_text_is_a_call(content, starts_thinking):
     assert read(content, starts_thinking=starts_thinking) == Read(calls=(IN_ROME,))
+
+
+def test_calls_in_python_keep_their_values():
+    calls = read("[weather(days=[1, -2], hot=true, note='a)]'), weather(at=None)]").calls
+
+    assert calls == (("weather", {"days": [1, -2], "hot": True, "note": "a)]"}), ("weather", {"at": None}))
+
+
+@pytest.mark.parametrize("content", [f"```json\n{ROME}\n```\nThat asks for it.", '```json\n{"name": "Ada"}\n```'])
+def test_a_model_that_fences_its_calls_may_still_show_json(content):
+    assert read(content, fences_calls=True) == Read(text=content)
+
+
+@pytest.mark.parametrize(("model", "calls"), [("Qwen/Qwen2.5-Coder-7B-Instruct", 1), ("scripted", 0)])
+async def test_a_code_block_is_a_call_only_from_a_model_that_writes_calls_so(models, vendors, model, calls):
+    vendors.script("go", Say(f"```json\n{ROME}\n```"))
+
+    reply = await models.complete(ask(f"openai-compatible/{model}", "go", tools=[WEATHER]))
+
+    assert len(reply.message.tool_calls) == calls
 
 
 def test_calls_may_follow_reasoning_and_words():
@@ -239,6 +274,8 @@ def test_a_call_that_cannot_be_meant_stays_text(content, options):
     [
         '<tool_call>{"name": "weather", "arguments": {"city": Rome}}</tool_call>',
         "<tool_call>weather\n<arg_key>city</arg_key>\n<arg_value>Rome</arg_value>\n</tool_call>",
+        '<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "weather", "parameters": {}}]<|END_ACTION|>',
+        '<|python_start|>[weather("Rome")]<|python_end|>',
         '<|tool_call>call:weather{city:<|"|>Rome<|"|>}<tool_call|>',
         "One moment.<|tool_calls_section_begin|><|tool_call_begin|>functions.weather:0<|tool_call_argument_begin|>{}",
     ],
