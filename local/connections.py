@@ -9,6 +9,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from chalicelib.api.replies import ErrorBody
@@ -187,7 +188,7 @@ class Connection(HttpToolsProtocol):
             room = HEAD_BYTES - self._framing
             piece, data = data[:room], data[room:]
             self._framing += len(piece)
-            super().data_received(piece)
+            self._parse(piece)
             if self._framing >= HEAD_BYTES or len(self.headers or ()) > MAX_HEADERS:
                 self._refuse(HEAD_TOO_LARGE)
             elif self._in_head or self._framing:
@@ -198,6 +199,27 @@ class Connection(HttpToolsProtocol):
             self._framing += len(data)
             if self._framing > LINGER_BYTES:
                 self.transport.abort()
+
+    def _parse(self, data: bytes) -> None:
+        """Java's client offers an upgrade to HTTP/2 by default, and the parser would then skip the request's body.
+
+        The offer is declined by parsing the request again without it.
+        """
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+        except HttpParserUpgrade as offer:
+            if self._offers_upgrade():
+                line = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
+                fields = (b"%s: %s" % field for field in self.headers if field[0] != b"upgrade")
+                self.parser = HttpRequestParser(self)
+                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
+                self._parse(b"\r\n".join([line, *fields, b"", data[offer.args[0] :]]))
+
+    def _offers_upgrade(self) -> bool:
+        return self.parser.should_upgrade() and any(name == b"upgrade" for name, _ in self.headers)
 
     def send_400_response(self, msg: str) -> None:
         if not self._cut_off:
@@ -217,6 +239,8 @@ class Connection(HttpToolsProtocol):
         if len(self.headers) > MAX_HEADERS or len(self.pipeline) >= MAX_PIPELINED:
             self._refuse(HEAD_TOO_LARGE)
             raise ConnectionAbortedError  # stops the parser
+        if self._offers_upgrade():
+            return
         super().on_headers_complete()
         self._in_head = False
         if not self._requests:  # a pipelined request waits in memory, so all of it goes on counting
@@ -228,6 +252,10 @@ class Connection(HttpToolsProtocol):
         if not self.pipeline:  # a chunk of one byte comes with five of framing
             self._framing = max(0, self._framing - 8 * len(body))
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self._offers_upgrade():
+            super().on_message_complete()
 
     def on_response_complete(self) -> None:
         answered = self._requests.popleft()

@@ -66,7 +66,7 @@ class Inbound:
                 "The body is not text. Send UTF-8, name its charset in Content-Type, "
                 "or name its compression (gzip or deflate) in Content-Encoding."
             )
-        return text
+        return text.removeprefix("\ufeff")
 
     def require_signature(self, secret: str) -> None:
         given = [self.headers[name] for name in ("x-webhook-signature", "x-hub-signature-256") if name in self.headers]

@@ -42,3 +42,12 @@ def test_the_limit_is_for_each_request_and_not_for_its_connection(embedded):
 
 def test_a_body_may_come_in_chunks_of_one_byte(embedded):
     ok(embedded.api.post("/threads", content=(bytes([byte]) for byte in b" " * 15_000 + b"{}")), 201)
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_of_http_2_is_declined_and_the_body_is_read(embedded, chunked):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAMAAABk"}
+    for title in ("first", "second"):
+        body = json.dumps({"title": title}).encode()
+        reply = embedded.api.post("/threads", content=iter([body]) if chunked else body, headers=offer)
+        assert ok(reply, 201)["thread"]["title"] == title

@@ -62,10 +62,11 @@ TEXT = "Заказ 1042"
         (gzip.compress(TEXT[:3].encode(), mtime=0) + gzip.compress(TEXT[3:].encode()), {"Content-Encoding": "GZIP"}),
         (zlib.compress(TEXT.encode()), {"Content-Encoding": "deflate"}),
         (TEXT.encode(), {"Content-Encoding": "utf-8", "Content-Type": "text/plain; charset=unheard-of"}),
+        (TEXT.encode("utf-8-sig"), {}),
         (TEXT.encode("cp1251"), {"Content-Type": "text/plain; charset=windows-1251"}),
         (TEXT.encode("utf-16"), {"Content-Type": 'text/xml; charset="UTF-16"'}),
     ],
-    ids=["gzip", "two gzip members", "deflate", "wrong labels", "windows-1251", "utf-16"],
+    ids=["gzip", "two gzip members", "deflate", "wrong labels", "byte order mark", "windows-1251", "utf-16"],
 )
 def test_the_prompt_gets_the_text_of_an_encoded_body(embedded, body, headers):
     accepted = ok(Hook(embedded).send(body, headers), 202)
