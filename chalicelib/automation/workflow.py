@@ -28,7 +28,7 @@ WORKFLOW = "workflow"
 PROGRESS_STEP = "progress"
 RESULT = "node#"
 NODE_FAILED = "node_failed"
-WRITES_AT_ONCE = 70
+WRITES_AT_ONCE = 60
 """Leaves room in a transaction for one more node."""
 
 

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 
 from pydantic import BaseModel
 
-from chalicelib.platform import format_2
+from chalicelib.platform import format_2, format_3
 from chalicelib.platform.errors import Unavailable
 from chalicelib.platform.jobs import Job
 from chalicelib.platform.table import (
@@ -38,7 +38,10 @@ class Migration(NamedTuple):
     """Upgrades the store from a position on (at first an empty one), and yields each position that it has done."""
 
 
-MIGRATIONS: Final = {1: Migration(format_2.upgrade, format_2.visit)}
+MIGRATIONS: Final = {
+    1: Migration(format_2.upgrade, format_2.visit),
+    2: Migration(format_3.upgrade, format_3.visit),
+}
 """By the format that they start from."""
 FORMAT_VERSION: Final = max(MIGRATIONS) + 1
 FORMAT_KEY: Final = Key("store", "format")
@@ -92,6 +95,11 @@ async def read_progress(table: Table) -> MigrationProgress | None:
     return MigrationProgress.model_validate_json(item.value) if item else None
 
 
+def holds_format(table: Table, version: int) -> bool:
+    """Whether every item is known to be in this format or a later one."""
+    return not isinstance(table, MigratingTable) or table.oldest >= version
+
+
 class MigratingTable:
     """Upgrades items just before they are read, until the migration is over."""
 
@@ -99,6 +107,10 @@ class MigratingTable:
         self._table = table
         self._progress: MigrationProgress | None = progress
         self._checked_at = time.monotonic()
+
+    @property
+    def oldest(self) -> int:
+        return self._progress.oldest if self._progress else FORMAT_VERSION
 
     async def get(self, key: Key) -> Item | None:
         await self._upgrade(key.partition, key.sort)
@@ -148,5 +160,5 @@ class MigratingTable:
         if self._progress and time.monotonic() > self._checked_at + RECHECK_SECONDS:  # another process may end it
             self._checked_at = time.monotonic()
             self._progress = await read_progress(self._table)
-        for version in range(self._progress.oldest, FORMAT_VERSION) if self._progress else ():
+        for version in range(self.oldest, FORMAT_VERSION):
             await MIGRATIONS[version].upgrade(self._table, partition, prefix)

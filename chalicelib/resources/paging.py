@@ -37,14 +37,23 @@ class Page(Generic[T_co]):
     next_cursor: str | None = None
 
 
-async def take_page(rows: AsyncIterator[tuple[str, T]], paging: Paging) -> Page[T]:
-    """`rows` are the items after `paging.position`, each with its sort key."""
+async def take_page(
+    rows: AsyncIterator[tuple[str, T]], paging: Paging, keep: Callable[[T], bool] | None = None, most: int | None = None
+) -> Page[T]:
+    """`rows` are the items after `paging.position`, each with its sort key.
+
+    A page with a limit ends early, with a cursor, once `keep` has turned down `most` items.
+    """
     items: list[T] = []
-    last = ""
+    last, passed_over = "", 0
     async for position, item in rows:
-        if len(items) == paging.limit:
+        kept = keep is None or keep(item)
+        if (kept and len(items) == paging.limit) or (paging.limit and passed_over == most):
             return Page(items, last.encode().hex())
-        items.append(item)
+        if kept:
+            items.append(item)
+        else:
+            passed_over += 1
         last = position
     return Page(items)
 

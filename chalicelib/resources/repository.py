@@ -8,10 +8,11 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.damage import Damaged, parse
+from chalicelib.platform.damage import Damaged, parse, unless_damaged
 from chalicelib.platform.errors import Conflict, NotFound, Stale
 from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, version_of, walk
 from chalicelib.resources.base import CamelModel, Time, now
+from chalicelib.resources.indexes import Index, Indexes, Order, look_up, position, row_changes
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.scope import Scope
 
@@ -27,6 +28,8 @@ class Record(CamelModel):
     vector_clock: dict[str, int] = Field(default_factory=dict)
     version: SkipJsonSchema[str] = Field(ABSENT, exclude=True)
     """The stored item's version when this was read."""
+    stored: SkipJsonSchema[bytes] = Field(b"", exclude=True, repr=False)
+    """The stored item's value when this was read, if its kind has indexes. It tells which of their rows exist."""
 
     @property
     def etag(self) -> str:
@@ -50,12 +53,13 @@ R = TypeVar("R", bound=Record)
 
 
 class Repository(Generic[R]):
-    """Records of one kind, ordered by id. A subclass extends `stage` and `stage_removal` to keep indexes."""
+    """Records of one kind, ordered by id. A subclass extends `stage` and `stage_removal` to write more with them."""
 
-    def __init__(self, noun: str, record: type[R], partition: str) -> None:
+    def __init__(self, noun: str, record: type[R], partition: str, *indexes: Index) -> None:
         self.noun = noun
         self._record = record
         self._partition = partition
+        self.indexes = Indexes(partition, *indexes)
 
     def key(self, scope: Scope, record_id: str) -> Key:
         return Key(scope.partition(self._partition), record_id)
@@ -74,19 +78,50 @@ class Repository(Generic[R]):
         raise self.missing(record_id)
 
     async def page(
-        self, scope: Scope, paging: Paging, keep: Callable[[R], bool] | None = None, *, newest_first: bool = False
+        self,
+        scope: Scope,
+        query: Paging,
+        keep: Callable[[R], bool] | None = None,
+        *,
+        newest_first: bool = False,
+        order: Order = "created",
+        most_passed_over: int | None = None,
     ) -> Page[R]:
-        async def rows() -> AsyncIterator[tuple[str, R]]:
-            after, before = (None, paging.position) if newest_first else (paging.position, None)
+        """The records that have the indexed values which the query asks for, and that `keep` admits."""
+
+        def admits(record: R) -> bool:
+            return self.indexes.admits(query, record) and (keep is None or keep(record))
+
+        return await take_page(self._listed(scope, query, newest_first, order), query, admits, most_passed_over)
+
+    async def _listed(
+        self, scope: Scope, query: Paging, descending: bool, order: Order
+    ) -> AsyncIterator[tuple[str, R]]:
+        after, before = (None, query.position) if descending else (query.position, None)
+        if index := self.indexes.partition_for(scope, query, order):
+            async for at, found in look_up(
+                scope,
+                index,
+                lambda record_id: unless_damaged(self.find(scope, record_id)),
+                after=after,
+                before=before,
+                descending=descending,
+                batch=query.batch,
+            ):
+                if at == position(found.id, found, order) or not found.stored:  # a damaged record has lost its time
+                    yield at, found
+        elif order == "created":
             partition = self.key(scope, "").partition
             async for item in walk(
-                scope.table, partition, after=after, before=before, descending=newest_first, batch=paging.batch
+                scope.table, partition, after=after, before=before, descending=descending, batch=query.batch
             ):
-                record = self._read_listed(item)
-                if record and _is_visible(scope, record) and (keep is None or keep(record)):
+                if (record := self._read_listed(item)) and _is_visible(scope, record):
                     yield record.id, record
-
-        return await take_page(rows(), paging)
+        else:  # only until a migration has built the index
+            records = {position(each.id, each, order): each for each in await self.all(scope)}
+            for at in sorted(records, reverse=descending):
+                if (after is None or at > after) and (before is None or at < before):
+                    yield at, records[at]
 
     async def all(self, scope: Scope) -> list[R]:
         return list((await self.page(scope, Paging())).items)
@@ -142,6 +177,9 @@ class Repository(Generic[R]):
         put = Put(self.key(scope, record.id), staged.encode(), record.version)
         batch.add(put)
         staged.version = put.version
+        if self.indexes:
+            batch.add(*row_changes(self._stored_rows(scope, record), self.indexes.rows(scope, record.id, staged)))
+            staged.stored = put.value
         return staged
 
     def stage_removal(self, batch: Batch, scope: Scope, record: R) -> None:
@@ -149,11 +187,18 @@ class Repository(Generic[R]):
         batch.add(
             Delete(self.key(scope, record.id), record.version),
             Put(self._tombstone_key(scope, record.id), tombstone.encode()),
+            *map(Delete, self._stored_rows(scope, record)),
         )
 
     def belongings(self, scope: Scope, record: R) -> list[Key]:
         """Items that go with the record and may be large: only a deletion by version takes their blobs along."""
         return []
+
+    def _stored_rows(self, scope: Scope, record: R) -> set[Key]:
+        if record.version == ABSENT or not record.stored:
+            return set()
+        as_read = self._read(Item(self.key(scope, record.id), record.stored, record.version))
+        return self.indexes.rows(scope, record.id, as_read)
 
     def _tombstone_key(self, scope: Scope, record_id: str) -> Key:
         return Key(f"{self.key(scope, record_id).partition}#tombstones", record_id)
@@ -161,6 +206,8 @@ class Repository(Generic[R]):
     def _read(self, item: Item) -> R:
         record = parse(item, self._record)
         record.version = item.version
+        if self.indexes:
+            record.stored = item.value
         return record
 
     def _read_listed(self, item: Item) -> R | None:

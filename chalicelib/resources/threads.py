@@ -10,6 +10,7 @@ from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, walk
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Metadata, Time, new_id, now
 from chalicelib.resources.changes import Change, log_change
+from chalicelib.resources.indexes import BOTH_ORDERS, Index
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.principal import signed_id
 from chalicelib.resources.repository import Owned, Record, Repository
@@ -113,7 +114,19 @@ class Threads(Repository[StoredThread]):
         return thread
 
 
-THREADS = Threads("thread", StoredThread, "threads")
+THREADS = Threads(
+    "thread",
+    StoredThread,
+    "threads",
+    Index("parent_thread_id", orders=BOTH_ORDERS),
+    Index("visitor_id", orders=BOTH_ORDERS),
+    Index("user_id", orders=BOTH_ORDERS),
+    Index("group_id", orders=BOTH_ORDERS),
+    Index("escalated", orders=BOTH_ORDERS),
+    Index("archived", orders=BOTH_ORDERS),
+    Index("mode_id"),
+    Index(orders=("updated",)),
+)
 
 
 def _require_allowed(scope: Scope, old: ThreadFields | None, new: ThreadFields) -> None:

@@ -114,3 +114,13 @@ def test_changes_reach_an_open_stream_as_metadata(skerry):
             seen += next(lines)
     assert f'"runId":"{answer["runId"]}","status":"completed"' in seen and "THREAD_CHANGED" in seen
     assert "private" not in seen
+
+
+def test_sorting_by_last_change_pages_through_each_thread_once(skerry):
+    first, second, third = (ok(skerry.api.post("/threads", json={}), 201)["thread"]["id"] for _ in range(3))
+    skerry.ask("Hello", threadId=first)
+
+    page = ok(skerry.api.get("/threads?sort=updated&limit=2"))
+    rest = ok(skerry.api.get(f"/threads?sort=updated&limit=2&cursor={page['nextCursor']}"))
+
+    assert [thread["id"] for thread in page["threads"] + rest["threads"]] == [first, third, second]

@@ -20,6 +20,7 @@ from tests.support.assistants import IDENTITY_SECRET, SHOP, Visitor, answers
 from tests.support.oauth import OAuthVendors
 from tests.support.receiver import Reply
 from tests.support.server import Client, Server, eventually, ok
+from tests.support.users import as_user
 from tests.support.vendors import Call, Fail, ModelServer, Say, key_of
 
 LONG_SOURCE = "return 'x'.repeat(20000) + 'The end.'"
@@ -75,6 +76,9 @@ def fill(server, model, vendors):
     model.script("Plan it.", Say(thinking="Hmm.", calls=calls), Say("Planned."))
     request = {"agentId": "writer", "threadId": thread, "model": "anthropic/any"}
     run = server.ask("Plan it.", **request, input={"messageId": "once", "attachments": [file["id"]]})
+    customer = as_user(server, "ada", "acme")
+    customer.ask("From a user.")
+    customer.disconnect()
     ok(server.api.put("/threads/active", json={"threadId": thread}))
     ok(server.api.delete(f"/threads/{server.ask('For the trash.')['threadId']}"), 204)
     nodes = [{"id": "a", "agentId": "general", "prompt": "One."}]

@@ -1,4 +1,4 @@
-"""Format 1 becomes format 2 in the background, whatever interrupts it. The folders are those of the first release."""
+"""The first release's folders are migrated in the background, whatever interrupts it."""
 
 import asyncio
 import itertools
@@ -47,7 +47,8 @@ def store(request, tmp_path):
             table = SpillingTable(stores.table, stores.blobs)
 
             async def contents():
-                return {item.key: item.value for name in partitions for item in await table.query(name)}
+                indexes = {row[0] for row in keys_in(data) if "#index#" in row[0]}
+                return {item.key: item.value for name in partitions | indexes for item in await table.query(name)}
 
             yield table, contents
 

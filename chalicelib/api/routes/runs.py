@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from chalice.app import Response
@@ -147,8 +148,7 @@ async def create_run(call: Call, body: NewRun) -> Response:
 @routes.get("/v1/runs", needs="threads:read", envelope="runs")
 async def list_runs(call: Call, query: index.RunQuery) -> Page[Run]:
     """List runs, newest first."""
-    page = await index.list_runs(call.scope, query)
-    return Page([await still_pending(call.platform.table, run) for run in page.items], page.next_cursor)
+    return await index.list_runs(call.scope, query, partial(still_pending, call.platform.table))
 
 
 @routes.get("/v1/runs/{id}", needs="threads:read", envelope="run")

@@ -13,8 +13,10 @@ from chalicelib.resources import threads
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls
 from chalicelib.resources.changes import follow_changes
+from chalicelib.resources.indexes import Order
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
+from chalicelib.resources.repository import Owned
 from chalicelib.resources.threads import THREADS, Thread, ThreadFields
 from chalicelib.runs.engine.branching import fork
 from chalicelib.runs.engine.erasure import Emptied, empty_trash
@@ -22,22 +24,29 @@ from chalicelib.runs.engine.messages import ThreadMessage, messages
 
 routes = Routes(__name__)
 
+MOST_PASSED_OVER = 500
 
-class ThreadQuery(Paging):
+
+class ThreadQuery(Owned, Paging):
     archived: bool | None = None
     escalated: bool | None = None
     mode_id: str | None = None
     visitor_id: str | None = None
     parent_thread_id: str | None = Field(None, description="Threads of child runs are listed only under their parent.")
+    sort: Order = Field("created", description="The time by which the latest come first.")
+    q: str | None = Field(
+        None,
+        max_length=1000,
+        description="Words that the title must all contain, in any case. With `q` or `sort=updated`, a page ends "
+        f"once it has passed over {MOST_PASSED_OVER} threads, so it can be short or empty and still have a nextCursor.",
+    )
 
     def admits(self, thread: Thread) -> bool:
+        """Checks what the indexes of `THREADS` do not."""
         return (
             not thread.deleted_at
             and self.parent_thread_id == thread.parent_thread_id
-            and self.archived in (None, thread.archived)
-            and self.escalated in (None, bool(thread.escalated))
-            and self.mode_id in (None, thread.mode_id)
-            and self.visitor_id in (None, thread.visitor_id)
+            and all(word in thread.title.casefold() for word in (self.q or "").casefold().split())
         )
 
 
@@ -60,7 +69,10 @@ class Count(CamelModel):
 @routes.get("/v1/threads", needs="threads:read", envelope="threads")
 async def list_threads(call: Call, query: ThreadQuery) -> Page[Thread]:
     """List threads, newest first, without their messages."""
-    return await THREADS.page(call.scope, query, query.admits, newest_first=True)
+    most = MOST_PASSED_OVER if query.q or query.sort == "updated" else None
+    return await THREADS.page(
+        call.scope, query, query.admits, newest_first=True, order=query.sort, most_passed_over=most
+    )
 
 
 @routes.post("/v1/threads", needs="threads:write", envelope="thread", status=201)

@@ -48,7 +48,7 @@ CHILD = Wait("child", ChildResult)
 def stage_child(context: RunContext, step: str, spec: RunSpec) -> Child:
     """Stages a child run as a step, so it starts once, and only if this worker still speaks for its parent.
 
-    It acts for the same principal, with the same secrets. A child takes nine writes: flush the journal after every few.
+    It acts for the same principal, with the same secrets. A child takes up to 23 writes, so flush after every few.
     """
     run, batch = context.run, context.journal.staged
     spec = spec.model_copy(update={"parent_run_id": run.run_id, "depth": context.spec.depth + 1})

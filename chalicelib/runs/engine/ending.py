@@ -30,7 +30,8 @@ from chalicelib.runs.engine.secrets import secrets_removal
 from chalicelib.runs.engine.steps import ToolStep
 from chalicelib.runs.runtime import Runtime
 
-CALLS_CLOSED_AT_ONCE = 20
+CALLS_CLOSED_AT_ONCE = 10
+"""Each takes three writes, and an ending also needs room for two threads with their index rows."""
 
 
 async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: Write) -> None:

@@ -12,7 +12,7 @@ from chalicelib.resources.paging import Paging
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, StoredThread, thread_partition, trash
 from chalicelib.runs.engine.ending import cancel_run
-from chalicelib.runs.engine.index import find_run, list_key
+from chalicelib.runs.engine.index import find_run, listings_of
 from chalicelib.runs.engine.records import run_partition
 from chalicelib.runs.engine.start import receipts_of
 from chalicelib.runs.runtime import Delivery, Runtime
@@ -67,6 +67,6 @@ async def _erase_contents(runtime: Runtime, scope: Scope, thread_id: str) -> Non
     async for item in walk(scope.table, thread_partition(thread_id), prefix="run_"):
         run = await find_run(scope, run_id := item.key.sort)
         receipts = await receipts_of(scope, run) if run else []
-        await scope.table.transact(Delete(list_key(scope, run_id)), *map(Delete, receipts))
+        await scope.table.transact(*map(Delete, [*await listings_of(scope, run_id, run), *receipts]))
         await erase(scope.table, run_partition(run_id))
     await erase(scope.table, thread_partition(thread_id))

@@ -1,33 +1,33 @@
 """Finding runs: by id, by thread, and in each profile's list."""
 
-from collections.abc import AsyncIterator
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.damage import parse, unless_damaged
+from chalicelib.platform.damage import parse, parse_if_sound, unless_damaged
 from chalicelib.platform.errors import NotFound
-from chalicelib.platform.table import Key, Put, walk
-from chalicelib.resources.base import CamelModel
+from chalicelib.platform.table import Key, Put
 from chalicelib.resources.changes import Change, log_change
+from chalicelib.resources.indexes import look_up
 from chalicelib.resources.paging import Page, Paging, take_page
+from chalicelib.resources.repository import Owned
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.spending import Period
 from chalicelib.resources.threads import THREADS, thread_partition
-from chalicelib.runs.engine.records import Status, StoredRun, run_key
+from chalicelib.runs.engine.records import RUN_INDEXES, Phase, Status, StoredRun, run_key
 
 
-class Summary(CamelModel):
-    """What the list can be filtered by without reading each run."""
+class Summary(Owned):
+    """A run's row in its profile's list. It names the run's index rows even if the run itself is damaged."""
 
     status: Status | None = None
     agent_id: str | None = None
     trigger_id: str | None = None
 
-    def admits(self, run: "Summary | StoredRun") -> bool:
-        return all(getattr(self, name) in (None, getattr(run, name)) for name in Summary.model_fields)
-
 
 class RunQuery(Summary, Period, Paging):
     thread_id: str | None = None
+    phase: Phase | None = None
 
 
 def list_key(scope: Scope, run_id: str) -> Key:
@@ -39,7 +39,7 @@ def thread_run_key(thread_id: str, run_id: str) -> Key:
 
 
 def stage_status(batch: Batch, scope: Scope, run: StoredRun) -> None:
-    summary = Summary(status=run.status, agent_id=run.agent_id, trigger_id=run.trigger_id)
+    summary = run.narrow_to(Summary)
     batch.add(Put(list_key(scope, run.run_id), summary.encode()))
     change = Change(type="RUN_CHANGED", thread_id=run.thread_id, run_id=run.run_id, status=run.status)
     log_change(batch, scope, change, run.user_id)
@@ -67,18 +67,33 @@ async def get_run(scope: Scope, run_id: str) -> StoredRun:
     raise NotFound(f"There is no run with the id {run_id[:200]!r}.")
 
 
-async def list_runs(scope: Scope, query: RunQuery) -> Page[StoredRun]:
+async def listings_of(scope: Scope, run_id: str, run: StoredRun | None) -> list[Key]:
+    """The rows that list a run. `run` is None if it is damaged or gone."""
+    key = list_key(scope, run_id)
+    known = run or ((item := await scope.table.get(key)) and parse_if_sound(item, Summary))
+    return [key, *RUN_INDEXES.rows(scope, run_id, known)]
+
+
+async def list_runs(
+    scope: Scope, query: RunQuery, shown: Callable[[StoredRun], Awaitable[StoredRun]] | None = None
+) -> Page[StoredRun]:
+    """`shown` gives a run as the caller will see it, which is what the filters apply to."""
     after, before = query.bounds("run")
     before = min(filter(None, (before, query.position)), default=None)
-    if query.thread_id and not await THREADS.find(scope, query.thread_id):
-        return Page([])
-    partition = thread_partition(query.thread_id) if query.thread_id else scope.partition("runs")
+    if query.phase and not query.status:  # the common phases have no index, but only unfinished runs have a phase
+        query = query.model_copy(update={"status": "running"})
+    if query.thread_id:
+        if not await THREADS.find(scope, query.thread_id):
+            return Page([])
+        partition = thread_partition(query.thread_id)
+    else:
+        partition = RUN_INDEXES.partition_for(scope, query) or scope.partition("runs")
 
-    async def rows() -> AsyncIterator[tuple[str, StoredRun]]:
-        async for item in walk(scope.table, partition, prefix="run_", after=after, before=before, descending=True):
-            if query.thread_id or query.admits(Summary.model_validate_json(item.value)):
-                run = await find_run(scope, item.key.sort)
-                if run and query.admits(run):
-                    yield run.run_id, run
+    async def find(run_id: str) -> StoredRun | None:
+        run = await find_run(scope, run_id)
+        return await shown(run) if run and shown else run
 
-    return await take_page(rows(), query)
+    # A thread's partition holds other items too. Every run's id lies between these two bounds.
+    after, before = after or "run_", min(before or "run`", "run`")
+    runs = look_up(scope, partition, find, after=after, before=before, descending=True, batch=query.batch)
+    return await take_page(runs, query, partial(RUN_INDEXES.admits, query))

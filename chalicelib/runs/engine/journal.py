@@ -15,6 +15,7 @@ from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Item, Put, retry_while_storage_is_down, until_settled, version_of
 from chalicelib.providers.messages import Delta, Message
+from chalicelib.resources.indexes import row_changes
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.events import (
     Event,
@@ -27,7 +28,7 @@ from chalicelib.runs.engine.events import (
     events_topic,
 )
 from chalicelib.runs.engine.messages import StoredMessage, Unfinished, message_key, reply_id
-from chalicelib.runs.engine.records import CallList, OpenCall, StoredRun, call_list_key, run_key
+from chalicelib.runs.engine.records import RUN_INDEXES, CallList, OpenCall, StoredRun, call_list_key, run_key
 from chalicelib.runs.engine.steps import Step, ToolStep, step_key
 
 CALLS_IN_THE_RECORD = 12
@@ -48,6 +49,7 @@ class Journal:
         """The writes that go into the next commit."""
         self.hurries_first_delta = True
         self._version: str | None = item.version
+        self._index_rows = RUN_INDEXES.rows(self.scope, self.run.run_id, self.run)
         self._turn = asyncio.Lock()
         self._deltas: dict[type[StreamingContent | ThinkingContent], list[str]] = {}
         self._kept: list[Put] = []
@@ -196,8 +198,9 @@ class Journal:
         self._seal_deltas()
         staged, self.staged = self.staged, self.scope.batch()
         record = Put(run_key(self.run.run_id), self.run.encode(), expected)
-        staged.add(record, *self._kept)
-        self._kept = []
+        index_rows = RUN_INDEXES.rows(self.scope, self.run.run_id, self.run)
+        staged.add(record, *self._kept, *row_changes(self._index_rows, index_rows))
+        self._kept, self._index_rows = [], index_rows
         unanswered: list[Batch] = []
         attempt = partial(until_settled, lambda: self._attempt(staged.copy(), record, also, unanswered))
         await retry_while_storage_is_down(attempt, self.scope.platform.pace.lease_seconds, lambda: self._insisting)

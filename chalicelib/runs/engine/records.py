@@ -12,6 +12,7 @@ from chalicelib.platform.table import Key, Table
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AssistantResult
 from chalicelib.resources.base import CamelModel, JsonObject, Metadata, Time
+from chalicelib.resources.indexes import Index, Indexes
 from chalicelib.resources.principal import NOBODY, Principal
 from chalicelib.resources.repository import Owned
 from chalicelib.resources.server_settings import ModelName
@@ -176,6 +177,18 @@ class StoredRun(Run):
     @property
     def ended_early(self) -> bool:
         return self.status in ("error", "cancelled")
+
+
+RUN_INDEXES = Indexes(
+    "runs",
+    Index("user_id"),
+    Index("phase", common=("queued", "working")),
+    Index("trigger_id"),
+    Index("group_id"),
+    Index("status", common=("completed",)),
+    Index("agent_id"),
+)
+"""The run's `Journal` keeps their rows."""
 
 
 def run_partition(run_id: str) -> str:

@@ -9,11 +9,12 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden, Invalid, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
+from chalicelib.resources.indexes import row_changes
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
 from chalicelib.runs.engine.index import find_run, get_run, stage_status, thread_run_key
-from chalicelib.runs.engine.records import RUN_JOB, RunInput, RunSpec, StoredRun, run_key, spec_key
+from chalicelib.runs.engine.records import RUN_INDEXES, RUN_JOB, RunInput, RunSpec, StoredRun, run_key, spec_key
 from chalicelib.runs.engine.secrets import secrets_write
 
 MESSAGE_BYTES = 2**20
@@ -187,6 +188,7 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         Put(run_key(run.run_id), run.encode(), ABSENT),
         Put(spec_key(run.run_id), spec.encode()),
         Put(thread_run_key(thread.id, run.run_id), b"{}"),
+        *row_changes(set(), RUN_INDEXES.rows(scope, run.run_id, run)),
         *submission.writes(run),
     )
     if not thread.pending:  # otherwise the ending of the run before it starts it
