@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from pydantic import SecretStr
 
@@ -13,8 +14,9 @@ from chalicelib.api.cors import let_known_page_read
 from chalicelib.api.user_access import for_named_user, signed_in_user, track_user
 from chalicelib.platform.errors import Forbidden, RateLimited, Unauthorized
 from chalicelib.platform.table import Key
-from chalicelib.resources.credentials import valid_secret
-from chalicelib.resources.principal import ADMIN, API_KEY, SOME_USER, Permission, Principal
+from chalicelib.resources.credentials import Credential, valid_secret
+from chalicelib.resources.keys import require_valid, use_key
+from chalicelib.resources.principal import ADMIN, API_KEY, SOME_KEY, SOME_USER, Permission, Principal
 from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ServerSettings, read_settings
@@ -47,7 +49,7 @@ def bearer_token(call: Call) -> str | None:
 async def _admit_operator(call: Call, needs: Permission) -> Scope:
     settings = await read_settings(call.platform.table)
     try:
-        scope = await _identify(call, settings, needs)
+        scope = await identify(call, settings, needs)
     except (Unauthorized, Forbidden) as refusal:
         if isinstance(refusal, Unauthorized):
             await let_known_page_read(call)
@@ -59,31 +61,47 @@ async def _admit_operator(call: Call, needs: Permission) -> Scope:
     elif principal.kind == "admin":
         await spend_by_method(call, "console", CONSOLE_BUDGET_FACTOR)
     else:
-        await spend_by_method(call)
+        await spend_by_method(call, client=principal.id)
 
-    if needs == "admin" and principal.kind == "key":
+    if needs == "admin" and principal.kind == "key" and not principal.role:
         raise Unauthorized("This route takes the relay secret in the header x-relay-auth, and not the API token.")
-    if not (settings.public_api_enabled or principal.kind == "admin"):
+    if not (settings.public_api_enabled or "admin" in (principal.kind, principal.role)):
         raise Forbidden("The public API is switched off (the setting publicApiEnabled).", code="public_api_disabled")
-    if chosen := call.header("x-profile-id"):
-        await PROFILES.get(scope, chosen)
+    chosen = call.header("x-profile-id")
+    if chosen and principal.bound_profile_id not in (None, chosen):
+        raise Forbidden("This key is bound to another profile than the one in X-Profile-Id.")
+    if chosen or principal.bound_profile_id:
+        await PROFILES.get(scope, scope.profile_id)
     return await track_user(call, scope, needs)
 
 
-async def _identify(call: Call, settings: ServerSettings, needs: Permission) -> Scope:
+async def identify(call: Call, settings: ServerSettings, needs: Permission) -> Scope:
+    """Whose credential a request has. This neither counts the request nor says that it is allowed."""
     token = bearer_token(call)
-    if matches(call.header("x-relay-auth"), valid_secret(call.platform, settings, "relay_secret")):
-        principal = ADMIN
-    elif matches(token, valid_secret(call.platform, settings, "api_token")):
-        principal = API_KEY
+    if _has_secret(call, settings, "relay_secret"):
+        principal, call.recheck = ADMIN, partial(_require_secret, call, "relay_secret")
+    elif _has_secret(call, settings, "api_token"):
+        principal, call.recheck = API_KEY, partial(_require_secret, call, "api_token")
+    elif key := await use_key(call.platform, token):
+        principal, call.recheck = key.principal, partial(require_valid, call.platform, key.id)
     elif scope := await signed_in_user(call, token, settings.active_profile_id):
         return scope
     else:
         wanted = "Authorization: Bearer <token>" if API_KEY.can(needs) else "x-relay-auth: <secret>"
         cause = "The credential is wrong" if token or call.header("x-relay-auth") else "There is no credential"
         raise Unauthorized(f"{cause}. Send the header {wanted}.")
-    profile_id = call.header("x-profile-id") or settings.active_profile_id
+    profile_id = principal.bound_profile_id or call.header("x-profile-id") or settings.active_profile_id
     return Scope(call.platform, profile_id, for_named_user(call, principal))
+
+
+def _has_secret(call: Call, settings: ServerSettings, name: Credential) -> bool:
+    given = call.header("x-relay-auth") if name == "relay_secret" else bearer_token(call)
+    return matches(given, valid_secret(call.platform, settings, name))
+
+
+async def _require_secret(call: Call, name: Credential) -> None:
+    if not _has_secret(call, await read_settings(call.platform.table), name):
+        raise Unauthorized("The credential was replaced while this request was under way.")
 
 
 async def _admit_anyone(call: Call, needs: Permission) -> None:
@@ -94,7 +112,7 @@ async def _admit_uncounted(call: Call, needs: Permission) -> None:
     """Static files touch no storage, and one page load asks for dozens."""
 
 
-OPERATOR = Access(_admit_operator, {"token": API_KEY, "relay": ADMIN, "user": SOME_USER})
+OPERATOR = Access(_admit_operator, {"token": API_KEY, "relay": ADMIN, "key": SOME_KEY, "user": SOME_USER})
 ANYONE = Access(_admit_anyone, body_bytes=64 * 1024)
 STATIC = Access(_admit_uncounted, body_bytes=1024)
 

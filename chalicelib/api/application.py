@@ -3,8 +3,7 @@
 import asyncio
 import base64
 import logging
-import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 from contextlib import aclosing, suppress
 from functools import cached_property
 from typing import Any, cast
@@ -16,11 +15,11 @@ from chalicelib.api.call import Call
 from chalicelib.api.cors import allow_preflight
 from chalicelib.api.exchange import Exchange, check_body_size
 from chalicelib.api.replies import ErrorBody, Stream, error_reply
+from chalicelib.api.revocation import while_admitted
 from chalicelib.api.routing import Route
 from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.platform.eventloop import drive
 from chalicelib.platform.logs import report
-from chalicelib.resources.scope import Scope
 from chalicelib.runs.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -30,8 +29,6 @@ Event = dict[str, Any]
 COMMON_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 BUFFERED_STREAM_SECONDS = 25
 """API Gateway gives up on a buffered integration after 29."""
-REVOCATION_SECONDS = 0.5
-"""How often an open stream asks whether its credential still holds."""
 
 
 class WrongMethod(SkerryError):
@@ -48,7 +45,7 @@ async def _handle(route: Route, call: Call) -> Response:
             body = call.request.raw_body
             call.raw_body = body if isinstance(body, bytes) else body.encode()
             check_body_size(len(call.raw_body), limit)
-        return await route(call)
+        return await while_admitted(call, route(call)) if route.streams else await route(call)
     finally:
         call.raw_body = b""  # a stream keeps its call for as long as it lasts
         if call.exchange:
@@ -59,20 +56,6 @@ def _may_be_a_users_preflight(event: Event) -> bool:
     """A public assistant answers its own."""
     path: str = event["path"]
     return event["httpMethod"] == "OPTIONS" and path.startswith("/v1/") and not path.startswith("/v1/public/")
-
-
-async def _until_revoked(scope: Scope, chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
-    """Ends the stream with no terminal frame, so that its client reconnects and is told why."""
-    checked_at = time.monotonic()
-    async with aclosing(chunks):
-        async for chunk in chunks:
-            if time.monotonic() > checked_at + REVOCATION_SECONDS:
-                if await scope.is_revoked():
-                    return
-                checked_at = time.monotonic()
-            held = [chunk]  # so that this frame keeps nothing while it waits for a slow client
-            del chunk
-            yield held.pop()
 
 
 class Application(Chalice):
@@ -119,8 +102,6 @@ class Application(Chalice):
                 call.admitted = await route.access.admit(call, route.needs)
                 call.principal.require(route.needs)
                 response = await _handle(route, call)
-            if isinstance(response, Stream) and call.admitted and call.admitted.fences:
-                response.chunks = _until_revoked(call.admitted, response.chunks)
         except SkerryError as error:
             response = error_reply(error, route.error_shape if route else ErrorBody)
         except Exception:

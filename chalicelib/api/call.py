@@ -4,6 +4,7 @@ import json
 import math
 import re
 from array import array
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -49,6 +50,7 @@ def _openings(data: bytes) -> int:
     return data.count(b"[") + data.count(b"{")
 
 
+Recheck = Callable[[], Awaitable[object]]
 S = TypeVar("S", bound=BaseModel)
 
 
@@ -66,6 +68,8 @@ class Call:
     """Read once the caller is admitted, and dropped when the handler returns."""
     admitted: Scope | None = None
     """The caller and their profile, once they are known. A route that is open to anyone may have neither."""
+    recheck: Recheck | None = None
+    """Raises `Unauthorized` once the caller's credential no longer holds. It ends a reply that is under way."""
     reply_headers: dict[str, str] = field(default_factory=dict)
     """Added to the reply, even to an error."""
 

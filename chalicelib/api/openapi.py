@@ -22,6 +22,7 @@ JSON = "application/json"
 SCHEMES = {
     "token": {"type": "http", "scheme": "bearer", "description": "The API token, while the public API is on."},
     "relay": {"type": "apiKey", "in": "header", "name": "x-relay-auth", "description": "The relay secret."},
+    "key": {"type": "http", "scheme": "bearer", "description": "An API key whose role has the permission."},
     "user": {"type": "http", "scheme": "bearer", "description": "A user's token, or a JWT that a profile accepts."},
     "visitor": {"type": "http", "scheme": "bearer", "description": "A visitor's token."},
 }

@@ -10,7 +10,7 @@ sent as it is.
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from types import GenericAlias
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from chalicelib.api.access import OPERATOR, Access
+from chalicelib.api.auditing import Action, changes_something, with_audit
 from chalicelib.api.call import Call
 from chalicelib.api.replies import ErrorBody, ErrorShape, json_reply
 from chalicelib.resources.paging import Page, Paging
@@ -55,6 +56,8 @@ class Route:
     """Another API's form of error, for a route that imitates it."""
     streams: bool = False
     """It streams, waits long or sends large bodies, so on AWS it belongs to the streaming function."""
+    audited: bool = True
+    """If it changes something, it leaves an entry in the audit trail. What comes with every conversation does not."""
 
     def __post_init__(self) -> None:
         self.__name__ = self.handler.__name__  # Chalice names a view by this
@@ -82,7 +85,11 @@ class Route:
         if body := self.hints.get("body"):
             is_patch = get_origin(body) is Patch
             arguments["body"] = Patch(get_args(body)[0], call.json_object()) if is_patch else call.body(body)
-        return self._reply(await self.handler(call, **arguments), arguments.get("query"))
+        handle: Callable[[], Awaitable[object]] = partial(self.handler, call, **arguments)
+        if self.audited and changes_something(self.method, self.needs):
+            action = Action(self.handler.__name__, self.path, self.status)
+            handle = partial(with_audit, call, action, arguments.get("body"), handle)
+        return self._reply(await handle(), arguments.get("query"))
 
     def _reply(self, result: object, query: object) -> Response:
         if isinstance(result, Response):

@@ -25,6 +25,7 @@ Permission = Literal[
     "commands",  # save a local command on a server that other machines can reach
     "admin",  # everything under /app
 ]
+Role = Literal["admin", "editor", "runner", "support", "viewer"]
 Kind = Literal["admin", "key", "user", "trigger", "visitor", "sender", "anonymous", "system"]
 UserId = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=128)]
 """A user's or a group's id in the operator's own product. It is safe in a header, and may hold a `#` or a `/`."""
@@ -43,6 +44,13 @@ _GRANTED: dict[Kind, frozenset[Permission]] = {
     "anonymous": frozenset({"public"}),
     "system": _ALL,
 }
+_ROLES: dict[Role, frozenset[Permission]] = {
+    "admin": _ALL,
+    "editor": _GRANTED["key"],
+    "runner": _USERS | {"customize_runs", "config:read", "users:read", "users:write", "support"},
+    "support": frozenset({"public", "threads:read", "support"}),
+    "viewer": frozenset({"public", "threads:read", "config:read", "users:read"}),
+}
 
 
 def signed_id(visitor_id: str | None) -> str | None:
@@ -51,8 +59,9 @@ def signed_id(visitor_id: str | None) -> str | None:
 
 
 class Principal(CamelModel):
-    """`admin` has the relay secret and `key` the API token. A `sender` proves itself by a signature on its request.
+    """`admin` has the relay secret. A `key` with an id and a role is an API key, and one without is the API token.
 
+    A `sender` proves itself by a signature on its request.
     A `user` has a token of their own. Any other kind that names a user keeps only the rights that both have.
     """
 
@@ -60,6 +69,9 @@ class Principal(CamelModel):
 
     kind: Kind
     id: str | None = None
+    role: Role | None = None
+    bound_profile_id: str | None = None
+    """The only profile that a key opens. Nothing that belongs to the whole installation is open to such a key."""
     user_id: str | None = None
     """The person in the operator's product for whom it acts. It then sees only that person's records."""
     group_id: str | None = None
@@ -75,14 +87,25 @@ class Principal(CamelModel):
         """Whether it is someone at a screen, and not a program."""
         return self.kind in ("admin", "user", "visitor")
 
+    @property
+    def sees_only_visitors(self) -> bool:
+        return self.role == "support"
+
+    @property
+    def permissions(self) -> list[Permission]:
+        return [permission for permission in get_args(Permission) if self.can(permission)]
+
     def can(self, permission: Permission) -> bool:
         if self.user_id and not self.visitor_id and permission not in _USERS:
             return False
-        return permission in _GRANTED[self.kind]
+        if self.bound_profile_id and permission == "admin":
+            return False
+        return permission in (_ROLES[self.role] if self.role else _GRANTED[self.kind])
 
     def require(self, permission: Permission) -> None:
         if not self.can(permission):
-            caller = "a user" if self.user_id else self.kind
+            key = f"a key with the role {self.role}" + (", bound to one profile" if self.bound_profile_id else "")
+            caller = "a user" if self.user_id else key if self.role else self.kind
             raise Forbidden(f"This needs the permission {permission!r}, which the caller ({caller}) does not have.")
 
     def can_run(self, agent_id: str) -> bool:
@@ -95,6 +118,7 @@ class Principal(CamelModel):
 
 ADMIN = Principal(kind="admin")
 API_KEY = Principal(kind="key")
+SOME_KEY = Principal(kind="key", role="admin")
 SOME_USER = Principal(kind="user", user_id="user")
 SENDER = Principal(kind="sender")
 NOBODY = Principal(kind="anonymous")

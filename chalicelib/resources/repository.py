@@ -48,6 +48,10 @@ class Owned(CamelModel):
     user_id: str | None = None
     group_id: str | None = None
 
+    @property
+    def is_a_visitors(self) -> bool:
+        return False
+
 
 R = TypeVar("R", bound=Record)
 
@@ -227,7 +231,9 @@ class Repository(Generic[R]):
 
 
 def _is_visible(scope: Scope, record: Record) -> bool:
-    return not isinstance(record, Owned) or scope.sees(record.user_id)
+    if not isinstance(record, Owned):
+        return True
+    return scope.sees(record.user_id) and (record.is_a_visitors or not scope.principal.sees_only_visitors)
 
 
 def _advanced(scope: Scope, record: Record) -> dict[str, int]:

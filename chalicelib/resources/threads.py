@@ -59,6 +59,10 @@ class Thread(ThreadFields, Owned, Record):
     escalated: bool | None = None
     deleted_at: Time | None = None
 
+    @property
+    def is_a_visitors(self) -> bool:
+        return self.visitor_id is not None
+
 
 class StoredThread(Thread):
     turns: int = 0
@@ -182,7 +186,7 @@ async def trash(scope: Scope, paging: Paging) -> Page[StoredThread]:
 
 
 async def trash_count(scope: Scope) -> int:
-    if scope.principal.user_id:
+    if scope.principal.user_id or scope.principal.sees_only_visitors:
         return len((await trash(scope, Paging())).items)
     return sum([1 async for _ in walk(scope.table, scope.partition("trash"))])
 

@@ -24,6 +24,7 @@ from chalicelib.platform.format import MIGRATE_JOB, MigratingTable
 from chalicelib.providers.admission import DISPATCH_JOB, Lane
 from chalicelib.providers.dispatch import Dispatcher
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
+from chalicelib.resources.audit import TRIM_JOB, trim
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload, erase_uploads
 from chalicelib.runs.agent.approval_alerts import clear_waiting
@@ -96,6 +97,7 @@ def _add_jobs(runtime: Runtime) -> None:
         NAME_CHANNEL_JOB: name_channel,
         BACKLOG_JOB: resume_backlog,
         MIGRATE_JOB: _migrate,
+        TRIM_JOB: _trim_audit,
     }
     runtime.on_tick.append(fire_due)
 
@@ -153,6 +155,10 @@ async def _migrate(runtime: Runtime, delivery: Delivery) -> float | None:
     """It works for less than a lease at a time, so that the sweep does not start a second one beside it."""
     table, seconds = runtime.platform.table, runtime.platform.pace.lease_seconds / 2
     return time.time() if isinstance(table, MigratingTable) and not await table.migrate(seconds) else None
+
+
+async def _trim_audit(runtime: Runtime, delivery: Delivery) -> None:
+    await trim(runtime.platform.table)
 
 
 async def _tidy(runtime: Runtime, delivery: Delivery) -> None:

@@ -15,6 +15,7 @@ from chalicelib.platform.errors import Invalid
 from chalicelib.resources.agents import AGENTS, Agent, AgentFields
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import parse_input
+from chalicelib.resources.principal import SYSTEM
 from chalicelib.resources.spending import Period
 from chalicelib.tools.catalogs.importing import CatalogImport, Imported, import_catalog, merged_into
 
@@ -83,4 +84,4 @@ async def hand_over(call: Call, id: str, body: HandoverRequest) -> Response:
 @routes.delete("/v1/visitors/{id}", needs="support", streams=True)
 async def delete_visitor(call: Call, id: str) -> None:
     """Erase a visitor's threads and all that belongs to them, protected or not, and revoke their tokens."""
-    await erase_visitor(call.runtime, call.scope, id)
+    await erase_visitor(call.runtime, call.scope.acting_as(SYSTEM), id)  # a support key cannot see all that must go

@@ -38,7 +38,7 @@ class WholeAttachment(Attachment):
     extracted_content: str | None = Field(None, description="The file as Markdown or plain text, or its OCR text.")
 
 
-@routes.post("/v1/attachments", needs="threads:write", envelope="attachment", status=201, streams=True)
+@routes.post("/v1/attachments", needs="threads:write", envelope="attachment", status=201, streams=True, audited=False)
 async def create_attachment(call: Call, body: NewAttachment) -> Attachment:
     """Attach a file to a thread, and extract its text."""
     await THREADS.get(call.scope, body.thread_id)

@@ -1,26 +1,45 @@
-"""What a client may learn before it has a credential."""
+"""How to authenticate, and what a credential may do."""
 
-from chalicelib.api.access import ANYONE
+from contextlib import suppress
+
+from pydantic import Field
+
+from chalicelib.api.access import ANYONE, identify
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
+from chalicelib.platform.errors import Forbidden, Invalid, Unauthorized
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.principal import Kind, Permission, Role
 from chalicelib.resources.server_settings import read_settings
 
 routes = Routes(__name__, ANYONE)
+
+ROLES: dict[Kind, Role] = {"admin": "admin", "key": "editor"}
 
 
 class AuthInfo(CamelModel):
     public_api_enabled: bool
     token_configured: bool
     instructions: str
+    kind: Kind | None = Field(None, description="It and the fields below come only with a valid credential.")
+    role: Role | None = Field(None, description="The relay secret counts as `admin`, and the API token as `editor`.")
+    permissions: list[Permission] | None = Field(None, description="Each route names one as its `x-permission`.")
+    key_id: str | None = None
+    profile_id: str | None = Field(None, description="The profile that a key is bound to.")
 
 
 @routes.get("/v1/auth/info", needs="public")
 async def get_auth_info(call: Call) -> AuthInfo:
-    """Whether the public API is on, and how to authenticate."""
-    return AuthInfo(
-        public_api_enabled=(await read_settings(call.platform.table)).public_api_enabled,
+    """Whether the public API is on, how to authenticate, and what the request's credential may do."""
+    settings = await read_settings(call.platform.table)
+    info = AuthInfo(
+        public_api_enabled=settings.public_api_enabled,
         token_configured=bool(call.platform.secrets.api_token.get_secret_value()),
         instructions="Send the header Authorization: Bearer <token>. `skerry token` prints the token, and the "
         "console's settings show it. It works while the setting publicApiEnabled is on.",
     )
+    with suppress(Unauthorized, Forbidden, Invalid):
+        caller = (await identify(call, settings, "public")).principal
+        info.kind, info.role, info.permissions = caller.kind, caller.role or ROLES.get(caller.kind), caller.permissions
+        info.key_id, info.profile_id = caller.id, caller.bound_profile_id
+    return info

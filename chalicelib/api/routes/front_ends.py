@@ -10,7 +10,14 @@ from chalicelib.resources.base import JsonObject
 routes = Routes(__name__)
 
 
-@routes.post("/v1/ag-ui/{id}", needs="threads:write", reads=JsonObject, replies={200: (EVENT_STREAM,)}, streams=True)
+@routes.post(
+    "/v1/ag-ui/{id}",
+    needs="threads:write",
+    audited=False,
+    reads=JsonObject,
+    replies={200: (EVENT_STREAM,)},
+    streams=True,
+)
 async def run_by_ag_ui(call: Call, id: str) -> Response:
     """Run an agent on AG-UI's `RunAgentInput`."""
     from chalicelib.api.protocols import ag_ui
@@ -18,7 +25,7 @@ async def run_by_ag_ui(call: Call, id: str) -> Response:
     return await ag_ui.run_agent(call, id)
 
 
-@routes.post("/v1/ai-sdk/{id}", needs="threads:write", replies={200: (EVENT_STREAM,)}, streams=True)
+@routes.post("/v1/ai-sdk/{id}", needs="threads:write", audited=False, replies={200: (EVENT_STREAM,)}, streams=True)
 async def chat_by_ai_sdk(call: Call, id: str, body: ai_sdk.UiChatRequest) -> Response:
     """Run an agent for the AI SDK's `useChat`."""
     return await ai_sdk.chat(call, id, body)

@@ -19,6 +19,7 @@ routes = Routes(__name__)
     reads=JsonObject,
     replies={200: (JsonObject,), 202: (), **dict.fromkeys((400, 404, 406, 415), (JsonObject, ErrorBody))},
     streams=True,
+    audited=False,
 )
 async def handle_mcp(call: Call) -> Response:
     """Agents and knowledge search as MCP tools, over streamable HTTP with no session. Its errors are JSON-RPC's."""

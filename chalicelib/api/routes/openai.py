@@ -34,6 +34,7 @@ async def get_model(call: Call, id: str) -> AgentAsModel:
     needs="threads:write",
     replies={200: (ChatCompletion, EVENT_STREAM)},
     streams=True,
+    audited=False,
     error_shape=OpenAiError,
 )
 async def complete_chat(call: Call, body: ChatRequest) -> Response:

@@ -4,6 +4,7 @@ from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.automation.triggers import retime_triggers
 from chalicelib.platform.egress import check_url
+from chalicelib.platform.errors import Forbidden
 from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
@@ -26,7 +27,8 @@ def _checked(profile: StoredProfile) -> StoredProfile:
 @routes.get("/v1/profiles", needs="config:read", envelope="profiles")
 async def list_profiles(call: Call, query: Paging) -> Page[Profile]:
     """List profiles."""
-    return await page_of(await PROFILES.all(call.scope), lambda profile: profile.id, query)
+    visible = [each for each in await PROFILES.all(call.scope) if call.principal.bound_profile_id in (None, each.id)]
+    return await page_of(visible, lambda profile: profile.id, query)
 
 
 @routes.get("/v1/profiles/active", needs="config:read", envelope="profile")
@@ -38,12 +40,16 @@ async def get_active_profile(call: Call) -> Profile:
 @routes.put("/v1/profiles/active", needs="config:write", envelope="profile")
 async def set_active_profile(call: Call, body: ProfileChoice) -> Profile:
     """Switch the active profile."""
+    if call.principal.bound_profile_id:
+        raise Forbidden("A key that is bound to one profile cannot switch the active profile.")
     return await activate(call.platform, body.profile_id)
 
 
 @routes.get("/v1/profiles/{id}", needs="config:read", envelope="profile")
 async def get_profile(call: Call, id: str) -> Profile:
     """One profile."""
+    if call.principal.bound_profile_id not in (None, id):
+        raise PROFILES.missing(id)
     return await PROFILES.get(call.scope, id)
 
 

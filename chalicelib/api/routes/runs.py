@@ -132,6 +132,7 @@ async def _submission(call: Call, body: NewRun) -> Submission:
     needs="threads:write",
     replies={200: (Answer, RUN_EVENTS), 202: (Paused,), 500: (NoAnswer,)},
     streams=True,
+    audited=False,
 )
 async def create_run(call: Call, body: NewRun) -> Response:
     """Run an agent."""
@@ -170,7 +171,7 @@ async def answer_approval(call: Call, id: str, tool_call_id: str, body: Approval
     return await get_run(call, id)
 
 
-@routes.post("/v1/runs/{id}/tool-results/{tool_call_id}", needs="threads:write", envelope="run")
+@routes.post("/v1/runs/{id}/tool-results/{tool_call_id}", needs="threads:write", envelope="run", audited=False)
 async def answer_client_call(call: Call, id: str, tool_call_id: str, body: ToolCallResult) -> Run:
     """Give the result of a call to one of the run's client tools."""
     await give_result(call.scope, id, tool_call_id, ClientResult(result=body.result, error=body.error))

@@ -12,7 +12,7 @@ from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.resources import threads
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls
-from chalicelib.resources.changes import follow_changes
+from chalicelib.resources.changes import Change, follow_changes
 from chalicelib.resources.indexes import Order
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
@@ -75,7 +75,7 @@ async def list_threads(call: Call, query: ThreadQuery) -> Page[Thread]:
     )
 
 
-@routes.post("/v1/threads", needs="threads:write", envelope="thread", status=201)
+@routes.post("/v1/threads", needs="threads:write", envelope="thread", status=201, audited=False)
 async def create_thread(call: Call, body: ThreadFields) -> WholeThread:
     """Create an empty thread."""
     await AGENTS.get(call.scope, body.mode_id)
@@ -97,7 +97,7 @@ async def list_messages(call: Call, id: str, query: Paging) -> Page[ThreadMessag
     return await messages(call.platform.table, id, query)
 
 
-@routes.post("/v1/threads/{id}/fork", needs="threads:write", envelope="thread", status=201, streams=True)
+@routes.post("/v1/threads/{id}/fork", needs="threads:write", envelope="thread", status=201, streams=True, audited=False)
 async def fork_thread(call: Call, id: str, body: Fork) -> WholeThread:
     """Copy a thread's conversation, or the start of it, into a new thread."""
     return await get_thread(call, (await fork(call.scope, id, body.before_message_id)).id)
@@ -147,11 +147,17 @@ async def get_active_thread(call: Call) -> ActiveThread:
     return ActiveThread(thread_id=await threads.active_thread_id(call.scope))
 
 
-@routes.put("/v1/threads/active", needs="threads:write")
+@routes.put("/v1/threads/active", needs="threads:write", audited=False)
 async def set_active_thread(call: Call, body: ActiveThread) -> ActiveThread:
     """Choose the thread that the apps show."""
     await threads.set_active_thread(call.scope, body.thread_id)
     return body
+
+
+async def _may_see(call: Call, change: bytes) -> bool:
+    if not call.principal.sees_only_visitors:
+        return True
+    return bool(await THREADS.find(call.scope, Change.model_validate_json(change).thread_id))
 
 
 @routes.get("/v1/changes", needs="threads:read", replies={200: (EVENT_STREAM,)}, streams=True)
@@ -163,6 +169,6 @@ async def stream_changes(call: Call) -> Response:
             await anext(looks)
             yield b": listening\n\n"
             async for changes in looks:
-                yield b"".join(map(frame, changes))
+                yield b"".join([frame(change) for change in changes if await _may_see(call, change)])
 
     return event_stream(frames())

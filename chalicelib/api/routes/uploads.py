@@ -50,7 +50,7 @@ async def _admit_signed(call: Call, needs: Permission) -> Scope:
     return scope
 
 
-@routes.post("/v1/uploads", needs="threads:write", envelope="upload", status=201)
+@routes.post("/v1/uploads", needs="threads:write", envelope="upload", status=201, audited=False)
 async def create_upload(call: Call, body: UploadFields) -> Destination:
     """Get a URL to send a large file to, and an uploadId to use in place of its dataUrl."""
     scope, upload = call.scope, await open_upload(call.scope, body)

@@ -11,7 +11,7 @@ from chalicelib.runs import user_data
 routes = Routes(__name__)
 
 
-@routes.post("/v1/user-tokens", needs="users:write", status=201)
+@routes.post("/v1/user-tokens", needs="users:write", status=201, audited=False)
 async def create_user_token(call: Call, body: NewUserToken) -> UserToken:
     """A token with which a user's browser can call the API as that user."""
     return await issue_token(call.scope, body)

@@ -67,6 +67,7 @@ async def _accept(call: Call, body: NewExecution) -> StoredRun:
     needs="customize_runs",
     replies={200: (Execution, RUN_EVENTS), 202: (Accepted,), 500: (NoAnswer,)},
     streams=True,
+    audited=False,
 )
 async def execute_workflow(call: Call, body: NewExecution) -> Response:
     """Run a workflow. The execution is itself a run."""

@@ -175,6 +175,8 @@ async def decide(scope: Scope, run_id: str, tool_call_id: str, choice: Choice) -
         asker = lineage[0].run_id
         if scope.principal.user_id:
             await _require_users_say(scope, asker, choice)
+        if choice == "allow_always":  # it changes how the tool runs for everyone
+            scope.principal.require("config:write")
         record = await scope.table.get(run_key(asker))
         if earlier := await APPROVAL.find_answer(scope.table, asker, call_id):
             if earlier.decision == choice:

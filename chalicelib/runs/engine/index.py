@@ -48,6 +48,8 @@ def stage_status(batch: Batch, scope: Scope, run: StoredRun) -> None:
 async def _read_run(scope: Scope, run_id: str) -> StoredRun | None:
     item = await scope.table.get(run_key(run_id))
     run = parse(item, StoredRun) if item else None
+    if run and scope.principal.sees_only_visitors and not await THREADS.find(scope, run.thread_id):
+        return None
     return run if run and run.profile_id == scope.profile_id and scope.sees(run.user_id) else None
 
 

@@ -30,6 +30,9 @@ def patched(before: McpFields, patch: Patch[McpFields]) -> McpFields:
 
 async def check_server(scope: Scope, fields: McpFields, before: McpFields | None) -> None:
     platform = scope.platform
+    if scope.principal.role and not scope.principal.can("commands") and _reaches_the_host(fields, before):
+        message = "Only an admin key may set an MCP server's command, args, env or a specPath that is a file."
+        raise Forbidden(message, code="commands_not_allowed")
     if platform.exposed and not (scope.principal.can("commands") or platform.settings.allow_commands):
         if _reaches_the_host(fields, before):
             raise _gated("set an MCP server's command, args, env or a specPath that is a file")
