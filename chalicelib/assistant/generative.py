@@ -78,9 +78,8 @@ async def _answer(turn: Turn, step: str, prompt: str, rounds: int) -> Outcome:
         return [PromptNote(prompt), PromptNote(LOOK_IT_UP if tools else "")]
 
     async def run(opening: ModelRequest) -> Outcome:
-        said = _conversation(opening.messages)
         loop = Loop(
-            opening=replace(opening, messages=said if context.settings.summarize else said[-MESSAGES_REMEMBERED - 1 :]),
+            opening=replace(opening, messages=remembered(context, opening.messages)),
             tools=tools,
             max_steps=rounds + 1,
             guardrail=Citations(turn, rounds),
@@ -101,7 +100,7 @@ async def _tools(context: RunContext) -> Mapping[str, Tool]:
     return await context.runtime.tools.enabled(context.tool_context, switches)
 
 
-def _conversation(history: Sequence[Message]) -> list[Message]:
+def remembered(context: RunContext, history: Sequence[Message]) -> list[Message]:
     """Only what was said. What earlier turns looked up is left out, as it cannot be cited in this one."""
     said: list[Message] = []
     for message in filter(is_spoken, history):
@@ -111,4 +110,4 @@ def _conversation(history: Sequence[Message]) -> list[Message]:
             earlier = [said.pop().text] if said and said[-1].role == "assistant" else []
             text = Text(text=BETWEEN_PARTS.join([*earlier, message.text]), phase=message.phase)
             said.append(Message(role="assistant", parts=[text], fitting=message.fitting))
-    return said
+    return said if context.settings.summarize else said[-MESSAGES_REMEMBERED - 1 :]

@@ -14,10 +14,14 @@ class SkerryError(Exception):
     status = 500
     code = "internal_error"
 
-    def __init__(self, message: str, *, code: str | None = None, details: list[Problem] | None = None) -> None:
+    def __init__(
+        self, message: str, *, code: str | None = None, details: list[Problem] | None = None, in_doubt: bool = False
+    ) -> None:
         super().__init__(message)
         self.code = code or self.code
         self.details = details or []
+        self.in_doubt = in_doubt or self.code == "outcome_unknown"
+        """What failed may have taken effect, wholly or in part."""
 
 
 class Invalid(SkerryError):

@@ -101,6 +101,7 @@ class Fitter:
         fitting = self._fitting
         if fitting.room or fitting.withheld or fitting.unsigned or fitting.prefix is not None:
             reply.message.fitting = fitting
+        reply.left_out = len(self._whole.messages) - len(self._sent.messages) or None
         return reply
 
     def downgrade(self, failure: CallFailed) -> bool:

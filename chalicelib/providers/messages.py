@@ -136,6 +136,8 @@ class Reply(CamelModel):
     message: Message
     usage: Usage
     stop: Literal["end", "length", "refusal"] = "end"
+    left_out: int | None = None
+    """How many of the request's messages the model was not sent, for lack of room."""
 
 
 class Delta(NamedTuple):

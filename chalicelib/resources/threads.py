@@ -153,6 +153,18 @@ async def threads_of(scope: Scope, user_id: str) -> list[StoredThread]:
     return [thread for thread in await THREADS.all(scope) if thread.user_id == user_id]
 
 
+class TrashOption(CamelModel):
+    include_trashed: bool = Field(False, description="Read the thread even if it is in the trash.")
+
+
+async def get_readable(scope: Scope, thread_id: str, option: TrashOption) -> StoredThread:
+    return (option.include_trashed and await THREADS.find(scope, thread_id)) or await THREADS.get(scope, thread_id)
+
+
+class ContentsQuery(TrashOption, Paging):
+    pass
+
+
 def _trash_key(scope: Scope, thread_id: str) -> Key:
     return Key(scope.partition("trash"), thread_id)
 

@@ -60,7 +60,7 @@ async def execute(tool: Tool, context: ToolContext, arguments: JsonObject) -> Js
     except Exception as error:
         if limit.expired():
             message = f"The tool was stopped at its limit of {tool.timeout_seconds:g} s; it may have had an effect."
-            raise ToolError(message, code="tool_timeout") from None
+            raise ToolError(message, code="tool_timeout", in_doubt=not tool.repeatable) from None
         log.error("The tool %s failed.\n%s", tool.name, context.secrets.hide_text(traceback.format_exc().rstrip()))
         raise ToolError(f"The tool failed with {type(error).__name__}; the server's log has the details.") from None
 
@@ -69,7 +69,8 @@ def _storable(result: JsonValue) -> JsonValue:
     """Half a surrogate pair, or a NaN, in what a tool returns would otherwise fail the write of the whole step."""
     data = json.dumps(result, ensure_ascii=False).encode(errors="replace")
     if len(data) > MAX_RESULT_BYTES:
-        raise ToolError(f"The tool ran, but its result is larger than the limit of {MAX_RESULT_BYTES // 2**20} MB.")
+        limit = f"{MAX_RESULT_BYTES // 2**20} MB"
+        raise ToolError(f"The tool ran, but its result is larger than the limit of {limit}.", in_doubt=True)
     storable: JsonValue = json.loads(data, parse_constant=str)
     return storable
 

@@ -82,7 +82,9 @@ def _by_smtp(settings: MailSettings, letter: EmailMessage) -> str:
     if refused:
         reached = ", ".join(address for address in recipients(letter) if address not in refused)
         raise ToolError(
-            f"The email was sent to {reached} only: the mail server refused {_listed(refused)}.", code="partly_sent"
+            f"The email was sent to {reached} only: the mail server refused {_listed(refused)}.",
+            code="partly_sent",
+            in_doubt=True,
         )
     return str(letter["Message-ID"])
 

@@ -50,7 +50,7 @@ async def call_service(
         doubt = (
             " It may or may not have taken effect: check before you repeat it." if changes and not never_sent else ""
         )
-        raise ToolError(f"The request to {name} failed: {cause_of(error)}.{doubt}") from None
+        raise ToolError(f"The request to {name} failed: {cause_of(error)}.{doubt}", in_doubt=bool(doubt)) from None
 
 
 def read_reply(shape: type[S], name: str, reply: httpx2.Response) -> S:

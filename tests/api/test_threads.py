@@ -124,3 +124,29 @@ def test_sorting_by_last_change_pages_through_each_thread_once(skerry):
     rest = ok(skerry.api.get(f"/threads?sort=updated&limit=2&cursor={page['nextCursor']}"))
 
     assert [thread["id"] for thread in page["threads"] + rest["threads"]] == [first, third, second]
+
+
+def test_a_thread_in_the_trash_is_read_only_when_that_is_asked_for(embedded):
+    thread_id = embedded.ask("Hello.")["threadId"]
+    ok(embedded.api.delete(f"/threads/{thread_id}"), 204)
+    for part in ("", "/messages", "/attachments", "/documents"):
+        ok(embedded.api.get(f"/threads/{thread_id}{part}"), 404)
+        ok(embedded.api.get(f"/threads/{thread_id}{part}", params={"includeTrashed": True}))
+
+
+def test_one_thread_is_erased_and_the_rest_of_the_trash_stays(embedded):
+    gone, kept = embedded.ask("One."), embedded.ask("Two.")
+    for run in (gone, kept):
+        ok(embedded.api.delete(f"/threads/{run['threadId']}"), 204)
+    ok(embedded.api.post(f"/threads/{gone['threadId']}/erase"), 204)
+    assert [thread["id"] for thread in ok(embedded.api.get("/threads/trash"))["threads"]] == [kept["threadId"]]
+    ok(embedded.api.get(f"/runs/{gone['runId']}"), 404)
+    ok(embedded.api.post(f"/threads/{gone['threadId']}/erase"), 404)
+
+
+def test_a_thread_that_is_protected_or_not_in_the_trash_is_not_erased(embedded):
+    path = f"/threads/{embedded.ask('Hello.')['threadId']}"
+    assert ok(embedded.api.post(f"{path}/erase"), 409)["code"] == "not_in_trash"
+    ok(embedded.api.patch(path, json={"protected": True}))
+    ok(embedded.api.delete(path), 204)
+    assert ok(embedded.api.post(f"{path}/erase"), 409)["code"] == "thread_protected"

@@ -22,7 +22,7 @@ from chalicelib.resources.attachments import (
 from chalicelib.resources.base import Name, new_id
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.resources.threads import THREADS
+from chalicelib.resources.threads import THREADS, ContentsQuery, get_readable
 from chalicelib.resources.uploads import ContentType, FileSource, discard_source, read_source
 
 routes = Routes(__name__)
@@ -67,9 +67,9 @@ async def list_attachments(call: Call, query: Paging) -> Page[Attachment]:
 
 
 @routes.get("/v1/threads/{id}/attachments", needs="threads:read", envelope="attachments")
-async def list_thread_attachments(call: Call, id: str, query: Paging) -> Page[Attachment]:
+async def list_thread_attachments(call: Call, id: str, query: ContentsQuery) -> Page[Attachment]:
     """List a thread's attachments, oldest first, without their text."""
-    await THREADS.get(call.scope, id)
+    await get_readable(call.scope, id, query)
     return await thread_attachments(call.scope, id, query)
 
 

@@ -23,6 +23,7 @@ from chalicelib.api.run_replies import (
     snapshot_reply,
     sync_reply,
 )
+from chalicelib.assistant.generative import remembered
 from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.vendors import require_model_names
@@ -36,11 +37,12 @@ from chalicelib.runs.agent.approvals import Choice, decide
 from chalicelib.runs.agent.attachments import check_attachments
 from chalicelib.runs.agent.client_tools import ClientResult, check_client_tools, give_result
 from chalicelib.runs.agent.pending import still_pending
+from chalicelib.runs.agent.sent_requests import SentRequest, sent_request
 from chalicelib.runs.agent.timeline import RunStep, timeline_of
 from chalicelib.runs.engine import index
 from chalicelib.runs.engine.branching import replacing, stop_replaced
 from chalicelib.runs.engine.ending import cancel_run
-from chalicelib.runs.engine.records import ClientTool, Run, RunInput, RunSpec, StoredRun
+from chalicelib.runs.engine.records import ClientTool, Run, RunInput, RunSpec, StoredRun, with_input
 from chalicelib.runs.engine.start import Idempotency, Submission, on_thread, start_run
 from chalicelib.tools.schemas import check_schema
 
@@ -76,6 +78,10 @@ class ToolCallResult(CamelModel):
 
 class Approval(CamelModel):
     decision: Choice
+
+
+class StepQuery(CamelModel):
+    step: str | None = Field(None, description="A model step's id. If unset, the call that failed, or else the last.")
 
 
 async def _accept(call: Call, body: NewRun) -> StoredRun:
@@ -127,6 +133,10 @@ async def _submission(call: Call, body: NewRun) -> Submission:
     return submission if body.replace_from is None else await replacing(call.scope, submission, body.replace_from)
 
 
+async def _shown(call: Call, run: StoredRun, *, whole: bool) -> StoredRun:
+    return await still_pending(call.platform.table, await with_input(call.platform.table, run, whole=whole))
+
+
 @routes.post(
     "/v1/runs",
     needs="threads:write",
@@ -150,18 +160,26 @@ async def create_run(call: Call, body: NewRun) -> Response:
 async def list_runs(call: Call, query: index.RunQuery) -> Page[Run]:
     """List runs, newest first."""
     return await index.list_runs(call.scope, query, partial(still_pending, call.platform.table))
+    page = await index.list_runs(call.scope, query)
+    return Page([await _shown(call, run, whole=False) for run in page.items], page.next_cursor)
 
 
 @routes.get("/v1/runs/{id}", needs="threads:read", envelope="run")
 async def get_run(call: Call, id: str) -> Run:
     """One run."""
-    return await still_pending(call.platform.table, await index.get_run(call.scope, id))
+    return await _shown(call, await index.get_run(call.scope, id), whole=True)
 
 
 @routes.get("/v1/runs/{id}/steps", needs="config:read", envelope="steps", streams=True)
 async def list_steps(call: Call, id: str) -> list[RunStep]:
     """A run's model and tool calls, with their times and tokens."""
     return await timeline_of(call.platform.table, await index.get_run(call.scope, id))
+
+
+@routes.get("/v1/runs/{id}/request", needs="config:read", envelope="request", streams=True)
+async def get_request(call: Call, id: str, query: StepQuery) -> SentRequest:
+    """What one of a run's model calls sent: the system prompt, the messages and the tools."""
+    return await sent_request(call.runtime, call.scope, id, query.step, {"assistant": remembered})
 
 
 @routes.post("/v1/runs/{id}/approvals/{tool_call_id}", needs="approve", envelope="run")

@@ -19,7 +19,7 @@ from chalicelib.resources.patch import Patch
 from chalicelib.resources.repository import Owned
 from chalicelib.resources.threads import THREADS, Thread, ThreadFields
 from chalicelib.runs.engine.branching import fork
-from chalicelib.runs.engine.erasure import Emptied, empty_trash
+from chalicelib.runs.engine.erasure import Emptied, empty_trash, erase_from_trash
 from chalicelib.runs.engine.messages import ThreadMessage, messages
 
 routes = Routes(__name__)
@@ -84,23 +84,23 @@ async def create_thread(call: Call, body: ThreadFields) -> WholeThread:
 
 
 @routes.get("/v1/threads/{id}", needs="threads:read", envelope="thread", streams=True)
-async def get_thread(call: Call, id: str) -> WholeThread:
+async def get_thread(call: Call, id: str, query: threads.TrashOption) -> WholeThread:
     """One thread with all its messages."""
-    thread = await THREADS.get(call.scope, id)
+    thread = await threads.get_readable(call.scope, id, query)
     return WholeThread(**dict(thread), messages=(await messages(call.platform.table, id, Paging())).items)
 
 
 @routes.get("/v1/threads/{id}/messages", needs="threads:read", envelope="messages", streams=True)
-async def list_messages(call: Call, id: str, query: Paging) -> Page[ThreadMessage]:
+async def list_messages(call: Call, id: str, query: threads.ContentsQuery) -> Page[ThreadMessage]:
     """List a thread's messages, oldest first."""
-    await THREADS.get(call.scope, id)
+    await threads.get_readable(call.scope, id, query)
     return await messages(call.platform.table, id, query)
 
 
 @routes.post("/v1/threads/{id}/fork", needs="threads:write", envelope="thread", status=201, streams=True, audited=False)
 async def fork_thread(call: Call, id: str, body: Fork) -> WholeThread:
     """Copy a thread's conversation, or the start of it, into a new thread."""
-    return await get_thread(call, (await fork(call.scope, id, body.before_message_id)).id)
+    return await get_thread(call, (await fork(call.scope, id, body.before_message_id)).id, threads.TrashOption())
 
 
 @routes.patch("/v1/threads/{id}", needs="threads:write", envelope="thread")
@@ -121,6 +121,12 @@ async def delete_thread(call: Call, id: str) -> None:
 async def restore_thread(call: Call, id: str) -> Thread:
     """Take a thread out of the trash."""
     return await threads.restore(call.scope, id)
+
+
+@routes.post("/v1/threads/{id}/erase", needs="threads:write", streams=True)
+async def erase_one(call: Call, id: str) -> None:
+    """Erase a thread that is in the trash and not protected, with its messages, runs and events."""
+    await erase_from_trash(call.runtime, call.scope, id)
 
 
 @routes.get("/v1/threads/trash", needs="threads:read", envelope="threads")

@@ -7,7 +7,7 @@ from chalicelib.api.routing import Routes
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, JsonObject
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.slate import Slate, SlateDocument, WholeDocument
-from chalicelib.resources.threads import THREADS
+from chalicelib.resources.threads import THREADS, ContentsQuery, TrashOption, get_readable
 from chalicelib.tools import lifecycle
 from chalicelib.tools.catalogue import ToolInfo, Toolkit, describe, toolkits
 from chalicelib.tools.policy import Policy
@@ -29,7 +29,7 @@ class Invoked(CamelModelWithNulls):
     result: JsonValue
 
 
-class VersionQuery(CamelModel):
+class VersionQuery(TrashOption):
     version: int | None = Field(None, ge=1, description="The latest if unset.")
 
 
@@ -68,24 +68,24 @@ async def invoke_tool(call: Call, id: str, body: Invocation) -> Invoked:
     return Invoked(result=await lifecycle.invoke(tool, context, body.input))
 
 
-async def _slate(call: Call, thread_id: str) -> Slate:
-    return Slate(call.platform.table, (await THREADS.get(call.scope, thread_id)).id)
+async def _slate(call: Call, thread_id: str, option: TrashOption) -> Slate:
+    return Slate(call.platform.table, (await get_readable(call.scope, thread_id, option)).id)
 
 
 @routes.get("/v1/threads/{id}/documents", needs="threads:read", envelope="documents")
-async def list_slate_documents(call: Call, id: str, query: Paging) -> Page[SlateDocument]:
+async def list_slate_documents(call: Call, id: str, query: ContentsQuery) -> Page[SlateDocument]:
     """List a thread's slate documents by name, without their text."""
-    return await page_of(await (await _slate(call, id)).documents(), lambda document: document.name, query)
+    return await page_of(await (await _slate(call, id, query)).documents(), lambda document: document.name, query)
 
 
 @routes.get("/v1/threads/{id}/documents/{document_id}", needs="threads:read", envelope="document", streams=True)
 async def get_slate_document(call: Call, id: str, document_id: str, query: VersionQuery) -> WholeDocument:
     """One version of a slate document, with its text."""
-    return await (await _slate(call, id)).read(document_id, query.version)
+    return await (await _slate(call, id, query)).read(document_id, query.version)
 
 
 @routes.get("/v1/threads/{id}/documents/{document_id}/versions", needs="threads:read", envelope="versions")
-async def list_slate_versions(call: Call, id: str, document_id: str, query: Paging) -> Page[SlateDocument]:
+async def list_slate_versions(call: Call, id: str, document_id: str, query: ContentsQuery) -> Page[SlateDocument]:
     """List a slate document's versions, oldest first."""
-    versions = await (await _slate(call, id)).versions(document_id)
+    versions = await (await _slate(call, id, query)).versions(document_id)
     return await page_of(versions, lambda document: f"{document.version:08d}", query)

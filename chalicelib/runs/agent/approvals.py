@@ -35,6 +35,10 @@ ASKING = "asking#"
 RELAYED_AT_ONCE = 20
 
 
+class Denied(Forbidden):
+    """A call needed approval and did not get it."""
+
+
 class ApprovalRequest(PendingApproval, Request):
     kind: Literal["approval"] = "approval"
 
@@ -61,7 +65,7 @@ def approval_of(call_step: str) -> str:
 async def require_approval(
     context: RunContext, policy: Policy, call: OpenCall, tool: Tool, arguments: JsonObject
 ) -> Waiting | None:
-    """Gives None when the call may run, and raises `Forbidden` when it may not."""
+    """Gives None when the call may run, and raises `Denied` when it may not."""
     request = context.steps.get(approval_of(call.step), ApprovalRequest)
     if request is None:
         if not await _must_ask(context, policy, tool, arguments):
@@ -80,7 +84,7 @@ async def require_approval(
         )
     withdraw(context, call)
     if answer.decision in REFUSALS:
-        raise Forbidden(REFUSALS[answer.decision])
+        raise Denied(REFUSALS[answer.decision])
     return None
 
 
@@ -91,7 +95,7 @@ async def _must_ask(context: RunContext, policy: Policy, tool: Tool, arguments: 
     if context.principal.can("approve"):
         return policy.asks(tool, arguments) and names.isdisjoint(await granted_tools(context))
     if policy.asks(tool, arguments) and names.isdisjoint(context.spec.approved_tools or ()):
-        raise Forbidden(f"This call needs approval, which a {context.principal.kind} cannot give, so it did not run.")
+        raise Denied(f"This call needs approval, which a {context.principal.kind} cannot give, so it did not run.")
     return False
 
 

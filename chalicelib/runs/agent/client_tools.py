@@ -92,7 +92,11 @@ async def ask(context: RunContext, policy: Policy, call: OpenCall, arguments: Js
 
 async def follow(context: RunContext, request: ClientCall) -> ToolStep | Waiting:
     answer = await CLIENT_CALL.look(context, request)
-    return answer if isinstance(answer, Waiting) else ToolStep(result=answer.result, error=answer.error)
+    if isinstance(answer, Waiting):
+        return answer
+    if answer.error is None:
+        return ToolStep(result=answer.result)
+    return ToolStep(error=answer.error, failure="may_have_happened" if answer.expired else "failed")
 
 
 async def give_result(scope: Scope, run_id: str, tool_call_id: str, given: ClientResult) -> None:

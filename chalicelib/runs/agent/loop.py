@@ -7,7 +7,7 @@ from functools import partial
 from chalicelib.providers.messages import Message, ModelRequest, Reply
 from chalicelib.runs.agent.client_tools import with_client_tools
 from chalicelib.runs.agent.guardrails import Guardrail, StructuredOutput
-from chalicelib.runs.agent.model_calls import ask_model
+from chalicelib.runs.agent.model_calls import ask_model, keep_addition
 from chalicelib.runs.agent.prompt import agent_notes, paragraphs, prompt_for
 from chalicelib.runs.agent.summaries import with_summaries
 from chalicelib.runs.agent.tool_calls import run_calls, specs_for
@@ -43,25 +43,27 @@ class Loop:
 
 async def run_loop(context: RunContext, loop: Loop) -> Outcome:
     loop = replace(loop, tools=with_tool_search(loop.tools))
-    messages, spent = list(loop.opening.messages), 0
+    messages, correction, spent = list(loop.opening.messages), list[Message](), 0
     max_tokens, fails_at_limit = context.settings.max_total_tokens, loop.last_call_note is None
     for number in range(loop.max_steps):
         step, first_seq = loop.step_name.format(number), context.run.seq + 1
         is_last = number + 1 == loop.max_steps or bool(max_tokens and spent >= max_tokens)
         if failed := _over_limit(context, loop, step):  # as its sub-agents may have taken it
             return failed
-        request = partial(loop.request, messages, must_answer=is_last and not fails_at_limit)
+        must_answer = is_last and not fails_at_limit
+        keep_addition(context, step, loop.last_call_note if must_answer else None, correction)
+        request = partial(loop.request, messages, must_answer=must_answer)
         reply = await ask_model(context, step, request, loop.guardrail)
         spent += reply.usage.total_tokens
 
-        follow_up: list[Message] = []
+        follow_up, correction = list[Message](), []
         if not (calls := [unwrapped(call, loop.tools) for call in reply.message.tool_calls]):
             verdict = _broken_off(reply) or await loop.guardrail.judge(reply)
             if not isinstance(verdict, Message):
                 return verdict
             if step not in context.steps:
                 context.journal.emit(StepRestarted(discard_from_seq=first_seq))
-            follow_up = [verdict]
+            follow_up = correction = [verdict]
         if failed := _over_limit(context, loop, step, spent):
             return failed
         if calls and not is_last:  # no model would read the last step's results

@@ -63,6 +63,23 @@ class FailedCall(Step):
     error: str
 
 
+class Addition(Step):
+    """What a request held that is neither in the thread nor in another step. `sent_requests.py` puts them together."""
+
+    kind: Literal["addition"] = "addition"
+    system: str = ""
+    messages: list[Message]
+
+
+def addition_of(model_step: str) -> str:
+    return f"{model_step}/addition"
+
+
+def keep_addition(context: RunContext, model_step: str, system: str | None, messages: Sequence[Message]) -> None:
+    if (system or messages) and addition_of(model_step) not in context.steps:
+        context.journal.keep(addition_of(model_step), Addition(system=system or "", messages=list(messages)))
+
+
 def call_step(model_step: str, index: int) -> str:
     return f"{model_step}/call/{index:03d}"
 
@@ -87,6 +104,7 @@ async def ask_model(context: RunContext, step: str, request: Callable[[], ModelR
 
 async def consult_model(context: RunContext, step: str, request: ModelRequest) -> Reply:
     """Asks in private: the reply is for the program alone."""
+    keep_addition(context, step, request.system, request.messages)
     return (await context.step(step, ModelStep, lambda: _call(context, step, request, None), SECONDS_FOR_A_CALL)).reply
 
 

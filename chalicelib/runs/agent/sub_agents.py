@@ -112,7 +112,7 @@ async def follow(context: RunContext, call: OpenCall, child: Child) -> ToolStep 
     answer = await CHILD.look(context, child)  # first, so that with an answer the report is whole
     run = await find_run(context.scope, child.run_id)
     if run is None:
-        return ToolStep(error="The sub-agent's thread was erased before its answer was read.")
+        return ToolStep(error="The sub-agent's thread was erased before its answer was read.", failure="failed")
     ids = _ids(call, run.agent_id, child)
     await _report_progress(context, progress_of(call.step), run, ids)
     if isinstance(answer, Waiting):
@@ -121,7 +121,8 @@ async def follow(context: RunContext, call: OpenCall, child: Child) -> ToolStep 
     context.journal.emit(SubAgentCompleted(**ids, status=answer.status, usage=answer.usage))
     if answer.status == "completed":
         return ToolStep(result={"agentId": run.agent_id, "content": answer.content})
-    return ToolStep(error=f"The sub-agent gave no answer. {answer.error or 'It was cancelled.'}")
+    error = f"The sub-agent gave no answer. {answer.error or 'It was cancelled.'}"
+    return ToolStep(error=error, failure="stopped" if answer.status == "cancelled" else "failed")
 
 
 async def _report_progress(context: RunContext, step: str, child: StoredRun, ids: _Ids) -> None:

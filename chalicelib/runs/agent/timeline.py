@@ -14,7 +14,7 @@ from chalicelib.runs.agent.model_calls import ModelStep, call_step
 from chalicelib.runs.agent.sub_agents import ChildProgress, child_of, progress_of
 from chalicelib.runs.engine.children import Child
 from chalicelib.runs.engine.messages import shown_input
-from chalicelib.runs.engine.records import StoredRun
+from chalicelib.runs.engine.records import CallState, StoredRun
 from chalicelib.runs.engine.steps import Intent, Steps, ToolStep, intent_of
 from chalicelib.tools.tool_search import unwrapped
 
@@ -42,6 +42,7 @@ class ToolCallStep(TimelineStep):
     input: JsonValue = None
     result: JsonValue = None
     error: str | None = None
+    state: CallState | None = Field(None, description="How it ended, once it has.")
     child_run_id: str | None = None
 
 
@@ -90,5 +91,5 @@ def _tool_call(name: str, call: ToolCall, stored: Steps) -> ToolCallStep:
         step.usage = progress.usage
     if done := stored.get(name, ToolStep):
         step.status = "completed" if done.error is None else "error"
-        step.finished_at, step.result, step.error = done.finished_at, done.result, done.error
+        step.finished_at, step.result, step.error, step.state = done.finished_at, done.result, done.error, done.state
     return step

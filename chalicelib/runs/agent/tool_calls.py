@@ -12,7 +12,7 @@ from chalicelib.runs.engine.children import Child
 from chalicelib.runs.engine.context import OutcomeUnknown, RunContext, Waiting
 from chalicelib.runs.engine.events import ToolCallStarted
 from chalicelib.runs.engine.messages import shown_input
-from chalicelib.runs.engine.records import OpenCall
+from chalicelib.runs.engine.records import CallState, OpenCall
 from chalicelib.runs.engine.steps import Intent, ToolStep, intent_of
 from chalicelib.runs.engine.waits import wake
 from chalicelib.tools import lifecycle
@@ -63,9 +63,9 @@ async def _advance_all(
             except StorageUnavailable:  # no fault of the call's: the next worker takes it up
                 raise
             except OutcomeUnknown:
-                progress = ToolStep(error=OUTCOME_UNKNOWN)
+                progress = ToolStep(error=OUTCOME_UNKNOWN, failure="may_have_happened")
             except SkerryError as error:
-                progress = ToolStep(error=str(error).encode(errors="replace").decode())
+                progress = ToolStep(error=str(error).encode(errors="replace").decode(), failure=_state_after(error))
             return await _finish(context, call, progress) if isinstance(progress, ToolStep) else progress
 
     try:
@@ -75,6 +75,12 @@ async def _advance_all(
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return {step: task.result() for step, task in tasks.items()}
+
+
+def _state_after(error: SkerryError) -> CallState:
+    if isinstance(error, approvals.Denied):
+        return "denied"
+    return "may_have_happened" if error.in_doubt else "failed"
 
 
 async def _attempt(
@@ -113,7 +119,7 @@ def _announce(context: RunContext, call: OpenCall, written: str) -> None:
 
 async def _finish(context: RunContext, call: OpenCall, whole: ToolStep) -> ToolStep:
     shown, kept = shortened(context.run.thread_id, call.id, whole.result if whole.error is None else whole.error)
-    done = ToolStep(result=shown) if whole.error is None else ToolStep(error=as_text(shown))
+    done = ToolStep(result=shown) if whole.error is None else ToolStep(error=as_text(shown), failure=whole.failure)
     context.journal.staged.add(*kept)
     approvals.withdraw(context, call)
     context.journal.close_call(call, done)

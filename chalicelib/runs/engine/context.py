@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
-from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.platform.table import retry_while_storage_is_down
 from chalicelib.resources.agents import AgentSettings
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.threads import StoredThread
-from chalicelib.runs.engine.index import find_run
+from chalicelib.resources.threads import THREADS, StoredThread
+from chalicelib.runs.engine.index import find_run, get_run
 from chalicelib.runs.engine.journal import Journal, Superseded
-from chalicelib.runs.engine.records import Phase, RunSpec, StoredRun
+from chalicelib.runs.engine.records import Phase, RunSpec, StoredRun, find_spec
 from chalicelib.runs.engine.steps import Intent, S, Steps, intent_of
 from chalicelib.tools.tool import ToolContext
 from chalicelib.tools.user_values import NO_SECRETS, RunSecrets
@@ -161,7 +161,7 @@ class RunContext:
         The intent is stored before the action starts, together with what `on_start` stages.
         """
         if not self.was_started(step, repeatable=repeatable):
-            self.journal.record(intent_of(step), Intent())
+            self.journal.record(intent_of(step), Intent(repeatable=repeatable or None))
             if on_start:
                 on_start()
             await self.journal.flush()
@@ -184,3 +184,14 @@ class RunContext:
     async def _require_wanted(self) -> None:
         if not await self.is_wanted():
             raise Abandoned
+
+
+async def read_only_context(runtime: "Runtime", scope: Scope, run_id: str) -> RunContext:
+    """A context for looking at what a run saw. Its journal is closed, so nothing that is staged there is stored."""
+    run = await get_run(scope, run_id)
+    journal, spec = await Journal.open(scope.platform, run_id), await find_spec(scope.table, run_id)
+    thread = await THREADS.find(scope, run.thread_id)
+    if not (journal and spec and thread):
+        raise NotFound("The run's thread has been erased.")
+    journal.close()
+    return RunContext(runtime, journal, spec, thread, await Steps.read(scope.table, run_id))

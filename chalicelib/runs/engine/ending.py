@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.damage import unless_damaged
+from chalicelib.platform.damage import parse_if_sound, unless_damaged
 from chalicelib.platform.table import Delete, Table, Write, retry_while_storage_is_down
 from chalicelib.providers.errors import TOO_LONG
 from chalicelib.providers.messages import Message, Text
@@ -25,9 +25,9 @@ from chalicelib.runs.engine.events import (
 from chalicelib.runs.engine.index import get_run, stage_status
 from chalicelib.runs.engine.journal import Journal, Superseded
 from chalicelib.runs.engine.messages import Unfinished, read_replies
-from chalicelib.runs.engine.records import RUN_JOB, RunResult, StoredRun, run_key
+from chalicelib.runs.engine.records import RUN_JOB, CallState, RunResult, StoredRun, run_key
 from chalicelib.runs.engine.secrets import secrets_removal
-from chalicelib.runs.engine.steps import ToolStep
+from chalicelib.runs.engine.steps import Intent, ToolStep, intent_of, step_key
 from chalicelib.runs.runtime import Runtime
 
 CALLS_CLOSED_AT_ONCE = 10
@@ -37,8 +37,9 @@ CALLS_CLOSED_AT_ONCE = 10
 async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: Write) -> None:
     run, scope = journal.run, journal.scope
     await journal.gather_open_calls()
+    in_doubt = await _calls_in_doubt(scope.table, run)
     while len(run.open_calls) > CALLS_CLOSED_AT_ONCE:
-        _close_open_calls(journal, ending)
+        _close_open_calls(journal, ending, in_doubt)
         await journal.flush()
     for complete in runtime.before_ending:
         await unless_damaged(complete(scope, run))
@@ -51,20 +52,33 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
         for hook in runtime.on_ending:
             await unless_damaged(hook(batch, scope, run))  # the run must still end
 
-    await journal.commit(lambda: _write_ending(journal, ending), consequences)
+    await journal.commit(lambda: _write_ending(journal, ending, in_doubt), consequences)
 
 
-def _close_open_calls(journal: Journal, ending: Ending) -> None:
+async def _calls_in_doubt(table: Table, run: StoredRun) -> set[str]:
+    """The steps of the open calls that have started and can have an effect. A later start supersedes the journal."""
+
+    async def is_in_doubt(step: str) -> bool:
+        item = await table.get(step_key(run.run_id, intent_of(step)))
+        intent = item and parse_if_sound(item, Intent)
+        return item is not None and not (intent and intent.repeatable)
+
+    return {call.step for call in run.open_calls if await is_in_doubt(call.step)}
+
+
+def _close_open_calls(journal: Journal, ending: Ending, in_doubt: set[str]) -> None:
     how = "was cancelled" if isinstance(ending, Cancelled) else "ended"
     never_started = f"The run {how} while this call awaited approval, so it never started."
     reason = f"The run {how} before this call finished. If it had started, it may have had an effect."
     unapproved = {pending.tool_call_id for pending in journal.run.pending_approvals or ()}
     for call in journal.run.open_calls[:CALLS_CLOSED_AT_ONCE]:
-        journal.close_call(call, ToolStep(error=never_started if call.id in unapproved else reason))
+        error = never_started if call.id in unapproved else reason
+        state: CallState = "may_have_happened" if call.step in in_doubt else "stopped"
+        journal.close_call(call, ToolStep(error=error, failure=state))
 
 
-def _write_ending(journal: Journal, ending: Ending) -> None:
-    _close_open_calls(journal, ending)
+def _write_ending(journal: Journal, ending: Ending, in_doubt: set[str]) -> None:
+    _close_open_calls(journal, ending, in_doubt)
     run = journal.run
     run.phase, run.parked, run.pending_approvals, run.finished_at = None, None, None, now()
     match ending:

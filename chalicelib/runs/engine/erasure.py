@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from chalicelib.platform.damage import Damaged
-from chalicelib.platform.errors import NotFound
+from chalicelib.platform.errors import Conflict, NotFound
 from chalicelib.platform.table import ConditionFailed, Delete, erase, walk
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.paging import Paging
@@ -30,9 +30,23 @@ async def empty_trash(runtime: Runtime, scope: Scope) -> Emptied:
     for thread in (await trash(scope, Paging())).items:
         if thread.protected:
             emptied.protected_count += 1
-        elif await erase_thread(runtime, scope, thread.id, lambda now: bool(now.deleted_at) and not now.protected):
+        elif await erase_thread(runtime, scope, thread.id, _may_go):
             emptied.deleted_count += 1
     return emptied
+
+
+async def erase_from_trash(runtime: Runtime, scope: Scope, thread_id: str) -> None:
+    if await erase_thread(runtime, scope, thread_id, _may_go):
+        return
+    if (thread := await THREADS.find(scope, thread_id)) is None:
+        raise THREADS.missing(thread_id)
+    if thread.protected:
+        raise Conflict("The thread is protected, so it was not erased.", code="thread_protected")
+    raise Conflict("Only a thread in the trash can be erased. Move it there first.", code="not_in_trash")
+
+
+def _may_go(thread: StoredThread) -> bool:
+    return bool(thread.deleted_at) and not thread.protected
 
 
 async def erase_thread(

@@ -13,6 +13,7 @@ from chalicelib.resources.base import CamelModel, CamelModelWithNulls
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import NodeResult
 from chalicelib.runs.engine.records import (
+    CallState,
     PendingApproval,
     PendingClientCall,
     Run,
@@ -84,6 +85,7 @@ class ToolCallCompleted(ToolCallEvent, CamelModelWithNulls):
 class ToolCallFailed(ToolCallEvent):
     type: Literal["TOOL_CALL_FAILED"] = "TOOL_CALL_FAILED"
     error: str
+    state: CallState | None = Field(None, description="Any but `done`. Events of release 0.1.0 have none.")
 
 
 class ToolApprovalRequired(PendingApproval, Event):

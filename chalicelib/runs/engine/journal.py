@@ -112,7 +112,7 @@ class Journal:
     def close_call(self, call: OpenCall, step: ToolStep) -> None:
         """Every tool call in a thread's history is closed here, once, whatever happened to it."""
         self.record(call.step, step)
-        self.append(StoredMessage(run_id=self.run.run_id, message=step.message(call.id)))
+        self.append(StoredMessage(run_id=self.run.run_id, message=step.message(call.id), call_state=step.state))
         name, _, index = call.step.rpartition("/")
         if (lists := self.run.open_in_lists) and name in lists:
             lists[name] &= ~(1 << int(index))
@@ -123,7 +123,7 @@ class Journal:
         if step.error is None:
             self.emit(ToolCallCompleted(tool_call_id=call.id, name=call.name, result=step.result))
         else:
-            self.emit(ToolCallFailed(tool_call_id=call.id, name=call.name, error=step.error))
+            self.emit(ToolCallFailed(tool_call_id=call.id, name=call.name, error=step.error, state=step.state))
 
     def stream(self, delta: Delta) -> None:
         """Joins deltas for a moment to save writes, except a model's first when a reader is waiting for it."""

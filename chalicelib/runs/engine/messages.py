@@ -15,7 +15,8 @@ from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, StoredThread, thread_partition
 from chalicelib.runs.engine.cuts import is_cut, read_cuts
-from chalicelib.runs.engine.records import RunSpec, StoredRun
+from chalicelib.runs.engine.records import CallState, RunSpec, StoredRun
+from chalicelib.runs.engine.steps import state_by_error
 from chalicelib.tools.lifecycle import read_arguments
 
 MESSAGE_PREFIX = "message#"
@@ -43,6 +44,7 @@ class ThreadMessage(CamelModel):
     tool_calls: list[ShownCall] | None = None
     tool_call_id: str | None = None
     is_error: bool | None = None
+    state: CallState | None = Field(None, description="On a tool's message, how its call ended.")
     stopped: bool | None = Field(None, description="Set on an answer that a cancel cut short.")
     run_id: str = Field(description="Empty for a message that no run wrote.")
     created_at: Time
@@ -53,6 +55,10 @@ def shown_input(arguments: str) -> JsonValue:
         return read_arguments(arguments)
     except SkerryError:
         return arguments
+
+
+def shown_calls(message: Message) -> list[ShownCall] | None:
+    return [ShownCall(id=c.id, name=c.name, input=shown_input(c.arguments)) for c in message.tool_calls] or None
 
 
 class HistoryMessage(CamelModel):
@@ -83,20 +89,22 @@ class HistoryMessage(CamelModel):
 class StoredMessage(HistoryMessage):
     id: str = Field(default_factory=lambda: new_id("msg"))
     created_at: Time = Field(default_factory=now)
+    call_state: CallState | None = None
 
     def shown(self) -> ThreadMessage:
         parts = self.message.parts
         result = next((part for part in parts if isinstance(part, ToolResult)), None)
-        calls = [ShownCall(id=c.id, name=c.name, input=shown_input(c.arguments)) for c in self.message.tool_calls]
+        state = (self.call_state or state_by_error(result.content if result.is_error else None)) if result else None
         return ThreadMessage(
             id=self.id,
             role=self.message.role,
             content=result.content if result else self.message.text,
             attachments=self.attachments or None,
             thinking="".join(part.text for part in parts if isinstance(part, Thinking)) or None,
-            tool_calls=calls or None,
+            tool_calls=shown_calls(self.message),
             tool_call_id=result.call_id if result else None,
             is_error=result.is_error if result else None,
+            state=state,
             stopped=self.unfinished == "cancelled" or None,
             run_id=self.run_id or "",
             created_at=self.created_at,

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from chalicelib.platform.damage import parse
+from chalicelib.platform.damage import parse, unless_damaged
 from chalicelib.platform.table import Key, Table
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AssistantResult
@@ -21,9 +21,12 @@ from chalicelib.resources.workflows import Graph, WorkflowResult
 from chalicelib.tools.tool import RiskTier
 
 RUN_JOB = "run"
+LISTED_CHARACTERS = 200
 
 Status = Literal["running", "completed", "error", "cancelled"]
 Phase = Literal["queued", "working", "awaiting_approval", "awaiting_client"]
+CallState = Literal["done", "denied", "failed", "stopped", "may_have_happened"]
+"""How a tool call ended."""
 
 
 class RunInput(CamelModel):
@@ -40,6 +43,15 @@ class ClientTool(CamelModel):
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
     description: str = Field("", max_length=20_000)
     input_schema: JsonObject = Field({"type": "object", "properties": {}})
+
+
+class ShownInput(CamelModel):
+    message: str
+    shortened: bool | None = Field(None, description="Set when this is only its start. `GET /runs/{id}` has it whole.")
+
+    @classmethod
+    def start_of(cls, message: str) -> "ShownInput":
+        return cls(message=message[:LISTED_CHARACTERS], shortened=len(message) > LISTED_CHARACTERS or None)
 
 
 class FamilyBudget(CamelModel):
@@ -118,6 +130,7 @@ class Run(RunResult, Owned):
     agent_id: str | None = None
     trigger_id: str | None = None
     parent_run_id: str | None = None
+    input: ShownInput | None = None
     status: Status = "running"
     phase: Phase | None = None
     pending_approvals: list[PendingApproval] | None = None
@@ -214,3 +227,13 @@ def spec_key(run_id: str) -> Key:
 async def find_spec(table: Table, run_id: str) -> RunSpec | None:
     item = await table.get(spec_key(run_id))
     return parse(item, RunSpec) if item else None
+
+
+async def with_input(table: Table, run: StoredRun, *, whole: bool) -> StoredRun:
+    """The record is written at every step, so it holds only the message's start, and in release 0.1.0 none of it."""
+    if run.input and not (whole and run.input.shortened):
+        return run
+    if (spec := await unless_damaged(find_spec(table, run.run_id))) is None:
+        return run
+    shown = ShownInput(message=spec.input.message) if whole else ShownInput.start_of(spec.input.message)
+    return run.model_copy(update={"input": shown})

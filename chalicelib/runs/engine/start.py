@@ -14,7 +14,16 @@ from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
 from chalicelib.runs.engine.index import find_run, get_run, stage_status, thread_run_key
-from chalicelib.runs.engine.records import RUN_INDEXES, RUN_JOB, RunInput, RunSpec, StoredRun, run_key, spec_key
+from chalicelib.runs.engine.records import (
+    RUN_INDEXES,
+    RUN_JOB,
+    RunInput,
+    RunSpec,
+    ShownInput,
+    StoredRun,
+    run_key,
+    spec_key,
+)
 from chalicelib.runs.engine.secrets import secrets_write
 
 MESSAGE_BYTES = 2**20
@@ -167,6 +176,7 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         model=spec.model or (spec.agent.default_settings.model if spec.agent else None),
         trigger_id=spec.trigger_id,
         parent_run_id=spec.parent_run_id,
+        input=ShownInput.start_of(spec.input.message),
         has_callback=spec.callback_url is not None,
         user_id=owner.user_id,
         group_id=owner.group_id,

@@ -1,5 +1,6 @@
 """Steps: what a program has stored of its progress, each under a name and tagged with its kind."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
@@ -9,10 +10,15 @@ from pydantic import Field, JsonValue
 from chalicelib.platform.table import Key, Table, walk
 from chalicelib.providers.messages import Message, ToolResult
 from chalicelib.resources.base import CamelModel, Time, now
-from chalicelib.runs.engine.records import run_key, run_partition
+from chalicelib.runs.engine.records import CallState, run_key, run_partition
 from chalicelib.tools.long_results import as_text
 
 STEP_PREFIX = "step#"
+_FIRST_RELEASES_ERRORS: dict[CallState, str] = {
+    "denied": r"^(The user denied this call|The request for approval expired|This call needs approval)",
+    "stopped": r"^The run .* so it never started\.$",
+    "may_have_happened": r"may (or may not )?have (had an effect|taken effect|been sent)",
+}
 
 
 class Step(CamelModel):
@@ -29,6 +35,14 @@ class Intent(Step):
 
     kind: Literal["intent"] = "intent"
     started_at: Time = Field(default_factory=now)
+    repeatable: bool | None = None
+
+
+def state_by_error(error: str | None) -> CallState:
+    """The state of a call that was stored with none. In the first release, only its error's words tell."""
+    if error is None:
+        return "done"
+    return next((state for state, words in _FIRST_RELEASES_ERRORS.items() if re.search(words, error)), "failed")
 
 
 class ToolStep(Step):
@@ -38,6 +52,12 @@ class ToolStep(Step):
     finished_at: Time = Field(default_factory=now)
     result: JsonValue = None
     error: str | None = None
+    failure: CallState | None = None
+    """Which kind of ending `error` describes."""
+
+    @property
+    def state(self) -> CallState:
+        return self.failure or state_by_error(self.error)
 
     def message(self, call_id: str) -> Message:
         if self.error is not None:

@@ -7,20 +7,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pydantic_core import from_json
 
 from chalicelib.platform import format_2
-from chalicelib.platform.errors import Conflict, NotFound, SkerryError
+from chalicelib.platform.errors import Conflict, SkerryError
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.threads import THREADS
 from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.agent.model_calls import FailedCall, ModelStep
 from chalicelib.runs.agent.prompt import known_history, plugged_in_notes
-from chalicelib.runs.engine.context import RunContext
-from chalicelib.runs.engine.index import get_run
-from chalicelib.runs.engine.journal import Journal
+from chalicelib.runs.engine.context import RunContext, read_only_context
 from chalicelib.runs.engine.messages import StoredMessage
-from chalicelib.runs.engine.records import Run, RunSpec, find_spec
+from chalicelib.runs.engine.records import Run, RunSpec
 from chalicelib.runs.engine.steps import Steps, ToolStep
 from chalicelib.runs.runtime import PromptNote, Runtime
 from chalicelib.tools.long_results import READ_RESULT
@@ -89,14 +86,9 @@ def check_replayable(run: Run, spec: RunSpec) -> None:
 
 
 async def record(runtime: Runtime, scope: Scope, run_id: str) -> Recording:
-    run = await get_run(scope, run_id)
-    journal, spec = await Journal.open(scope.platform, run_id), await find_spec(scope.table, run_id)
-    thread = await THREADS.find(scope, run.thread_id)
-    if not (journal and spec and thread):
-        raise NotFound("The run's thread has been erased.")
+    context = await read_only_context(runtime, scope, run_id)
+    run, spec, thread, stored = context.run, context.spec, context.thread, context.steps
     check_replayable(run, spec)
-    journal.close()
-    context, stored = RunContext(runtime, journal, spec, thread, Steps()), await Steps.read(scope.table, run_id)
     calls: list[ModelStep | FailedCall] = [*stored.of_type(ModelStep).values(), *stored.of_type(FailedCall).values()]
     delegates = any(call.asked and "sub_agent" in call.asked.tools for call in calls)
     principal = _anonymous(spec.principal)

@@ -62,7 +62,7 @@ class Google:
             except ValidationError:
                 cause = ""
             doubt = " It may or may not have taken effect." if changes and reply.is_server_error else ""
-            raise ToolError(f"Google answered {reply.status_code}{cause}.{doubt}")
+            raise ToolError(f"Google answered {reply.status_code}{cause}.{doubt}", in_doubt=bool(doubt))
 
         return await with_token(self.scope, self.connection_id, attempt)
 

@@ -103,7 +103,7 @@ class McpClient:
                 message = f"The MCP server {self._name!r} answered with an error: {self._session.explain(error)}"
                 raise ToolError(self.endpoint.hide_all(message), code="mcp_error") from None
             cause = await self._why("broke off; the call may have taken effect, and was not sent again", error)
-            raise Unavailable(cause, code="mcp_unavailable") from None
+            raise Unavailable(cause, code="mcp_unavailable", in_doubt=True) from None
 
     async def close(self) -> None:
         self._stop_holding()

@@ -106,7 +106,7 @@ async def call_operation(
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         unsent = listed.reads_only or isinstance(error, httpx2.ConnectError | httpx2.InvalidURL)
         doubt = "" if unsent else " It may have taken effect."
-        raise ToolError(f"The request failed: {cause_of(error)}.{doubt}") from None
+        raise ToolError(f"The request failed: {cause_of(error)}.{doubt}", in_doubt=not unsent) from None
     if not response.is_success:
         raise ToolError(f"The API answered HTTP {response.status_code}: {endpoint.hide_all(response.text)}")
     kind = essence(response.headers.get("content-type", ""))
