@@ -133,6 +133,13 @@ class Lane:
         place = f"{caller.profile_id}#{id_floor('0' if caller.interactive else '1', caller.since)}#{caller.id}"
         return Put(self.key(WAITING + place), caller.encode())
 
+    async def give_back(self, batch: Batch, caller_id: str) -> None:
+        """Frees a slot that its caller will never use. The job would otherwise find it only at its next look."""
+        item = await self.platform.table.get(self.key(SLOT + caller_id))
+        if item and Slot.model_validate_json(item.value).unused_by:
+            batch.add(Delete(item.key))
+            batch.start(DISPATCH_JOB, self.name)
+
     async def tell_dispatcher(self, *writes: Write) -> None:
         batch = Batch(self.platform)
         batch.add(*writes)
@@ -144,18 +151,18 @@ class NoCapacity(Exception):
     """The call must wait its turn. It is no `SkerryError`, because nothing has failed."""
 
     def __init__(self, lane: Lane, caller: Caller, not_before: float | None = None) -> None:
-        self._lane, self._caller = lane, caller
+        self.lane, self._caller = lane, caller
         self._entry = lane.waiting(caller)
         if not_before:
             self._entry = Put(lane.key(f"{id_floor(DEFERRED, not_before)}#{caller.id}"), caller.encode())
 
     async def join_queue(self) -> None:
-        join = partial(self._lane.tell_dispatcher, self._entry)
-        await retry_while_storage_is_down(join, self._lane.platform.pace.lease_seconds)
+        join = partial(self.lane.tell_dispatcher, self._entry)
+        await retry_while_storage_is_down(join, self.lane.platform.pace.lease_seconds)
 
     async def wait_here(self) -> None:
         """Returns when the caller has a slot."""
-        platform, slot = self._lane.platform, self._lane.key(SLOT + self._caller.id)
+        platform, slot = self.lane.platform, self.lane.key(SLOT + self._caller.id)
         try:
             with platform.signals.listen(slot.sort, platform.pace.poll_seconds) as listener:
                 await self.join_queue()
@@ -163,8 +170,8 @@ class NoCapacity(Exception):
                     await listener.wait()
         except asyncio.CancelledError:
             with suppress(StorageUnavailable):
-                keys = (self._entry.key, self._lane.waiting(self._caller).key, slot)
-                await self._lane.tell_dispatcher(*map(Delete, keys))
+                keys = (self._entry.key, self.lane.waiting(self._caller).key, slot)
+                await self.lane.tell_dispatcher(*map(Delete, keys))
             raise
 
 

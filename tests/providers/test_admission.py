@@ -5,15 +5,31 @@ import threading
 
 import pytest
 
-from chalicelib.platform.table import Put
-from chalicelib.providers.admission import GIVE_UP_SECONDS, STATE, Admission, Caller, Lane, LaneState, Report
+from chalicelib.platform.table import Delete, Put
+from chalicelib.providers.admission import (
+    GIVE_UP_SECONDS,
+    SLOT,
+    STATE,
+    Admission,
+    Caller,
+    Lane,
+    LaneState,
+    Report,
+    Slot,
+)
 from chalicelib.providers.dispatch import Dispatcher, learn, probe
 from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Message, ModelRequest, Text
+from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.scope import Scope
+from chalicelib.runs.engine.ending import cancel_run
+from chalicelib.runs.engine.index import get_run
+from chalicelib.runs.engine.records import RunInput, RunSpec
+from chalicelib.workers.queue import deliver
 from tests.support.manual_queue import drain
 from tests.support.scripted import scripted_runtime
 from tests.support.server import eventually, ok
+from tests.support.starting import submit
 from tests.support.vendors import Fail, Say
 
 ONE_AT_A_TIME = {"SKERRY_MODEL_CONCURRENCY": "1"}
@@ -152,6 +168,25 @@ async def test_a_slot_whose_run_ended_before_using_it_goes_to_the_next(platform)
     running.remove("run_1")
     await dispatcher.run(lane)
     assert woken == ["run_1", "run_2"]
+
+
+async def test_a_run_that_ends_with_its_slot_unused_wakes_the_next_with_no_timer(platform, model, marker):
+    """Hundreds of waiting runs can end so when their budget is used up, and none may hold the provider for a second."""
+    async with scripted_runtime(platform, model) as runtime:
+        runtime.models.admission.fixed_limit = 1
+        scope, lane = Scope(runtime.platform, "default"), Lane(runtime.platform, "openai-compatible")
+        await platform.table.transact(lane.grant(Caller(id="busy", profile_id="default"), Slot()))
+        spec = RunSpec.for_agent(await AGENTS.get(scope, "general"), RunInput(message=marker))
+        first, second = [(await submit(scope, spec)).run_id for _ in range(2)]
+        await drain(runtime)
+        await lane.tell_dispatcher(Delete(lane.key(SLOT + "busy")))
+        await deliver(runtime, runtime.platform.queue.take())
+        assert await lane.slots() == [lane.key(SLOT + first)]
+
+        await cancel_run(runtime, scope, first)
+        await drain(runtime)
+
+        assert (await get_run(scope, second)).status == "completed"
 
 
 async def test_a_call_outside_any_run_waits_in_its_own_process(platform, model, marker, hold):

@@ -7,6 +7,7 @@ from functools import partial
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import parse_if_sound, unless_damaged
 from chalicelib.platform.table import Delete, Table, Write, retry_while_storage_is_down
+from chalicelib.providers.admission import Lane
 from chalicelib.providers.errors import TOO_LONG
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.base import now
@@ -49,6 +50,8 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
         batch.signal(halts_topic(run.run_id))
         stage_status(batch, scope, run)
         await _free_thread(batch, scope, run)
+        if run.last_lane:
+            await Lane(scope.platform, run.last_lane).give_back(batch, run.run_id)
         for hook in runtime.on_ending:
             await unless_damaged(hook(batch, scope, run))  # the run must still end
 

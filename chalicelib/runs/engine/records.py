@@ -186,6 +186,8 @@ class StoredRun(Run):
     open_in_lists: dict[str, int] | None = None
     """For each `CallList`, by what its calls' steps begin with, one bit for each call that is still open."""
     parked: Parked | None = None
+    last_lane: str | None = None
+    """Where it last waited its turn for a model."""
 
     @property
     def ended_early(self) -> bool:

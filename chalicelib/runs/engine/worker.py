@@ -126,7 +126,8 @@ async def _execute(context: RunContext) -> Outcome:
                 return await context.runtime.programs[context.spec.program](context)
     except (HandOver, Superseded, StorageUnavailable):
         raise
-    except NoCapacity:
+    except NoCapacity as full:
+        run.last_lane = full.lane.name
         context.journal.abandon_deltas()
         return Waiting("queued")
     except SkerryError as error:
