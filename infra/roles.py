@@ -13,7 +13,7 @@ STORAGE = (
     # A transaction has no action of its own: each of its parts is checked.
     _allow(
         "dynamodb",
-        "GetItem Query PutItem UpdateItem DeleteItem ConditionCheckItem",
+        "GetItem Query Scan PutItem UpdateItem DeleteItem ConditionCheckItem",
         sub(f"arn:${{AWS::Partition}}:dynamodb:{IN_ACCOUNT}:table/${{Table}}"),
     ),
     _allow("s3", "GetObject PutObject DeleteObject", sub("arn:${AWS::Partition}:s3:::${Bucket}/*")),

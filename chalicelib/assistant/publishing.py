@@ -1,10 +1,11 @@
 """A public assistant's address. A visitor names no profile, so among public assistants an id is one profile's."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from chalicelib.platform.errors import Conflict, NotFound
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import Item, Key, Put, version_of
+from chalicelib.platform.table import ConditionFailed, Delete, Item, Key, Put, version_of, walk
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.scope import Scope
@@ -42,3 +43,10 @@ async def claim_address(scope: Scope, agent_id: str) -> Put:
     if holder and holder.scope.profile_id != scope.profile_id:
         raise Conflict(f"Another profile has a public assistant with the id {agent_id!r}.", code="id_taken")
     return Put(_key(agent_id), scope.profile_id.encode(), version_of(address))
+
+
+async def release_addresses(scope: Scope) -> None:
+    async for address in walk(scope.table, _key("").partition):
+        if address.value.decode() == scope.profile_id:
+            with suppress(ConditionFailed):  # another profile has claimed it meanwhile
+                await scope.table.transact(Delete(address.key, address.version))

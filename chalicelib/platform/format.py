@@ -131,6 +131,9 @@ class MigratingTable:
             partition, prefix=prefix, after=after, before=before, descending=descending, limit=limit
         )
 
+    async def partitions(self, prefix: str) -> set[str]:
+        return await self._table.partitions(prefix)
+
     async def transact(self, *writes: Write) -> None:
         await self._table.transact(*writes)
 

@@ -60,6 +60,9 @@ class SpillingTable:
             if len(filled) == len(spilled):
                 return [filled.get(item.key, item) for item in items]
 
+    async def partitions(self, prefix: str) -> set[str]:
+        return await self.inner.partitions(prefix)
+
     async def transact(self, *writes: Write) -> None:
         large = [write for write in writes if isinstance(write, Put) and write.version.endswith(SPILLED)]
         if large:

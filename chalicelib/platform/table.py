@@ -1,4 +1,4 @@
-"""The table port: what DynamoDB does well, and nothing that scans."""
+"""The table port: what DynamoDB does well."""
 
 import asyncio
 import random
@@ -97,6 +97,9 @@ class Table(Protocol):
         limit: int | None = None,
     ) -> list[Item]:
         """Items in the byte order of their sort keys; both bounds are exclusive. Fewer than `limit` means no more."""
+
+    async def partitions(self, prefix: str) -> set[str]:
+        """The partitions under a prefix that hold an item. DynamoDB reads the whole table for it: use it to erase."""
 
     async def transact(self, *writes: Write) -> None:
         """Makes all the writes durable, or none. At most `MAX_WRITES`, and one to a key; none is a no-op."""

@@ -9,12 +9,12 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import Key
+from chalicelib.platform.table import Key, until_settled
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Name, Time, now
 from chalicelib.resources.origins import Origin
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID, change_settings
+from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID, settings_write
 
 _zones = cache(available_timezones)
 
@@ -100,7 +100,14 @@ async def profile_zone(scope: Scope) -> str:
 
 
 async def activate(platform: Platform, profile_id: str) -> StoredProfile:
+    """One transaction does both writes, so a profile that is erased meanwhile cannot become the active one."""
     scope = Scope(platform, profile_id)
-    profile = await PROFILES.update(scope, profile_id, lambda old: old.model_copy(update={"last_accessed_at": now()}))
-    await change_settings(platform.table, lambda old: old.model_copy(update={"active_profile_id": profile_id}))
-    return profile
+
+    async def attempt() -> StoredProfile:
+        old, batch = await PROFILES.get(scope, profile_id), scope.batch()
+        profile = PROFILES.stage(batch, scope, old.model_copy(update={"last_accessed_at": now()}))
+        batch.add(await settings_write(scope.table, lambda was: was.model_copy(update={"active_profile_id": old.id})))
+        await batch.commit()
+        return profile
+
+    return await until_settled(attempt)

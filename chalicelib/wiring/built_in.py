@@ -14,6 +14,7 @@ from chalicelib.automation.chat.conversations import post_answer
 from chalicelib.automation.chat.receiving import NAME_CHANNEL_JOB, name_channel
 from chalicelib.automation.firing import alert_on_failure
 from chalicelib.automation.node_states import require_no_late_result, show_results_so_far
+from chalicelib.automation.profile_erasure import ERASE_PROFILE_JOB, finish_erasing_profile
 from chalicelib.automation.scheduler import fire_due
 from chalicelib.automation.skills import USE_SKILL, offer_skills
 from chalicelib.automation.trigger_backlog import BACKLOG_JOB, resume_backlog
@@ -84,6 +85,7 @@ def _add_jobs(runtime: Runtime) -> None:
         RUN_JOB: work_on_run,
         CANCEL_CHILDREN_JOB: cancel_children,
         ERASE_JOB: finish_erasing,
+        ERASE_PROFILE_JOB: finish_erasing_profile,
         ERASE_USER_JOB: finish_erasing_user,
         DISPATCH_JOB: partial(_dispatch, Dispatcher(runtime.models.admission, is_running, wake)),
         POST_JOB: deliver_post,

@@ -1,10 +1,11 @@
 """The table port on SQLite."""
 
 import sqlite3
+import sys
 import time
 from collections import deque
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_key, check_transaction, is_storable, sort_range
@@ -20,6 +21,9 @@ _GET: Final = f"{_LIVE} AND sort = ?"
 _RANGE: Final = f"{_LIVE} AND sort BETWEEN ? AND ? AND sort IS NOT ? AND sort IS NOT ?"
 _ASCENDING: Final = f"{_RANGE} ORDER BY sort LIMIT ?"
 _DESCENDING: Final = f"{_RANGE} ORDER BY sort DESC LIMIT ?"
+_PARTITIONS: Final = (
+    "SELECT DISTINCT partition FROM items WHERE partition BETWEEN ? AND ? AND (expires_at IS NULL OR expires_at > ?)"
+)
 
 
 class SqliteTable:
@@ -55,6 +59,9 @@ class SqliteTable:
         most = -1 if limit is None else max(limit, 0)
         return self._read(_DESCENDING if descending else _ASCENDING, partition, *bounds, after, before, most)
 
+    async def partitions(self, prefix: str) -> set[str]:
+        return {row[0] for row in self._select(_PARTITIONS, prefix, prefix + chr(sys.maxunicode), time.time())}
+
     async def transact(self, *writes: Write) -> None:
         if writes:
             check_transaction(writes)
@@ -71,15 +78,18 @@ class SqliteTable:
         self._writer.close()
 
     def _read(self, sql: str, partition: str, *parameters: str | int | None) -> list[Item]:
+        rows = self._select(sql, partition, time.time(), *parameters)
+        return [Item(Key(partition, sort), value, version) for sort, value, version in rows]
+
+    def _select(self, sql: str, *parameters: str | float | None) -> list[Any]:
         try:
             reader = self._take_reader()
             try:
-                rows = reader.execute(sql, (partition, time.time(), *parameters)).fetchall()
+                return reader.execute(sql, parameters).fetchall()
             finally:
                 self._idle_readers.append(reader)
         except sqlite3.Error as error:
             raise StorageUnavailable(f"Cannot read the database: {error}.") from error
-        return [Item(Key(partition, sort), value, version) for sort, value, version in rows]
 
     def _take_reader(self) -> sqlite3.Connection:
         if self._closed:

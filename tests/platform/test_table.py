@@ -133,3 +133,9 @@ async def test_counters_add_up_apart_from_items_and_restart_when_expired(table):
     assert tallies == [(total, pytest.approx(FUTURE, abs=0.01)) for total in (1, 6, 4, 4)]
     assert [(await table.count(B, 3, PAST)).total, (await table.count(B, 1, FUTURE)).total] == [3, 1]
     assert [item.value for item in await table.query("p")] == [b"item"]
+
+
+async def test_the_partitions_under_a_prefix_are_those_with_a_live_item(table):
+    live = [Key("a#x", "1"), Key("a#x", "2"), Key("a#é", "1"), Key("ab#x", "1"), Key("a", "1")]
+    await table.transact(*(Put(key, b"") for key in live), Put(Key("a#old", "1"), b"", expires_at=PAST))
+    assert await table.partitions("a#") == {"a#x", "a#é"}

@@ -2,6 +2,7 @@
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
+from chalicelib.automation import profile_erasure
 from chalicelib.automation.triggers import retime_triggers
 from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Forbidden
@@ -65,3 +66,9 @@ async def patch_profile(call: Call, id: str, body: Patch[ProfileFields]) -> Prof
     profile = await PROFILES.update(call.scope, id, lambda old: _checked(body.apply(old)), call.if_match)
     await retime_triggers(Scope(call.platform, id))
     return profile
+
+
+@routes.delete("/app/profiles/{id}", needs="admin", streams=True)
+async def erase_profile(call: Call, id: str) -> None:
+    """Erase a profile with all that it owns, stop its runs and revoke its keys."""
+    await profile_erasure.erase_profile(call.runtime, id, call.if_match)

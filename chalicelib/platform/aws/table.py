@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Final
 
-from chalicelib.platform.aws.items import add_to_counter, key_attributes, live_item, try_write
-from chalicelib.platform.aws.schema import PARTITION, SORT
+from chalicelib.platform.aws.items import add_to_counter, key_attributes, live_item, number, try_write
+from chalicelib.platform.aws.schema import EXPIRES_AT, PARTITION, SORT
 from chalicelib.platform.aws.service import Connect, Service, connect_to_aws
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_key, check_transaction, is_storable, sort_range
@@ -58,6 +58,25 @@ class DynamoTable:
             return list(islice((item for item in items if item.key.sort not in (after, before)), limit))
 
         return await self._dynamodb.call(read)
+
+    async def partitions(self, prefix: str) -> set[str]:
+        found, paging = set[str](), dict[str, Any]()
+        while True:
+            page = await self._dynamodb.call(
+                lambda client: client.scan(
+                    TableName=self._name,
+                    ProjectionExpression=PARTITION,
+                    FilterExpression=f"begins_with({PARTITION}, :prefix) "
+                    f"AND (attribute_not_exists({EXPIRES_AT}) OR {EXPIRES_AT} > :now)",
+                    ExpressionAttributeValues={":prefix": {"S": prefix}, ":now": number(time.time())},
+                    ConsistentRead=True,
+                    **paging,
+                )
+            )
+            found |= {stored[PARTITION]["S"] for stored in page["Items"]}
+            if "LastEvaluatedKey" not in page:
+                return found
+            paging["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
     async def transact(self, *writes: Write) -> None:
         check_transaction(writes)
