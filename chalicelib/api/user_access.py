@@ -1,6 +1,7 @@
 """Requests that are made for a user, or by one."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from importlib import import_module
@@ -85,7 +86,13 @@ async def _as_named(call: Call, scope: Scope, user_id: str, issued_at: float) ->
     for name, value in own.items():
         if call.header(name.lower()) not in (None, value):
             raise Forbidden(f"The header {name} differs from what the user's token says.")
-    return await until_erased(scope, user_id, issued_at)
+    return await _fenced(scope, user_id, issued_at)
+
+
+async def _fenced(scope: Scope, user_id: str, issued_at: float = math.inf) -> Scope:
+    if fenced := await until_erased(scope, user_id, issued_at):
+        return fenced
+    raise Unauthorized("This token has been revoked. Ask for a new one.")
 
 
 async def track_user(call: Call, scope: Scope, needs: Permission) -> Scope:
@@ -94,7 +101,7 @@ async def track_user(call: Call, scope: Scope, needs: Permission) -> Scope:
     if principal.user_id is None:
         return scope
     if principal.kind != "user":  # a token was fenced when it was checked
-        scope = await until_erased(scope, principal.user_id)
+        scope = await _fenced(scope, principal.user_id)
     if call.request.method not in ("GET", "HEAD") and principal.can(needs):
         await note_user(scope, principal.user_id, principal.group_id)
     return scope

@@ -101,10 +101,14 @@ class ModelGate:
         reply = await self._in_turn(self.bounded(request), sink)
         agent_id = self.agent.id if self.agent else None
         entry = Spend(agent_id=agent_id, trigger_id=self.trigger_id, model=reply.model, usage=reply.usage)
+        entry.user_id, entry.group_id = self.scope.principal.user_id, self.scope.principal.group_id
         if stage:
-            stage(entry.put(self.scope))
+            for put in entry.puts(self.scope):
+                stage(put)
         else:
-            await self.scope.table.transact(entry.put(self.scope))
+            batch = self.scope.batch()
+            batch.add(*entry.puts(self.scope))
+            await batch.commit()
         return reply
 
     def _daily_budget(self) -> TokenBudget | None:

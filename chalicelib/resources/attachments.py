@@ -9,9 +9,10 @@ from typing import Literal
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.errors import NotFound
+from chalicelib.platform.errors import NotFound, Unauthorized
 from chalicelib.platform.table import ABSENT, Check, Delete, Key, Put, until_settled, walk
 from chalicelib.resources.base import CamelModel, Name, new_id
+from chalicelib.resources.indexes import Index
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.repository import Owned, Record, Repository
 from chalicelib.resources.scope import Scope
@@ -73,7 +74,7 @@ class Attachments(Repository[StoredAttachment]):
         return record
 
 
-ATTACHMENTS = Attachments("attachment", StoredAttachment, "attachments")
+ATTACHMENTS = Attachments("attachment", StoredAttachment, "attachments", Index("user_id"), Index("group_id"))
 
 
 async def save_attachment(
@@ -116,7 +117,11 @@ async def store(scope: Scope, record: StoredAttachment, data: bytes, text: str =
         await batch.commit()
         return stored
 
-    return await until_settled(attempt)
+    try:
+        return await until_settled(attempt)
+    except (NotFound, Unauthorized):  # its thread or its user has just been erased
+        await tidy(scope, record.id)
+        raise
 
 
 async def write_blob(scope: Scope, attachment_id: str, blob: Blob, data: bytes) -> None:

@@ -53,6 +53,10 @@ class Owned(CamelModel):
         return False
 
 
+class OwnedQuery(Owned, Paging):
+    """A page of one user's or one group's records."""
+
+
 R = TypeVar("R", bound=Record)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime
 
 from chalicelib.platform.errors import NotFound, TooLarge
-from chalicelib.platform.table import ABSENT, Key, Put, Table, until_settled, walk
+from chalicelib.platform.table import ABSENT, Key, Put, until_settled, walk
 from chalicelib.resources.base import CamelModel, Time, now
+from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import thread_partition
 
 MAX_CHARACTERS = 1_000_000
@@ -31,8 +32,8 @@ def id_of(name: str) -> str:
 
 
 class Slate:
-    def __init__(self, table: Table, thread_id: str) -> None:
-        self._table, self._partition = table, thread_partition(thread_id)
+    def __init__(self, scope: Scope, thread_id: str) -> None:
+        self._scope, self._table, self._partition = scope, scope.table, thread_partition(thread_id)
 
     def _key(self, kind: str, document_id: str, version: int) -> Key:
         return Key(self._partition, f"slate-{kind}#{document_id}#{version:08d}")
@@ -90,9 +91,10 @@ class Slate:
                 await other._store(await self.read(listed.id, listed.version))
 
     async def _store(self, whole: WholeDocument) -> None:
-        listed = whole.narrow_to(SlateDocument).encode()
-        await self._table.transact(
+        listed, batch = whole.narrow_to(SlateDocument).encode(), self._scope.batch()
+        batch.add(
             Put(self._key("version", whole.id, whole.version), listed, ABSENT),
             Put(self._key("text", whole.id, whole.version), whole.encode()),
             Put(self._latest_key(whole.id), listed),
         )
+        await batch.commit()

@@ -5,22 +5,43 @@ from typing import Literal
 
 from pydantic import Field
 
-from chalicelib.platform.table import Key, Put, walk
+from chalicelib.platform.table import MAX_WRITES, Delete, Key, Put, Write, walk
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, Time, id_floor, new_id, now
+from chalicelib.resources.repository import Owned
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import Price, read_settings
 from chalicelib.resources.usage import Usage
 
 
-class Spend(CamelModel):
+class Spend(Owned):
     at: Time = Field(default_factory=now)
     agent_id: str | None = None
     trigger_id: str | None = None
     model: str
     usage: Usage
 
-    def put(self, scope: Scope) -> Put:
-        return Put(Key(scope.partition("spending"), new_id("use", self.at)), self.encode())
+    def puts(self, scope: Scope) -> list[Put]:
+        """A user's entry also goes into a ledger of their own, by which it is exported and erased."""
+        entry_id = new_id("use", self.at)
+        return [Put(Key(_ledger(scope, reader), entry_id), self.encode()) for reader in {None, self.user_id}]
+
+
+def _ledger(scope: Scope, user_id: str | None) -> str:
+    return scope.user_partition(user_id, "spending") if user_id else scope.partition("spending")
+
+
+async def spending_of(scope: Scope, user_id: str) -> list[Spend]:
+    return [Spend.model_validate_json(item.value) async for item in walk(scope.table, _ledger(scope, user_id))]
+
+
+async def anonymise_spending(scope: Scope, user_id: str) -> None:
+    """The tokens were paid for, so they still count for the profile and the group."""
+    while items := await scope.table.query(_ledger(scope, user_id), limit=MAX_WRITES // 2):
+        writes = list[Write]()
+        for item in items:
+            spend = Spend.model_validate_json(item.value).model_copy(update={"user_id": None})
+            writes += [Put(Key(_ledger(scope, None), item.key.sort), spend.encode()), Delete(item.key)]
+        await scope.table.transact(*writes)
 
 
 class Period(CamelModel):
@@ -34,11 +55,13 @@ class Period(CamelModel):
 
 
 class UsageQuery(Period):
-    group_by: Literal["day", "agent", "model", "trigger"] = "day"
+    group_by: Literal["day", "agent", "model", "trigger", "user", "group"] = "day"
+    user_id: str | None = None
+    group_id: str | None = None
 
 
 class UsageSum(Usage, CamelModelWithNulls):
-    key: str | None = Field(None, description="The UTC day, agent, model or trigger.")
+    key: str | None = Field(None, description="The UTC day, agent, model, trigger, user or group.")
     cost: float | None = Field(None, description="Null when one of the models has no price.")
 
 
@@ -50,10 +73,12 @@ class UsageReport(CamelModel):
 async def report(scope: Scope, query: UsageQuery) -> UsageReport:
     groups: dict[str | None, dict[str, Usage]] = defaultdict(lambda: defaultdict(Usage))
     after, before = query.bounds("use")
-    async for item in walk(scope.table, scope.partition("spending"), after=after, before=before):
+    async for item in walk(scope.table, _ledger(scope, query.user_id), after=after, before=before):
         spend = Spend.model_validate_json(item.value)
         keys = {"day": str(spend.at.date()), "agent": spend.agent_id, "model": spend.model, "trigger": spend.trigger_id}
-        groups[keys[query.group_by]][spend.model] += spend.usage
+        keys |= {"user": spend.user_id, "group": spend.group_id}
+        if query.group_id in (None, spend.group_id):
+            groups[keys[query.group_by]][spend.model] += spend.usage
     prices = (await read_settings(scope.table)).prices
     return UsageReport(
         usage=[_sum(key, list(groups[key].items()), prices) for key in sorted(groups, key=lambda key: key or "")],

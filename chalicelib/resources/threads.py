@@ -13,7 +13,7 @@ from chalicelib.resources.changes import Change, log_change
 from chalicelib.resources.indexes import BOTH_ORDERS, Index
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.principal import signed_id
-from chalicelib.resources.repository import Owned, Record, Repository
+from chalicelib.resources.repository import Owned, OwnedQuery, Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.usage import Usage
@@ -150,7 +150,7 @@ async def create_thread(scope: Scope, fields: ThreadFields) -> StoredThread:
 
 async def threads_of(scope: Scope, user_id: str) -> list[StoredThread]:
     """All of a user's threads, with those of sub-agents and those in the trash."""
-    return [thread for thread in await THREADS.all(scope) if thread.user_id == user_id]
+    return list((await THREADS.page(scope, OwnedQuery(user_id=user_id))).items)
 
 
 class TrashOption(CamelModel):
@@ -189,6 +189,9 @@ async def restore(scope: Scope, thread_id: str) -> StoredThread:
 
 
 async def trash(scope: Scope, paging: Paging) -> Page[StoredThread]:
+    if scope.principal.user_id:  # a user's own threads are fewer than everyone's trash
+        return await THREADS.page(scope, paging, lambda thread: bool(thread.deleted_at), newest_first=True)
+
     async def rows() -> AsyncIterator[tuple[str, StoredThread]]:
         async for item in walk(scope.table, scope.partition("trash"), before=paging.position, descending=True):
             if thread := await THREADS.find(scope, item.key.sort):

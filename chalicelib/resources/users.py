@@ -2,16 +2,16 @@
 
 import hmac
 import time
-from collections.abc import AsyncIterator
 from dataclasses import replace
+from functools import partial
 
 from pydantic import Field
 
 from chalicelib.platform.damage import parse_if_sound
-from chalicelib.platform.errors import Unauthorized
-from chalicelib.platform.table import Check, Delete, Key, Put, erase, version_of, walk
+from chalicelib.platform.table import Check, Delete, Key, Put, Table, erase, until_settled, version_of
 from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.changes import change_log
+from chalicelib.resources.indexes import Index, Indexes, look_up, row_changes
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.scope import Scope
 
@@ -28,32 +28,49 @@ class UserQuery(Paging):
     group_id: str | None = None
 
 
+INDEXES = Indexes("users", Index("group_id"))
+
+
 def _key(scope: Scope, user_id: str) -> Key:
-    return Key(scope.partition("users"), user_id)
+    """The id is in hex, which keeps its order, because an index takes no id that holds a `#`."""
+    return Key(scope.partition("users"), user_id.encode().hex())
+
+
+def _rows(scope: Scope, user: User | None) -> set[Key]:
+    return INDEXES.rows(scope, _key(scope, user.id).sort, user) if user else set()
+
+
+async def _read(table: Table, key: Key) -> tuple[User | None, str]:
+    item = await table.get(key)
+    return parse_if_sound(item, User) if item else None, version_of(item)
 
 
 async def find_user(scope: Scope, user_id: str) -> User | None:
-    item = await scope.table.get(_key(scope, user_id))
-    return parse_if_sound(item, User) if item else None
+    return (await _read(scope.table, _key(scope, user_id)))[0]
 
 
 async def list_users(scope: Scope, query: UserQuery) -> Page[User]:
-    async def rows() -> AsyncIterator[tuple[str, User]]:
-        async for item in walk(scope.table, scope.partition("users"), after=query.position, batch=query.batch):
-            if (user := parse_if_sound(item, User)) and query.group_id in (None, user.group_id):
-                yield user.id, user
+    partition = INDEXES.partition_for(scope, query) or scope.partition("users")
 
-    return await take_page(rows(), query)
+    async def find(sort: str) -> User | None:
+        return await find_user(scope, bytes.fromhex(sort).decode())
+
+    users = look_up(scope, partition, find, after=query.position, before=None, descending=False, batch=query.batch)
+    return await take_page(users, query, partial(INDEXES.admits, query))
 
 
 async def note_user(scope: Scope, user_id: str, group_id: str | None = None) -> None:
     """Puts a user in the list. It writes only for one who is new, or who has changed group."""
-    known = await find_user(scope, user_id)
-    if known is None or group_id not in (None, known.group_id):
-        user = (known or User(id=user_id)).model_copy(update={"group_id": group_id})
-        batch = scope.batch()
-        batch.add(Put(_key(scope, user_id), user.encode()))
-        await batch.commit()
+
+    async def attempt() -> None:
+        known, version = await _read(scope.table, key := _key(scope, user_id))
+        if known is None or group_id not in (None, known.group_id):
+            user = (known or User(id=user_id)).model_copy(update={"group_id": group_id})
+            batch = scope.batch()
+            batch.add(Put(key, user.encode(), version), *row_changes(_rows(scope, known), _rows(scope, user)))
+            await batch.commit()
+
+    await until_settled(attempt)
 
 
 def _erasure_key(scope: Scope, user_id: str) -> Key:
@@ -68,11 +85,11 @@ def mark_erased(scope: Scope, user_id: str) -> Put:
     return Put(_erasure_key(scope, user_id), repr(erased_at).encode(), expires_at=erased_at + LONGEST_TOKEN_SECONDS)
 
 
-async def until_erased(scope: Scope, user_id: str, issued_at: float | None = None) -> Scope:
-    """Fences a user's scope with their erasure. A token that was issued before their last erasure is refused."""
+async def until_erased(scope: Scope, user_id: str, since: float) -> Scope | None:
+    """Fences a user's scope with their erasure. It gives None if they have been erased since that time."""
     mark = await scope.table.get(key := _erasure_key(scope, user_id))
-    if mark and issued_at is not None and issued_at <= float(mark.value):
-        raise Unauthorized("This token has been revoked. Ask for a new one.")
+    if mark and since <= float(mark.value):
+        return None
     return replace(scope, fences=(*scope.fences, Check(key, version_of(mark))))
 
 
@@ -80,4 +97,4 @@ async def forget_user(scope: Scope, user_id: str) -> None:
     """The last step of an erasure, because the earlier ones write to the user's log of changes."""
     for partition in (*change_log(scope, user_id), scope.user_partition(user_id, "state")):
         await erase(scope.table, partition)
-    await scope.table.transact(Delete(_key(scope, user_id)))
+    await scope.table.transact(*map(Delete, {_key(scope, user_id), *_rows(scope, await find_user(scope, user_id))}))

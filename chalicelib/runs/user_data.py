@@ -78,7 +78,7 @@ async def export_threads(scope: Scope, user_id: str) -> list[ExportedThread]:
     for thread in await threads_of(scope, user_id):
         items, slate = (
             walk(scope.table, thread_partition(thread.id), prefix=MESSAGE_PREFIX),
-            Slate(scope.table, thread.id),
+            Slate(scope, thread.id),
         )
         messages = [read_message(item, StoredMessage).shown() async for item in items]
         documents = [

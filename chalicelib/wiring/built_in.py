@@ -27,6 +27,7 @@ from chalicelib.providers.dispatch import Dispatcher
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.audit import TRIM_JOB, trim
 from chalicelib.resources.scope import Scope
+from chalicelib.resources.spending import anonymise_spending, spending_of
 from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload, erase_uploads
 from chalicelib.runs.agent.approval_alerts import clear_waiting
 from chalicelib.runs.agent.attachments import offer_reading
@@ -121,6 +122,7 @@ def _add_hooks(runtime: Runtime) -> None:
         "threads": UserData(export_threads, partial(erase_threads, runtime)),
         "runs": UserData(export_runs, None),
         "attachments": UserData(export_attachments, None),
+        "usage": UserData(spending_of, anonymise_spending),
         "visits": UserData(None, partial(erase_visits, runtime)),
         "uploads": UserData(None, erase_uploads),
         "posts": UserData(None, lambda scope, _: drop_orphaned_posts(scope)),

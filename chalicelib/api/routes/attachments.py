@@ -20,8 +20,9 @@ from chalicelib.resources.attachments import (
     thread_attachments,
 )
 from chalicelib.resources.base import Name, new_id
-from chalicelib.resources.paging import Page, Paging
+from chalicelib.resources.paging import Page
 from chalicelib.resources.patch import Patch
+from chalicelib.resources.repository import OwnedQuery
 from chalicelib.resources.threads import THREADS, ContentsQuery, get_readable
 from chalicelib.resources.uploads import ContentType, FileSource, discard_source, read_source
 
@@ -61,7 +62,7 @@ async def create_attachment(call: Call, body: NewAttachment) -> Attachment:
 
 
 @routes.get("/v1/attachments", needs="threads:read", envelope="attachments")
-async def list_attachments(call: Call, query: Paging) -> Page[Attachment]:
+async def list_attachments(call: Call, query: OwnedQuery) -> Page[Attachment]:
     """List the profile's attachments, oldest first, without their text."""
     return await ATTACHMENTS.page(call.scope, query)
 

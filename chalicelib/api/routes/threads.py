@@ -16,7 +16,7 @@ from chalicelib.resources.changes import Change, follow_changes
 from chalicelib.resources.indexes import Order
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.resources.repository import Owned
+from chalicelib.resources.repository import OwnedQuery
 from chalicelib.resources.threads import THREADS, Thread, ThreadFields
 from chalicelib.runs.engine.branching import fork
 from chalicelib.runs.engine.erasure import Emptied, empty_trash, erase_from_trash
@@ -27,7 +27,7 @@ routes = Routes(__name__)
 MOST_PASSED_OVER = 500
 
 
-class ThreadQuery(Owned, Paging):
+class ThreadQuery(OwnedQuery):
     archived: bool | None = None
     escalated: bool | None = None
     mode_id: str | None = None
@@ -87,14 +87,13 @@ async def create_thread(call: Call, body: ThreadFields) -> WholeThread:
 async def get_thread(call: Call, id: str, query: threads.TrashOption) -> WholeThread:
     """One thread with all its messages."""
     thread = await threads.get_readable(call.scope, id, query)
-    return WholeThread(**dict(thread), messages=(await messages(call.platform.table, id, Paging())).items)
+    return WholeThread(**dict(thread), messages=(await messages(call.scope, thread, Paging())).items)
 
 
 @routes.get("/v1/threads/{id}/messages", needs="threads:read", envelope="messages", streams=True)
 async def list_messages(call: Call, id: str, query: threads.ContentsQuery) -> Page[ThreadMessage]:
     """List a thread's messages, oldest first."""
-    await threads.get_readable(call.scope, id, query)
-    return await messages(call.platform.table, id, query)
+    return await messages(call.scope, await threads.get_readable(call.scope, id, query), query)
 
 
 @routes.post("/v1/threads/{id}/fork", needs="threads:write", envelope="thread", status=201, streams=True, audited=False)

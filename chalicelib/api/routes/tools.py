@@ -69,7 +69,7 @@ async def invoke_tool(call: Call, id: str, body: Invocation) -> Invoked:
 
 
 async def _slate(call: Call, thread_id: str, option: TrashOption) -> Slate:
-    return Slate(call.platform.table, (await get_readable(call.scope, thread_id, option)).id)
+    return Slate(call.scope, (await get_readable(call.scope, thread_id, option)).id)
 
 
 @routes.get("/v1/threads/{id}/documents", needs="threads:read", envelope="documents")

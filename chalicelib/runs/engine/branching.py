@@ -68,7 +68,7 @@ async def fork(scope: Scope, thread_id: str, before_message_id: str | None) -> S
     inherited = {name: getattr(source, name) for name in (*_INHERITED, "user_id", "group_id", "metadata")}
     copy = await THREADS.create(scope, StoredThread(id=new_id("thr"), deleted_at=now(), **inherited))
     new_ids = await attachments.copy_attachments(scope, source.id, copy.id, until)
-    await Slate(scope.table, source.id).copy_to(Slate(scope.table, copy.id), until)
+    await Slate(scope, source.id).copy_to(Slate(scope, copy.id), until)
     items = [item async for item in conversation(scope.table, source.id) if item.key.sort < end.sort]
     for prefix in (RESULT_PREFIX, attachments.PASSED_PREFIX):
         items += [item async for item in walk(scope.table, thread_partition(source.id), prefix=prefix)]

@@ -52,7 +52,8 @@ def stage_child(context: RunContext, step: str, spec: RunSpec) -> Child:
     """
     run, batch = context.run, context.journal.staged
     spec = spec.model_copy(update={"parent_run_id": run.run_id, "depth": context.spec.depth + 1})
-    thread = new_thread(context.scope, spec).model_copy(update={"parent_thread_id": run.thread_id})
+    inherited = {"parent_thread_id": run.thread_id, "user_id": run.user_id, "group_id": run.group_id}
+    thread = new_thread(context.scope, spec).model_copy(update=inherited)
     submission = Submission(spec, thread, secrets_of=run.secrets_of)
     child = Child(run_id=stage_run(batch, context.scope, submission).run_id, thread_id=thread.id)
     batch.add(Put(Key(thread_partition(run.thread_id), f"child#{run.run_id}#{child.run_id}"), child.encode()))

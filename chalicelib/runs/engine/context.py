@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from chalicelib.platform.errors import NotFound, SkerryError
-from chalicelib.platform.table import retry_while_storage_is_down
+from chalicelib.platform.table import Check, retry_while_storage_is_down
 from chalicelib.resources.agents import AgentSettings
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
@@ -87,6 +87,8 @@ class RunContext:
     steps: Steps
     """The steps that were stored when this worker claimed the run."""
     deadline: float | None = None
+    fences: tuple[Check, ...] = ()
+    """They hold until the run's user is erased, so that a tool which is still at work then stores nothing."""
     secrets: RunSecrets = field(default=NO_SECRETS, init=False)
     _stepped: bool = field(default=False, init=False)
 
@@ -100,7 +102,7 @@ class RunContext:
 
     @cached_property
     def scope(self) -> Scope:
-        return self.journal.scope.acting_as(self.principal)
+        return replace(self.journal.scope, principal=self.principal, fences=self.fences)
 
     @property
     def settings(self) -> AgentSettings:

@@ -5,7 +5,7 @@ from typing import Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
-from chalicelib.platform.damage import parse, parse_if_sound
+from chalicelib.platform.damage import parse, parse_if_sound, unless_damaged
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.table import MAX_WRITES, Item, Key, Put, Table, walk
 from chalicelib.providers.messages import Message, Text, Thinking, ToolResult
@@ -177,10 +177,17 @@ async def conversation(table: Table, thread_id: str, paging: Paging | None = Non
             yield item
 
 
-async def messages(table: Table, thread_id: str, paging: Paging) -> Page[ThreadMessage]:
+async def messages(scope: Scope, thread: StoredThread, paging: Paging) -> Page[ThreadMessage]:
+    async def is_hidden(item: Item) -> bool:
+        """What staff do on a visitor's thread is not for the visitor, even when they come as a user."""
+        if not (thread.visitor_id and scope.principal.user_id):
+            return False
+        opening = await unless_damaged(find_opening(scope.table, thread.id, int(item.key.sort.split("#")[1])))
+        return not (opening and opening.is_visitors)
+
     async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
-        async for item in conversation(table, thread_id, paging):
-            if SUMMARY_MARK in item.key.sort:
+        async for item in conversation(scope.table, thread.id, paging):
+            if SUMMARY_MARK in item.key.sort or await is_hidden(item):
                 continue
             stored = read_message(item, StoredMessage)
             if stored.message.parts or not stored.unfinished:

@@ -10,6 +10,7 @@ from chalicelib.platform.errors import NotFound, SkerryError, StorageUnavailable
 from chalicelib.platform.logs import logging_about, report
 from chalicelib.providers.admission import NoCapacity
 from chalicelib.resources.threads import THREADS
+from chalicelib.resources.users import until_erased
 from chalicelib.runs.engine.context import Abandoned, Cancelled, Failed, HandOver, Outcome, RunContext, Waiting
 from chalicelib.runs.engine.ending import cancel_run, end_run
 from chalicelib.runs.engine.events import GenerationStarted
@@ -89,7 +90,8 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
     run, table = journal.run, journal.scope.table
     thread = await THREADS.find(journal.scope, run.thread_id)
     spec = await find_spec(table, run.run_id)
-    if thread is None or spec is None:
+    scope = await until_erased(journal.scope, run.user_id, run.created_at.timestamp()) if run.user_id else journal.scope
+    if thread is None or spec is None or scope is None:
         await end_run(runtime, journal, Cancelled())
         return None
     if thread.pending[:1] != [run.run_id]:
@@ -106,7 +108,7 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
     run.epoch, run.phase, run.parked = run.epoch + 1, "working", None
     journal.staged.add(runtime.leases.grant(run.run_id, run.epoch))
     await journal.commit()
-    return RunContext(runtime, journal, spec, thread, steps, deadline)
+    return RunContext(runtime, journal, spec, thread, steps, deadline, scope.fences)
 
 
 async def _execute(context: RunContext) -> Outcome:

@@ -36,7 +36,7 @@ async def use_slate(context: ToolContext, given: Request) -> JsonValue:
     """Reads, writes, edits and lists documents that the user sees beside this conversation."""
     if context.thread_id is None:
         raise ToolError("Documents belong to a thread: give a threadId.")
-    slate, document_id = Slate(context.scope.table, context.thread_id), id_of(given.name)
+    slate, document_id = Slate(context.scope, context.thread_id), id_of(given.name)
     if given.action == "list":
         return {"documents": [document.to_json() for document in await slate.documents()]}
     if given.action != "write" and not await slate.find(document_id):
