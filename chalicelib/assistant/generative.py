@@ -9,12 +9,15 @@ from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink, Text, ToolCall
 from chalicelib.resources.actions import BasicReply, SearchKnowledge
 from chalicelib.resources.assistant_results import Source
+from chalicelib.resources.memories import Memories
 from chalicelib.runs.agent.guardrails import Guardrail
 from chalicelib.runs.agent.loop import Loop, run_loop
+from chalicelib.runs.agent.memories import offer_memories
 from chalicelib.runs.agent.prompt import prompt_for
 from chalicelib.runs.agent.summaries import with_summaries
 from chalicelib.runs.engine.context import Failed, Finished, Outcome, RunContext, Waiting
 from chalicelib.runs.runtime import PromptNote
+from chalicelib.tools.builtin.memory import MEMORY_TOOLS
 from chalicelib.tools.catalogs.tools import catalog_clients
 from chalicelib.tools.tool import Tool
 
@@ -75,7 +78,8 @@ async def _answer(turn: Turn, step: str, prompt: str, rounds: int) -> Outcome:
     tools = await _tools(context) if rounds else {}
 
     async def notes() -> list[PromptNote]:
-        return [PromptNote(prompt), PromptNote(LOOK_IT_UP if tools else "")]
+        memories = await offer_memories(context, f"{step}/memories")
+        return [PromptNote(prompt), PromptNote(LOOK_IT_UP if tools else ""), memories or PromptNote()]
 
     async def run(opening: ModelRequest) -> Outcome:
         loop = Loop(
@@ -94,6 +98,8 @@ async def _answer(turn: Turn, step: str, prompt: str, rounds: int) -> Outcome:
 async def _tools(context: RunContext) -> Mapping[str, Tool]:
     has_bases, has_apis = bool(context.settings.knowledge_base_ids), bool(await catalog_clients(context.tool_context))
     own = {"search_knowledge": has_bases, "read_source": has_bases, "api_details": has_apis, "api_query": has_apis}
+    if context.settings.memory and Memories.in_thread(context.scope, context.thread):
+        own |= dict.fromkeys(MEMORY_TOOLS, True)
     switches = own | context.tool_switches
     if not context.principal.can("private_tools"):
         switches = {name: usable and switches[name] for name, usable in own.items()}

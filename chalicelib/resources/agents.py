@@ -44,6 +44,7 @@ class AgentSettings(CamelModel):
     max_steps: int | None = Field(None, ge=1, le=1000, description="Model calls in one run; 25 if unset.")
     max_total_tokens: int | None = Field(None, ge=1)
     summarize: bool | None = Field(None, description="Old turns that no longer fit are summarised, and not left out.")
+    memory: bool | None = Field(None, description="It is told its user's memories, and can remember and forget.")
 
 
 class AgentFields(CamelModel):

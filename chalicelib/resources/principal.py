@@ -13,6 +13,8 @@ Permission = Literal[
     "visit",  # talk to one public assistant, on one's own thread
     "threads:read",  # threads, with their runs, events, attachments and documents
     "threads:write",
+    "memories:read",  # a user reaches only their own
+    "memories:write",
     "customize_runs",  # choose a run's model or callback, switch tools on, and run a workflow
     "config:read",  # agents, tools, knowledge, triggers and usage, and the steps and recordings that reveal them
     "config:write",
@@ -33,7 +35,18 @@ ANONYMOUS = "vis_"
 """How the id of a visitor who has not signed in begins."""
 
 _ALL = frozenset[Permission](get_args(Permission)) - {"deliver", "visit"}
-_USERS = frozenset[Permission]({"public", "threads:read", "threads:write", "approve", "delegate", "private_tools"})
+_USERS = frozenset[Permission](
+    {
+        "public",
+        "threads:read",
+        "threads:write",
+        "approve",
+        "delegate",
+        "private_tools",
+        "memories:read",
+        "memories:write",
+    }
+)
 _GRANTED: dict[Kind, frozenset[Permission]] = {
     "admin": _ALL,
     "key": _ALL - {"admin", "commands"},
@@ -49,7 +62,7 @@ _ROLES: dict[Role, frozenset[Permission]] = {
     "editor": _GRANTED["key"],
     "runner": _USERS | {"customize_runs", "config:read", "users:read", "users:write", "support"},
     "support": frozenset({"public", "threads:read", "support"}),
-    "viewer": frozenset({"public", "threads:read", "config:read", "users:read"}),
+    "viewer": frozenset({"public", "threads:read", "config:read", "users:read", "memories:read"}),
 }
 
 

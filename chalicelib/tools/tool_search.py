@@ -5,9 +5,7 @@ vendor's cache and Claude's signed thinking depend on.
 """
 
 import asyncio
-import math
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -104,7 +102,7 @@ async def _find(tools: Sequence[Tool], context: ToolContext, given: Search) -> J
 
 def _ranked(tools: Sequence[Tool], query: str) -> list[Tool]:
     """A rare word counts for more, and so does one in a tool's name. Of equal matches, the shorter name is first."""
-    from chalicelib.knowledge.index.words import query_terms, text_terms
+    from chalicelib.knowledge.index.words import match_scores, query_terms, text_terms
 
     wanted = query_terms(_spaced(query))
     weights = {
@@ -112,12 +110,8 @@ def _ranked(tools: Sequence[Tool], query: str) -> list[Tool]:
         | dict.fromkeys(wanted.intersection(text_terms(_spaced(f"{tool.name} {tool.display_name or ''}"))), NAME_WEIGHT)
         for tool in tools
     }
-    holders = Counter(term for terms in weights.values() for term in terms)
-
-    def score(tool: Tool) -> float:
-        return math.fsum(weight * math.log1p(len(tools) / holders[term]) for term, weight in weights[tool.name].items())
-
-    return sorted(filter(score, tools), key=lambda tool: (-score(tool), len(tool.name)))
+    scores = match_scores(weights)
+    return sorted((tool for tool in tools if scores[tool.name]), key=lambda tool: (-scores[tool.name], len(tool.name)))
 
 
 def _spaced(text: str) -> str:

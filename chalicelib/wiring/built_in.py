@@ -26,12 +26,14 @@ from chalicelib.providers.admission import DISPATCH_JOB, Lane
 from chalicelib.providers.dispatch import Dispatcher
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.audit import TRIM_JOB, trim
+from chalicelib.resources.memories import erase_memories, export_memories
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.spending import anonymise_spending, spending_of
 from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload, erase_uploads
 from chalicelib.runs.agent.approval_alerts import clear_waiting
 from chalicelib.runs.agent.attachments import offer_reading
 from chalicelib.runs.agent.loop import run_agent
+from chalicelib.runs.agent.memories import offer_memories
 from chalicelib.runs.agent.sub_agents import count_unfinished_sub_agents, show_ending_on_parent_thread
 from chalicelib.runs.engine.children import CANCEL_CHILDREN_JOB, cancel_children, erase_children, tell_family
 from chalicelib.runs.engine.context import RunContext
@@ -54,6 +56,7 @@ from chalicelib.tools.builtin.attachments import image_analysis, read_attachment
 from chalicelib.tools.builtin.calculator import calculator
 from chalicelib.tools.builtin.clock import date_and_time
 from chalicelib.tools.builtin.knowledge import knowledge_tools
+from chalicelib.tools.builtin.memory import memory_tools
 from chalicelib.tools.builtin.search import has_search_service, web_search
 from chalicelib.tools.builtin.send_email import send_email
 from chalicelib.tools.builtin.slate import use_slate
@@ -123,11 +126,12 @@ def _add_hooks(runtime: Runtime) -> None:
         "runs": UserData(export_runs, None),
         "attachments": UserData(export_attachments, None),
         "usage": UserData(spending_of, anonymise_spending),
+        "memories": UserData(export_memories, erase_memories),
         "visits": UserData(None, partial(erase_visits, runtime)),
         "uploads": UserData(None, erase_uploads),
         "posts": UserData(None, lambda scope, _: drop_orphaned_posts(scope)),
     }
-    runtime.prompt_notes += [offer_reading, offer_skills, offer_knowledge]
+    runtime.prompt_notes += [offer_reading, offer_skills, offer_knowledge, offer_memories]
     if has_search_service(runtime.platform):
         runtime.prompt_notes.append(_offer_search)
 
@@ -144,6 +148,7 @@ def _add_tools(runtime: Runtime) -> None:
         runtime.tools.add(tool)
     runtime.tools.add_source(McpTools(runtime.mcp))
     runtime.tools.add_source(partial(function_tools, runtime.sandbox))
+    runtime.tools.add_source(memory_tools)
     runtime.on_close.push_async_callback(runtime.mcp.aclose)
 
 

@@ -38,6 +38,8 @@ export function General({ agent, models }) {
         <//>
         <${Check} name="summarize" label="Summarise long threads"
           hint="Old turns that no longer fit the model are summarised instead of left out. A summary costs tokens." />
+        <${Check} name="memory" label="Remember each user"
+          hint="The agent keeps facts about the person it talks to, and knows them in their later threads." />
       <//>
       <${Section} title="Input and output">
         <${Pairs} name="variables" label="Variables" noun="variable" hint="A thread or a run can override them." />

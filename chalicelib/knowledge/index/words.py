@@ -1,9 +1,11 @@
 """From text to the terms that are indexed and looked up. A change here needs stored indexes to be rebuilt."""
 
 import hashlib
+import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from Stemmer import Stemmer
@@ -63,3 +65,12 @@ def query_terms(query: str) -> set[int]:
     """Stop words count only in a query that has nothing else."""
     words = set(_words(query))
     return {_term(word) for word in words - STOP_WORDS or words}
+
+
+def match_scores(matches: Mapping[str, Mapping[int, int]]) -> dict[str, float]:
+    """Scores texts that are in no index, from the weight of each query term in each. A rare term counts for more."""
+    holders = Counter(term for terms in matches.values() for term in terms)
+    return {
+        name: math.fsum(weight * math.log1p(len(matches) / holders[term]) for term, weight in terms.items())
+        for name, terms in matches.items()
+    }

@@ -28,6 +28,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
     fill(page, {"System prompt": "Answer in {{language}}.", "Model": "openai/gpt-4.1", "Temperature": "3"})
     fill(page, {"Output schema": "{broken"})
     page.get_by_role("checkbox", name="Summarise long threads").check()
+    page.get_by_role("checkbox", name="Remember each user").check()
     press(page, "Add variable")
     fill(page, {"Name of variable 1": "language", "Value of variable 1": "Italian"})
     tab(page, "Tools and knowledge")
@@ -49,6 +50,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
         "model": "openai/gpt-4.1",
         "temperature": 0.5,
         "summarize": True,
+        "memory": True,
         "variables": {"language": "Italian"},
         "enabledTools": {"calculator": True},
         "knowledgeBaseIds": [base],
@@ -57,6 +59,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
     ok(embedded.api.patch("/agents/cafe-guide", json={"defaultSettings": {"maxSteps": 7}}))
     fill(page, {"System prompt": "", "Model": "", "Temperature": ""})
     page.get_by_role("checkbox", name="Summarise long threads").uncheck()
+    page.get_by_role("checkbox", name="Remember each user").uncheck()
     press(page, "Remove variable 1")
     tab(page, "Tools and knowledge")
     field(page, "Handbook").uncheck()
