@@ -21,7 +21,6 @@ from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ServerSettings, read_settings
 
-CONSOLE_BUDGET_FACTOR = 10
 WINDOW_SECONDS = 60
 
 
@@ -58,10 +57,8 @@ async def _admit_operator(call: Call, needs: Permission) -> Scope:
     principal = scope.principal
     if principal.user_id:
         await spend_by_method(call, client=scope.user_partition(principal.user_id, "rate"))
-    elif principal.kind == "admin":
-        await spend_by_method(call, "console", CONSOLE_BUDGET_FACTOR)
     else:
-        await spend_by_method(call, client=principal.id)
+        await spend_by_method(call, "console" if principal.kind == "admin" else "", principal.rate_factor, principal.id)
 
     if needs == "admin" and principal.kind == "key" and not principal.role:
         raise Unauthorized("This route takes the relay secret in the header x-relay-auth, and not the API token.")

@@ -29,6 +29,7 @@ class KeyFields(CamelModel):
     role: Role
     profile_id: Id | None = Field(None, description="The only profile that it opens.")
     expires_at: Time | None = None
+    rate_factor: int = Field(1, ge=1, le=1000, description="Multiplies its rate limits. The console needs about 10.")
 
 
 class ApiKey(KeyFields):
@@ -43,7 +44,9 @@ class StoredKey(ApiKey, Record):
 
     @property
     def principal(self) -> Principal:
-        return Principal(kind="key", id=self.id, role=self.role, bound_profile_id=self.profile_id)
+        return Principal(
+            kind="key", id=self.id, role=self.role, bound_profile_id=self.profile_id, rate_factor=self.rate_factor
+        )
 
 
 class Keys(Repository[StoredKey]):

@@ -85,6 +85,8 @@ class Principal(CamelModel):
     role: Role | None = None
     bound_profile_id: str | None = None
     """The only profile that a key opens. Nothing that belongs to the whole installation is open to such a key."""
+    rate_factor: int = Field(1, exclude=True)
+    """What its rate limits are multiplied by. It matters only at the edge, so it is not kept with a run."""
     user_id: str | None = None
     """The person in the operator's product for whom it acts. It then sees only that person's records."""
     group_id: str | None = None
@@ -129,7 +131,7 @@ class Principal(CamelModel):
             raise Forbidden(f"The agent {agent_id[:200]!r} is not among this token's agentIds.")
 
 
-ADMIN = Principal(kind="admin")
+ADMIN = Principal(kind="admin", rate_factor=10)
 API_KEY = Principal(kind="key")
 SOME_KEY = Principal(kind="key", role="admin")
 SOME_USER = Principal(kind="user", user_id="user")

@@ -41,7 +41,7 @@ def test_the_list_has_the_prefix_and_the_last_use_but_no_secret(embedded):
     client = with_key(embedded, "viewer")
     ok(client.api.get("/agents"))
     [listed] = [key for key in ok(embedded.app.get("/app/keys"))["keys"] if key["id"] == client.key["id"]]
-    assert listed.keys() == {"id", "name", "role", "prefix", "createdAt", "lastUsedAt"}
+    assert listed.keys() == {"id", "name", "role", "rateFactor", "prefix", "createdAt", "lastUsedAt"}
     assert client.secret.startswith(listed["prefix"])
 
 
@@ -236,6 +236,11 @@ def test_each_key_and_each_user_has_a_rate_limit_of_its_own(own_server):
     callers = [(first, {}), (second, {}), (first, {"X-User-Id": "ada"}), (first, {"X-User-Id": "bo"}), (server, {})]
     statuses = [[client.api.get("/threads", headers=named).status_code for _ in range(3)] for client, named in callers]
     assert statuses == [[200, 200, 429]] * 5
+
+
+def test_a_rate_factor_multiplies_a_keys_limit(own_server):
+    client = with_key(own_server({"SKERRY_READS_PER_MINUTE": "2"}), "viewer", rateFactor=2)
+    assert [client.api.get("/threads").status_code for _ in range(5)] == [200] * 4 + [429]
 
 
 def test_only_an_admin_key_works_while_the_public_api_is_off(own_server):

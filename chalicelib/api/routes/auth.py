@@ -25,7 +25,9 @@ class AuthInfo(CamelModel):
     role: Role | None = Field(None, description="The relay secret counts as `admin`, and the API token as `editor`.")
     permissions: list[Permission] | None = Field(None, description="Each route names one as its `x-permission`.")
     key_id: str | None = None
-    profile_id: str | None = Field(None, description="The profile that a key is bound to.")
+    profile_id: str | None = Field(None, description="The profile that the request acts for.")
+    bound_to_profile: bool | None = None
+    base_url: str | None = Field(None, description="Where outsiders reach this server.")
 
 
 @routes.get("/v1/auth/info", needs="public")
@@ -39,7 +41,9 @@ async def get_auth_info(call: Call) -> AuthInfo:
         "console's settings show it. It works while the setting publicApiEnabled is on.",
     )
     with suppress(Unauthorized, Forbidden, Invalid):
-        caller = (await identify(call, settings, "public")).principal
+        scope = await identify(call, settings, "public")
+        caller = scope.principal
         info.kind, info.role, info.permissions = caller.kind, caller.role or ROLES.get(caller.kind), caller.permissions
-        info.key_id, info.profile_id = caller.id, caller.bound_profile_id
+        info.key_id, info.base_url = caller.id, call.base_url
+        info.profile_id, info.bound_to_profile = scope.profile_id, bool(caller.bound_profile_id)
     return info
