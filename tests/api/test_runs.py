@@ -99,6 +99,7 @@ def test_a_second_message_waits_and_sees_the_first_answer(skerry, model, marker)
     ok(skerry.api.post(f"/runs/{dropped['runId']}/cancel"))
     ok(skerry.api.delete(f"/agents/{agent_id}"), 204)
     assert skerry.run(second["runId"])["phase"] == "queued"
+    assert "queuedAtProvider" not in skerry.run(second["runId"])
     release.set()
     assert skerry.finished(second["runId"])["status"] == "completed"
     sent = [message.text for message in model.requests(f"second {marker}")[0].messages]

@@ -58,7 +58,7 @@ def occupy(client, model, marker, hold, /, **fields):
 def queued(client, message, **fields):
     run_id = client.submit(message, **fields)["runId"]
     client.wait_for_event(run_id, "GENERATION_STARTED")
-    eventually(lambda: client.run(run_id)["phase"] == "queued")
+    eventually(lambda: client.run(run_id).get("queuedAtProvider"))
     return run_id
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.support.assistants import new_assistant
 from tests.support.documents import PNG, attach, data_url, pdf
 from tests.support.server import ok, unique
 from tests.support.vendors import Call, Fail, Say
@@ -128,3 +129,17 @@ def test_an_image_that_no_model_could_read_is_read_once_one_can(own_server):
     text = ok(invoke(server, "read_attachment", {"attachment_id": file["id"]}))["result"]["content"]
     later = ok(server.api.get(f"/attachments/{file['id']}"))["attachment"]
     assert later["extractedContent"] == text and "extractionError" not in later
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "openai-compatible"])
+def test_a_file_needs_no_text_beside_it(embedded, model, marker, provider):
+    file = attach(embedded, marker.encode())
+    ask_about(embedded, "", file, model=f"{provider}/any")
+    assert marker in model.requests(marker)[0].prompt
+    assert embedded.messages(file["threadId"])[0]["attachments"] == [file["id"]]
+    embedded.ask("And then?", threadId=file["threadId"], model=f"{provider}/any")
+
+
+def test_an_assistant_asks_for_text_beside_a_file(embedded):
+    given = {"attachments": [attach(embedded, b"notes")["id"]]}
+    assert "needs some text" in ok(embedded.post_run("", agentId=new_assistant(embedded), input=given), 400)["error"]

@@ -137,3 +137,11 @@ def test_a_fork_leaves_out_replaced_and_unfinished_turns(embedded, model, marker
 def test_a_fork_needs_no_body(embedded):
     thread_id, _ = talk(embedded, "one")
     assert len(ok(embedded.api.post(f"/threads/{thread_id}/fork"), 201)["thread"]["messages"]) == 2
+
+
+def test_replaced_runs_are_marked_in_their_threads_list_and_alone(embedded):
+    thread_id, runs = talk(embedded, "one", "two", "three")
+    embedded.ask("2", threadId=thread_id, replaceFrom=asked(embedded, thread_id)["two"])
+    listed = ok(embedded.api.get("/runs", params={"threadId": thread_id}))["runs"]
+    assert [run["input"]["message"] for run in listed if run.get("replaced")] == ["three", "two"]
+    assert embedded.run(runs[1]["runId"])["replaced"]

@@ -33,16 +33,18 @@ from chalicelib.resources.paging import Page
 from chalicelib.resources.run_secrets import GivenSecrets
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.spending import UsageQuery, UsageReport, report
+from chalicelib.resources.threads import THREADS
 from chalicelib.runs.agent.approvals import Choice, decide
 from chalicelib.runs.agent.attachments import check_attachments
 from chalicelib.runs.agent.client_tools import ClientResult, check_client_tools, give_result
-from chalicelib.runs.agent.pending import still_pending
 from chalicelib.runs.agent.sent_requests import SentRequest, sent_request
+from chalicelib.runs.agent.shown_runs import shown_run
 from chalicelib.runs.agent.timeline import RunStep, timeline_of
 from chalicelib.runs.engine import index
 from chalicelib.runs.engine.branching import replacing, stop_replaced
+from chalicelib.runs.engine.cuts import read_cuts
 from chalicelib.runs.engine.ending import cancel_run
-from chalicelib.runs.engine.records import ClientTool, Run, RunInput, RunSpec, StoredRun, with_input
+from chalicelib.runs.engine.records import ClientTool, Run, RunInput, RunSpec, StoredRun
 from chalicelib.runs.engine.start import Idempotency, Submission, on_thread, start_run
 from chalicelib.tools.schemas import check_schema
 
@@ -133,10 +135,6 @@ async def _submission(call: Call, body: NewRun) -> Submission:
     return submission if body.replace_from is None else await replacing(call.scope, submission, body.replace_from)
 
 
-async def _shown(call: Call, run: StoredRun, *, whole: bool) -> StoredRun:
-    return await still_pending(call.platform.table, await with_input(call.platform.table, run, whole=whole))
-
-
 @routes.post(
     "/v1/runs",
     needs="threads:write",
@@ -159,15 +157,17 @@ async def create_run(call: Call, body: NewRun) -> Response:
 @routes.get("/v1/runs", needs="threads:read", envelope="runs")
 async def list_runs(call: Call, query: index.RunQuery) -> Page[Run]:
     """List runs, newest first."""
-    return await index.list_runs(call.scope, query, partial(still_pending, call.platform.table))
-    page = await index.list_runs(call.scope, query)
-    return Page([await _shown(call, run, whole=False) for run in page.items], page.next_cursor)
+    table = call.platform.table
+    thread = await THREADS.find(call.scope, query.thread_id) if query.thread_id else None
+    cuts = await read_cuts(table, thread.id) if thread else []
+    return await index.list_runs(call.scope, query, partial(shown_run, table, cuts=cuts, whole=False))
 
 
 @routes.get("/v1/runs/{id}", needs="threads:read", envelope="run")
 async def get_run(call: Call, id: str) -> Run:
     """One run."""
-    return await _shown(call, await index.get_run(call.scope, id), whole=True)
+    table, run = call.platform.table, await index.get_run(call.scope, id)
+    return await shown_run(table, run, cuts=await read_cuts(table, run.thread_id), whole=True)
 
 
 @routes.get("/v1/runs/{id}/steps", needs="config:read", envelope="steps", streams=True)

@@ -138,7 +138,7 @@ def opening_message(run: StoredRun, spec: RunSpec) -> StoredMessage:
         id=spec.input.message_id or new_id("msg"),
         run_id=run.run_id,
         author=spec.principal,
-        message=Message(role="user", parts=[Text(text=spec.input.message)]),
+        message=Message(role="user", parts=[Text(text=spec.input.message)] if spec.input.message.strip() else []),
         page_context=spec.input.tab_context,
         attachments=spec.input.attachments,
     )

@@ -30,7 +30,7 @@ CallState = Literal["done", "denied", "failed", "stopped", "may_have_happened"]
 
 
 class RunInput(CamelModel):
-    message: str = Field(min_length=1)
+    message: str = Field(description="It may be blank only with attachments, and never for an assistant.")
     attachments: list[str] | None = Field(None, max_length=50)
     variables: JsonObject | None = None
     tab_context: str | None = None
@@ -133,6 +133,10 @@ class Run(RunResult, Owned):
     input: ShownInput | None = None
     status: Status = "running"
     phase: Phase | None = None
+    queued_at_provider: bool | None = Field(None, description="Set while it is `queued` because its model is busy.")
+    replaced: bool | None = Field(
+        None, description="Set once a later run has taken its place. A list has it only when filtered by threadId."
+    )
     pending_approvals: list[PendingApproval] | None = None
     pending_client_calls: list[PendingClientCall] | None = None
     model: str | None = None

@@ -105,7 +105,7 @@ def check_input(given: RunInput) -> None:
     for path, text in (("input.message", given.message), ("input.tabContext", given.tab_context or "")):
         if len(text.encode()) > MESSAGE_BYTES:
             raise TooLarge(f"{path} is larger than the limit of 1 MB.")
-    if given.message.isspace():
+    if not (given.message.strip() or given.attachments):
         raise Invalid.field("input.message", "the message is blank")
 
 
@@ -160,6 +160,8 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
     spec.interactive |= scope.principal.is_a_person and not spec.parent_run_id
     thread = submission.thread
     check_input(spec.input)
+    if spec.agent and spec.agent.assistant and not spec.input.message.strip():
+        raise Invalid.field("input.message", "an assistant needs some text with a file, to choose its answer by")
     if thread.visitor_id and scope.principal.user_id and not scope.principal.visitor_id:
         raise Forbidden("This is a conversation with a public assistant. Go on with it under /v1/public.")
     if not spec.parent_run_id:  # what a run hands on is its agent's choice
@@ -211,5 +213,5 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
 
 
 def title_of(message: str) -> str:
-    words = " ".join(message.lstrip()[: 4 * TITLE_LENGTH].split())
+    words = " ".join(message.lstrip()[: 4 * TITLE_LENGTH].split()) or UNTITLED
     return words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1].rstrip() + "…"

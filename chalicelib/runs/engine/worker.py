@@ -14,6 +14,7 @@ from chalicelib.resources.users import until_erased
 from chalicelib.runs.engine.context import Abandoned, Cancelled, Failed, HandOver, Outcome, RunContext, Waiting
 from chalicelib.runs.engine.ending import cancel_run, end_run
 from chalicelib.runs.engine.events import GenerationStarted
+from chalicelib.runs.engine.index import stage_status
 from chalicelib.runs.engine.journal import Journal, Superseded
 from chalicelib.runs.engine.messages import opening_message
 from chalicelib.runs.engine.records import (
@@ -105,6 +106,8 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
         report("The run is resumed.", epoch=run.epoch + 1)
         run.stalls += 1
         journal.abandon_deltas()
+    else:  # lists were told that it waits
+        stage_status(journal.staged, journal.scope, run)
     run.epoch, run.phase, run.parked = run.epoch + 1, "working", None
     journal.staged.add(runtime.leases.grant(run.run_id, run.epoch))
     await journal.commit()
