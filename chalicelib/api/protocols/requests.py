@@ -181,13 +181,13 @@ async def give_up_paused(call: Call, thread: StoredThread) -> None:
             await cancel_run(call.runtime, call.scope, first.run_id)
 
 
-def _key(*parts: str | None) -> str:
+def key_of(*parts: str | None) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 async def find_thread(scope: Scope, conversation_id: str) -> StoredThread | None:
     """A client names a conversation by an id of its own, which is an idempotency key of its first run, or by ours."""
-    first = await run_with_key(scope, _key("conversation", conversation_id))
+    first = await run_with_key(scope, key_of("conversation", conversation_id))
     thread_id = first.thread_id if first else conversation_id
     is_ours = first or (thread_id.startswith("thr_") and await THREADS.find(scope, thread_id))
     return await THREADS.get(scope, thread_id) if is_ours else None
@@ -222,15 +222,27 @@ async def converse(
         submission = await submission_for(scope, request, thread and await THREADS.get(scope, thread.id))
         return await replacing(scope, submission, replaced.id) if replaced else submission
 
-    attempt = _key("message", conversation_id, asked.id, asked.text, earlier.run_id if earlier else None)
-    keys = [attempt] if thread else [attempt, _key("conversation", conversation_id)]
-    is_new = await run_with_key(scope, attempt) is None
-    run = await start_run(scope, prepare, Idempotency(keys, {"attempt": attempt}))
+    attempt = key_of("message", conversation_id, asked.id, asked.text, earlier.run_id if earlier else None)
+    run = await start_in_conversation(call, conversation_id, thread, attempt, prepare)
     if replaced:
         await stop_replaced(call.runtime, scope, run)
-    elif thread and is_new:
-        await give_up_paused(call, thread)
     return Position(run)
+
+
+async def start_in_conversation(
+    call: Call,
+    conversation_id: str | None,
+    thread: StoredThread | None,
+    attempt: str,
+    prepare: Callable[[], Awaitable[Submission]],
+) -> StoredRun:
+    """Starts one run for each `attempt`. The first run of a conversation makes `find_thread` know its id."""
+    keys = [attempt] if thread or not conversation_id else [attempt, key_of("conversation", conversation_id)]
+    is_new = await run_with_key(call.scope, attempt) is None
+    run = await start_run(call.scope, prepare, Idempotency(keys, {"attempt": attempt}))
+    if thread and is_new:
+        await give_up_paused(call, thread)
+    return run
 
 
 async def _users_messages(scope: Scope, thread: StoredThread) -> list[StoredMessage]:
