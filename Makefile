@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraint requirements.lock
 
-.PHONY: run test e2e check format lock bench chaos
+.PHONY: run copilot test e2e check format lock bench chaos
 
 run: .venv/installed
 	@$(BIN)/skerry serve $(ARGS)
+
+copilot: .venv/installed
+	@$(BIN)/python examples/copilot/start.py $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 4 --ignore tests/e2e $(ARGS)

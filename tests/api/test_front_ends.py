@@ -180,10 +180,10 @@ def test_bad_messages_are_refused_and_store_nothing(embedded, messages, cause):
     assert ok(embedded.api.get("/threads"))["threads"] == []
 
 
-def ag_ui(client, text, run_id=None, **fields):
+def ag_ui(client, text, run_id=None, agent="general", **fields):
     message = {"id": "a", "role": "user", "content": text}
     body = {"threadId": "t", "runId": run_id or unique(), "messages": [message], **fields}
-    return client.api.post("/ag-ui/general", json=body)
+    return client.api.post(f"/ag-ui/{agent}", json=body)
 
 
 def answer_of(events):
@@ -210,3 +210,25 @@ def test_ag_ui_tells_the_model_the_pages_context(embedded, model, marker):
 )
 def test_ag_ui_names_what_is_wrong_with_its_input(embedded, fields, cause):
     assert cause in ok(ag_ui(embedded, "hi", **fields), 400)["error"]
+
+
+def test_ag_ui_names_the_run_behind_it(embedded):
+    assert frames(ag_ui(embedded, "hi"))[0]["metadata"]["runId"] == runs(embedded)[0]["runId"]
+
+
+def test_a_denied_call_is_shown_as_denied(embedded, model, marker):
+    model.script(marker, Say(calls=[Call("risky")]), Say("done"))
+    agent = embedded.agent(enabledTools={"risky": True})
+    reply = approved(chat(embedded, said("a", marker), agent=agent), False)
+    assert "tool-output-denied" in kinds(chat(embedded, said("a", marker), reply, agent=agent))
+
+
+@pytest.mark.parametrize("protocol", ["ai-sdk", "ag-ui"])
+def test_a_pages_secrets_reach_its_tools(embedded, model, marker, tmp_path, protocol):
+    model.script(marker, Say(calls=[Call("as_user", {"ledger": str(tmp_path / "ledger")})]), Say("done"))
+    agent, given = embedded.agent(enabledTools={"as_user": True}), {"secrets": {"token": "her-own-token"}}
+    if protocol == "ai-sdk":
+        chat(embedded, said("a", marker), agent=agent, **given)
+    else:
+        frames(ag_ui(embedded, marker, agent=agent, forwardedProps=given))
+    assert lines(tmp_path / "ledger")[-1] == "her-own-token"

@@ -1,17 +1,14 @@
 """The protocol's reference servers, from npm."""
 
-import os
-import subprocess
-
 import psutil
 import pytest
 
-from tests.support.environment import clean_environment, download_variables
 from tests.support.mcp_servers import RemoteServer, add, local, mcp_tools, remote, rpc, run_tool, said
-from tests.support.server import ROOT, ok
+from tests.support.npm import npm_install
+from tests.support.server import ok
 
 VERSION = "2026.8.31"
-FOLDER = ROOT / ".cache" / f"mcp-servers-{VERSION}"
+PACKAGES = [f"@modelcontextprotocol/server-{name}@{VERSION}" for name in ("everything", "filesystem")]
 
 # server-everything has no option for its address, and would listen on every interface.
 ON_LOOPBACK = """
@@ -24,18 +21,9 @@ Server.prototype.listen = function (port, ...rest) {
 
 
 def program(name):
-    return str(FOLDER / "node_modules" / "@modelcontextprotocol" / f"server-{name}" / "dist" / "index.js")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def installed():
-    if not (FOLDER / "installed").exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        packages = [f"@modelcontextprotocol/server-{name}@{VERSION}" for name in ("everything", "filesystem")]
-        options = ["--no-package-lock", "--no-audit", "--no-fund", "--no-update-notifier", "--ignore-scripts"]
-        env = clean_environment(os.environ["HOME"], **download_variables())
-        subprocess.run(["npm", "install", "--prefix", FOLDER, *options, *packages], env=env, check=True)
-        (FOLDER / "installed").touch()
+    return str(
+        npm_install(*PACKAGES) / "node_modules" / "@modelcontextprotocol" / f"server-{name}" / "dist" / "index.js"
+    )
 
 
 def test_everything_over_stdio(embedded, model):

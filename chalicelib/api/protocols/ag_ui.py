@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from ag_ui import core as ag
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from chalicelib.api.call import Call
 from chalicelib.api.protocols import updates
 from chalicelib.api.protocols.requests import Answers, ClientFile, ClientMessage, ClientRequest, Position, converse
 from chalicelib.api.replies import Stream, frame
 from chalicelib.platform.errors import Invalid, SkerryError
-from chalicelib.resources.base import invalid_input, iso
+from chalicelib.resources.base import CamelModel, invalid_input, iso
+from chalicelib.resources.run_secrets import GivenSecrets
 from chalicelib.runs.agent.approvals import Choice
 from chalicelib.runs.agent.client_tools import ClientResult
 from chalicelib.runs.engine.records import ClientTool, StoredRun
@@ -20,6 +21,10 @@ from chalicelib.tools.long_results import as_text
 
 MAX_MESSAGES, MAX_TOOLS, LONGEST_ID = 2000, 128, 500
 APPROVED = {"type": "object", "properties": {"approved": {"type": "boolean"}}, "required": ["approved"]}
+
+
+class _ForwardedProps(CamelModel):
+    secrets: GivenSecrets | None = Field(None, repr=False)
 
 
 async def run_agent(call: Call, agent_id: str) -> Stream:
@@ -38,7 +43,7 @@ async def run_agent(call: Call, agent_id: str) -> Stream:
     # Unless the client has just answered a pause, what it holds of the run may be cut off, so it is told all again.
     again = not position.after and len(given.messages) > end
     translator = _Events(given, given.messages[:end] if again else list(given.messages))
-    first = [translator.started(), *([translator.snapshot()] if again else [])]
+    first = [translator.started(position.run), *([translator.snapshot()] if again else [])]
     return updates.translated(
         call.scope, Position(position.run, position.after), first, translator.of, reader=given.run_id
     )
@@ -56,7 +61,9 @@ def _request(agent_id: str, given: ag.RunAgentInput, end: int) -> ClientRequest:
     ):
         raise Invalid(f"The threadId, the runId and each message's id must have 1 to {LONGEST_ID} characters.")
     told = [said.content for said in given.messages if isinstance(said, ag.SystemMessage | ag.DeveloperMessage)]
+    props = _ForwardedProps.model_validate(given.forwarded_props if isinstance(given.forwarded_props, dict) else {})
     return ClientRequest(
+        secrets=props.secrets,
         agent_id=agent_id,
         messages=[_message(said) for said in given.messages[:end] if said.role in ("user", "assistant")],
         instructions="\n\n".join(told),
@@ -117,8 +124,9 @@ class _Events:
         self._speaker: ag.AssistantMessage | None = None
         """The message that the step's tool calls belong to."""
 
-    def started(self) -> bytes:
-        return _frame(ag.RunStartedEvent(**self._ids, protocol_version=ag.PROTOCOL_VERSION))
+    def started(self, run: StoredRun) -> bytes:
+        ours = {"runId": run.run_id, "threadId": run.thread_id}
+        return _frame(ag.RunStartedEvent(**self._ids, protocol_version=ag.PROTOCOL_VERSION, metadata=ours))
 
     def snapshot(self) -> bytes:
         return _frame(ag.MessagesSnapshotEvent(messages=self._messages))

@@ -20,6 +20,7 @@ from chalicelib.api.protocols.requests import (
 from chalicelib.api.replies import Stream, frame
 from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.run_secrets import GivenSecrets
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.agent.approvals import Choice
 from chalicelib.runs.agent.client_tools import ClientResult
@@ -63,6 +64,7 @@ class UiChatRequest(CamelModel):
     messages: list[UiMessage] = Field(min_length=1, max_length=2000)
     trigger: str | None = None
     client_tools: list[ClientTool] = Field(default_factory=list, max_length=128)
+    secrets: GivenSecrets | None = Field(None, repr=False, description="As for a run.")
 
 
 async def chat(call: Call, agent_id: str, body: UiChatRequest) -> Stream:
@@ -72,6 +74,7 @@ async def chat(call: Call, agent_id: str, body: UiChatRequest) -> Stream:
         messages=[_message(said) for said in body.messages[:end] if said.role != "system"],
         instructions="\n\n".join(said.text for said in body.messages if said.role == "system"),
         tools=body.client_tools,
+        secrets=body.secrets,
     )
     answers = _answers([part for said in body.messages[end:] for part in said.parts])
 

@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from chalicelib.api.call import Call
@@ -65,6 +65,7 @@ class ClientRequest:
     """The conversation up to the last message of the user's."""
     instructions: str = ""
     page_context: str = ""
+    secrets: Mapping[str, str] | None = field(default=None, repr=False)
     tools: Sequence[ClientTool] = ()
     temperature: float | None = None
     output_schema: JsonObject | None = None
@@ -220,6 +221,7 @@ async def converse(
 
     async def prepare() -> Submission:
         submission = await submission_for(scope, request, thread and await THREADS.get(scope, thread.id))
+        submission = replace(submission, secrets=request.secrets)
         return await replacing(scope, submission, replaced.id) if replaced else submission
 
     attempt = key_of("message", conversation_id, asked.id, asked.text, earlier.run_id if earlier else None)

@@ -182,7 +182,7 @@ class _Fold:
         if isinstance(event, events.ToolCallCompleted):
             yield Returned(call, result=event.result, from_client=had_it)
         else:
-            yield Returned(call, error=event.error, denied=False, from_client=had_it)
+            yield Returned(call, error=event.error, denied=event.state == "denied", from_client=had_it)
         self.needs_step = True
 
 
