@@ -13,6 +13,7 @@ from chalicelib.providers.messages import ModelError, ModelRequest, Reply, Sink
 from chalicelib.providers.models import Models
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.base import now
+from chalicelib.resources.repository import Owned
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.spending import Spend
 
@@ -87,6 +88,8 @@ class ModelGate:
     run: Caller | None = None
     """Set for a run's own call, which raises `NoCapacity` once it is in the queue. Any other call waits here."""
     budgets: Sequence[TokenBudget] = ()
+    owner: Owned | None = None
+    """The user and the group to count calls under, if not the principal's."""
 
     def bounded(self, request: ModelRequest) -> ModelRequest:
         """The request as it will be sent. A budget can reserve only for a call whose output has a limit."""
@@ -100,14 +103,13 @@ class ModelGate:
         """With `stage`, the ledger's entry goes into the caller's next transaction, and not one of its own."""
         reply = await self._in_turn(self.bounded(request), sink)
         agent_id = self.agent.id if self.agent else None
-        entry = Spend(agent_id=agent_id, trigger_id=self.trigger_id, model=reply.model, usage=reply.usage)
-        entry.user_id, entry.group_id = self.scope.principal.user_id, self.scope.principal.group_id
+        owner = dict((self.owner or self.scope.principal).narrow_to(Owned))
+        entry = Spend(agent_id=agent_id, trigger_id=self.trigger_id, model=reply.model, usage=reply.usage, **owner)
         if stage:
-            for put in entry.puts(self.scope):
-                stage(put)
+            stage(entry.put(self.scope))
         else:
             batch = self.scope.batch()
-            batch.add(*entry.puts(self.scope))
+            batch.add(entry.put(self.scope))
             await batch.commit()
         return reply
 

@@ -22,6 +22,11 @@ BOTH_ORDERS: tuple[Order, ...] = ("created", "updated")
 INDEXED_SINCE_FORMAT = 3
 
 
+def digest(value: object) -> str:
+    """Stands for a value in a key, as the value can be long or private."""
+    return hashlib.sha256(str(value).encode()).hexdigest()[:32]
+
+
 @dataclass(frozen=True)
 class Index:
     """Finds records by an attribute, for a query with an attribute of that name. With no field it holds them all."""
@@ -35,12 +40,12 @@ class Index:
         return getattr(source, self.field, None) if self.field else None
 
     def partition(self, value: object, order: Order) -> str | None:
-        """Where the rows for a value are. Values are hashed, as they can be long or private."""
+        """Where the rows for a value are."""
         if self.field is None:
             return order
         if value in (None, False, *self.common):
             return None
-        return f"{order}#{self.field}#{hashlib.sha256(str(value).encode()).hexdigest()[:32]}"
+        return f"{order}#{self.field}#{digest(value)}"
 
 
 def position(record_id: str, record: Any, order: Order) -> str:

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, model_validator
 
 from chalicelib.platform.table import Key, Put, Table, until_settled, version_of
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.usage import Usage
 
 KEY = Key("server", "settings")
 DEFAULT_PROFILE_ID = "default"
@@ -26,6 +27,20 @@ class Price(CamelModel):
     output: NonNegativeFloat
     cache_read: NonNegativeFloat | None = None
     cache_write: NonNegativeFloat | None = None
+
+    def of(self, usage: Usage) -> float:
+        uncached = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
+        return (
+            uncached * self.input
+            + usage.cache_read_tokens * (self.input if self.cache_read is None else self.cache_read)
+            + usage.cache_write_tokens * (self.input if self.cache_write is None else self.cache_write)
+            + usage.output_tokens * self.output
+        ) / 1e6
+
+
+def cost_of(spent: dict[str, Usage], prices: dict[str, Price]) -> float:
+    """Models with no price are left out."""
+    return round(sum(prices[model].of(usage) for model, usage in spent.items() if model in prices), 10)
 
 
 class StoredProvider(CamelModel):

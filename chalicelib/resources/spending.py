@@ -1,16 +1,47 @@
-"""The ledger of tokens spent. It holds no text, and outlives the threads that it counts."""
+"""The ledger of tokens spent. It holds no text, and outlives the threads that it counts.
 
+A model call adds an entry and reads nothing, so calls never contend. Later, one transaction moves the entry among the
+summed ones and adds it to the sums of its hour, day and month, so it is counted once. Reports read those sums.
+"""
+
+import asyncio
+import logging
+import time
 from collections import defaultdict
-from typing import Literal
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import Field
 
-from chalicelib.platform.table import MAX_WRITES, Delete, Key, Put, Write, walk
-from chalicelib.resources.base import CamelModel, CamelModelWithNulls, Time, id_floor, new_id, now
+from chalicelib.platform.damage import Damaged, parse, parse_if_sound
+from chalicelib.platform.errors import StorageUnavailable
+from chalicelib.platform.locks import lock_for
+from chalicelib.platform.table import MAX_WRITES, Delete, Item, Key, Put, Write, until_settled, version_of, walk
+from chalicelib.resources.base import CamelModel, Time, id_floor, iso, new_id, now
+from chalicelib.resources.indexes import digest
 from chalicelib.resources.repository import Owned
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.server_settings import Price, read_settings
 from chalicelib.resources.usage import Usage
+
+log = logging.getLogger(__name__)
+
+Dimension = Literal["agent", "trigger", "user", "group"]
+Span = Literal["month", "day", "hour"]
+
+NEW, SUMMED, SUMS, BY_USER = "spending", "spending#summed", "spending#sums", "spending#by-user"
+EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+ENTRIES_AT_ONCE = 40
+CATCH_UP_SECONDS = 5
+
+
+class Sum(CamelModel):
+    """What one agent, trigger, user or group spent from a time on. Calls that had none have the subject None."""
+
+    at: Time
+    subject: str | None = None
+    models: dict[str, Usage] = Field(default_factory=dict)
 
 
 class Spend(Owned):
@@ -20,28 +51,15 @@ class Spend(Owned):
     model: str
     usage: Usage
 
-    def puts(self, scope: Scope) -> list[Put]:
-        """A user's entry also goes into a ledger of their own, by which it is exported and erased."""
-        entry_id = new_id("use", self.at)
-        return [Put(Key(_ledger(scope, reader), entry_id), self.encode()) for reader in {None, self.user_id}]
+    def put(self, scope: Scope) -> Put:
+        return Put(Key(scope.partition(NEW), new_id("use", self.at)), self.encode())
 
+    def subject(self, dimension: Dimension) -> str | None:
+        subject: str | None = getattr(self, f"{dimension}_id")
+        return subject
 
-def _ledger(scope: Scope, user_id: str | None) -> str:
-    return scope.user_partition(user_id, "spending") if user_id else scope.partition("spending")
-
-
-async def spending_of(scope: Scope, user_id: str) -> list[Spend]:
-    return [Spend.model_validate_json(item.value) async for item in walk(scope.table, _ledger(scope, user_id))]
-
-
-async def anonymise_spending(scope: Scope, user_id: str) -> None:
-    """The tokens were paid for, so they still count for the profile and the group."""
-    while items := await scope.table.query(_ledger(scope, user_id), limit=MAX_WRITES // 2):
-        writes = list[Write]()
-        for item in items:
-            spend = Spend.model_validate_json(item.value).model_copy(update={"user_id": None})
-            writes += [Put(Key(_ledger(scope, None), item.key.sort), spend.encode()), Delete(item.key)]
-        await scope.table.transact(*writes)
+    def as_sum(self, dimension: Dimension) -> Sum:
+        return Sum(at=self.at, subject=self.subject(dimension), models={self.model: self.usage})
 
 
 class Period(CamelModel):
@@ -54,49 +72,186 @@ class Period(CamelModel):
         return after, before
 
 
-class UsageQuery(Period):
-    group_by: Literal["day", "agent", "model", "trigger", "user", "group"] = "day"
-    user_id: str | None = None
-    group_id: str | None = None
+def start_of(span: Span, moment: datetime) -> datetime:
+    hour = moment.replace(minute=0, second=0, microsecond=0)
+    return hour if span == "hour" else hour.replace(hour=0, day=hour.day if span == "day" else 1)
 
 
-class UsageSum(Usage, CamelModelWithNulls):
-    key: str | None = Field(None, description="The UTC day, agent, model, trigger, user or group.")
-    cost: float | None = Field(None, description="Null when one of the models has no price.")
+def end_of(span: Span, moment: datetime) -> datetime:
+    return start_of(span, start_of(span, moment) + timedelta(hours={"hour": 1, "day": 24, "month": 31 * 24}[span]))
 
 
-class UsageReport(CamelModel):
-    usage: list[UsageSum]
-    total: UsageSum
+def by_model(sums: Iterable[Sum]) -> dict[str, Usage]:
+    total: dict[str, Usage] = {}
+    for each in sums:
+        for model, usage in each.models.items():
+            total[model] = total[model] + usage if model in total else usage
+    return total
 
 
-async def report(scope: Scope, query: UsageQuery) -> UsageReport:
-    groups: dict[str | None, dict[str, Usage]] = defaultdict(lambda: defaultdict(Usage))
-    after, before = query.bounds("use")
-    async for item in walk(scope.table, _ledger(scope, query.user_id), after=after, before=before):
-        spend = Spend.model_validate_json(item.value)
-        keys = {"day": str(spend.at.date()), "agent": spend.agent_id, "model": spend.model, "trigger": spend.trigger_id}
-        keys |= {"user": spend.user_id, "group": spend.group_id}
-        if query.group_id in (None, spend.group_id):
-            groups[keys[query.group_by]][spend.model] += spend.usage
-    prices = (await read_settings(scope.table)).prices
-    return UsageReport(
-        usage=[_sum(key, list(groups[key].items()), prices) for key in sorted(groups, key=lambda key: key or "")],
-        total=_sum(None, [spent for group in groups.values() for spent in group.items()], prices),
-    )
+class _Cell(NamedTuple):
+    """Names one stored sum."""
+
+    dimension: Dimension
+    span: Span
+    at: datetime
+    subject: str | None
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.dimension}#{self.span}#{iso(self.at)}"
+
+    def key(self, scope: Scope) -> Key:
+        return Key(scope.partition(SUMS), f"{self.prefix}#{digest(self.subject) if self.subject else ''}")
 
 
-def _sum(key: str | None, spent: list[tuple[str, Usage]], prices: dict[str, Price]) -> UsageSum:
-    priced = all(model in prices for model, _ in spent)
-    cost = round(sum(_cost(usage, prices[model]) for model, usage in spent), 10) if priced else None
-    return UsageSum(key=key, cost=cost, **dict(sum((usage for _, usage in spent), Usage())))
+def _cells(entry: Spend, dimensions: Sequence[Dimension] = get_args(Dimension)) -> set[_Cell]:
+    starts = [(span, start_of(span, entry.at)) for span in get_args(Span)]
+    return {_Cell(each, span, at, entry.subject(each)) for each in dimensions for span, at in starts}
 
 
-def _cost(usage: Usage, price: Price) -> float:
-    uncached = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
-    return (
-        uncached * price.input
-        + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
-        + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
-        + usage.output_tokens * price.output
-    ) / 1e6
+async def _added(scope: Scope, cell: _Cell, entries: list[Spend]) -> Put:
+    item = await scope.table.get(key := cell.key(scope))
+    parts = [*([parse(item, Sum)] if item else []), *(entry.as_sum(cell.dimension) for entry in entries)]
+    return Put(key, Sum(at=cell.at, subject=cell.subject, models=by_model(parts)).encode(), version_of(item))
+
+
+async def _sum_some(scope: Scope) -> bool:
+    """Sums as many new entries as fit in a transaction, and says whether there may be more."""
+    items = await scope.table.query(scope.partition(NEW), limit=ENTRIES_AT_ONCE)
+    moves: list[Write] = []
+    additions: dict[_Cell, list[Spend]] = defaultdict(list)
+    more = len(items) == ENTRIES_AT_ONCE
+    for item in items:
+        entry = parse_if_sound(item, Spend)
+        cells = _cells(entry) if entry else set()
+        if len(moves) + 3 + len(cells.union(additions)) > MAX_WRITES:
+            more = True
+            break
+        moves += [Delete(item.key, item.version), Put(Key(scope.partition(SUMMED), item.key.sort), item.value)]
+        if entry:
+            for cell in cells:
+                additions[cell].append(entry)
+            if entry.user_id:
+                moves.append(Put(Key(scope.partition(BY_USER), f"{digest(entry.user_id)}#{item.key.sort}"), b"{}"))
+    if moves:
+        await scope.table.transact(*moves, *await asyncio.gather(*(_added(scope, *each) for each in additions.items())))
+    return more
+
+
+async def sum_up(scope: Scope, seconds: float) -> bool:
+    """Sums the new entries for about so long, and says whether it got through them."""
+    stop_at = time.monotonic() + seconds
+    while True:
+        async with lock_for(scope.partition(NEW)):
+            if not await until_settled(partial(_sum_some, scope)):
+                return True
+        if time.monotonic() >= stop_at:
+            return False
+
+
+async def read_sums(
+    scope: Scope, period: Period, dimension: Dimension, *, longest: Span = "month", subject: str | None = None
+) -> list[Sum]:
+    """Sums that together cover the period, none longer than `longest`. With `subject`, only that one's.
+
+    The entries themselves are read if they cannot be summed now: after an upgrade there may be very many.
+    """
+    since, until = (min(max(edge, EARLIEST), LATEST) for edge in (period.since or EARLIEST, period.until or LATEST))
+    spans = get_args(Span)[get_args(Span).index(longest) :]
+    found: list[Sum] | None = None
+    try:
+        if await sum_up(scope, CATCH_UP_SECONDS):
+            found = [each async for each in _covering(scope, dimension, subject, since, until, spans)]
+    except (StorageUnavailable, Damaged) as error:
+        log.warning("Usage is read without its sums: %s", error)
+    if found is None:
+        found = [entry.as_sum(dimension) for entry in await read_entries(scope, period)]
+    return [each for each in found if subject in (None, each.subject)]
+
+
+async def _covering(
+    scope: Scope, dimension: Dimension, subject: str | None, since: datetime, until: datetime, spans: Sequence[Span]
+) -> AsyncIterator[Sum]:
+    for span, start, end in _pieces(since, until, spans):
+        if span is None:
+            for entry in (await _entries(scope, SUMMED, Period(since=start, until=end))).values():
+                yield entry.as_sum(dimension)
+        elif subject and end == end_of(span, start):
+            if item := await scope.table.get(_Cell(dimension, span, start, subject).key(scope)):
+                yield parse(item, Sum)
+        else:
+            after, before = (_Cell(dimension, span, edge, None).prefix for edge in (start, end))
+            async for item in walk(scope.table, scope.partition(SUMS), after=after, before=before):
+                yield parse(item, Sum)
+
+
+def _pieces(
+    since: datetime, until: datetime, spans: Sequence[Span]
+) -> Iterator[tuple[Span | None, datetime, datetime]]:
+    """Cuts a period into whole spans, as long as they can be. What is left at its ends, under an hour, has none."""
+    if since >= until:
+        return
+    if not spans:
+        yield None, since, until
+        return
+    span, *shorter = spans
+    start, end = since if since == start_of(span, since) else end_of(span, since), start_of(span, until)
+    if start < end:
+        yield from _pieces(since, start, shorter)
+        yield span, start, end
+        yield from _pieces(end, until, shorter)
+    else:
+        yield from _pieces(since, until, shorter)
+
+
+async def _entries(scope: Scope, name: str, period: Period) -> dict[str, Spend]:
+    after, before = period.bounds("use")
+    items = walk(scope.table, scope.partition(name), after=after, before=before)
+    return {item.key.sort: entry async for item in items if (entry := parse_if_sound(item, Spend))}
+
+
+async def _entry_named(scope: Scope, row: Item) -> tuple[Key, Spend | None]:
+    item = await scope.table.get(key := Key(scope.partition(SUMMED), row.key.sort.partition("#")[2]))
+    return key, parse_if_sound(item, Spend) if item else None
+
+
+async def read_entries(scope: Scope, period: Period, user_id: str | None = None) -> list[Spend]:
+    """Everyone's, or one user's. New ones are read first, so that none is missed as it moves among the summed ones."""
+    entries = await _entries(scope, NEW, period)
+    if user_id is None:
+        return list((entries | await _entries(scope, SUMMED, period)).values())
+    prefix = f"{digest(user_id)}#"
+    after, before = (bound and prefix + bound for bound in period.bounds("use"))
+    async for row in walk(scope.table, scope.partition(BY_USER), prefix=prefix, after=after, before=before):
+        key, entry = await _entry_named(scope, row)
+        if entry:
+            entries[key.sort] = entry
+    return [entry for _, entry in sorted(entries.items()) if entry.user_id == user_id]
+
+
+async def spending_of(scope: Scope, user_id: str) -> list[Spend]:
+    return await read_entries(scope, Period(), user_id)
+
+
+async def anonymise_spending(scope: Scope, user_id: str) -> None:
+    """The user's calls become nobody's, so the totals of their group, the agents and the profile stay true."""
+
+    async def erase_some() -> bool:
+        rows = await scope.table.query(scope.partition(BY_USER), prefix=digest(user_id), limit=MAX_WRITES // 8)
+        writes: dict[Key, Write] = {row.key: Delete(row.key, row.version) for row in rows}
+        additions: dict[_Cell, list[Spend]] = defaultdict(list)
+        for key, entry in await asyncio.gather(*(_entry_named(scope, row) for row in rows)):
+            if entry is None:
+                writes[key] = Delete(key)
+                continue
+            writes[key] = Put(key, entry.model_copy(update={"user_id": None}).encode())
+            for cell in _cells(entry, ["user"]):
+                writes[cell.key(scope)] = Delete(cell.key(scope))
+                additions[cell._replace(subject=None)].append(entry)
+        await scope.table.transact(*writes.values(), *[await _added(scope, *each) for each in additions.items()])
+        return bool(rows)
+
+    await sum_up(scope, float("inf"))
+    while await until_settled(erase_some):
+        pass

@@ -1,6 +1,7 @@
 """Every program, job, hook and tool that ships with Skerry. They go through the same `plug_in` as an operator's own."""
 
 import time
+from datetime import datetime
 from functools import partial
 
 from chalicelib.assistant.cases import DRIFT_JOB
@@ -21,14 +22,18 @@ from chalicelib.automation.trigger_backlog import BACKLOG_JOB, resume_backlog
 from chalicelib.automation.workflow import WORKFLOW, run_workflow
 from chalicelib.knowledge.documents import DISCARD_JOB
 from chalicelib.knowledge.index.state import INDEX_JOB
+from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.format import MIGRATE_JOB, MigratingTable
 from chalicelib.providers.admission import DISPATCH_JOB, Lane
 from chalicelib.providers.dispatch import Dispatcher
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.audit import TRIM_JOB, trim
 from chalicelib.resources.memories import erase_memories, export_memories
+from chalicelib.resources.paging import Paging
+from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.spending import anonymise_spending, spending_of
+from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID
+from chalicelib.resources.spending import anonymise_spending, spending_of, sum_up
 from chalicelib.resources.uploads import EXPIRE_UPLOAD_JOB, discard_upload, erase_uploads
 from chalicelib.runs.agent.approval_alerts import clear_waiting
 from chalicelib.runs.agent.attachments import offer_reading
@@ -71,6 +76,9 @@ from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.mcp.source import McpTools
 from chalicelib.wiring.knowledge import WATCH_JOB, discard, index_base, offer_knowledge
 
+SUMMING_SECONDS = 45
+"""Less than the minute between two ticks."""
+
 
 def plug_in(runtime: Runtime) -> None:
     runtime.programs |= {
@@ -105,7 +113,7 @@ def _add_jobs(runtime: Runtime) -> None:
         MIGRATE_JOB: _migrate,
         TRIM_JOB: _trim_audit,
     }
-    runtime.on_tick.append(fire_due)
+    runtime.on_tick += [fire_due, _sum_spending]
 
 
 def _add_hooks(runtime: Runtime) -> None:
@@ -158,6 +166,14 @@ async def _offer_search(context: RunContext) -> PromptNote | None:
 
 async def _dispatch(dispatcher: Dispatcher, runtime: Runtime, delivery: Delivery) -> None:
     await dispatcher.run(Lane(runtime.platform, delivery.job.subject))
+
+
+async def _sum_spending(runtime: Runtime, now: datetime) -> None:
+    """A profile whose sums are damaged holds up no other."""
+    stop_at = time.monotonic() + SUMMING_SECONDS
+    profiles = await PROFILES.page(Scope(runtime.platform, DEFAULT_PROFILE_ID), Paging())
+    for profile_id in {DEFAULT_PROFILE_ID, *(profile.id for profile in profiles.items)}:
+        await unless_damaged(sum_up(Scope(runtime.platform, profile_id), stop_at - time.monotonic()))
 
 
 async def _migrate(runtime: Runtime, delivery: Delivery) -> float | None:

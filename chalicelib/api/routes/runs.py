@@ -32,8 +32,8 @@ from chalicelib.resources.base import CamelModel, JsonObject, Metadata
 from chalicelib.resources.paging import Page
 from chalicelib.resources.run_secrets import GivenSecrets
 from chalicelib.resources.server_settings import ModelName
-from chalicelib.resources.spending import UsageQuery, UsageReport, report
 from chalicelib.resources.threads import THREADS
+from chalicelib.resources.usage_report import UsageQuery, UsageReport, report
 from chalicelib.runs.agent.approvals import Choice, decide
 from chalicelib.runs.agent.attachments import check_attachments
 from chalicelib.runs.agent.client_tools import ClientResult, check_client_tools, give_result

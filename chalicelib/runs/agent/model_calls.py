@@ -118,7 +118,7 @@ def gate_of(context: RunContext) -> ModelGate:
         interactive=spec.interactive,
     )
     budgets = [token_budget(each) for each in spec.budgets or ()]
-    return ModelGate(context.runtime.models, context.scope, spec.agent, spec.trigger_id, caller, budgets)
+    return ModelGate(context.runtime.models, context.scope, spec.agent, spec.trigger_id, caller, budgets, owner=run)
 
 
 async def _call(context: RunContext, step: str, request: ModelRequest, sink: Sink | None) -> ModelStep:
