@@ -19,6 +19,7 @@ MB = 2**20
 HEAD_BYTES = 64 * 1024
 MAX_HEADERS = 200
 MAX_PIPELINED = 100
+PAUSE_SECONDS = 5
 STALL_SECONDS = 30
 IDLE_SECONDS = 75
 SLOWEST_BYTES_PER_SECOND = 500
@@ -57,8 +58,15 @@ class Pool:
         self._held[connection] = size
         if self._total <= self._capacity:
             return
-        now = time.monotonic()
-        for other in sorted(self._held, key=lambda each: self._held[each] * each.lag(now), reverse=True):
+        now, little = time.monotonic(), self._total / len(self._held) / 2
+
+        def blame(each: Connection) -> tuple[float, float]:
+            """A flood's clients are all new, so by lag alone a slow client's short pause would look the worst."""
+            held, lag = self._held[each], each.lag(now)
+            is_excused = held < little and lag < PAUSE_SECONDS
+            return 0 if is_excused else held * lag / (1 + each.seconds_moving), lag
+
+        for other in sorted(self._held, key=blame, reverse=True):
             if self._total <= self._capacity * 0.9:  # a margin, so that a flood does not cost a sort for each packet
                 break
             if other is not connection:
@@ -94,6 +102,8 @@ class Connection(HttpToolsProtocol):
         self._waiting_since: float | None = None
         """None while the client waits for the server."""
         self._allowed: float = STALL_SECONDS
+        self.seconds_moving = 0.0
+        """For how long, in this request, the client has gone on each time that the server waited for it."""
 
     @property
     def expects_body(self) -> bool:
@@ -120,7 +130,9 @@ class Connection(HttpToolsProtocol):
     def received(self, size: int) -> None:
         """Each byte of a body buys a little time, so a trickle falls behind as a stall does."""
         if self._waiting_since is not None:
-            self._waiting_since = min(time.monotonic(), self._waiting_since + size / SLOWEST_BYTES_PER_SECOND)
+            bought = min(self.lag(time.monotonic()), size / SLOWEST_BYTES_PER_SECOND)
+            self._waiting_since += bought
+            self.seconds_moving += bought
 
     def hold(self, *, in_memory: int = 0, on_disk: int = 0) -> None:
         """Says how much of a body or reply is kept for this client."""
@@ -230,7 +242,7 @@ class Connection(HttpToolsProtocol):
         super().on_message_begin()
         self._in_head = True
         if not self._requests:
-            self._waiting_since, self._allowed = time.monotonic(), STALL_SECONDS
+            self._waiting_since, self._allowed, self.seconds_moving = time.monotonic(), STALL_SECONDS, 0
             if self._share is self._shares.trusted:  # a proxy sends everyone's requests over one connection
                 self._release()
                 self._share = self._shares.strangers
@@ -275,6 +287,7 @@ class Connection(HttpToolsProtocol):
     def resume_writing(self) -> None:
         super().resume_writing()
         if self._requests:
+            self.seconds_moving += self.lag(time.monotonic())
             self.stop_waiting()
         else:
             self.wait_for_client(IDLE_SECONDS)

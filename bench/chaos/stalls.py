@@ -22,6 +22,7 @@ import httpx2
 import psutil
 
 from bench.chaos.limits import CAP_MB, MB
+from chalicelib.providers.wire.draft import MAX_REPLY_CHARACTERS
 from skerry.local.cli.serve import allow_many_connections
 from skerry.local.connections import STALL_SECONDS
 from tests.support.documents import data_url, new_thread
@@ -33,7 +34,8 @@ SIEGE_SECONDS = STALL_SECONDS + 10
 """The slow but honest clients take this long, which is past the deadline for a stall."""
 GIVE_UP_SECONDS = 90
 SIGNED, BEARER = "x-webhook-signature", f"authorization: Bearer {TOKEN}"
-ANSWER = "x" * (10 * MB)
+ANSWER = "\N{OCTOPUS}" * MAX_REPLY_CHARACTERS
+"""The largest answer that a model may give: 8 MB."""
 
 
 class Siege:
@@ -96,7 +98,7 @@ class Siege:
                 size, tail = size + len(piece), (tail + piece)[-100:]
                 if time.monotonic() < self.began + SIEGE_SECONDS:
                     time.sleep(0.5)
-        assert size > len(ANSWER), f"{path} was cut after {size} bytes"
+        assert size > len(ANSWER.encode()), f"{path} was cut after {size} bytes"
         assert tail.endswith((b"}}", b"\r\n0\r\n\r\n")), f"{path} ended with {tail!r}"
 
     def post_body(self, path: str, body: bytes | Iterator[bytes]) -> None:
@@ -130,7 +132,7 @@ def parts_of(siege: Siege) -> list[Callable[[], object]]:
         *(partial(siege.timed, name, request) for name, request in honest.items()),
         lambda: siege.keep_asking("a run", lambda: server.ask("Hello"), 0.3),
         lambda: siege.keep_asking("a webhook", lambda: siege.deliver(b"{}"), 0.3),
-        lambda: siege.keep_asking("reading the 10 MB run", siege.read_run, 2),
+        lambda: siege.keep_asking("reading the 8 MB run", siege.read_run, 2),
         *[lambda: siege.timed("a file of 44 MB, ten at once", lambda: siege.post_body("/attachments", large))] * 10,
         siege.send_endless_headers,
         lambda: siege.stall(2000, b"name: " + b"a" * 60_000, "GET /v1/runs"),

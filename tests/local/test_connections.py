@@ -196,6 +196,19 @@ async def test_strangers_who_stall_make_room_for_one_who_moves(edge, stall):
     assert (await status(honest), await status(stalled[0])) == (200, 408)
 
 
+@pytest.mark.parametrize(("pieces", "held"), [(1, 10 * KB), (10, 200 * KB)], ids=["holds little", "has kept moving"])
+async def test_a_flood_does_not_push_out_a_slow_client_in_its_pause(edge, pieces, held):
+    honest = await edge.connect(head("/stranger/0", held + 1))
+    for _ in range(pieces):
+        await edge.send(honest, bytes(held // pieces))
+        edge.now += 1
+    for _ in range(12):
+        await edge.connect(b"GET / HTTP/1.1\r\nname: " + b"a" * 60_000)
+        edge.now += 0.1
+    await edge.send(honest, b"!")
+    assert await status(honest) == 200
+
+
 async def test_strangers_cannot_push_out_a_client_with_a_credential(edge):
     honest = await edge.connect(head("/trusted/0", 2 * MB) + bytes(2 * MB - 1))
     edge.now += 20
