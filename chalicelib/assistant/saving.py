@@ -19,17 +19,19 @@ from chalicelib.tools.schemas import check_schema
 SHORTEST_IDENTITY_SECRET = 16
 
 
-async def prepare_agent(scope: Scope, fields: AgentFields, previous: Agent | None = None) -> Agent:
+async def prepare_agent(
+    scope: Scope, fields: AgentFields, previous: Agent | None = None, *, secrets: AgentSecrets | None = None
+) -> Agent:
     """Checks the fields, and moves their credentials aside. Storing the result with `AGENTS` stores those too.
 
-    With no `previous`, the fields must be a `NewAgent`.
+    With no `previous`, the fields must be a `NewAgent`, and their masks stand for `secrets`.
     """
     agent = PreparedAgent(**dict(previous or {}) | dict(fields.model_copy(deep=True)))
     agent.branding.name = agent.name
-    await _check(scope, agent)
+    await _check(scope, agent, previous)
     if agent.assistant or agent.api_catalogs or (previous and (previous.assistant or previous.api_catalogs)):
-        stored = await read_secrets(scope, agent.id) if previous and masked_paths(agent) else AgentSecrets()
-        agent.store_with(_take_secrets(agent, stored).write(scope, agent.id))
+        stored = await read_secrets(scope, agent.id) if previous and masked_paths(agent) else secrets
+        agent.store_with(_take_secrets(agent, stored or AgentSecrets()).write(scope, agent.id))
     if agent.assistant and agent.assistant.public:
         agent.store_with(await claim_address(scope, agent.id))
     return agent
@@ -67,7 +69,8 @@ def _masked(holder: ApiCatalog | Channel) -> list[str]:
     return [name for name, value in (holder.headers or {}).items() if value == MASK]
 
 
-async def _check(scope: Scope, agent: Agent) -> None:
+async def _check(scope: Scope, agent: Agent, previous: Agent | None) -> None:
+    """A base that the agent already named may have been deleted since, which is no fault of this save."""
     settings, assistant = agent.default_settings, agent.assistant
     fallbacks = {f"defaultSettings.fallbackModels.{n}": name for n, name in enumerate(settings.fallback_models or [])}
     classifier = assistant.language_model if assistant else None
@@ -80,8 +83,9 @@ async def _check(scope: Scope, agent: Agent) -> None:
             problems.append(Problem("defaultSettings.outputSchema", "an assistant answers in text, and takes none"))
         if (secret := assistant.identity_secret) not in (None, MASK) and len(secret or "") < SHORTEST_IDENTITY_SECRET:
             problems.append(Problem("assistant.identitySecret", f"use at least {SHORTEST_IDENTITY_SECRET} characters"))
+        named = (previous.default_settings.knowledge_base_ids if previous else None) or []
         for index, base_id in enumerate(settings.knowledge_base_ids or []):
-            if not await BASES.find(scope, base_id):
+            if base_id not in named and not await BASES.find(scope, base_id):
                 message = f"there is no knowledge base with the id {base_id[:200]!r}"
                 problems.append(Problem(f"defaultSettings.knowledgeBaseIds.{index}", message))
     if problems:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -48,6 +48,12 @@ class Imported(CamelModel):
     warnings: list[str] = Field(description="What the agent needs and this installation lacks.")
 
 
+class Plan(NamedTuple):
+    fields: NewAgent
+    triggers: list[StoredTrigger]
+    warnings: list[str]
+
+
 async def export_agent(scope: Scope, agent_id: str) -> Package:
     agent = await AGENTS.get(scope, agent_id)
     skills = await read_skills(scope, agent.id, await menu(scope, agent.id))
@@ -62,15 +68,21 @@ async def export_agent(scope: Scope, agent_id: str) -> Package:
     )
 
 
-async def import_agent(runtime: Runtime, scope: Scope, package: Package) -> Imported:
-    """Everything is checked before anything is stored."""
+async def plan_import(runtime: Runtime, scope: Scope, package: Package) -> Plan:
+    """Stores nothing."""
     fields = package.agent.model_copy(deep=True)
     fields.default_settings.enabled_tools |= {need.tool_id: True for need in package.tool_requirements if need.enabled}
-    warnings = await _fit_in(scope, fields)
+    warnings = await fit_in(scope, fields)
     connectors = [need.provider for need in package.connector_requirements]
     warnings += [warning async for warning in unmet(runtime, scope, Agent(**dict(fields)), connectors)]
     triggers = await _triggers(scope, package)
     warnings += [warning for trigger in triggers async for warning in unmet_by_trigger(scope, trigger)]
+    return Plan(fields, triggers, warnings)
+
+
+async def import_agent(runtime: Runtime, scope: Scope, package: Package) -> Imported:
+    """Everything is checked before anything is stored."""
+    fields, triggers, warnings = await plan_import(runtime, scope, package)
     skills = [skill.model_copy(update={"id": skill.id or new_id("skl")}) for skill in package.skills]
     if len({skill.id for skill in skills}) < len(skills):
         raise Invalid.field("package.skills", "two skills have the same id")
@@ -91,7 +103,7 @@ async def import_agent(runtime: Runtime, scope: Scope, package: Package) -> Impo
     return Imported(agent=agent, warnings=warnings)
 
 
-async def _fit_in(scope: Scope, fields: NewAgent) -> list[str]:
+async def fit_in(scope: Scope, fields: NewAgent) -> list[str]:
     """Takes out what would keep the agent from being saved here, and says what it took."""
     settings = fields.default_settings
     missing = [base_id for base_id in settings.knowledge_base_ids or [] if not await BASES.find(scope, base_id)]

@@ -98,9 +98,13 @@ async def menu(scope: Scope, agent_id: str | None) -> list[Listing]:
     return sorted(usable.values(), key=lambda listing: (not listing.favorite, listing.id))
 
 
+async def packaged_skills(scope: Scope, agent_id: str) -> list[PackagedSkill]:
+    item = await scope.table.get(_packaged_key(scope, agent_id))
+    return Packaged.model_validate_json(item.value).skills if item else []
+
+
 async def read_skills(scope: Scope, agent_id: str | None, listings: list[Listing]) -> list[PackagedSkill]:
     """What came in the agent's package wins over a skill of the profile's with the same id."""
-    item = await scope.table.get(_packaged_key(scope, agent_id)) if agent_id else None
-    packaged = {skill.id: skill for skill in Packaged.model_validate_json(item.value).skills} if item else {}
+    packaged = {skill.id: skill for skill in await packaged_skills(scope, agent_id)} if agent_id else {}
     found = [packaged.get(listing.id) or await SKILLS.find(scope, listing.id) for listing in listings]
     return [skill.narrow_to(PackagedSkill) for skill in found if skill]

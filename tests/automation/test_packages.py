@@ -157,3 +157,11 @@ def test_a_refused_package_leaves_nothing_behind(embedded):
     assert refusal["details"][0]["path"] == "package.triggerTemplates.1.schedule.time"
     ok(embedded.api.get("/agents/poet"), 404)
     assert ok(embedded.api.get("/triggers"))["triggers"] == []
+
+
+def test_a_preview_gives_the_warnings_and_stores_nothing(embedded):
+    agent = {"id": "poet", "defaultSettings": {"enabledTools": {"rhyme": True}}}
+    preview = ok(embedded.api.post("/agents/import/preview", json={"package": {"$schema": SCHEMA, "agent": agent}}))
+    ok(embedded.api.get("/agents/poet"), 404)
+    [warning] = install(embedded, agent=agent)["warnings"]
+    assert preview["warnings"] == [warning]

@@ -6,8 +6,9 @@ from pydantic import Field, JsonValue
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
+from chalicelib.automation.references import Edit, following_rename, save_with_edits
+from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Invalid
-from chalicelib.platform.table import until_settled
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
 from chalicelib.resources.functions import FUNCTIONS, Function, FunctionFields
 from chalicelib.resources.paging import Page, Paging
@@ -58,17 +59,15 @@ async def get_function(call: Call, id: str) -> Function:
 
 @routes.patch("/v1/functions/{id}", needs="config:write", envelope="function")
 async def patch_function(call: Call, id: str, body: Patch[FunctionFields]) -> Function:
-    """Change a function."""
+    """Change a function. A new name follows through to the agents and triggers that have the old one."""
 
-    async def attempt() -> Function:
+    async def save(batch: Batch) -> tuple[Function, list[Edit]]:
         before = await FUNCTIONS.get(call.scope, id)
         before.require_etag(call.if_match)
-        batch = call.scope.batch()
         changed = await FUNCTIONS.stage_change(batch, call.scope, before, await _checked(call, body.apply(before)))
-        await batch.commit()
-        return changed
+        return changed, await following_rename(call.scope, before, changed)
 
-    return await until_settled(attempt)
+    return await save_with_edits(call.scope, save)
 
 
 @routes.delete("/v1/functions/{id}", needs="config:write")
