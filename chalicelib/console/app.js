@@ -1,8 +1,13 @@
 // The console's frame: signing in, the navigation, and the view that the address names.
+import { address, decoded, replaceAddress, useAddress } from "./lib/address.js";
+import { useChangeFeed, useCurrent } from "./lib/changes.js";
 import { html, Icon, render, root, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./lib/dom.js";
+import { keepFocus } from "./lib/focus.js";
 import { useLoad, useWindowEvent } from "./lib/hooks.js";
-import { api, checkAndSignIn, secret, signIn, signOut } from "./lib/session.js";
+import { api, followSignInLink, secret, settleProfile, signOut } from "./lib/session.js";
 import { Button, Loaded, Notice, toast } from "./lib/ui.js";
+import { mayLeave } from "./lib/unsaved.js";
+import { ProfilePicker, useProfiles } from "./settings/profile-picker.js";
 import { SignIn } from "./views/sign-in.js";
 
 /** `#/agents/helpdesk` shows the default export of views/agents.js, with `parts` = ["helpdesk"]. */
@@ -22,30 +27,11 @@ const VIEWS = {
 };
 const THEMES = { system: ["light", "monitor"], light: ["dark", "sun"], dark: ["system", "moon"] };
 
-/** Text with a malformed escape stands for itself. */
-function decoded(text) {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
-function followSignInLink(linked) {
-  if (!secret() || secret() === linked) return signIn(linked);
-  checkAndSignIn(linked).catch((error) =>
-    toast(error.status === 401 ? "That sign-in link is out of date, and was ignored." : error.message, "error"),
-  );
-}
-
-function readAddress() {
-  const [, linked] = location.hash.match(/^#secret=(.+)/) ?? [];
-  if (linked) {
-    history.replaceState(null, "", "#/chat");
-    followSignInLink(decoded(linked));
-  }
-  const [name, ...parts] = location.hash.slice(2).split("/").filter(Boolean).map(decoded);
-  return Object.hasOwn(VIEWS, name) ? { name, parts } : { name: "chat", parts: [] };
+function takeSignInLink() {
+  const [, linked] = address().path.match(/^#secret=(.+)/) ?? [];
+  if (!linked) return;
+  replaceAddress("#/chat");
+  followSignInLink(decoded(linked)).catch((error) => toast(error.message, "error"));
 }
 
 function ThemeButton() {
@@ -55,14 +41,13 @@ function ThemeButton() {
   return html`<${Button} kind="quiet" icon=${icon} label="Theme: ${theme}. Switch to ${next}" onClick=${change} />`;
 }
 
-function Navigation({ current }) {
+function Navigation({ current, profiles }) {
   const [open, setOpen] = useState(false);
-  const { data, reload } = useLoad(() => api.get("/v1/alerts?limit=99"), [current]);
-  const alerts = data?.alerts.length;
-  useWindowEvent("alerts", reload);
+  const alerts = useCurrent(["alerts"], () => api.get("/v1/alerts?limit=99")).data?.alerts.length;
   return html`<aside class="navigation ${open ? "open" : ""}">
     <div class="brand">
-      <img src="${root}/console/icon.svg" alt="" />Skerry
+      <img src="${root}/console/icon.svg" alt="" /><span>Skerry</span>
+      <${ProfilePicker} profiles=${profiles} view=${current} />
       <${Button} kind="quiet" icon="menu" label="Menu" aria-expanded=${open} onClick=${() => setOpen(!open)} />
     </div>
     <nav aria-label="Console" onClick=${() => setOpen(false)}>
@@ -76,7 +61,7 @@ function Navigation({ current }) {
     <footer>
       <a href="${root}/reference" target="_blank">API reference</a>
       <${ThemeButton} />
-      <${Button} kind="quiet" icon="log-out" label="Sign out" onClick=${signOut} />
+      <${Button} kind="quiet" icon="log-out" label="Sign out" onClick=${async () => (await mayLeave()) && signOut()} />
     </footer>
   </aside>`;
 }
@@ -94,23 +79,41 @@ function View({ name, parts }) {
   return html`<${Loaded} from=${module}>${(view) => html`<${view.default} parts=${parts} />`}<//>`;
 }
 
-function Console() {
-  const [address, setAddress] = useState(readAddress);
-  const refresh = () => setAddress(readAddress());
-  useWindowEvent("hashchange", refresh);
-  useWindowEvent("session", refresh);
-  const [main, first] = [useRef(), useRef(address)];
-  useLayoutEffect(() => {
-    // A new address may have removed what had the focus.
-    if (address !== first.current && document.activeElement === document.body) main.current?.focus();
-  }, [address]);
-  if (!secret()) return html`<${SignIn} />`;
-  return html`<div class="console" key=${secret()}>
+const LostServer = () =>
+  html`<div class="lost" role="status"><${Icon} name="triangle-alert" />The server cannot be reached. Trying again…</div>`;
+
+function Frame({ profile }) {
+  const [first, ...rest] = useAddress().parts;
+  const [name, parts] = Object.hasOwn(VIEWS, first) ? [first, rest] : ["chat", []];
+  const [lost, profiles, main] = [useChangeFeed(), useProfiles(), useRef()];
+  const erased = profiles && !profiles.some(({ id }) => id === profile);
+  useLayoutEffect(() => void main.current.scrollTo(0, 0), [name, parts[0]]);
+  return html`<div class="console">
     <button class="button skip" onClick=${() => main.current.focus()}>Skip to content</button>
-    <${Navigation} current=${address.name} />
-    <main ref=${main} tabindex="-1"><${View} key=${address.name} ...${address} /></main>
+    <${Navigation} current=${name} profiles=${profiles} />
+    <main ref=${main} tabindex="-1">
+      ${erased
+        ? html`<div class="page"><${Notice}>This tab's profile does not exist. Choose another under Profile.<//></div>`
+        : html`<${View} key=${name} name=${name} parts=${parts} />`}
+    </main>
+    ${lost && html`<${LostServer} />`}
   </div>`;
 }
 
+function SignedIn() {
+  const settled = useLoad(settleProfile);
+  useWindowEvent("session", () => secret() && settled.reload());
+  return html`<${Loaded} from=${settled}>${(profile) => html`<${Frame} profile=${profile} />`}<//>`;
+}
+
+function Console() {
+  const [signedIn, setSignedIn] = useState(secret);
+  useLayoutEffect(() => addEventListener("session", () => setSignedIn(secret())), []);
+  return signedIn ? html`<${SignedIn} />` : html`<${SignIn} />`;
+}
+
 document.documentElement.dataset.theme = localStorage["skerry.theme"] ?? "system";
+takeSignInLink();
+addEventListener("address", takeSignInLink);
+keepFocus();
 render(html`<${Console} />`, document.getElementById("root"));

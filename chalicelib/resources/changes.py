@@ -1,4 +1,4 @@
-"""A short-lived log of changes to threads and runs, so that open sidebars stay current."""
+"""A short-lived log of changes to threads, runs and other records, so that open lists stay current."""
 
 import asyncio
 import time
@@ -14,6 +14,8 @@ SHARDS = 2
 KEEP_SECONDS = 300
 LOOK_BACK_SECONDS = 5
 """Entries are keyed by when they were made, and may commit in another order."""
+SERVER_RECORDS_LOG = "record-changes"
+"""The log of the records that belong to no profile."""
 
 
 class Change(CamelModel):
@@ -21,6 +23,13 @@ class Change(CamelModel):
     thread_id: str
     run_id: str | None = None
     status: str | None = None
+
+
+class RecordChange(CamelModel):
+    """Says that the list of some kind of record, such as `triggers`, is worth reading again."""
+
+    type: Literal["RECORDS_CHANGED"] = "RECORDS_CHANGED"
+    kind: str
 
 
 def change_log(scope: Scope, user_id: str | None) -> list[str]:
@@ -36,7 +45,17 @@ def log_change(batch: Batch, scope: Scope, change: Change, user_id: str | None) 
         _append(batch, change_log(scope, reader), change)
 
 
-def _append(batch: Batch, log: list[str], change: Change) -> None:
+def _records_log(scope: Scope) -> str:
+    return scope.partition("record-changes")
+
+
+def log_record_change(batch: Batch, scope: Scope, kind: str, *, in_profile: bool = True) -> None:
+    """Followers in other profiles learn of a record outside every profile at their next poll."""
+    _append(batch, [_records_log(scope) if in_profile else SERVER_RECORDS_LOG], RecordChange(kind=kind))
+    batch.signal(change_log(scope, None)[0])
+
+
+def _append(batch: Batch, log: list[str], change: Change | RecordChange) -> None:
     """A transaction's changes share one item, a line each."""
     partition = log[int(batch.nonce, 16) % len(log)]
     earlier = batch.writes.get(key := Key(partition, id_floor("chg", batch.made_at) + batch.nonce))
@@ -45,10 +64,12 @@ def _append(batch: Batch, log: list[str], change: Change) -> None:
     batch.signal(log[0])
 
 
-async def follow_changes(scope: Scope) -> AsyncGenerator[list[bytes], None]:
+async def follow_changes(scope: Scope, *, records: bool = False) -> AsyncGenerator[list[bytes], None]:
     """Yields the new changes as JSON after each look. The first yield is empty, and nothing after it is missed."""
     seen: set[str] | None = None
     looked_at, log = time.time(), change_log(scope, scope.principal.user_id)
+    if records and not scope.principal.user_id:
+        log += [_records_log(scope), SERVER_RECORDS_LOG]
     with scope.platform.signals.listen(log[0], scope.platform.pace.poll_seconds) as listener:
         while True:
             after, looked_at = id_floor("chg", looked_at - LOOK_BACK_SECONDS), time.time()

@@ -12,6 +12,7 @@ from chalicelib.platform.damage import Damaged, parse, unless_damaged
 from chalicelib.platform.errors import Conflict, NotFound, Stale
 from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, version_of, walk
 from chalicelib.resources.base import CamelModel, Time, now
+from chalicelib.resources.changes import log_record_change
 from chalicelib.resources.indexes import Index, Indexes, Order, look_up, position, row_changes
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.scope import Scope
@@ -184,6 +185,7 @@ class Repository(Generic[R]):
         staged = record.model_copy(update={"updated_at": now(), "vector_clock": _advanced(scope, record)})
         put = Put(self.key(scope, record.id), staged.encode(), record.version)
         batch.add(put)
+        self._log_change(batch, scope, record)
         staged.version = put.version
         if self.indexes:
             batch.add(*row_changes(self._stored_rows(scope, record), self.indexes.rows(scope, record.id, staged)))
@@ -197,6 +199,7 @@ class Repository(Generic[R]):
             Put(self._tombstone_key(scope, record.id), tombstone.encode()),
             *map(Delete, self._stored_rows(scope, record)),
         )
+        self._log_change(batch, scope, record)
 
     def belongings(self, scope: Scope, record: R) -> list[Key]:
         """Items that go with the record and may be large: only a deletion by version takes their blobs along."""
@@ -207,6 +210,12 @@ class Repository(Generic[R]):
             return set()
         as_read = self._read(Item(self.key(scope, record.id), record.stored, record.version))
         return self.indexes.rows(scope, record.id, as_read)
+
+    def _log_change(self, batch: Batch, scope: Scope, record: R) -> None:
+        """Users' records, such as threads, change with every run, and are left to log what matters of that."""
+        if not isinstance(record, Owned):
+            in_profile = self.key(scope, record.id).partition.startswith(scope.partition(""))
+            log_record_change(batch, scope, self._partition.rpartition("#")[2], in_profile=in_profile)
 
     def _tombstone_key(self, scope: Scope, record_id: str) -> Key:
         return Key(f"{self.key(scope, record_id).partition}#tombstones", record_id)

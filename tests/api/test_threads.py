@@ -1,3 +1,4 @@
+import re
 import sqlite3
 import threading
 from contextlib import closing
@@ -114,6 +115,19 @@ def test_changes_reach_an_open_stream_as_metadata(skerry):
             seen += next(lines)
     assert f'"runId":"{answer["runId"]}","status":"completed"' in seen and "THREAD_CHANGED" in seen
     assert "private" not in seen
+
+
+@pytest.mark.parametrize(("query", "kinds"), [("", []), ("?records=true", ["skills"])])
+def test_other_lists_changes_are_told_only_when_asked_for(skerry, query, kinds):
+    with skerry.api.sse(f"/changes{query}") as frames:
+        lines = frames.response.iter_lines()
+        assert next(lines) == ": listening"
+        ok(skerry.api.post("/skills", json={"prompt": "Do it."}), 201)
+        ok(skerry.api.post("/threads", json={}), 201)
+        seen = ""
+        while "THREAD_CHANGED" not in seen or len(re.findall('"kind":"skills"', seen)) < len(kinds):
+            seen += next(lines)
+    assert re.findall('"kind":"(skills)"', seen) == kinds
 
 
 def test_sorting_by_last_change_pages_through_each_thread_once(skerry):

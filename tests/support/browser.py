@@ -43,8 +43,9 @@ def open_page(browser, url, **options):
     assert faults == []
 
 
-def console(browser, server, **options):
-    return open_page(browser, f"{server.url}/#secret={RELAY_SECRET}", **options)
+def console(browser, server, profile=None, **options):
+    query = f"?profile={profile}" if profile else ""
+    return open_page(browser, f"{server.url}/{query}#secret={RELAY_SECRET}", **options)
 
 
 def screenshot(page, name):

@@ -2,11 +2,19 @@
 
 from playwright.sync_api import expect
 
+from tests.support.accessibility import assert_accessible
 from tests.support.browser import PHONE, screenshot
 
 
 def go(page, address):
     page.evaluate("address => location.hash = '#/' + address", address)
+
+
+def another_tab(page, url=None):
+    other = page.context.new_page()
+    other.set_default_timeout(60_000)
+    other.goto(url or page.url)
+    return other
 
 
 def press(place, name):
@@ -61,8 +69,9 @@ def expect_problem(control, pattern):
 
 
 def portrait(page, name):
-    """On a desk in the light, and on a phone in the dark."""
+    """On a desk in the light, and on a phone in the dark. It must be accessible in both themes."""
     expect(page.get_by_role("status", name="Loading")).to_have_count(0)
+    assert_accessible(page)
     screenshot(page, name)
     desk = page.viewport_size
     page.set_viewport_size(PHONE["viewport"])

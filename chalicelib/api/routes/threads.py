@@ -62,6 +62,10 @@ class ActiveThread(CamelModelWithNulls):
     thread_id: str | None
 
 
+class ChangesQuery(CamelModel):
+    records: bool = Field(False, description="Also say which other lists have changed, such as `triggers`.")
+
+
 class Count(CamelModel):
     count: int
 
@@ -166,11 +170,11 @@ async def _may_see(call: Call, change: bytes) -> bool:
 
 
 @routes.get("/v1/changes", needs="threads:read", replies={200: (EVENT_STREAM,)}, streams=True)
-async def stream_changes(call: Call) -> Response:
+async def stream_changes(call: Call, query: ChangesQuery) -> Response:
     """Changes to threads and runs from now on: ids and statuses only."""
 
     async def frames() -> AsyncGenerator[bytes, None]:
-        async with aclosing(follow_changes(call.scope)) as looks:
+        async with aclosing(follow_changes(call.scope, records=query.records)) as looks:
             await anext(looks)
             yield b": listening\n\n"
             async for changes in looks:

@@ -1,5 +1,6 @@
-import { Check, Code, Fields, Group, ID_HINT, Json, Select, Text } from "../forms/fields.js";
+import { Check, Code, Fields, Group, Json, Select, Text } from "../forms/fields.js";
 import { FormDialog, useField, useForm } from "../forms/form.js";
+import { IdField } from "../forms/ids.js";
 import { Entries, Pairs } from "../forms/lists.js";
 import { html } from "../lib/dom.js";
 import { count } from "../lib/format.js";
@@ -41,8 +42,8 @@ const CatalogList = ({ name }) =>
     summary=${(catalog) => [catalog.id, count(catalog.endpoints?.length ?? 0, "endpoint")]}>
     ${() => html`
       <${Fields}>
-        <${Text} name="id" label="Id" hint=${ID_HINT} />
         <${Text} name="baseUrl" label="Base URL" placeholder="https://api.example.com/v2" />
+        <${IdField} from="baseUrl" noun="api" />
       <//>
       <${Text} name="description" label="What it is for" />
       <${Credentials} />

@@ -1,5 +1,6 @@
-import { Fields, Group, ID_HINT, Select, Text } from "../forms/fields.js";
+import { Fields, Group, Select, Text } from "../forms/fields.js";
 import { useField } from "../forms/form.js";
+import { IdField } from "../forms/ids.js";
 import { Entries, Pairs } from "../forms/lists.js";
 import { html } from "../lib/dom.js";
 import { Section } from "../manage/parts.js";
@@ -31,7 +32,7 @@ export const Desks = () =>
     <${Entries} name="assistant.helpDesks" noun="help desk" fresh=${{ channels: [{ type: "email" }] }}
       summary=${(desk) => [desk.name ?? desk.id, desk.channels.map((channel) => TYPES[channel.type]).join(", ")]}>
       ${() => html`
-        <${Fields}><${Text} name="name" label="Name" /><${Text} name="id" label="Id" hint=${ID_HINT} /><//>
+        <${Fields}><${Text} name="name" label="Name" /><${IdField} noun="desk" /><//>
         <${Text} name="description" label="What it handles" />
         <${Group} label="Channels">
           <${Entries} name="channels" noun="channel" ordered fresh=${{ type: "email" }}

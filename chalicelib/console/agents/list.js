@@ -1,4 +1,5 @@
 import { agentName } from "../forms/pickers.js";
+import { errorInWords } from "../forms/problems.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
@@ -35,7 +36,7 @@ export function AgentList() {
       const title = `${agentName(agent)} is imported`;
       warnings.length ? open(Warnings, { title, warnings }) : toast(`${title}.`);
     } catch (error) {
-      toast(`${file.name} was not imported. ${error.message}`, "error");
+      toast(`${file.name} was not imported. ${errorInWords(error)}`, "error");
     }
   }
   const actions = html`

@@ -1,6 +1,7 @@
 import { isWithin } from "../forms/draft.js";
 import { Form, saveButtons, useForm } from "../forms/form.js";
 import { agentName, useModelNames } from "../forms/pickers.js";
+import { replaceAddress } from "../lib/address.js";
 import { html, Icon, useLayoutEffect, useState } from "../lib/dom.js";
 import { saveAs } from "../lib/files.js";
 import { pretty } from "../lib/format.js";
@@ -53,11 +54,12 @@ function Editor({ tab, setTab, ...props }) {
   <//>`;
 }
 
-export function AgentPage({ id, tab: linked }) {
+export function AgentPage({ id, tab }) {
   const target = path`/v1/agents/${id}`;
   const loaded = useLoad(async () => (await api.get(target)).agent, [id]);
   const models = useModelNames();
-  const [tab, setTab] = useState(linked);
+  const home = path`#/agents/${id}`;
+  const setTab = (key) => replaceAddress(`${home}/${key}`);
   const [dialog, open] = useDialog();
   const [imports, setImports] = useState(0);
   const agent = loaded.data;
@@ -72,10 +74,6 @@ export function AgentPage({ id, tab: linked }) {
   async function download() {
     saveAs(`${id}.agent.json`, pretty((await api.post(`${target}/export`)).package));
   }
-  async function remove() {
-    await api.remove(target);
-    location.hash = BACK.href;
-  }
   async function restart() {
     await loaded.reload();
     setImports(imports + 1);
@@ -83,7 +81,7 @@ export function AgentPage({ id, tab: linked }) {
 
   const custom = agent.source === "custom";
   const actions = html`
-    ${custom && html`<${DeleteButton} name=${agentName(agent)} onDelete=${remove}
+    ${custom && html`<${DeleteButton} name=${agentName(agent)} onDelete=${() => api.remove(target)} next=${BACK.href}
       consequence="Its threads stay. Triggers that use it will fail." />`}
     <${Button} icon="copy" onClick=${() => open(NewAgent, { original: agent })}>Copy<//>
     <${Button} icon="download" onClick=${download}>Export<//>
@@ -92,7 +90,7 @@ export function AgentPage({ id, tab: linked }) {
   `;
   return html`<${Page} title=${agentName(agent)} about=${html`<code>${id}</code>`} back=${BACK} actions=${actions}>
     ${!custom && html`<${Notice} tone="accent">This agent is built in and read-only. Copy it to make your own.<//>`}
-    <${Form} key=${imports} bar value=${agent} onSave=${save} footer=${custom ? saveButtons : undefined}>
+    <${Form} key=${imports} bar within=${home} value=${agent} onSave=${save} footer=${custom ? saveButtons : undefined}>
       <${Editor} tab=${tab} setTab=${setTab} agent=${agent} models=${models} open=${open} restart=${restart} />
     <//>
     ${dialog}

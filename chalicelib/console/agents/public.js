@@ -1,5 +1,6 @@
-import { Check, Fields, Lines, Numeric, Prose, Secret } from "../forms/fields.js";
+import { Check, Fields, Lines, Numeric, Prose } from "../forms/fields.js";
 import { At } from "../forms/form.js";
+import { Secret } from "../forms/secrets.js";
 import { html, Icon } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { Loaded } from "../lib/ui.js";

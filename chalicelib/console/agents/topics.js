@@ -1,5 +1,6 @@
 // What a message can be routed to.
-import { Fields, Group, ID_HINT, Lines, Prose, Text } from "../forms/fields.js";
+import { Fields, Group, Lines, Prose, Text } from "../forms/fields.js";
+import { IdField } from "../forms/ids.js";
 import { Entries } from "../forms/lists.js";
 import { html } from "../lib/dom.js";
 import { Section } from "../manage/parts.js";
@@ -16,7 +17,7 @@ export const Flows = () => html`
     <${Entries} name="assistant.flows" noun="flow" fresh=${{ actions: [{ type: "message" }] }}
       summary=${(flow) => [flow.name ?? flow.id, flow.actions.map(actionTitle).join(" → ")]}>
       ${() => html`
-        <${Fields}><${Text} name="name" label="Name" /><${Text} name="id" label="Id" hint=${ID_HINT} /><//>
+        <${Fields}><${Text} name="name" label="Name" /><${IdField} noun="flow" /><//>
         <${Text} name="description" label="When to use it" placeholder="The visitor wants money back" />
         <${Phrases} />
         <${Group} label="Actions"><${Actions} name="actions" /><//>
@@ -32,7 +33,7 @@ export const Faqs = () =>
   html`<${Section} title="FAQs" about="A visitor gets the answer exactly as you write it, with no model involved.">
     <${Entries} name="assistant.faqs" noun="FAQ" fresh=${{}} summary=${(faq) => [faq.question, faq.answer]}>
       ${() => html`
-        <${Fields}><${Text} name="question" label="Question" /><${Text} name="id" label="Id" hint=${ID_HINT} /><//>
+        <${Fields}><${Text} name="question" label="Question" /><${IdField} from="question" noun="faq" /><//>
         <${Prose} name="answer" label="Answer" />
         <${Phrases} />
       `}

@@ -5,18 +5,28 @@ import { fileSize } from "../lib/format.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Button, toast } from "../lib/ui.js";
+import { guardPage, keepDraft, keptDraft } from "../lib/unsaved.js";
 import { Composer } from "../talk/composer.js";
 import { announce } from "./changes.js";
 
 const TITLE_LENGTH = 80;
 const drafts = new Map();
 
-/** It is kept while the user looks at other threads. */
+guardPage(
+  () => [...drafts.values()].some(({ text, files }) => text.trim() || files.length),
+  () => drafts.forEach((draft, key) => (Object.assign(draft, { text: "", files: [] }), keepDraft(`message ${key}`))),
+);
+
+/** It is kept while the user looks at other threads, and its text over a reload too. */
 export function useDraft(key) {
   const [, redraw] = useState();
-  if (!drafts.has(key)) drafts.set(key, { text: "", files: [] });
+  if (!drafts.has(key)) drafts.set(key, { text: keptDraft(`message ${key}`) ?? "", files: [] });
   const draft = drafts.get(key);
-  return [draft, (changes) => redraw({ ...Object.assign(draft, changes) })];
+  function change(changes) {
+    redraw({ ...Object.assign(draft, changes) });
+    keepDraft(`message ${key}`, draft.text || undefined);
+  }
+  return [draft, change];
 }
 
 export async function startRun(agentId, threadId, input) {

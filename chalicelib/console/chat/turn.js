@@ -9,7 +9,6 @@ import { AnswerText, Buttons, hasStoredText, Sources } from "../talk/answer.js";
 import { Escalation } from "../talk/escalation.js";
 import { useLive } from "../talk/live.js";
 import { Approvals } from "./approvals.js";
-import { useVisible } from "./changes.js";
 import { Thinking } from "./thinking.js";
 
 function Attachment({ id, fileName }) {
@@ -41,8 +40,7 @@ function Failure({ run, onRetry }) {
 
 /** Of a thread's unfinished runs, only the one that `leads` is at work. */
 export function Turn({ run, question, attachments, answer, sources, toolNames, documents, thread, ...view }) {
-  const visible = useVisible();
-  const live = useLive(api, path`/v1/runs/${run.runId}`, view.leads && visible, view.reload);
+  const live = useLive(api, path`/v1/runs/${run.runId}`, view.leads, view.reload);
   const running = run.status === "running";
   const text = running || run.status === "cancelled" ? live.text || answer : answer;
   const stored = running ? view.byAssistant : (run.route || run.handover) && hasStoredText(run);

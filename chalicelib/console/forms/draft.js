@@ -7,6 +7,20 @@ export class Unparsed {
   }
 }
 
+/** What the server gives, and takes back, in place of a stored secret. */
+export const MASK = "********";
+
+/** A secret that was typed. It is sent as its text, and never kept over a reload. An empty one `replaces` nothing. */
+export class TypedSecret {
+  constructor(text, replaces) {
+    Object.assign(this, { text, replaces });
+  }
+
+  toJSON() {
+    return this.text || (this.replaces ? MASK : "");
+  }
+}
+
 const isObject = (value) => Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
 
 export const valueAt = (draft, path) => path.reduce((value, key) => value?.[key], draft);
@@ -33,6 +47,13 @@ export function mergePatch(before, after) {
 /** The path of each value that a merge patch sets or removes. */
 export const leaves = (patch, path = []) =>
   isObject(patch) ? Object.entries(patch).flatMap(([key, inner]) => leaves(inner, [...path, key])) : [path];
+
+/** The paths at which two drafts differ. A list differs as a whole. */
+export function differences(before, after, path = []) {
+  if (JSON.stringify(before) === JSON.stringify(after)) return [];
+  if (!isObject(before) || !isObject(after)) return [path];
+  return Object.keys({ ...before, ...after }).flatMap((key) => differences(before[key], after[key], [...path, key]));
+}
 
 /** In the form of the server's `details`. */
 export function unparsedIn(value, path = []) {

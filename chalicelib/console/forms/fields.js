@@ -2,21 +2,13 @@
 import { html, useMemo, useState } from "../lib/dom.js";
 import { Unparsed } from "./draft.js";
 import { useField } from "./form.js";
-
-/** What a field holds in place of a stored secret. */
-export const MASK = "********";
-/** With any other `autocomplete`, a browser fills in the relay secret that it saved at sign-in. */
-export const SECRET = { type: "password", autocomplete: "new-password" };
-export const ID_HINT = "Letters, digits and - _ . : @";
+import { Problems } from "./problems.js";
 
 let ids = 0;
 const useNewId = () => useMemo(() => `field-${++ids}`, []);
 
-export const Problems = ({ problems }) =>
-  problems.map(({ message }) => html`<span class="problem">${message[0].toUpperCase()}${message.slice(1)}</span>`);
-
 /** `children(attributes)` draws the control. */
-function Labelled({ label, hint, field, children }) {
+export function Labelled({ label, hint, field, children }) {
   const id = useNewId();
   return html`<div class="field">
     <label for=${id}>${label}</label>
@@ -67,7 +59,6 @@ const formatJson = (value) => (value instanceof Unparsed ? value.text : (JSON.st
 const CODE = { class: "code", spellcheck: false, autocapitalize: "off", rows: 4 };
 
 export const Text = typedField("input", {});
-export const Secret = typedField("input", { ...SECRET, onFocus: (event) => event.target.select() });
 export const Prose = typedField("textarea", { rows: 3 });
 export const Code = typedField("textarea", CODE);
 export const Json = typedField("textarea", CODE, formatJson, parseJson);

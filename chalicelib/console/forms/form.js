@@ -1,22 +1,27 @@
 // A form holds a draft. Its fields name their place in it, which is also how the server names what is wrong.
 import { createContext } from "preact";
-import { html, useContext, useEffect, useRef, useState } from "../lib/dom.js";
-import { Button, confirmed, Dialog, Notice } from "../lib/ui.js";
-import { isWithin, mergePatch, unparsedIn, valueAt, withValue } from "./draft.js";
+import { address } from "../lib/address.js";
+import { html, useContext, useEffect, useLayoutEffect, useRef, useState } from "../lib/dom.js";
+import { Button, Dialog, Notice } from "../lib/ui.js";
+import { keepDraft, mayLeave, useLeaveGuard } from "../lib/unsaved.js";
+import { differences, isWithin, mergePatch, unparsedIn, valueAt, withValue } from "./draft.js";
+import { keepChanges, withKeptChanges } from "./kept.js";
+import { Failure, problemsOf } from "./problems.js";
 
 const Context = createContext();
 
-/** Gives { draft, dirty, problems }. */
+/** Gives { draft, saved, dirty, problems }. */
 export const useForm = () => useContext(Context);
 
 /** `name` is a dotted path from the nearest `At`, or a list of keys if one of them may hold a dot. */
 export function useField(name = []) {
-  const { draft, change, problems, at } = useForm();
+  const { draft, saved, change, problems, at } = useForm();
   const path = [...at, ...(Array.isArray(name) ? name : name.split("."))];
   const dotted = path.join(".");
   return {
     path,
     value: valueAt(draft, path),
+    saved: valueAt(saved, path),
     set: (value) => change(path, value),
     problems: problems.filter((problem) => isWithin(problem, dotted)),
   };
@@ -27,38 +32,43 @@ export function At({ name, children }) {
   return html`<${Context.Provider} value=${{ ...form, at: path }}>${children}<//>`;
 }
 
-function useLeaveGuard(active) {
-  useEffect(() => {
-    if (!active) return;
-    const listening = new AbortController();
-    async function ask(event) {
-      const link = event.target.closest("a[href^='#/']");
-      if (!link) return;
-      event.preventDefault();
-      if (await confirmed("Leave without saving?", "Your changes will be lost.", "Leave")) location.hash = link.hash;
-    }
-    addEventListener("click", ask, { signal: listening.signal });
-    addEventListener("beforeunload", (event) => event.preventDefault(), { signal: listening.signal });
-    return () => listening.abort();
-  }, [active]);
+/**
+ * A draft of `value` that is guarded, and kept over a reload under `name`. With no `name` it is neither.
+ * `safe` is a ref, true from when the work is being saved or is given up.
+ */
+function useDraft(value, name, { within, element }) {
+  const [key] = useState(name && `${within ?? address().path} ${name}`);
+  const [[saved, draft], setBoth] = useState(() => (key ? withKeptChanges(key, value) : [value, value]));
+  const dirty = differences(saved, draft).length > 0;
+  const [[first, opened]] = useState([saved, draft]);
+  const safe = useRef(false);
+  const forget = () => key && keepDraft(key, undefined);
+  function discard() {
+    safe.current = true;
+    forget();
+    setBoth(([old]) => (old === first ? [value, value] : [old, old]));
+  }
+  useLeaveGuard(() => Boolean(key) && dirty && !safe.current, discard, { within, element });
+  useLayoutEffect(() => void (key && keepChanges(key, saved, draft)), [saved, draft]);
+  return { saved, draft, dirty, restored: dirty && draft === opened, safe, setBoth, forget, discard };
 }
 
 /**
  * `onSave(draft, patch, before)` may give back the saved record, which becomes the draft.
- * `footer({ busy, dirty, discard })` draws the buttons; with `bar`, they stay in sight and leaving asks first.
+ * `footer({ busy, dirty, discard })` draws the buttons; with `bar`, they stay in sight.
+ * Leaving asks first and a reload keeps the draft, unless the form is `transient`. `name` tells the forms of one
+ * address apart, and `within` is the address under which the form stays open, if it has tabs.
  */
-export function Form({ value, onSave, footer, bar, children }) {
-  const [saved, setSaved] = useState(value);
-  const [draft, setDraft] = useState(value);
+export function Form({ value, onSave, footer, bar, transient, name = "form", within, formRef, children }) {
+  const ownRef = useRef();
+  const element = formRef ?? ownRef;
+  const work = useDraft(value, !transient && name, { within, element });
+  const { saved, draft, dirty, safe, setBoth } = work;
   const [failure, setFailure] = useState();
   const [edited, setEdited] = useState([]);
   const [busy, setBusy] = useState(false);
-  const element = useRef();
-  const patch = mergePatch(saved, draft);
-  const dirty = Object.keys(patch).length > 0;
-  const problems = (failure?.details ?? []).filter((problem) => !edited.some((path) => isWithin(problem, path)));
-  const unmended = failure && (problems.length > 0 || !failure.details?.length);
-  useLeaveGuard(bar && dirty);
+  const problems = problemsOf(failure).filter((problem) => !edited.some((path) => isWithin(problem, path)));
+  const unmended = failure && (problems.length > 0 || !problemsOf(failure).length);
   useEffect(() => {
     // A tab or an entry may first have to open.
     if (failure) requestAnimationFrame(() => element.current?.querySelector("[aria-invalid=true]")?.focus());
@@ -70,28 +80,31 @@ export function Form({ value, onSave, footer, bar, children }) {
     setFailure();
     setEdited([]);
     const details = unparsedIn(draft);
-    if (details.length) return setFailure({ message: `${details[0].path}: ${details[0].message}`, details });
-    setBusy(true);
+    if (details.length) return setFailure({ details });
+    setBusy((safe.current = true));
     try {
-      const result = (await onSave(draft, patch, saved)) ?? draft;
-      setSaved(result);
-      setDraft((latest) => (latest === draft ? result : latest));
+      const result = (await onSave(draft, mergePatch(saved, draft), saved)) ?? draft;
+      work.forget();
+      setBoth(([, latest]) => [result, latest === draft ? result : latest]);
     } catch (error) {
+      safe.current = false;
       setFailure(error);
     }
     setBusy(false);
   }
 
   function change(path, changed) {
-    setDraft((latest) => withValue(latest, path, changed));
+    safe.current = false;
+    setBoth(([old, latest]) => [old, withValue(latest, path, changed)]);
     if (problems.length) setEdited((latest) => [...latest, path.join(".")]);
   }
 
-  const discard = () => (setDraft(saved), setFailure());
+  const discard = () => (work.discard(), setFailure());
   return html`<form class="form stack" noValidate ref=${element} onSubmit=${submit}>
-    <${Context.Provider} value=${{ draft, dirty, change, problems, failure, at: [] }}>${children}<//>
+    ${work.restored && html`<${Notice} tone="accent">Your unsaved changes are back, except for any secret.<//>`}
+    <${Context.Provider} value=${{ draft, saved, dirty, change, problems, failure, at: [] }}>${children}<//>
     <div class=${bar ? `savebar ${dirty || unmended ? "pinned" : ""}` : "form-end"}>
-      ${unmended && html`<${Notice}>${failure.message}<//>`}
+      ${unmended && html`<${Failure} error=${failure} problems=${problems} form=${element} />`}
       ${footer?.({ busy, dirty, discard })}
     </div>
   </form>`;
@@ -106,12 +119,16 @@ export const saveButtons = ({ busy, dirty, discard }) =>
     ${dirty && html`<${Button} onClick=${discard}>Discard<//><span class="muted small">Unsaved changes</span>`}
   </div>`;
 
-/** Closes once `onSave` has worked. */
+/** Closes once `onSave` has worked. Closing it in any other way asks first, if anything was changed. */
 export function FormDialog({ title, verb = "Save", wide, value, onSave, onClose, children }) {
-  const save = async (draft, patch) => void (await onSave(draft, patch), onClose());
+  const form = useRef();
+  const save = async (...edit) => void (await onSave(...edit), onClose());
+  const close = async () => (await mayLeave(form.current)) && onClose();
   const footer = ({ busy }) =>
-    html`<footer><${Button} onClick=${onClose}>Cancel<//><${Submit} busy=${busy}>${verb}<//></footer>`;
-  return html`<${Dialog} title=${title} wide=${wide} onClose=${onClose}>
-    <${Form} value=${value} onSave=${save} footer=${footer}>${children}<//>
+    html`<footer><${Button} onClick=${close}>Cancel<//><${Submit} busy=${busy}>${verb}<//></footer>`;
+  return html`<${Dialog} title=${title} wide=${wide} onClose=${close}>
+    <${Form} name="${title} ${value.id ?? ""}" formRef=${form} value=${value} onSave=${save} footer=${footer}>
+      ${children}
+    <//>
   <//>`;
 }

@@ -1,9 +1,11 @@
 // Fields for many values.
 import { html, Icon, useLayoutEffect, useState } from "../lib/dom.js";
 import { Badge, Button } from "../lib/ui.js";
-import { isWithin } from "./draft.js";
-import { Group, MASK, Problems, SECRET, useTyped } from "./fields.js";
+import { isWithin, MASK, TypedSecret } from "./draft.js";
+import { Group, useTyped } from "./fields.js";
 import { At, useField, useForm } from "./form.js";
+import { Problems } from "./problems.js";
+import { SecretControl } from "./secrets.js";
 
 /**
  * A list of records, of which one is open. `children(entry)` draws its fields, and `summary(entry)` gives its
@@ -60,19 +62,23 @@ function objectOf(rows) {
 export function Pairs({ name, label, hint, noun, secret }) {
   const field = useField(name);
   const [rows, setRows] = useTyped(field, (value) => Object.entries(value ?? {}), objectOf);
-  const edit = (index, column) => (event) => setRows(rows.with(index, rows[index].with(column, event.target.value)));
+  function draw([key, value], index) {
+    const set = (column, changed) => setRows(rows.with(index, rows[index].with(column, changed)));
+    const [place, stored] = [`${noun} ${index + 1}`, secret && (value === MASK || Boolean(value.replaces))];
+    return html`<div class="pair">
+      <input aria-label="Name of ${place}" placeholder="Name" value=${key} readonly=${stored}
+        onInput=${(event) => set(0, event.target.value)} />
+      ${secret
+        ? html`<${SecretControl} label=${key} aria-label="Value of ${place}" value=${value} stored=${stored}
+            onChange=${(changed) => set(1, changed ?? new TypedSecret(""))} />`
+        : html`<input aria-label="Value of ${place}" placeholder="Value" onInput=${(event) => set(1, event.target.value)}
+            value=${typeof value === "string" ? value : JSON.stringify(value)} />`}
+      <${Button} kind="quiet" icon="x" label="Remove ${place}" onClick=${() => setRows(rows.toSpliced(index, 1))} />
+    </div>`;
+  }
   return html`<${Group} label=${label} hint=${hint} problems=${field.problems}>
     <div class="entries">
-      ${rows.map(
-        ([key, value], index) => html`<div class="pair">
-          <input aria-label="Name of ${noun} ${index + 1}" placeholder="Name" value=${key} readonly=${value === MASK}
-            onInput=${edit(index, 0)} />
-          <input aria-label="Value of ${noun} ${index + 1}" placeholder="Value" ...${secret ? SECRET : {}}
-            value=${typeof value === "string" ? value : JSON.stringify(value)} onInput=${edit(index, 1)} />
-          <${Button} kind="quiet" icon="x" label="Remove ${noun} ${index + 1}"
-            onClick=${() => setRows(rows.toSpliced(index, 1))} />
-        </div>`,
-      )}
+      ${rows.map(draw)}
       <${Button} kind="small" icon="plus" onClick=${() => setRows([...rows, ["", ""]])}>Add ${noun}<//>
     </div>
   <//>`;

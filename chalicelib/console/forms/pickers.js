@@ -1,4 +1,5 @@
 // Fields whose choices come from the server or the browser.
+import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
@@ -8,7 +9,7 @@ export const agentName = (agent) => agent.branding.name ?? agent.id;
 
 /** Gives [id, name] for each. */
 export function useAgentOptions() {
-  const agents = useLoad(() => api.get("/v1/agents")).data?.agents ?? [];
+  const agents = useCurrent(["agents"], () => api.get("/v1/agents")).data?.agents ?? [];
   return agents.map((agent) => [agent.id, agentName(agent)]);
 }
 

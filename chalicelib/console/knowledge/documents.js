@@ -1,13 +1,15 @@
-import { html, Icon, useState } from "../lib/dom.js";
+import { errorInWords } from "../forms/problems.js";
+import { useReloadOn } from "../lib/changes.js";
+import { html, Icon, useCallback, useState } from "../lib/dom.js";
 import { fileFields } from "../lib/files.js";
 import { count, fileSize } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Loaded, Notice } from "../lib/ui.js";
-import { usePages } from "../manage/paging.js";
+import { useFilters, usePages } from "../manage/paging.js";
 import { FileButton, Filter, Section, Status, Table, Title, When } from "../manage/parts.js";
-import { DeleteButton, usePolling } from "../manage/records.js";
+import { DeleteButton } from "../manage/records.js";
 
 const STATUSES = { indexing: "Indexing", ready: "Ready", failed: "Failed" };
 const COLUMNS = {
@@ -16,8 +18,6 @@ const COLUMNS = {
   Size: (each) => fileSize(each.size),
   Added: (each) => html`<${When} at=${each.createdAt} />`,
 };
-
-const isIndexing = (each) => each.status === "indexing";
 
 function DropZone({ target, onAdded }) {
   const [over, setOver] = useState(false);
@@ -31,7 +31,7 @@ function DropZone({ target, onAdded }) {
         await api.post(target, await fileFields(file));
         onAdded();
       } catch (error) {
-        setFailures((others) => [...others, `${file.name} was not added. ${error.message}`]);
+        setFailures((others) => [...others, `${file.name} was not added. ${errorInWords(error)}`]);
       }
       setWaiting((left) => left - 1);
     }
@@ -50,17 +50,17 @@ function DropZone({ target, onAdded }) {
 
 export function Documents({ base }) {
   const target = `${base}/documents`;
-  const [status, setStatus] = useState("");
+  const [{ status }, setFilters] = useFilters("status");
   const [page, pager] = usePages(target, { status });
   // New documents come last, so they may be on another page than this.
   const pending = useLoad(async () => (await api.get(`${target}?status=indexing`)).documents.length);
-  const reload = async () => (await pending.reload(), page.reload());
-  usePolling({ data: page.data, reload }, pending.data > 0 || page.data?.documents.some(isIndexing));
+  const reload = useCallback(() => Promise.all([pending.reload(), page.reload()]), [page.reload]);
+  useReloadOn(reload, (change) => change.kind === "documents");
 
   const actions = (each) => html`<${DeleteButton} name=${each.fileName} consequence="Agents will no longer find it."
     onDelete=${() => api.remove(target + path`/${each.id}`).then(reload)} />`;
   const filter = html`<${Filter} label="Status" none="Any status" options=${STATUSES} value=${status}
-    onChange=${setStatus} />`;
+    onChange=${(chosen) => setFilters({ status: chosen })} />`;
   const empty = html`<p class="muted">
     ${status ? "No document has this status." : "No documents yet. Add PDFs, Office files, web pages or text."}
   </p>`;

@@ -1,5 +1,8 @@
 // JSON requests and event streams. EventSource cannot send a header, so streams are read from fetch.
-import { root } from "./dom.js";
+// A worker loads this file too, so it imports nothing.
+
+/** The server's address, with the stage that API Gateway puts before every path. */
+export const root = new URL("../..", import.meta.url).href.replace(/\/$/, "");
 
 export class ApiError extends Error {
   constructor(status, { error, code, details }) {
@@ -42,20 +45,23 @@ export function client(credentials, onRefused = () => {}) {
     return response.status === 204 ? null : response.json();
   };
 
-  /** Yields each event until the terminal frame or an abort, and resumes after a lost connection. */
-  async function* follow(target, { signal, onListening } = {}) {
-    const headers = {};
+  /**
+   * Yields each event until the terminal frame or an abort, and resumes after a lost connection. `onState` hears
+   * "listening" and "lost". The place to resume from is kept in `headers`.
+   */
+  async function* follow(target, { signal, onState, headers = {} } = {}) {
     while (!signal?.aborted) {
       try {
         const response = await send("GET", target, { headers, signal });
         for await (const frame of frames(response)) {
           if (frame.event === "terminal") return;
-          if (frame[""] === "listening") onListening?.();
+          if (frame[""] === "listening") onState?.("listening");
           if (frame.id) headers["Last-Event-ID"] = frame.id;
           if (frame.data) yield JSON.parse(frame.data);
         }
       } catch (error) {
         if (error.status >= 400 && error.status < 500 && error.status !== 429) throw error;
+        if (error.status === 0 || error.status >= 500) onState?.("lost");
       }
       await pause(1);
     }

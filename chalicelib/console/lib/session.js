@@ -1,19 +1,31 @@
-// The relay secret, and the client that sends it.
+// Who is signed in, which profile this tab works on, and the client that sends both.
 import { client } from "./http.js";
+import { followShared } from "./streams.js";
 
 const KEY = "skerry.secret";
 const HEADER = "x-relay-auth";
+const STALE_LINK = "That sign-in link is out of date: the server has another secret now.";
+const STALE_SECRET = "You were signed out, because the server no longer accepts the secret that this browser kept.";
+
+let linked, reason;
+let profile = new URLSearchParams(location.search).get("profile");
 
 export const secret = () => localStorage.getItem(KEY);
+export const whySignedOut = () => reason;
+
+const changed = () => dispatchEvent(new Event("session"));
+addEventListener("storage", ({ key }) => (key === KEY || key === null) && changed());
 
 export function signIn(value) {
   localStorage.setItem(KEY, value);
-  dispatchEvent(new Event("session"));
+  reason = undefined;
+  changed();
 }
 
-export function signOut() {
+export function signOut(why) {
   localStorage.removeItem(KEY);
-  dispatchEvent(new Event("session"));
+  reason = why;
+  changed();
 }
 
 /** Signs in only if the server takes `value`. Otherwise it throws, and the stored secret stays. */
@@ -22,8 +34,36 @@ export async function checkAndSignIn(value) {
   signIn(value);
 }
 
+/** A link replaces a stored secret only if the server takes it. */
+export async function followSignInLink(value) {
+  if (!secret() || secret() === value) return signIn((linked = value));
+  await checkAndSignIn(value).catch((error) => {
+    throw error.status === 401 ? new Error("That sign-in link is out of date, and was ignored.") : error;
+  });
+}
+
+/** It never changes while the page lasts, so no request of an action under way can reach another profile. */
+export const profileId = () => profile;
+
+/** The address of `hash` in a profile. */
+export const inProfile = (id, hash) => `${location.pathname}?${new URLSearchParams({ profile: id })}${hash}`;
+
+/** Options for a request that is about the server, and not this tab's profile. */
+export const NO_PROFILE = { headers: { "X-Profile-Id": "" } };
+
+/** A tab whose address names no profile takes the server's active one, and names it from then on. */
+export async function settleProfile() {
+  profile ??= (await api.get("/v1/profiles/active")).profile.id;
+  history.replaceState(history.state, "", inProfile(profile, location.hash));
+  return profile;
+}
+
+const credentials = () => ({ [HEADER]: secret() ?? "", "X-Profile-Id": profile ?? "" });
+
 // A late refusal of an earlier secret must not remove the one that replaced it.
-export const api = client(
-  () => ({ [HEADER]: secret() ?? "" }),
-  (sent) => sent[HEADER] === secret() && signOut(),
-);
+const refused = (sent) => sent[HEADER] === secret() && signOut(secret() === linked ? STALE_LINK : STALE_SECRET);
+
+export const api = {
+  ...client(credentials, refused),
+  follow: (target, options) => followShared(target, credentials(), options),
+};

@@ -1,9 +1,11 @@
 // The parts that every view is made of.
 import { copy } from "./clipboard.js";
-import { html, Icon, render, useId, useLayoutEffect, useRef, useState } from "./dom.js";
+import { html, Icon, render, useLayoutEffect, useMemo, useRef, useState } from "./dom.js";
+import { inScreenWords } from "./wording.js";
 
 export function toast(message, kind = "ok") {
-  const note = Object.assign(document.createElement("div"), { className: `toast ${kind}`, textContent: message });
+  const note = Object.assign(document.createElement("div"), { className: `toast ${kind}` });
+  note.textContent = inScreenWords(message);
   note.setAttribute("role", kind === "error" ? "alert" : "status");
   note.popover = "manual"; // so that it shows above an open dialog
   document.querySelector(".toast")?.remove();
@@ -40,7 +42,8 @@ export const Badge = ({ tone = "", children }) => html`<span class="badge ${tone
 
 export const Notice = ({ tone = "error", children }) =>
   html`<div class="notice ${tone}" role=${tone === "error" ? "alert" : "note"}>
-    <${Icon} name=${tone === "ok" ? "circle-check" : "triangle-alert"} /><div>${children}</div>
+    <${Icon} name=${tone === "ok" ? "circle-check" : "triangle-alert"} />
+    <div>${[children].flat().map((part) => (typeof part === "string" ? inScreenWords(part) : part))}</div>
   </div>`;
 
 export const Empty = ({ icon, title, action, children }) =>
@@ -68,29 +71,52 @@ export const Page = ({ title, about, back, actions, children }) =>
     ${children}
   </div>`;
 
+let dialogs = 0;
+
+/** Escape and the close button only call `onClose`, which may keep the dialog open. */
 export function Dialog({ title, onClose, wide, children }) {
-  const [dialog, heading] = [useRef(), useId()];
+  const [dialog, heading] = [useRef(), useMemo(() => `dialog-${++dialogs}`, [])];
   useLayoutEffect(() => {
     const [element, opener] = [dialog.current, document.activeElement];
     element.showModal();
-    element.querySelector("[autofocus], input, textarea, select")?.focus();
+    element.querySelector("[autofocus], input:enabled, textarea, select:enabled")?.focus();
     return () => requestAnimationFrame(() => opener?.focus());
   }, []);
-  return html`<dialog ref=${dialog} class=${wide ? "wide" : ""} aria-labelledby=${heading} onClose=${onClose}>
+  // A browser lets a page refuse Escape only once in a row, and then closes the dialog by itself.
+  const reopen = ({ target }) => target.isConnected && (target.showModal(), onClose());
+  function escape(event) {
+    if (event.type === "keydown" && (event.key !== "Escape" || event.isComposing)) return;
+    if (!event.cancelable) return;
+    event.preventDefault();
+    event.stopPropagation();
+    onClose();
+  }
+  return html`<dialog ref=${dialog} class=${wide ? "wide" : ""} aria-labelledby=${heading} onKeyDown=${escape}
+    onCancel=${escape} onClose=${reopen}>
     <header><h2 id=${heading}>${title}</h2><${Button} kind="quiet" icon="x" label="Close" onClick=${onClose} /></header>
     ${children}
   </dialog>`;
 }
 
-/** Resolves to whether the user goes ahead. */
-export function confirmed(title, consequence, verb = "Delete") {
+/** `lists` holds lines under each heading, such as { "Used by": ["The agent Shop"] }. An empty list is left out. */
+export const Consequences = ({ lists }) =>
+  Object.entries(lists).map(
+    ([heading, lines]) => lines.length > 0 && html`<section class="consequences" aria-label=${heading}>
+      <h3>${heading}</h3>
+      <ul>${lines.map((line) => html`<li>${line}</li>`)}</ul>
+    </section>`,
+  );
+
+/** Resolves to whether the user goes ahead. `lists` names what depends on the thing or goes with it. */
+export function confirmed(title, consequence, verb = "Delete", { lists = {}, cancel = "Cancel", kind = "danger" } = {}) {
   const holder = document.body.appendChild(document.createElement("div"));
   return new Promise((answer) => {
     const question = html`<${Dialog} title=${title} onClose=${() => answer(false)}>
       <p>${consequence}</p>
+      <${Consequences} lists=${lists} />
       <footer>
-        <${Button} autofocus onClick=${() => answer(false)}>Cancel<//>
-        <${Button} kind="danger" onClick=${() => answer(true)}>${verb}<//>
+        <${Button} autofocus onClick=${() => answer(false)}>${cancel}<//>
+        <${Button} kind=${kind} onClick=${() => answer(true)}>${verb}<//>
       </footer>
     <//>`;
     render(question, holder);

@@ -33,7 +33,7 @@ export function Table({ label, rows, columns, actions, numeric = [], empty }) {
       <thead>
         <tr>
           ${Object.keys(columns).map((heading) => html`<th class=${kind(heading)}>${heading}</th>`)}
-          ${actions && html`<th aria-label="Actions" />`}
+          ${actions && html`<th><span class="unseen">Actions</span></th>`}
         </tr>
       </thead>
       <tbody>
@@ -94,7 +94,7 @@ export const Value = ({ label, text, shown = text, children }) =>
   </div>`;
 
 export const Output = ({ label, value }) =>
-  html`<div class="field" role="group" aria-label=${label}>${label}<pre class="output">${pretty(value)}</pre></div>`;
+  html`<div class="field" role="group" aria-label=${label}>${label}<pre class="output" tabindex="0">${pretty(value)}</pre></div>`;
 
 export const Filter = ({ label, onChange, ...options }) =>
   html`<select aria-label=${label} onChange=${(event) => onChange(event.target.value)}>

@@ -1,18 +1,20 @@
 // Reading and changing the server's lists.
-import { html, useEffect, useState } from "../lib/dom.js";
+import { Fragment } from "preact";
+import { useQuery } from "../lib/address.js";
+import { useCurrent } from "../lib/changes.js";
+import { html, useEffect, useMemo, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Button, confirmed, toast } from "../lib/ui.js";
+import { discardFor } from "../lib/unsaved.js";
 import { saveEdit } from "./saving.js";
 
 const POLL_MS = 1500;
+const NEW = "-"; // no id starts with it
 
-export const withQuery = (target, query) =>
-  `${target}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
-
-/** A `useLoad` of the list at `base`, with ways to change it that load it again. */
-export function useRecords(base, envelope) {
-  const list = useLoad(async () => (await api.get(base))[envelope], [base]);
+/** A `useLoad` of the list at `base` that keeps itself current, with ways to change it. `kind` is the feed's name for it. */
+export function useRecords(base, envelope, kind = envelope) {
+  const list = useCurrent([kind], async () => (await api.get(base))[envelope], [base]);
   const at = (record, rest = "") => `${base}/${encodeURIComponent(record.id)}${rest}`;
   async function reloading(request) {
     const reply = await request;
@@ -48,10 +50,25 @@ export function useDialog() {
   return [dialog, (Component, props) => setShown({ Component, props })];
 }
 
-export function DeleteButton({ name, consequence, onDelete, verb = "Delete" }) {
+/**
+ * Gives the editor of one of `records` to draw, and `edit(record)`, or `edit()` for a new one. The address names it
+ * under `name`, so it is open again after a reload. `draw(record, onClose)` gets the record as it was when opened.
+ */
+export function useEditor(records, draw, name = "edit") {
+  const [id, setId] = useQuery(name);
+  const find = () => records.find((each) => each.id === id);
+  const record = useMemo(() => records && find(), [id, Boolean(records)]);
+  const isOpen = record || (records && id === NEW);
+  const editor = isOpen && html`<${Fragment} key=${id}>${draw(record, () => setId(""))}<//>`;
+  return [editor, (chosen) => setId(chosen?.id ?? NEW)];
+}
+
+/** `lists()` may resolve to what depends on the thing or goes with it, as `confirmed` takes it. `next` is where to go. */
+export function DeleteButton({ name, consequence, lists, onDelete, next, verb = "Delete" }) {
   async function remove() {
-    if (!(await confirmed(`${verb} ${name}?`, consequence, verb))) return;
+    if (!(await confirmed(`${verb} ${name}?`, consequence, verb, { lists: await lists?.() }))) return;
     await onDelete();
+    if (next) discardFor(next), location.assign(next);
     toast(`${name} is gone.`);
   }
   return html`<${Button} kind="quiet" icon="trash-2" label="${verb} ${name}" onClick=${remove} />`;

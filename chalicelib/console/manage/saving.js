@@ -3,14 +3,14 @@ import { leaves, valueAt } from "../forms/draft.js";
 import { ApiError } from "../lib/http.js";
 import { api } from "../lib/session.js";
 
-const CHANGED = "someone else has changed this since you opened it. Copy your change, and reload the page";
+const CHANGED = "someone else has changed this since you opened it. Copy your change, discard it, and reload the page";
 const NULL = 'an edit cannot store null here. In place of "const": null, write "enum": [null]';
 
 const jsonAt = (record, path) => JSON.stringify(valueAt(record, path) ?? null);
 
 function refuse(paths, message) {
   const details = paths.map((path) => ({ path: path.join("."), message }));
-  if (details.length) throw new ApiError(0, { error: `${details[0].path}: ${message}`, details });
+  if (details.length) throw new ApiError(409, { error: message, details });
 }
 
 /**

@@ -1,7 +1,9 @@
-import { pick } from "../forms/draft.js";
-import { Check, Fields, ID_HINT, Lines, MASK, Numeric, Secret, Select, Text } from "../forms/fields.js";
+import { MASK, pick } from "../forms/draft.js";
+import { Check, Fields, Lines, Numeric, Select, Text } from "../forms/fields.js";
 import { FormDialog, useForm } from "../forms/form.js";
+import { IdField } from "../forms/ids.js";
 import { Pairs } from "../forms/lists.js";
+import { Secret } from "../forms/secrets.js";
 import { html } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
@@ -74,7 +76,8 @@ export function ServerEditor({ server, servers, onClose }) {
     value=${stored ? editable(server) : { kind: "local" }} onClose=${onClose}>
     <${Fields}>
       <${Text} name="name" label="Name" />
-      <${Text} name="id" label="Id" hint=${ID_HINT} disabled=${stored} />
+      <${IdField} noun="server" taken=${servers.data?.map(({ id }) => id)} disabled=${stored}
+        hint="Its tools' names start with this." />
       <${Select} name="kind" label="Kind" options=${KINDS} disabled=${stored} />
     <//>
     <${Connection} stored=${stored} />

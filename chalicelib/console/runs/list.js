@@ -1,9 +1,10 @@
 import { useAgentOptions } from "../forms/pickers.js";
-import { html, useMemo, useState } from "../lib/dom.js";
+import { useReloadOn } from "../lib/changes.js";
+import { html, useMemo } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
 import { path } from "../lib/http.js";
 import { Button, Empty, Loaded, Page } from "../lib/ui.js";
-import { usePages } from "../manage/paging.js";
+import { useFilters, usePages } from "../manage/paging.js";
 import { Filter, Status, Table, Title, When } from "../manage/parts.js";
 import { usePolling, useRecords } from "../manage/records.js";
 
@@ -14,11 +15,12 @@ export const RunStatus = ({ run }) =>
   html`<${Status} value=${(run.status === "running" && run.phase) || run.status} />`;
 export const timeTaken = (run) => run.finishedAt && duration(new Date(run.finishedAt) - new Date(run.createdAt));
 
-export function RunList({ linked }) {
-  const [filters, setFilters] = useState(linked);
+export function RunList() {
+  const [filters, setFilters] = useFilters("status", "agentId", "triggerId", "hours");
   const { hours, ...query } = filters;
   const since = useMemo(() => hours && new Date(Date.now() - hours * 3600_000).toISOString(), [hours]);
   const [page, pager] = usePages("/v1/runs", { ...query, since });
+  useReloadOn(page.reload, (change) => change.runId);
   usePolling(page, page.data?.runs.some((run) => run.status === "running"));
   const agents = useAgentOptions();
   const triggers = useRecords("/v1/triggers", "triggers").data?.map((trigger) => [trigger.id, trigger.name]) ?? [];
@@ -33,10 +35,10 @@ export function RunList({ linked }) {
     Tokens: (run) => number(run.usage.totalTokens),
   };
   const filter = (name, label, none, options) => html`<${Filter} label=${label} none=${none} options=${options}
-    value=${filters[name]} onChange=${(value) => setFilters({ ...filters, [name]: value })} />`;
+    value=${filters[name]} onChange=${(value) => setFilters({ [name]: value })} />`;
   const empty = Object.values(filters).some(Boolean)
     ? html`<${Empty} icon="search" title="No run matches"
-        action=${html`<${Button} onClick=${() => setFilters({})}>Clear the filters<//>`} />`
+        action=${html`<${Button} onClick=${() => (location.hash = "#/runs")}>Clear the filters<//>`} />`
     : html`<${Empty} icon="activity" title="No runs yet"
         action=${html`<a class="button" href="#/chat">Start a chat</a>`}>
         Every answer is a run, whether it was asked for in a chat, through the API or by a trigger.

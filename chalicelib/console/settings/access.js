@@ -1,5 +1,5 @@
-import { Text } from "../forms/fields.js";
 import { FormDialog } from "../forms/form.js";
+import { Secret } from "../forms/secrets.js";
 import { html, root, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api, signIn } from "../lib/session.js";
@@ -28,7 +28,7 @@ function ReplaceToken({ onReplaced, onClose }) {
   }
   return html`<${FormDialog} title="Replace the token" verb="Replace" value=${{}} onSave=${save} onClose=${onClose}>
     <p>Every script and client that uses the present token is refused from now on, until you give it the new one.</p>
-    <${Text} name="token" label="New token" hint="Leave it empty, and Skerry makes one." />
+    <${Secret} name="token" label="New token" hint="Leave it empty, and Skerry makes one." />
   <//>`;
 }
 

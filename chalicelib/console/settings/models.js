@@ -1,6 +1,8 @@
-import { MASK, Secret, Text } from "../forms/fields.js";
+import { MASK } from "../forms/draft.js";
+import { Text } from "../forms/fields.js";
 import { Form, FormDialog, saveButtons } from "../forms/form.js";
 import { useModelNames } from "../forms/pickers.js";
+import { Secret } from "../forms/secrets.js";
 import { html } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { path } from "../lib/http.js";
@@ -29,7 +31,7 @@ function ProviderEditor({ provider, onSaved, onClose }) {
   const variable = provider.keyVariable ? ` It can also come from ${provider.keyVariable}.` : "";
   return html`<${FormDialog} title=${provider.displayName} onSave=${save} onClose=${onClose}
     value=${{ apiKey: provider.hasApiKey ? MASK : undefined, baseUrl: provider.baseUrl }}>
-    <${Secret} name="apiKey" label="API key" hint="Stored encrypted. Empty the field to remove it.${variable}" />
+    <${Secret} name="apiKey" label="API key" hint="Stored encrypted.${variable}" />
     <${Text} name="baseUrl" label="Base URL" hint="Give the key again if the host changes." />
   <//>`;
 }

@@ -1,13 +1,13 @@
 import { Fields, Select, Text } from "../forms/fields.js";
 import { FormDialog } from "../forms/form.js";
 import { TimeZone } from "../forms/pickers.js";
+import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
-import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
-import { api } from "../lib/session.js";
-import { Badge, Button, Loaded, toast } from "../lib/ui.js";
+import { api, inProfile, profileId } from "../lib/session.js";
+import { Badge, Button, confirmed, Loaded, toast } from "../lib/ui.js";
 import { Section, Table, Title } from "../manage/parts.js";
-import { EditButton, NewButton, useDialog } from "../manage/records.js";
+import { EditButton, NewButton, useEditor } from "../manage/records.js";
 
 const COLUMNS = {
   Name: (profile) => html`<${Title} about=${profile.email}>${profile.name}<//>`,
@@ -32,27 +32,34 @@ function ProfileEditor({ profile, tiers, onSaved, onClose }) {
 }
 
 export function Profiles({ settings }) {
-  const loaded = useLoad(() => Promise.all([api.get("/v1/profiles"), api.get("/v1/profiles/active")]));
-  const [dialog, open] = useDialog();
-  const edit = (profile) => open(ProfileEditor, { profile, tiers: settings.tiers, onSaved: loaded.reload });
-  async function activate(profile) {
-    await api.put("/v1/profiles/active", { profileId: profile.id });
+  const loaded = useCurrent(["profiles"], async () => {
+    const [{ profiles }, { settings }] = await Promise.all([api.get("/v1/profiles"), api.get("/app/settings")]);
+    return { profiles, activeId: settings.activeProfileId };
+  });
+  const [editor, edit] = useEditor(loaded.data?.profiles, (profile, onClose) =>
+    html`<${ProfileEditor} profile=${profile} tiers=${settings.tiers} onSaved=${loaded.reload} onClose=${onClose} />`);
+  async function activate({ id, name }) {
+    const consequence = "Every API client that names no profile moves to it at once. Open console tabs stay where they are.";
+    if (!(await confirmed(`Make ${name} the active profile?`, consequence, "Make active", { kind: "primary" }))) return;
+    await api.put("/v1/profiles/active", { profileId: id });
     await loaded.reload();
-    dispatchEvent(new Event("alerts"));
-    toast(`${profile.name} is now the active profile.`);
+    toast(`${name} is now the active profile.`);
   }
-  const actions = (active) => (profile) => html`
-    ${profile.id === active.id
+  const actions = (activeId) => (profile) => html`
+    ${profile.id === profileId()
+      ? html`<${Badge} tone="accent">This tab<//>`
+      : html`<a class="button small" href=${inProfile(profile.id, "#/chat")} aria-label="Open ${profile.name}">Open</a>`}
+    ${profile.id === activeId
       ? html`<${Badge} tone="ok">Active<//>`
-      : html`<${Button} kind="small" label="Switch to ${profile.name}" onClick=${() => activate(profile)}>Switch<//>`}
+      : html`<${Button} kind="small" label="Make active: ${profile.name}" onClick=${() => activate(profile)}>Make active<//>`}
     <${EditButton} name=${profile.name} onClick=${() => edit(profile)} />
   `;
   return html`<${Section} title="Profiles" actions=${html`<${NewButton} onClick=${() => edit()}>New profile<//>`}
-    about="Each has its own agents, threads and knowledge. Switching also switches clients that send no X-Profile-Id.">
+    about="Each has its own agents, threads and knowledge. The active one serves API clients that name no profile.">
     <${Loaded} from=${loaded}>
-      ${([{ profiles }, { profile }]) =>
-        html`<${Table} label="Profiles" rows=${profiles} columns=${COLUMNS} actions=${actions(profile)} />`}
+      ${({ profiles, activeId }) =>
+        html`<${Table} label="Profiles" rows=${profiles} columns=${COLUMNS} actions=${actions(activeId)} />`}
     <//>
-    ${dialog}
+    ${editor}
   <//>`;
 }

@@ -1,10 +1,12 @@
-import { pick } from "../forms/draft.js";
-import { Fields, ID_HINT, Secret, Select, Text } from "../forms/fields.js";
+import { MASK, pick } from "../forms/draft.js";
+import { Fields, Select, Text } from "../forms/fields.js";
 import { FormDialog, useForm } from "../forms/form.js";
+import { IdField } from "../forms/ids.js";
+import { Secret } from "../forms/secrets.js";
 import { html } from "../lib/dom.js";
 import { Button, Loaded } from "../lib/ui.js";
 import { Section, Table, Title } from "../manage/parts.js";
-import { DeleteButton, EditButton } from "../manage/records.js";
+import { DeleteButton, EditButton, useEditor } from "../manage/records.js";
 import { SecretOnce } from "./editor.js";
 
 const TYPES = { slack: "Slack", discord: "Discord", http: "HTTP bridge" };
@@ -19,31 +21,36 @@ const COLUMNS = {
   "Receives at": (adapter) => html`<code>${adapter.eventsPath}</code>`,
 };
 
-const Settings = ({ stored }) =>
+/** The server never gives a secret back, and a Slack adapter always has both of its own. */
+const editable = (adapter) => (adapter.type === "slack" ? { ...adapter, signingSecret: MASK, botToken: MASK } : adapter);
+
+const Settings = () =>
   Object.entries(SETTINGS[useForm().draft.type]).map(
-    ([name, [Field, label]]) => html`<${Field} name=${name} label=${label} placeholder=${stored && "Unchanged"} />`,
+    ([name, [Field, label]]) => html`<${Field} name=${name} label=${label} required />`,
   );
 
 function Editor({ adapter, adapters, open, onClose }) {
   async function save(draft, patch) {
     if (adapter) return adapters.change(adapter, patch);
-    const made = await adapters.create(pick(draft, ["id", "type", ...Object.keys(SETTINGS[draft.type])]));
+    const made = await adapters.create(pick(draft, ["id", "name", "type", ...Object.keys(SETTINGS[draft.type])]));
     const about = "Have the service send its events to this URL.";
     open(SecretOnce, { title: `The adapter ${draft.id}`, url: made.eventsUrl, secret: made.signingSecret, about });
   }
   const stored = Boolean(adapter);
-  return html`<${FormDialog} title=${stored ? "Edit adapter" : "New adapter"} value=${adapter ?? { type: "slack" }}
-    onSave=${save} onClose=${onClose}>
+  return html`<${FormDialog} title=${stored ? "Edit adapter" : "New adapter"}
+    value=${stored ? editable(adapter) : { type: "slack" }} onSave=${save} onClose=${onClose}>
     <${Fields}>
-      <${Text} name="id" label="Id" hint=${ID_HINT} disabled=${stored} />
+      <${Text} name="name" label="Name" />
+      <${IdField} noun="adapter" taken=${adapters.data?.map(({ id }) => id)} disabled=${stored} hint="Part of its URL." />
       <${Select} name="type" label="Service" options=${TYPES} disabled=${stored} />
     <//>
-    <${Settings} stored=${stored || undefined} />
+    <${Settings} />
   <//>`;
 }
 
 export function Adapters({ adapters, open }) {
-  const edit = (adapter) => open(Editor, { adapter, adapters, open });
+  const draw = (adapter, onClose) => html`<${Editor} ...${{ adapter, adapters, open, onClose }} />`;
+  const [editor, edit] = useEditor(adapters.data, draw, "adapter");
   const actions = (adapter) => html`
     <${EditButton} name=${adapter.id} onClick=${() => edit(adapter)} />
     <${DeleteButton} name=${adapter.id} consequence="Its triggers stay, and get no more messages."
@@ -54,5 +61,6 @@ export function Adapters({ adapters, open }) {
     <${Loaded} from=${adapters}>
       ${(all) => html`<${Table} label="Messaging adapters" rows=${all} columns=${COLUMNS} actions=${actions} />`}
     <//>
+    ${editor}
   <//>`;
 }

@@ -30,12 +30,11 @@ function Alert({ alert, onDismiss }) {
 
 export default function Alerts() {
   const alerts = useRecords("/v1/alerts", "alerts");
-  const dismiss = (alert) => alerts.remove(alert).then(() => dispatchEvent(new Event("alerts")));
   const newestFirst = (all) => all.toSorted((one, other) => other.updatedAt.localeCompare(one.updatedAt));
   const empty = html`<${Empty} icon="circle-check" title="Nothing needs you">
     A trigger that failed or awaits approval, an undelivered hand-over or a drifting assistant would show here.
   <//>`;
-  const draw = (alert) => html`<${Alert} key=${alert.id} alert=${alert} onDismiss=${() => dismiss(alert)} />`;
+  const draw = (alert) => html`<${Alert} key=${alert.id} alert=${alert} onDismiss=${() => alerts.remove(alert)} />`;
   return html`<${Page} title="Alerts" about="What went wrong while nobody was watching.">
     <${Loaded} from=${alerts}>${(all) => (all.length ? newestFirst(all).map(draw) : empty)}<//>
   <//>`;

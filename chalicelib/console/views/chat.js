@@ -1,5 +1,4 @@
 // #/chat, #/chat/new/AGENT_ID and #/chat/THREAD_ID.
-import { useChangeFeed } from "../chat/changes.js";
 import { Conversation, NewConversation } from "../chat/conversation.js";
 import { Sidebar } from "../chat/sidebar.js";
 import { html, useEffect, useState } from "../lib/dom.js";
@@ -10,7 +9,6 @@ import { Button, Loaded } from "../lib/ui.js";
 export default function Chat({ parts: [first = "new", agentId = "general"] }) {
   const agents = useLoad(() => api.get("/v1/agents"));
   const [listing, setListing] = useState(false);
-  useChangeFeed();
   useEffect(() => setListing(false), [first]);
   const menu = html`<${Button} kind="quiet show-threads" icon="arrow-left" label="Threads"
     onClick=${() => setListing(true)} />`;

@@ -1,10 +1,10 @@
 import { html } from "../lib/dom.js";
-import { useLoad, useWindowEvent } from "../lib/hooks.js";
+import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Button, Empty, Loaded, Page, toast } from "../lib/ui.js";
 import { Report, Section, Status, Table, Title, Value, When, words } from "../manage/parts.js";
-import { DeleteButton, useDialog, usePolling, usePublicAddress, useRecords } from "../manage/records.js";
+import { DeleteButton, useDialog, usePublicAddress, useRecords } from "../manage/records.js";
 
 const nameOf = (connector) => connector.email ?? connector.account ?? connector.provider;
 
@@ -33,11 +33,9 @@ function Consent({ service, onClose }) {
 }
 
 export default function Connectors() {
-  const connectors = useRecords("/v1/connectors", "connectors");
+  const connectors = useRecords("/v1/connectors", "connectors", "connections");
   const catalog = useRecords("/v1/connectors/catalog", "catalog");
   const [dialog, open] = useDialog();
-  usePolling(connectors, Boolean(dialog));
-  useWindowEvent("focus", connectors.reload);
   const serviceOf = ({ provider }) =>
     catalog.data?.find(({ id }) => id === provider) ?? { id: provider, name: provider };
 

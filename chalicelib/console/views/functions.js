@@ -42,7 +42,7 @@ function Trial({ target, schema }) {
     setEnding(await api.post(`${target}/execute`, draft));
   }
   return html`<${Section} title="Try it" about="Runs the function as it was last saved.">
-    <${Form} value=${{ input: Object.fromEntries(sample) }} onSave=${run}
+    <${Form} transient value=${{ input: Object.fromEntries(sample) }} onSave=${run}
       footer=${({ busy }) => html`<div><${Submit} busy=${busy} icon="play">Run<//></div>`}>
       <${Json} name="input" label="Input" />
     <//>
@@ -73,7 +73,7 @@ function FunctionPage({ id }) {
     return reply.function;
   }
   const remove = html`<${DeleteButton} name=${saved.name} consequence="Agents can no longer call it."
-    onDelete=${() => api.remove(target).then(() => (location.hash = BACK.href))} />`;
+    onDelete=${() => api.remove(target)} next=${BACK.href} />`;
   return html`<${Page} title=${saved.name} back=${BACK} actions=${remove}>
     <${Form} bar value=${saved} onSave=${save} footer=${saveButtons}><${Definition} /><//>
     <${Trial} key=${JSON.stringify(saved.inputSchema)} target=${target} schema=${saved.inputSchema} />

@@ -27,7 +27,7 @@ function NewBase({ onClose }) {
 }
 
 function Bases() {
-  const bases = useRecords("/v1/knowledge/bases", "bases");
+  const bases = useRecords("/v1/knowledge/bases", "bases", "knowledge-bases");
   const [dialog, open] = useDialog();
   const add = html`<${NewButton} onClick=${() => open(NewBase)}>New knowledge base<//>`;
   const empty = html`<${Empty} icon="book-open" title="No knowledge bases yet">
@@ -47,7 +47,7 @@ function Base({ id }) {
   const base = loaded.data?.base;
   if (!base) return html`<${Page} title="Knowledge base" back=${BACK}><${Loaded} from=${loaded} /><//>`;
   const remove = html`<${DeleteButton} name=${base.name} consequence="All its documents are erased."
-    onDelete=${() => api.remove(target).then(() => (location.hash = BACK.href))} />`;
+    onDelete=${() => api.remove(target)} next=${BACK.href} />`;
   return html`<${Page} title=${base.name} about=${base.description} back=${BACK} actions=${remove}>
     <${Search} base=${target} />
     <${Documents} base=${target} />

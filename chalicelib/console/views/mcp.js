@@ -3,15 +3,17 @@ import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
 import { Table, Title } from "../manage/parts.js";
-import { DeleteButton, EditButton, NewButton, Switch, useDialog, useRecords } from "../manage/records.js";
+import { DeleteButton, EditButton, NewButton, Switch, useDialog, useEditor, useRecords } from "../manage/records.js";
 import { kindOf, KINDS, ServerEditor } from "../mcp/editor.js";
 import { ServerTools } from "../mcp/tools.js";
 
 const addressOf = (server) => server.specPath ?? server.url ?? [server.command, ...(server.args ?? [])].join(" ");
 
 export default function McpServers() {
-  const servers = useRecords("/v1/mcp-servers", "servers");
+  const servers = useRecords("/v1/mcp-servers", "servers", "mcp-servers");
   const [dialog, open] = useDialog();
+  const [editor, edit] = useEditor(servers.data, (server, onClose) =>
+    html`<${ServerEditor} server=${server} servers=${servers} onClose=${onClose} />`);
   // A deployment keeps no processes, and refuses this.
   const processes = useLoad(() => api.get("/v1/mcp-servers/processes"), [servers.data, Boolean(dialog)]);
   const isRunning = (server) => processes.data?.processes.some((each) => each.id === server.id && each.running);
@@ -35,7 +37,7 @@ export default function McpServers() {
   const actions = (server) => html`
     <${Button} kind="quiet" icon="wrench" label="Tools of ${server.name}" disabled=${!server.enabled}
       onClick=${() => open(ServerTools, { server, servers })} />
-    <${EditButton} name=${server.name} onClick=${() => open(ServerEditor, { server, servers })} />
+    <${EditButton} name=${server.name} onClick=${() => edit(server)} />
     <${DeleteButton} name=${server.name} consequence="Agents lose its tools."
       onDelete=${() => servers.remove(server)} />
   `;
@@ -43,11 +45,11 @@ export default function McpServers() {
     Add a command, a URL or an OpenAPI document, then switch its tools on for an agent.
   <//>`;
   return html`<${Page} title="MCP servers" about="Tools from other programs and services."
-    actions=${html`<${NewButton} onClick=${() => open(ServerEditor, { servers })}>New server<//>`}>
+    actions=${html`<${NewButton} onClick=${() => edit()}>New server<//>`}>
     <${Loaded} from=${servers}>
       ${(all) => html`<${Table} label="MCP servers" rows=${all} columns=${columns} actions=${actions}
         empty=${empty} />`}
     <//>
-    ${dialog}
+    ${editor}${dialog}
   <//>`;
 }

@@ -21,7 +21,7 @@ export default function Settings({ parts: [linked] }) {
     toast("Saved.");
     return settings;
   }
-  return html`<${Page} title="Settings" about="For the whole server, whichever profile is active.">
+  return html`<${Page} title="Settings" about="For the whole server, and so for every profile.">
     <${Tabs} tabs=${TITLES} current=${tab} onSelect=${(key) => (location.hash = `#/settings/${key}`)}>
       <${Loaded} from=${loaded}>${({ settings }) => html`<${PANELS[tab]} settings=${settings} change=${change} />`}<//>
     <//>

@@ -1,16 +1,17 @@
 import { html, root, useState } from "../lib/dom.js";
-import { checkAndSignIn } from "../lib/session.js";
+import { checkAndSignIn, whySignedOut } from "../lib/session.js";
 import { Button, Notice } from "../lib/ui.js";
 
 export function SignIn() {
-  const [problem, setProblem] = useState();
+  const [refusal, setRefusal] = useState();
+  const problem = refusal ?? whySignedOut();
   async function submit(event) {
     event.preventDefault();
     const secret = new FormData(event.target).get("secret").trim();
     try {
       await checkAndSignIn(secret);
     } catch (error) {
-      setProblem(error.status === 401 ? "That is not this server's relay secret." : error.message);
+      setRefusal(error.status === 401 ? "That is not this server's relay secret." : error.message);
     }
   }
   return html`<main class="sign-in">

@@ -4,7 +4,7 @@ import { useAgentOptions } from "../forms/pickers.js";
 import { html } from "../lib/dom.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
 import { Table, Title } from "../manage/parts.js";
-import { DeleteButton, EditButton, NewButton, useDialog, useRecords } from "../manage/records.js";
+import { DeleteButton, EditButton, NewButton, useEditor, useRecords } from "../manage/records.js";
 
 const nameOf = (skill) => skill.displayName || skill.prompt.slice(0, 40);
 
@@ -31,11 +31,12 @@ function Editor({ skill, skills, onClose }) {
 
 export default function Skills() {
   const skills = useRecords("/v1/skills", "skills");
-  const [dialog, open] = useDialog();
+  const [editor, edit] = useEditor(skills.data, (skill, onClose) =>
+    html`<${Editor} skill=${skill} skills=${skills} onClose=${onClose} />`);
   const actions = (skill) => html`
     <${Button} kind="quiet star" icon="star" label="Favourite: ${nameOf(skill)}" aria-pressed=${skill.isFavorite}
       onClick=${() => skills.change(skill, { isFavorite: !skill.isFavorite })} />
-    <${EditButton} name=${nameOf(skill)} onClick=${() => open(Editor, { skill, skills })} />
+    <${EditButton} name=${nameOf(skill)} onClick=${() => edit(skill)} />
     <${DeleteButton} name=${nameOf(skill)} consequence="This cannot be undone."
       onDelete=${() => skills.remove(skill)} />
   `;
@@ -43,10 +44,10 @@ export default function Skills() {
     Save a prompt that you use often, and a new chat will offer it.
   <//>`;
   return html`<${Page} title="Skills" about="Saved prompts, for you to start a chat with and for agents to use."
-    actions=${html`<${NewButton} onClick=${() => open(Editor, { skills })}>New skill<//>`}>
+    actions=${html`<${NewButton} onClick=${() => edit()}>New skill<//>`}>
     <${Loaded} from=${skills}>
       ${(all) => html`<${Table} label="Skills" rows=${all} columns=${COLUMNS} actions=${actions} empty=${empty} />`}
     <//>
-    ${dialog}
+    ${editor}
   <//>`;
 }

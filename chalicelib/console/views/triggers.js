@@ -4,7 +4,7 @@ import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Button, confirmed, Empty, Loaded, Page } from "../lib/ui.js";
 import { Table, Title, When } from "../manage/parts.js";
-import { DeleteButton, EditButton, NewButton, Switch, useDialog, useRecords } from "../manage/records.js";
+import { DeleteButton, EditButton, NewButton, Switch, useDialog, useEditor, useRecords } from "../manage/records.js";
 import { Adapters } from "../triggers/adapters.js";
 import { SecretOnce, TriggerEditor, webhookSecret } from "../triggers/editor.js";
 import { scheduleInWords } from "../triggers/schedule.js";
@@ -24,9 +24,10 @@ const COLUMNS = {
 
 export default function Triggers() {
   const triggers = useRecords("/v1/triggers", "triggers");
-  const adapters = useRecords("/v1/messaging-adapters", "adapters");
+  const adapters = useRecords("/v1/messaging-adapters", "adapters", "messaging-adapters");
   const [dialog, open] = useDialog();
-  const edit = (trigger) => open(TriggerEditor, { trigger, triggers, adapters: adapters.data, open });
+  const [editor, edit] = useEditor(triggers.data, (trigger, onClose) =>
+    html`<${TriggerEditor} ...${{ trigger, triggers, open, onClose }} adapters=${adapters.data} />`);
   async function fire(trigger) {
     location.hash = path`#/runs/${(await api.post(triggers.at(trigger, "/fire"), {})).runId}`;
   }
@@ -55,6 +56,6 @@ export default function Triggers() {
         empty=${empty} />`}
     <//>
     <${Adapters} adapters=${adapters} open=${open} />
-    ${dialog}
+    ${editor}${dialog}
   <//>`;
 }

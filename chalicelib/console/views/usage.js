@@ -1,10 +1,11 @@
-import { html, useState } from "../lib/dom.js";
+import { useQuery, withQuery } from "../lib/address.js";
+import { html } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Empty, Loaded, Page } from "../lib/ui.js";
 import { Facts, Filter, Section, Table, Title } from "../manage/parts.js";
-import { useRecords, withQuery } from "../manage/records.js";
+import { useRecords } from "../manage/records.js";
 
 const PERIODS = { 7: "Last 7 days", 30: "Last 30 days", 90: "Last 90 days" };
 const GROUPS = { agent: "Agent", model: "Model", trigger: "Trigger", day: "Day" };
@@ -50,7 +51,7 @@ function Chart({ days, usage }) {
 }
 
 function Breakdown({ since }) {
-  const [group, setGroup] = useState("agent");
+  const [group, setGroup] = useQuery("by", "agent");
   const names = new Map(useRecords("/v1/triggers", "triggers").data?.map((trigger) => [trigger.id, trigger.name]));
   const name = ({ key }) => html`<${Title}>${names.get(key) ?? key ?? `No ${group}`}<//>`;
   const ordered = (all) => (group === "day" ? all.toReversed() : all.toSorted((a, b) => b.totalTokens - a.totalTokens));
@@ -85,7 +86,7 @@ function Spent({ days, usage, total }) {
 }
 
 export default function Usage() {
-  const [period, setPeriod] = useState("30");
+  const [period, setPeriod] = useQuery("days", "30");
   const days = lastDays(Number(period));
   return html`<${Page} title="Usage" about="Tokens spent, and what they cost."
     actions=${html`<${Filter} label="Period" options=${PERIODS} value=${period} onChange=${setPeriod} />`}>

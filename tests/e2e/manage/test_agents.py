@@ -40,7 +40,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
     expect_problem(field(page, "Output schema"), re.compile("not JSON"))
     fill(page, {"Output schema": ""})
     press(page, "Save")
-    expect_problem(field(page, "Temperature"), re.compile("less than or equal to 2"))
+    expect_problem(field(page, "Temperature"), re.compile("Enter 2 or less"))
     portrait(page, "agent-problem")
     fill(page, {"Temperature": "0.5"})
     expect(page.get_by_role("alert")).to_have_count(0)
@@ -66,7 +66,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
     page.get_by_role("checkbox", name="Calculator").uncheck()
     confirm_leaving = page.get_by_role("dialog", name="Leave without saving?")
     page.get_by_role("link", name="Try it").click()
-    press(confirm_leaving, "Cancel")
+    press(confirm_leaving, "Keep editing")
     save(page)
     emptied = {"systemPrompt": "", "enabledTools": {}, "maxSteps": 7, "summarize": False}
     assert stored("cafe-guide")["defaultSettings"] == emptied
@@ -136,7 +136,8 @@ def test_the_second_of_two_editors_of_a_list_is_told_and_overwrites_nothing(page
     fill(entry(page, "FAQ 2"), {"Question": "Where are you?", "Id": "place", "Answer": "At the quay."})
     ok(embedded.api.patch(f"/agents/{agent}", json={"assistant": {"faqs": [hours | {"answer": "From ten."}]}}))
     press(page, "Save")
-    expect(page.get_by_role("alert")).to_contain_text("assistant.faqs: someone else has changed this")
+    expect(page.get_by_role("alert")).to_contain_text("Check the marked fields")
+    expect(page.get_by_text("Someone else has changed this")).to_be_visible()
     expect(entry(page, "FAQ 2")).to_contain_text("At the quay.")
     assert [faq["answer"] for faq in stored(agent)["assistant"]["faqs"]] == ["From ten."]
 

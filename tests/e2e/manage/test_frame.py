@@ -46,7 +46,7 @@ def test_a_stale_sign_in_link_leaves_the_stored_secret(page, embedded, stale):
     load(page, f"{embedded.url}/#secret={stale}")
     expect(page.get_by_role("alert")).to_contain_text("link is out of date")
     expect(heading(page, "New chat")).to_be_visible()
-    assert (stored_secret(page), page.url) == (RELAY_SECRET, f"{embedded.url}/#/chat")
+    assert (stored_secret(page), page.url) == (RELAY_SECRET, f"{embedded.url}/?profile=default#/chat")
 
 
 def test_a_good_sign_in_link_replaces_a_stale_secret_whose_refusal_comes_late(page, embedded):
@@ -58,12 +58,13 @@ def test_a_good_sign_in_link_replaces_a_stale_secret_whose_refusal_comes_late(pa
 
     held = []
     expect(heading(page, "New chat")).to_be_visible()
+    home = page.url.partition("#")[0]
     page.goto(f"{embedded.url}/reference")
     page.evaluate("localStorage['skerry.secret'] = 'stale'")
     page.route("**/v1/**", hold_if_stale)
     with page.expect_request("**/v1/skills*"):
-        page.goto(f"{embedded.url}/#/skills")
-    page.goto(f"{embedded.url}/#secret={RELAY_SECRET}")
+        page.goto(f"{home}#/skills")
+    page.goto(f"{home}#secret={RELAY_SECRET}")
     expect(heading(page, "New chat")).to_be_visible()
     late = next(route for route in held if "/v1/skills" in route.request.url)
     late.continue_()

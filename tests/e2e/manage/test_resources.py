@@ -75,7 +75,7 @@ def test_a_schedule_shows_its_next_times_and_fires_now(page, embedded, model, ma
     press(page, "New trigger")
     fill(page, {"Name": "Digest", "Repeats": "Every few minutes", "Minutes": "5", "Prompt": marker})
     press(page, "Save")
-    expect_problem(field(page, "Minutes"), re.compile("greater than or equal to 15"))
+    expect_problem(field(page, "Minutes"), re.compile("Enter 15 or more"))
     fill(page, {"Repeats": "Once a week", "Day": "Friday", "Time": "08:30", "Time zone": "Asia/Tokyo"})
     expect(page.get_by_role("group", name="Next times").locator("time[datetime*='T23:30']")).to_have_count(3)
     portrait(page, "trigger-editor")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import console
-from tests.support.console import expect_problem, field, fill, go, portrait, press, row, save, submit, tab
+from tests.support.console import confirm, expect_problem, field, fill, go, portrait, press, row, save, submit, tab
 from tests.support.server import TOKEN, Server, ok
 from tests.support.vendors import Say, key_of
 
@@ -70,7 +70,8 @@ def test_a_saved_key_and_default_model_answer_the_next_run(page, server, model, 
     assert server.run(server.ask(marker)["runId"])["model"] == "anthropic/claude"
 
     press(page, "Edit Anthropic")
-    submit(page, {"API key": ""})
+    press(page, "Remove API key")
+    submit(page, {})
     expect(row(page, "Anthropic")).to_contain_text("No key")
 
 
@@ -120,7 +121,7 @@ def test_a_profile_is_made_changed_and_switched_to(page, server):
     submit(page, {"Name": "Work", "Time zone": "Europe/Rome"})
     press(page, "Edit Work")
     submit(page, {"Tier": "pro"})
-    press(page, "Switch to Work")
+    confirm(page, "Make active: Work", "Make active")
     expect(row(page, "Work")).to_contain_text("Active")
     portrait(page, "settings-profiles")
     active = ok(server.api.get("/profiles/active"))["profile"]

@@ -1,0 +1,70 @@
+// The address is `#/view/part/part?name=value`. Every change of it, by a link, Back or code, passes the guard here.
+import { useEffect, useState } from "./dom.js";
+import { isLeaving, mayLeave } from "./unsaved.js";
+
+/** Text with a malformed escape stands for itself. */
+export function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+export function withQuery(target, query) {
+  const text = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  return text ? `${target}?${text}` : target;
+}
+
+/** What the page shows, and its place in the history. While the guard asks, the browser is already further. */
+let shown = { hash: location.hash, place: history.state?.place ?? history.length };
+
+/** Gives { path, parts, query } of what the page shows. */
+export function address() {
+  const [path, search] = shown.hash.split(/\?(.*)/);
+  const parts = path.slice(2).split("/").filter(Boolean).map(decoded);
+  return { path, parts, query: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+function show(hash, place) {
+  shown = { hash, place };
+  dispatchEvent(new Event("address"));
+}
+
+/** Changes the address with no question, and with no new step for Back. */
+export function replaceAddress(hash) {
+  history.replaceState({ place: shown.place }, "", hash);
+  show(hash, shown.place);
+}
+
+async function moved() {
+  const [hash, place] = [location.hash, history.state?.place ?? shown.place + 1];
+  history.replaceState({ place }, "");
+  if (hash === shown.hash) return void (shown.place = place);
+  const allowed = !isLeaving(hash) || (await mayLeave(hash));
+  if (location.hash !== hash) return; // it moved again while the question was open
+  if (allowed) show(hash, place);
+  else history.go(shown.place - place);
+}
+
+history.replaceState({ place: shown.place }, "");
+addEventListener("popstate", moved);
+
+export function useAddress() {
+  const [, redraw] = useState(shown.hash);
+  useEffect(() => {
+    const changed = () => redraw(shown.hash);
+    changed();
+    addEventListener("address", changed);
+    return () => removeEventListener("address", changed);
+  }, []);
+  return address();
+}
+
+/** Sets these names in the address's query. An empty value takes its name out. */
+export const setQuery = (changes) => replaceAddress(withQuery(address().path, { ...address().query, ...changes }));
+
+/** Like `useState`, for a filter or any other choice that Back, a reload and a copied link should keep. */
+export function useQuery(name, usual = "") {
+  return [useAddress().query[name] ?? usual, (value) => setQuery({ [name]: value === usual ? "" : value })];
+}

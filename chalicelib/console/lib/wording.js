@@ -1,0 +1,36 @@
+// The server words its errors for programmers. These are the same facts for someone who is looking at a screen.
+
+const PATTERNS = {
+  "^[A-Za-z0-9][A-Za-z0-9_.:@-]*$": "Use only letters, digits and - _ . : @, and start with a letter or digit",
+  "^[A-Za-z0-9_-]+$": "Use only letters, digits, _ and -",
+  "^[A-Za-z0-9_-]{1,64}$": "Use up to 64 letters, digits, _ and -",
+  "^[!-~]+$": "Leave out spaces and accents",
+  "^[0-9a-fA-F]{64}$": "Enter 64 hexadecimal digits",
+  "\\S": "Fill this in",
+};
+
+const REWORDED = [
+  [/^Field required$|^String should have at least 1 character$/, "Fill this in"],
+  [/^String should match pattern '(.*)'$/, (_, pattern) => PATTERNS[pattern] ?? "This has a form that is not allowed here"],
+  [/^String should have (at \w+ \d+ characters?)$/, "Use $1"],
+  [/^Input should be a valid integer.*/, "Enter a whole number"],
+  [/^Input should be a valid number.*/, "Enter a number"],
+  [/^Input should be greater than or equal to (\S+)$/, "Enter $1 or more"],
+  [/^Input should be less than or equal to (\S+)$/, "Enter $1 or less"],
+  [/^Input should be greater than (\S+)$/, "Enter more than $1"],
+  [/^Input should be less than (\S+)$/, "Enter less than $1"],
+  [/^Input should be an object$/, "Enter a JSON object, in { }"],
+  [/^Input should be a valid array$/, "Enter a JSON list, in [ ]"],
+  [/^Input should be /, "This should be "],
+  [/^(?:List|Dictionary) should have at least (\d+) .*/, "Add at least $1"],
+  [/^(?:List|Dictionary) should have at most (\d+) .*/, "Keep at most $1"],
+  [/Choose a model from GET \S+\/models/, "Choose one of the models that the Model field suggests"],
+  [/Set a provider's key, such as .* in SKERRY_MODEL\./, "Add a provider's key under Settings, Models."],
+  [/name one in SKERRY_MODEL\b/, "choose a default model under Settings, Models"],
+  [/Set it with a PATCH of the agent/, "Give it on the agent's page"],
+  [/get one from POST \S+\/rotate-secret/, "get one under Triggers"],
+  [/,? with POST \/auth\/[\w-]+\/start/, " under Connectors"],
+  [/; GET \S+ lists them/, ""],
+];
+
+export const inScreenWords = (message) => REWORDED.reduce((text, rule) => text.replace(...rule), message);
