@@ -1,6 +1,7 @@
 """Adding, replacing and deleting documents. Each change leaves a note for the indexer in its own transaction."""
 
 import asyncio
+import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,9 +10,10 @@ from pydantic import Field
 
 from chalicelib.knowledge.extraction.files import refuse_oversized
 from chalicelib.knowledge.formats.media_types import served_type
-from chalicelib.knowledge.index.state import CLOSED, DELETED, IndexStore, QueuedDocument
+from chalicelib.knowledge.index.labels import labels_of
+from chalicelib.knowledge.index.state import CLOSED, DELETED, ExtractedText, IndexStore, QueuedDocument
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.errors import Problem, SkerryError
+from chalicelib.platform.errors import Conflict, Problem, SkerryError
 from chalicelib.platform.jobs import Job, postpone
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ABSENT, Check, Delete, Put, until_settled
@@ -31,7 +33,10 @@ class NewDocument(DocumentFields, FileSource):
 
 
 async def add_documents(store: IndexStore, uploads: Sequence[NewDocument]) -> list[StoredDocument]:
-    """Adds documents to a base. All the files are checked and stored first, so a bad one adds none."""
+    """Adds documents to a base. All the files are checked and stored first, so a bad one adds none.
+
+    An upload that equals the document with its `externalId`, in its bytes and fields, gives that document as it is.
+    """
     await BASES.get(store.scope, store.base_id)
     incoming = _UploadBatch(store, len(uploads))
     await store.scope.table.transact(incoming.discard.put())
@@ -54,6 +59,7 @@ class _UploadBatch:
         self._store, self._count, self._id = store, count, new_id("rev")
         self.added: list[StoredDocument] = []
         self.discard = self._discard_from(0)
+        self._changed_ids: set[str | None] = set()
 
     def _discard_from(self, number: int) -> Job:
         subject = f"{self._store.subject} {self._id} {number} {self._count}"
@@ -62,22 +68,33 @@ class _UploadBatch:
     async def store_file(self, number: int, upload: NewDocument) -> StoredDocument:
         try:
             data, source_type = await read_source(self._store.scope, upload)
+            document = StoredDocument(
+                id=new_id("doc"),
+                base_id=self._store.base_id,
+                revision=_revision(self._id, number),
+                checksum=await asyncio.to_thread(lambda: hashlib.sha256(data).hexdigest()),
+                content_type=served_type(data, [upload.content_type, source_type], upload.file_name),
+                size=len(data),
+                **dict(upload.narrow_to(DocumentFields)),
+            )
+            if same := await self._stored_copy(document):
+                return same
             await refuse_oversized(self._store.scope, data)
         except SkerryError as error:
             if self._count == 1:
                 raise
             details = [Problem(f"documents.{number}.{path}", message) for path, message in error.details]
             raise type(error)(f"documents.{number}: {error}", code=error.code, details=details) from None
-        revision = _revision(self._id, number)
-        await self._store.scope.platform.blobs.put(self._store.file_blob(revision), data)
-        return StoredDocument(
-            id=new_id("doc"),
-            base_id=self._store.base_id,
-            revision=revision,
-            content_type=served_type(data, [upload.content_type, source_type], upload.file_name),
-            size=len(data),
-            **dict(upload.narrow_to(DocumentFields)),
-        )
+        self._changed_ids.add(document.external_id)
+        await self._store.scope.platform.blobs.put(self._store.file_blob(document.revision), data)
+        return document
+
+    async def _stored_copy(self, document: StoredDocument) -> StoredDocument | None:
+        if not document.external_id or document.external_id in self._changed_ids:
+            return None
+        old = await find_by_external_id(self._store, document.external_id)
+        compared = ("checksum", "content_type", *DocumentFields.model_fields)
+        return old if old and all(getattr(old, name) == getattr(document, name) for name in compared) else None
 
     async def add(self, group: list[StoredDocument]) -> None:
         scope, batch = self._store.scope, self._store.scope.batch()
@@ -87,7 +104,8 @@ class _UploadBatch:
         discard = self._discard_from(done := len(self.added) + len(group))
         if done < self._count:
             batch.add(discard.put())
-        self._store.wake(batch)
+        if any(document.version == ABSENT for document in group):
+            self._store.wake(batch)
         await batch.commit()
         self.added, self.discard = [*self.added, *staged], discard
 
@@ -107,19 +125,35 @@ def _groups(documents: Sequence[StoredDocument]) -> Iterator[list[StoredDocument
     yield group
 
 
+async def find_by_external_id(store: IndexStore, external_id: str) -> StoredDocument | None:
+    pointer = await store.scope.table.get(store.external_key(external_id))
+    return await documents_of(store.base_id).find(store.scope, pointer.value.decode()) if pointer else None
+
+
 async def _stage(batch: Batch, store: IndexStore, document: StoredDocument) -> StoredDocument:
-    scope, documents = store.scope, documents_of(store.base_id)
-    if document.external_id:
-        pointer = await scope.table.get(key := store.external_key(document.external_id))
-        if pointer and (old := await documents.find(scope, pointer.value.decode())):
-            batch.add(Put(store.key(DELETED + old.revision), b""))
+    if document.version != ABSENT:  # the stored document, which the upload left unchanged
+        return document
+    if external_id := document.external_id:
+        if old := await find_by_external_id(store, external_id):
+            if old.status != "ready":
+                batch.add(Put(store.key(DELETED + old.revision), b""))
             kept = {name: getattr(old, name) for name in ("id", "created_at", "vector_clock", "version")}
-            document = document.model_copy(update=kept)
+            replaces = old.revision if old.status == "ready" else old.replaces
+            document = document.model_copy(update=kept | {"replaces": replaces})
         else:
-            batch.add(Put(key, document.id.encode(), ABSENT))
-    fields = document.model_dump(include={"revision", "file_name", "description", "content_type"})
-    batch.add(store.put_queued(QueuedDocument(document_id=document.id, **fields)))
-    return documents.stage(batch, scope, document)
+            batch.add(Put(store.external_key(external_id), document.id.encode(), ABSENT))
+    fields = document.model_dump(include={"revision", "replaces", "file_name", "description", "content_type"})
+    batch.add(store.put_queued(QueuedDocument(document_id=document.id, labels=labels_of(document), **fields)))
+    return documents_of(store.base_id).stage(batch, store.scope, document)
+
+
+async def text_of_document(store: IndexStore, document: StoredDocument) -> ExtractedText:
+    """Returns the text that searches quote. Raises `Conflict` if the document has none."""
+    for revision in reversed(document.revisions):  # the earlier one may have been erased since the record was read
+        if (found := await store.read_text(revision)) and found.text:
+            return found
+    why = document.error or "It is still being indexed."
+    raise Conflict(f"{document.file_name} has no text to read. {why}", code="no_text")
 
 
 async def discard_files(platform: Platform, subject: str) -> None:
@@ -138,7 +172,8 @@ async def delete_document(store: IndexStore, document_id: str, if_match: str | N
         document.require_etag(if_match)
         batch = scope.batch()
         documents.stage_removal(batch, scope, document)
-        batch.add(Check(BASES.key(scope, base.id), base.version), Put(store.key(DELETED + document.revision), b""))
+        batch.add(Check(BASES.key(scope, base.id), base.version))
+        batch.add(*(Put(store.key(DELETED + revision), b"") for revision in document.revisions))
         if document.external_id:
             batch.add(Delete(store.external_key(document.external_id)))
         store.wake(batch)

@@ -1,13 +1,15 @@
 """Search over knowledge bases, and what a process keeps for it: the embedder and the segments that it has read."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from chalicelib.knowledge.embedder import Embedder, Vectors
+from chalicelib.knowledge.index.labels import Selection
 from chalicelib.knowledge.index.state import MANIFEST, IndexState, IndexStore, Manifest, SegmentInfo
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
@@ -15,7 +17,7 @@ from chalicelib.platform.table import ConditionFailed, Put
 from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import Models
 from chalicelib.resources.base import CamelModel
-from chalicelib.resources.knowledge import MAX_UPLOADS, Document, documents_of
+from chalicelib.resources.knowledge import MAX_UPLOADS, Document, StoredDocument, documents_of
 from chalicelib.resources.scope import Scope
 
 if TYPE_CHECKING:
@@ -33,6 +35,10 @@ Bases = dict[IndexStore, IndexState]
 
 class SegmentGone(StorageUnavailable):
     """A segment's blob is missing, usually because it was merged away after the manifest was read."""
+
+
+class DocumentSwapped(Exception):
+    """A hit's document got its new text after the manifest was read."""
 
 
 class SegmentCache:
@@ -99,15 +105,28 @@ class Knowledge:
         self.embedder = Embedder(platform.settings.embeddings, models)
         self.segments = SegmentCache()
 
-    async def search(self, scope: Scope, base_ids: Sequence[str], query: str, limit: int) -> Results:
-        """Ranks the bases as one. A base that does not exist has no documents."""
-        stores = [IndexStore(scope, base_id) for base_id in dict.fromkeys(base_ids)]
-        for _ in range(REREADS):
-            with suppress(SegmentGone):
-                return await self._search(stores, query[:MAX_QUERY], limit)
-        return await self._search(stores, query[:MAX_QUERY], limit)
+    async def search(
+        self,
+        scope: Scope,
+        base_ids: Sequence[str],
+        query: str,
+        limit: int,
+        metadata: Mapping[str, Sequence[str]] | None = None,
+    ) -> Results:
+        """Ranks the bases as one, for the scope's principal. A base that does not exist has no documents.
 
-    async def _search(self, stores: Sequence[IndexStore], query: str, limit: int) -> Results:
+        For each name in `metadata`, a hit has one of the values that are given.
+        """
+        stores = [IndexStore(scope, base_id) for base_id in dict.fromkeys(base_ids)]
+        attempt = partial(self._search, stores, query[:MAX_QUERY], limit, Selection.of(scope.principal, metadata or {}))
+        for _ in range(REREADS):
+            with suppress(SegmentGone, DocumentSwapped):
+                return await attempt(is_last=False)
+        return await attempt(is_last=True)
+
+    async def _search(
+        self, stores: Sequence[IndexStore], query: str, limit: int, selection: Selection, *, is_last: bool
+    ) -> Results:
         from chalicelib.knowledge.index.ranking import rank
         from chalicelib.knowledge.index.segment import Row
 
@@ -124,16 +143,32 @@ class Knowledge:
             except ModelError as error:
                 warning = str(error)
         names = [
-            Row(one.document_id, one.revision, file_name=one.file_name, description=one.description or "")
+            Row(
+                one.document_id,
+                one.revision,
+                file_name=one.file_name,
+                description=one.description or "",
+                labels=one.labels,
+            )
             for state in bases.values()
             for one in state.waiting
             if not one.offset
         ]
         removed = {revision for state in bases.values() for revision in state.removed}
-        matches = await asyncio.to_thread(rank, segments, names, removed, query, vector, limit)
-        hits = await asyncio.gather(*(_hit(bases, match) for match in matches))
+        by_document: dict[str, dict[str, Match]] = {}
+        for match in await asyncio.to_thread(rank, segments, names, removed, query, vector, limit, selection):
+            by_document.setdefault(match.document_id, {})[match.revision] = match
+        documents = await asyncio.gather(*(_find(bases, document_id) for document_id in by_document))
+        hits = []
+        for document in documents:
+            if document and document.status != "failed" and selection.admits(document):
+                if hit := _hit(document, by_document[document.id]):
+                    hits.append(hit)
+                elif not is_last:
+                    raise DocumentSwapped
+        hits.sort(key=lambda hit: -hit.score)
         retrieval: Literal["hybrid", "lexical"] = "lexical" if vector is None else "hybrid"
-        return Results(documents=[hit for hit in hits if hit], retrieval=retrieval, warning=warning)
+        return Results(documents=hits, retrieval=retrieval, warning=warning)
 
     async def _query_vector(self, bases: Bases, query: str) -> Vectors:
         """Raises `ModelError` unless every passage has a vector to compare it with, and has the missing ones made."""
@@ -163,10 +198,18 @@ async def _require_vectors(bases: Bases, model: str) -> None:
         raise ModelError(" ".join([f"Passages that wait for vectors from {model}: {count}.", *causes]))
 
 
-async def _hit(bases: Bases, match: "Match") -> Hit | None:
+async def _find(bases: Bases, document_id: str) -> StoredDocument | None:
     for store in bases:
-        document = await documents_of(store.base_id).find(store.scope, match.document_id)
-        if document and document.revision == match.revision:
-            passages = [Passage(text=row.text, offset=row.offset, page=row.page) for row in match.passages]
-            return Hit(**dict(document), score=round(match.score, 4), passages=passages)
+        if document := await documents_of(store.base_id).find(store.scope, document_id):
+            return document
+    return None
+
+
+def _hit(document: StoredDocument, by_revision: Mapping[str, "Match"]) -> Hit | None:
+    """While a document is being replaced, only its earlier text is quoted, as that is the text which can be read."""
+    if match := by_revision.get(document.searched_revision):
+        passages = [Passage(text=row.text, offset=row.offset, page=row.page) for row in match.passages]
+        return Hit(**dict(document), score=round(match.score, 4), passages=passages)
+    if match := by_revision.get(document.revision):
+        return Hit(**dict(document), score=round(match.score, 4), passages=[])
     return None

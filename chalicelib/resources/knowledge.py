@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from chalicelib.resources.base import CamelModel, Name
+from chalicelib.resources.base import CamelModel, Metadata, Name
+from chalicelib.resources.principal import Principal, UserId
 from chalicelib.resources.repository import Record, Repository
 
 MAX_DESCRIPTION = 2000
@@ -30,6 +31,8 @@ class DocumentFields(CamelModel):
     source_url: str | None = Field(
         None, max_length=2000, pattern=r"^(?i:https?)://\S+$", description="Comes back in hits and citations."
     )
+    metadata: Metadata | None = None
+    group_id: UserId | None = Field(None, description="Only this group's users, and the owner, find the document.")
 
 
 class Document(DocumentFields, Record):
@@ -39,10 +42,25 @@ class Document(DocumentFields, Record):
     status: Literal["indexing", "ready", "failed"] = "indexing"
     error: str | None = None
 
+    def is_open_to(self, principal: Principal) -> bool:
+        return principal.sees_every_group or self.group_id in (None, principal.group_id)
+
 
 class StoredDocument(Document):
     revision: str
     """Names this upload's blobs and its passages in the index. A replacement keeps the id and has a new revision."""
+    replaces: str | None = None
+    """The earlier revision, which is searched and read until this one is indexed."""
+    checksum: str | None = None
+    """The file's SHA-256. It is dropped if reading the same file again may go better."""
+
+    @property
+    def searched_revision(self) -> str:
+        return self.replaces or self.revision
+
+    @property
+    def revisions(self) -> list[str]:
+        return [self.revision, *filter(None, [self.replaces])]
 
 
 BASES = Repository("knowledge base", KnowledgeBase, "knowledge-bases")

@@ -107,6 +107,11 @@ class Principal(CamelModel):
         return self.role == "support"
 
     @property
+    def sees_every_group(self) -> bool:
+        """Whether it acts for the profile's owner, who finds the knowledge of every group."""
+        return not (self.user_id or self.kind == "visitor")
+
+    @property
     def permissions(self) -> list[Permission]:
         return [permission for permission in get_args(Permission) if self.can(permission)]
 

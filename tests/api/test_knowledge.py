@@ -55,8 +55,8 @@ def test_a_repeated_external_id_replaces_the_document_even_within_one_upload(emb
     first = add(embedded, base, "v1.txt", "walrus", externalId="page")
     newer = [upload_of(name, text, externalId="page") for name, text in [("v2.txt", "otter"), ("v3.txt", "heron")]]
     ok(post(embedded, base, {"documents": newer}), 201)
-    assert found(embedded, base, "walrus otter") == []
     wait_until_indexed(embedded, base)
+    assert found(embedded, base, "walrus otter") == []
     assert [(one["id"], one["fileName"]) for one in documents(embedded, base)] == [(first["id"], "v3.txt")]
     assert found(embedded, base, "heron") == ["v3.txt"]
 
@@ -68,11 +68,40 @@ def test_a_passage_names_its_page(embedded):
     assert (passage["text"], passage["page"]) == ("The lifeboats are aft", 2)
 
 
-def test_an_unreadable_file_fails_with_its_reason_and_is_still_found_by_name(embedded):
+def test_an_unreadable_file_fails_with_its_reason_and_is_no_hit(embedded):
     base = new_base(embedded)
     document = add(embedded, base, "blank.txt", "", description="The tide tables")
     assert (document["status"], document["error"]) == ("failed", "The file is empty.")
-    assert [hit["passages"] for hit in search(embedded, base, "tides")["documents"]] == [[]]
+    assert found(embedded, base, "blank tides") == []
+    refusal = ok(embedded.api.get(f"/knowledge/bases/{base}/documents/{document['id']}/text"), 409)
+    assert "The file is empty." in refusal["error"]
+
+
+def test_a_documents_text_is_read_a_window_at_a_time(embedded):
+    base = new_base(embedded)
+    path = f"/knowledge/bases/{base}/documents/{add(embedded, base, 'a.txt', 'The café opens at nine.')['id']}/text"
+    assert ok(embedded.api.get(path))["content"] == "The café opens at nine."
+    part = ok(embedded.api.get(path, params={"offset": 4, "length": 4}))
+    assert part == {"content": "café", "offset": 4, "length": 4, "totalLength": 23}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "names"),
+    [
+        ({"year": "2024"}, ["b.txt"]),
+        ({"year": ["2024", "2025"]}, ["b.txt", "c.txt"]),
+        ({"year": "2025", "kind": "faq"}, ["c.txt"]),
+        ({"year": "2024", "kind": "faq"}, []),
+    ],
+)
+def test_a_filter_applies_before_the_limit(embedded, wanted, names):
+    base = new_base(embedded)
+    uploads = [upload_of(f"a{number}.txt", "refund refund refund") for number in range(3)]
+    uploads.append(upload_of("b.txt", "A refund takes a week.", metadata={"year": "2024"}))
+    uploads.append(upload_of("c.txt", "A refund takes a day.", metadata={"year": "2025", "kind": "faq"}))
+    ok(post(embedded, base, {"documents": uploads}), 201)
+    wait_until_indexed(embedded, base)
+    assert sorted(found(embedded, base, "refund", filter=wanted, limit=2)) == names
 
 
 def test_search_reads_accents_and_scripts_with_no_spaces(embedded):

@@ -1,7 +1,11 @@
 import json
 
+import pytest
+
+from tests.support.assistants import Visitor, new_assistant
 from tests.support.knowledge import add, new_base
 from tests.support.server import ok
+from tests.support.users import as_user
 from tests.support.vendors import Call, Say
 
 
@@ -48,3 +52,23 @@ def test_windows_join_up_to_the_document_and_an_offset_leads_to_its_passage(embe
     assert read == text
     passage = invoke(embedded, "search_knowledge", query="e777")["result"]["documents"][0]["passages"][0]
     assert "é777" in passage["text"] and text[passage["offset"] :].startswith(passage["text"])
+
+
+@pytest.mark.parametrize(
+    ("caller", "sees_it"), [("owner", True), ("acme", True), ("rival", False), (None, False), ("visitor", False)]
+)
+def test_a_groups_document_is_for_that_group_and_the_owner(embedded, model, marker, caller, sees_it):
+    base = new_base(embedded)
+    contract = add(embedded, base, "contract.md", "Discount: discount of forty percent.", groupId="acme")
+    add(embedded, base, "terms.md", "There is no discount on sale items, whatever their price may be.")
+    search = Call("search_knowledge", {"query": "discount", "limit": 1})
+    model.script(marker, Say(calls=[search, Call("read_source", {"documentId": contract["id"]})]), Say("Done."))
+    if caller == "visitor":
+        Visitor(embedded, new_assistant(embedded, {"knowledgeBaseIds": [base]}, public=True)).say(marker)
+    else:
+        client = embedded if caller == "owner" else as_user(embedded, "ada", caller)
+        client.ask(marker, agentId=embedded.agent(knowledgeBaseIds=[base]))
+
+    told = str(model.requests(marker)[-1].messages)
+    assert told.count("forty percent") == (2 if sees_it else 0)
+    assert ("sale items" in told) != sees_it

@@ -8,12 +8,13 @@ from pydantic import Field, JsonValue, StringConstraints
 from chalicelib.api.call import Call
 from chalicelib.api.replies import json_reply
 from chalicelib.api.routing import Routes
-from chalicelib.knowledge.documents import NewDocument, add_documents, delete_base, delete_document
+from chalicelib.knowledge.documents import NewDocument, add_documents, delete_base, delete_document, text_of_document
 from chalicelib.knowledge.index.state import IndexStore
 from chalicelib.knowledge.service import MAX_QUERY, Results
 from chalicelib.resources.base import CamelModel, new_id
 from chalicelib.resources.knowledge import BASES, MAX_UPLOADS, Document, KnowledgeBase, NewBase, documents_of
 from chalicelib.resources.paging import Page, Paging
+from chalicelib.tools.windows import WindowInput, window
 
 routes = Routes(__name__)
 
@@ -43,6 +44,18 @@ class DocumentsQuery(Paging):
 class Search(CamelModel):
     query: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUERY)]
     limit: int = Field(10, ge=1, le=100, description="The most documents to return.")
+    filter: dict[str, str | Annotated[list[str], Field(max_length=100)]] = Field(
+        default_factory=dict,
+        max_length=16,
+        description="For each name, a hit's metadata has this value, or one of the values in this list.",
+    )
+
+
+class TextWindow(CamelModel):
+    content: str
+    offset: int
+    length: int = Field(description="The next window starts at `offset + length`.")
+    total_length: int
 
 
 @routes.get("/v1/knowledge/bases", needs="config:read", envelope="bases")
@@ -98,6 +111,15 @@ async def get_document(call: Call, id: str, document_id: str) -> Document:
     return await documents_of(id).get(call.scope, document_id)
 
 
+@routes.get("/v1/knowledge/bases/{id}/documents/{document_id}/text", needs="config:read")
+async def read_document_text(call: Call, id: str, document_id: str, query: WindowInput) -> TextWindow:
+    """Read a window of the text that was extracted from a document."""
+    await BASES.get(call.scope, id)
+    document = await documents_of(id).get(call.scope, document_id)
+    found = await text_of_document(IndexStore(call.scope, id), document)
+    return TextWindow.model_validate(window(found.text, query.offset, query.length))
+
+
 @routes.delete("/v1/knowledge/bases/{id}/documents/{document_id}", needs="config:write")
 async def remove_document(call: Call, id: str, document_id: str) -> None:
     """Delete a document. It is gone from results at once, and its text is then erased."""
@@ -108,4 +130,5 @@ async def remove_document(call: Call, id: str, document_id: str) -> None:
 async def search_base(call: Call, id: str, body: Search) -> Results:
     """Find the documents that best match a query, by words and by meaning."""
     await BASES.get(call.scope, id)
-    return await call.runtime.knowledge.search(call.scope, [id], body.query, body.limit)
+    wanted = {name: [value] if isinstance(value, str) else value for name, value in body.filter.items()}
+    return await call.runtime.knowledge.search(call.scope, [id], body.query, body.limit, wanted)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.index.passages import Span, split
 from chalicelib.knowledge.index.segment import Row, Segment
-from chalicelib.knowledge.index.state import ADDED, ExtractedText, IndexStore, Lease, QueuedDocument
+from chalicelib.knowledge.index.state import ADDED, DELETED, ExtractedText, IndexStore, Lease, QueuedDocument
 from chalicelib.knowledge.index.writer import (
     IndexWriter,
     ManifestChanged,
@@ -23,7 +23,7 @@ from chalicelib.knowledge.index.writer import (
 )
 from chalicelib.knowledge.service import Knowledge
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.table import Delete
+from chalicelib.platform.table import Delete, Put
 from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.models import Models
 from chalicelib.resources.knowledge import documents_of
@@ -34,8 +34,8 @@ STEP_SECONDS = 600
 Step = Callable[[], Awaitable[None]]
 
 ROUND_PASSAGES = 256
-ROUND_DOCUMENTS = 48
-"""Each takes two writes of the round's transaction."""
+ROUND_DOCUMENTS = 32
+"""Each takes up to three writes of the round's transaction."""
 ROUND_SECONDS = 10
 MOST_ATTEMPTS = 5
 
@@ -85,6 +85,7 @@ class DocumentPart(NamedTuple):
     """None when the document ends here."""
     failed: bool = False
     error: str | None = None
+    needs_model: bool = False
 
 
 class Ingester:
@@ -113,7 +114,7 @@ class Ingester:
         first = writer.state.waiting[0]
         if first.attempts >= MOST_ATTEMPTS:
             error = f"Indexing was interrupted {first.attempts} times. Upload the file again, or in smaller parts."
-            return [DocumentPart(first, _rows(first, []), failed=True, error=error)]
+            return [DocumentPart(first, [], failed=True, error=error)]
 
         async def count_attempt(batch: Batch) -> None:
             batch.add(self._store.put_queued(first.model_copy(update={"attempts": first.attempts + 1})))
@@ -124,7 +125,8 @@ class Ingester:
             text = await self._text(waiting)
             spans = list(islice(split(text.text, text.page_offsets, waiting.offset), room + 1))
             next_offset = spans.pop().offset if len(spans) > room else None
-            parts.append(DocumentPart(waiting, _rows(waiting, spans), next_offset, not text.text, text.error))
+            rows = _rows(waiting, spans) if text.text else []
+            parts.append(DocumentPart(waiting, rows, next_offset, not text.text, text.error, text.needs_model))
             room -= len(parts[-1].rows)
             if not room or time.monotonic() > stop_at:
                 break
@@ -144,7 +146,9 @@ class Ingester:
         if data is None:
             return ExtractedText(text="", page_offsets=[], error="The file is missing from the blobs. Upload it again.")
         found = await extract(ModelGate(self._models, scope), data, waiting.content_type, waiting.file_name)
-        text = ExtractedText(text=found.text, page_offsets=found.page_offsets, error=found.error)
+        text = ExtractedText(
+            text=found.text, page_offsets=found.page_offsets, error=found.error, needs_model=found.needs_model
+        )
         await scope.platform.blobs.put(self._store.text_blob(waiting.revision), text.encode())
         return text
 
@@ -159,12 +163,17 @@ class Ingester:
         batch.add(Delete(self._store.key(ADDED + part.waiting.revision)))
         document = await documents.find(scope, part.waiting.document_id)
         if document and document.revision == part.waiting.revision:
-            outcome = {"status": "failed" if part.failed else "ready", "error": part.error}
+            outcome = {"status": "failed" if part.failed else "ready", "error": part.error, "replaces": None}
+            if part.failed or part.needs_model:
+                outcome["checksum"] = None
             documents.stage(batch, scope, document.model_copy(update=outcome))
+            partly_indexed = document.revision if part.failed and part.waiting.offset else None
+            for revision in filter(None, (document.replaces, partly_indexed)):
+                batch.add(Put(self._store.key(DELETED + revision), b""))
 
 
 def _rows(waiting: QueuedDocument, spans: list[Span]) -> list[Row]:
-    rows = [Row(waiting.document_id, waiting.revision, *span) for span in spans or [Span("", 0)]]
+    rows = [Row(waiting.document_id, waiting.revision, *span, labels=waiting.labels) for span in spans or [Span("", 0)]]
     if not waiting.offset:
         rows[0] = rows[0]._replace(file_name=waiting.file_name, description=waiting.description or "")
     return rows

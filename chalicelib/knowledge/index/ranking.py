@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chalicelib.knowledge.embedder import Vectors
+from chalicelib.knowledge.index.labels import ANY_GROUP, Selection
 from chalicelib.knowledge.index.segment import Row, Segment
 from chalicelib.knowledge.index.words import query_terms
 
@@ -42,21 +43,33 @@ def rank(
     query: str,
     vector: "Vectors | None",
     limit: int,
+    selection: Selection,
 ) -> list[Match]:
     """Ranks documents by their best passage, from 0 to 1. `waiting` has the names of those not indexed yet."""
     everything = [*segments, Segment.of(waiting)] if waiting else segments
     if not everything:
         return []
     firsts = np.cumsum([0, *(len(segment.rows) for segment in everything)])
-    scores = _by_words(everything, firsts, query)
+    admitted = np.concatenate([_admitted(segment, selection) for segment in everything])
+    scores = _by_words(everything, firsts, query) * admitted
+    scores /= scores.max() or 1
     if vector is not None:
         # Not `@`: BLAS shares each product among threads, and on a busy machine waiting for them costs far more.
         cosines = np.concatenate([np.einsum("ij,j->i", segment.vectors, vector) for segment in segments])
         words = scores[: len(cosines)]
-        above_usual = np.maximum(cosines - cosines.mean(), 0)
+        above_usual = np.maximum(cosines - cosines.mean(), 0) * admitted[: len(cosines)]
         meaning = np.maximum(above_usual / max(above_usual.max(), LEAST_SPREAD), LEAST_SCORE)
         scores[: len(cosines)] = np.where((words > 0) | (cosines > NEAR), (words + meaning) / 2, 0)
-    return _best(everything, firsts, scores, removed, limit)
+    return _best(everything, firsts, scores * admitted, removed, limit)
+
+
+def _admitted(segment: Segment, selection: Selection) -> NDArray[np.bool_]:
+    admitted = np.ones(len(segment.rows), np.bool_)
+    if selection.groups is not None:
+        admitted &= segment.holding(selection.groups) | ~segment.holding([ANY_GROUP])
+    for labels in selection.required:
+        admitted &= segment.holding(labels)
+    return admitted
 
 
 def _by_words(segments: Sequence[Segment], firsts: NDArray[np.intp], query: str) -> Scores:
@@ -75,7 +88,6 @@ def _by_words(segments: Sequence[Segment], firsts: NDArray[np.intp], query: str)
         counts = np.concatenate([segment.counts[postings] for segment, _, postings in found])
         rarity = math.log(1 + (len(lengths) - len(rows) + 0.5) / (len(rows) + 0.5))
         scores[rows] += rarity * counts / (counts + K1 * (1 - B + B * lengths[rows] / usual_length))
-    scores /= scores.max() or 1
     return scores
 
 
@@ -87,6 +99,7 @@ def _best(
     tops = np.maximum.reduceat(scores, starts)
     hits = np.flatnonzero(tops)
     matches: dict[str, Match] = {}
+    documents: set[str] = set()
     for stretch in hits[np.argsort(-tops[hits])]:
         start, own = starts[stretch], scores[starts[stretch] : ends[stretch]]
         number = firsts.searchsorted(start, "right") - 1
@@ -94,7 +107,8 @@ def _best(
         document_id, revision = rows[first][:2]
         if revision in removed:
             continue
-        if revision not in matches and len(matches) == limit:
+        documents.add(document_id)
+        if len(documents) > limit:
             break
         match = matches.setdefault(revision, Match(document_id, revision, float(tops[stretch])))
         match.rows += [(float(own[at]), rows[first + at]) for at in np.argsort(-own)[:PASSAGES_A_HIT] if own[at]]

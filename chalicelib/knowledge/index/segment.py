@@ -27,6 +27,7 @@ class Row(NamedTuple):
     page: int | None = None
     file_name: str = ""
     description: str = ""
+    labels: Sequence[int] = ()
 
     @property
     def terms(self) -> list[int]:
@@ -50,7 +51,8 @@ class Segment:
 
     @classmethod
     def of(cls, rows: list[Row]) -> "Segment":
-        tallies = [Counter(row.terms) for row in rows]
+        # A label is counted 0 times, so that it adds nothing to the passage's length.
+        tallies = [dict.fromkeys(row.labels, 0) | Counter(row.terms) for row in rows]
         return cls(
             rows,
             np.array([term for tally in tallies for term in tally], np.int64),
@@ -90,6 +92,16 @@ class Segment:
         order = np.argsort(self.terms, kind="stable")
         return replace(self, terms=self.terms[order], row_numbers=self.row_numbers[order], counts=self.counts[order])
 
+    def postings(self, term: int) -> slice:
+        return slice(self.terms.searchsorted(term), self.terms.searchsorted(term, "right"))
+
+    def holding(self, terms: Sequence[int]) -> NDArray[np.bool_]:
+        """Says of each row whether it has any of the terms."""
+        found = np.zeros(len(self.rows), np.bool_)
+        for term in terms:
+            found[self.row_numbers[self.postings(term)]] = True
+        return found
+
     @cached_property
     def lengths(self) -> NDArray[np.float32]:
         return np.bincount(self.row_numbers, self.counts, len(self.rows)).astype(np.float32)
@@ -103,7 +115,8 @@ class Segment:
     @cached_property
     def memory_bytes(self) -> int:
         arrays = (self.terms, self.row_numbers, self.counts, self.vectors)
-        return sum(array.nbytes for array in arrays) + sum(row.text.__sizeof__() + 400 for row in self.rows)
+        rows = sum(row.text.__sizeof__() + 44 * len(row.labels) + 400 for row in self.rows)
+        return rows + sum(array.nbytes for array in arrays)
 
     def encode(self) -> bytes:
         rows, file = np.frombuffer(to_json(self.rows), np.uint8), io.BytesIO()

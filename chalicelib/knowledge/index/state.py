@@ -31,6 +31,8 @@ class QueuedDocument(CamelModel):
     file_name: str
     description: str | None = None
     content_type: str
+    labels: list[int] = Field(default_factory=list)
+    replaces: str | None = None
     offset: int = 0
     """Where in its text the next passage starts."""
     attempts: int = 0
@@ -43,6 +45,7 @@ class ExtractedText(CamelModel):
     text: str
     page_offsets: list[int]
     error: str | None = None
+    needs_model: bool = False
 
 
 class SegmentInfo(CamelModel):

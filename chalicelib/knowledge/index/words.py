@@ -46,8 +46,11 @@ def _words(text: str) -> Iterator[str]:
 @lru_cache(maxsize=100_000)
 def _term(word: str) -> int:
     """Hashes a word's stem, so that segments need no vocabulary. A stemmer may not be shared between threads."""
-    stem = Stemmer("english", 0).stemWord(word)
-    return int.from_bytes(hashlib.blake2b(stem.encode(), digest_size=8).digest(), signed=True)
+    return hashed(Stemmer("english", 0).stemWord(word))
+
+
+def hashed(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
 def text_terms(text: str) -> list[int]:

@@ -207,7 +207,7 @@ async def erase_base(writer: IndexWriter) -> None:
     if state.manifest.segments:
         await writer.replace(state.manifest.segments, [])
     elif some := (await documents.page(scope, Paging(limit=MAX_WRITES))).items:
-        await _delete_blobs(store, (document.revision for document in some))
+        await _delete_blobs(store, (revision for document in some for revision in document.revisions))
         await scope.table.transact(*(Delete(documents.key(scope, one.id), one.version) for one in some))
     elif state.removed:
         await purge(writer)

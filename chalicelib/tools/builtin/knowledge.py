@@ -2,8 +2,10 @@
 
 from pydantic import Field, JsonValue
 
+from chalicelib.knowledge.documents import text_of_document
 from chalicelib.knowledge.index.state import IndexStore
 from chalicelib.knowledge.service import MAX_QUERY, Knowledge
+from chalicelib.platform.errors import Conflict
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.knowledge import BASES, Document, documents_of
 from chalicelib.tools.decorator import tool
@@ -41,11 +43,12 @@ def _citation(document: Document) -> JsonObject:
 async def read_source(context: ToolContext, given: SourceWindow) -> JsonValue:
     """Reads a window of a document that search_knowledge found. Start near a passage's offset."""
     for base_id in await _base_ids(context):
-        if document := await documents_of(base_id).find(context.scope, given.document_id):
-            found = await IndexStore(context.scope, base_id).read_text(document.revision)
-            if not (found and found.text):
-                why = document.error or "It is still being indexed."
-                raise ToolError(f"{document.file_name} has no text to read. {why}")
+        document = await documents_of(base_id).find(context.scope, given.document_id)
+        if document and document.is_open_to(context.principal):
+            try:
+                found = await text_of_document(IndexStore(context.scope, base_id), document)
+            except Conflict as error:
+                raise ToolError(str(error)) from None
             return _citation(document) | window(found.text, given.offset, given.length)
     raise ToolError(f"There is no document with the id {given.document_id!r}. Use a documentId from search_knowledge.")
 

@@ -109,8 +109,8 @@ class Library:
         await sweep(self.platform, self.clock)
         await self.work()
 
-    async def search(self, query, limit=10):
-        return await self.runtime.knowledge.search(self.scope, [self.store.base_id], query, limit)
+    async def search(self, query, limit=10, metadata=None):
+        return await self.runtime.knowledge.search(self.scope, [self.store.base_id], query, limit, metadata)
 
     async def found(self, query):
         return [hit.file_name for hit in (await self.search(query)).documents]
