@@ -48,7 +48,7 @@ class Guard:
                 raise Refused(f"{host} is a link-local, multicast or cloud metadata address, which is never reached.")
             if reach(address) == "private" and self.chosen_by == "model" and not self._allows(host, address, port):
                 raise Refused(
-                    f"{host} is a private address, and a URL that a model chose must be public. "
+                    f"{host} is a private address, and a URL that a model or a server chose must be public. "
                     "The operator can list its host:port in SKERRY_EGRESS_ALLOW."
                 )
         return found

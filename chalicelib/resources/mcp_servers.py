@@ -5,9 +5,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from chalicelib.platform.secrets import Vault
+from chalicelib.platform.table import Key
 from chalicelib.resources.api_catalogs import Approval
-from chalicelib.resources.base import CamelModel, HeaderName, Id, Name
+from chalicelib.resources.base import CamelModel, HeaderName, Id, Name, Time
+from chalicelib.resources.connections import ConnectionStatus, StoredConnection
 from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.scope import Scope
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=32_000)]
 VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$", max_length=500)]
@@ -63,6 +66,8 @@ class NewMcpServer(McpFields):
 class McpServer(McpSettings, Record):
     has_auth_token: bool = False
     header_names: list[str] | None = None
+    signed_in_at: Time | None = Field(None, description="Set while it is signed in to with its own OAuth.")
+    sign_in_status: ConnectionStatus | None = None
 
 
 class StoredMcpServer(McpServer):
@@ -83,4 +88,13 @@ class StoredMcpServer(McpServer):
         )
 
 
-MCP_SERVERS = Repository("MCP server", StoredMcpServer, "mcp-servers")
+MCP_SIGN_INS = Repository("sign-in", StoredConnection, "mcp-sign-ins")
+"""Each has its server's id. It is an item apart, so that a refresh is no change to the server."""
+
+
+class McpServers(Repository[StoredMcpServer]):
+    def belongings(self, scope: Scope, record: StoredMcpServer) -> list[Key]:
+        return [MCP_SIGN_INS.key(scope, record.id)]
+
+
+MCP_SERVERS = McpServers("MCP server", StoredMcpServer, "mcp-servers")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx2
 import psutil
 
 from tests.support.environment import clean_environment, free_port
@@ -14,6 +15,7 @@ from tests.support.vendors import Call, Say
 
 STDIO_SERVER = str(Path(__file__).with_name("mcp_stdio_server.py"))
 HTTP_SERVER = str(Path(__file__).with_name("mcp_http_server.py"))
+OAUTH_SERVER = str(Path(__file__).with_name("mcp_oauth_server.py"))
 
 
 def local(*habits, **fields):
@@ -59,10 +61,12 @@ def is_gone(process):
 
 
 class RemoteServer:
+    script = HTTP_SERVER
+
     def __init__(self, folder, command=None, **env):
         self.folder, self.port = folder, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self._command = command or [sys.executable, "-I", HTTP_SERVER, str(self.port)]
+        self._command = command or [sys.executable, "-I", self.script, str(self.port)]
         self._env = clean_environment(folder, PORT=str(self.port), **env)
 
     def __enter__(self):
@@ -85,3 +89,10 @@ class RemoteServer:
         assert self.process.poll() is None
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class ProtectedServer(RemoteServer):
+    script = OAUTH_SERVER
+
+    def state(self, **changes):
+        return httpx2.post(f"{self.url}/state", json=changes, trust_env=False, verify=False).json()

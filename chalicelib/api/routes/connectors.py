@@ -1,7 +1,6 @@
-"""Connectors, and the OAuth flow that makes them."""
+"""Connectors, and the OAuth flows that make them and that sign in to MCP servers."""
 
 from html import escape
-from typing import Annotated
 
 from chalice.app import Response
 from pydantic import Field
@@ -11,11 +10,14 @@ from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.base import CamelModel
-from chalicelib.resources.connections import CONNECTIONS, Connection
+from chalicelib.resources.connections import CONNECTIONS, Connection, ScopeName
+from chalicelib.resources.mcp_servers import MCP_SERVERS
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.tools.connectors import flow
 from chalicelib.tools.connectors.tokens import Health, check_health
 from chalicelib.tools.connectors.vendors import VENDORS, is_registered
+from chalicelib.tools.mcp.loading import load_sdk
+from chalicelib.tools.mcp.sign_in import SignInOptions
 
 routes = Routes(__name__)
 
@@ -39,9 +41,7 @@ class CatalogEntry(CamelModel):
 
 
 class SignIn(CamelModel):
-    scopes: list[Annotated[str, Field(pattern=r"^[^\s,]+$", max_length=300)]] | None = Field(
-        None, max_length=50, description="In place of the default scopes."
-    )
+    scopes: list[ScopeName] | None = Field(None, max_length=50, description="In place of the default scopes.")
 
 
 @routes.get("/v1/connectors/catalog", needs="config:read", envelope="catalog")
@@ -99,6 +99,41 @@ async def finish_sign_in(call: Call, id: str, query: flow.Outcome) -> Response:
         return _page("Not connected", str(error), 400)
     who = connection.email or connection.account or "The account"
     return _page("Connected", f"{who} is connected to Skerry. You can close this page.", 200)
+
+
+@routes.post("/v1/mcp-servers/{id}/sign-in", needs="config:write", streams=True)
+async def start_mcp_sign_in(call: Call, id: str, body: SignInOptions) -> flow.Started:
+    """Begin to sign in to a remote MCP server, with the OAuth that it names itself."""
+    server = await MCP_SERVERS.get(call.scope, id)
+    await load_sdk()
+    from chalicelib.tools.mcp import oauth
+
+    return await oauth.start(call.scope, server, call.base_url, body)
+
+
+@routes.get(
+    "/auth/mcp/{id}/callback", needs="public", access=ANYONE, replies={200: ("text/html",), 400: ("text/html",)}
+)
+async def finish_mcp_sign_in(call: Call, id: str, query: flow.Outcome) -> Response:
+    """Where an MCP server's authorization server sends the browser back. The id stands for that issuer."""
+    await load_sdk()
+    from chalicelib.tools.mcp import oauth
+
+    try:
+        server = await oauth.finish(call.platform, id, query)
+    except SkerryError as error:
+        return _page("Not signed in", str(error), 400)
+    return _page("Signed in", f"Skerry can now use {server.name}. You can close this page.", 200)
+
+
+@routes.delete("/v1/mcp-servers/{id}/sign-in", needs="config:write", streams=True)
+async def sign_out_of_mcp_server(call: Call, id: str) -> None:
+    """Drop an MCP server's tokens, and ask their issuer to revoke them."""
+    await load_sdk()
+    from chalicelib.tools.mcp import oauth
+
+    await oauth.sign_out(call.scope, id)
+    await call.runtime.mcp.stop(call.scope, id)
 
 
 def _page(title: str, text: str, status: int) -> Response:

@@ -9,14 +9,23 @@ from chalicelib.api.routing import Routes
 from chalicelib.platform.errors import Conflict, Invalid, Unavailable
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.base import CamelModel, JsonObject, Name
-from chalicelib.resources.mcp_servers import MCP_SERVERS, McpFields, McpServer, NewMcpServer, StoredMcpServer
+from chalicelib.resources.mcp_servers import (
+    MCP_SERVERS,
+    MCP_SIGN_INS,
+    McpFields,
+    McpServer,
+    NewMcpServer,
+    StoredMcpServer,
+)
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.repository import Record
 from chalicelib.tools.mcp.client import no_processes
-from chalicelib.tools.mcp.endpoint import Endpoint, endpoint_of
+from chalicelib.tools.mcp.endpoint import Endpoint, server_endpoint
 from chalicelib.tools.mcp.pool import McpProcess, switched_off
 from chalicelib.tools.mcp.saving import check_server, patched
+from chalicelib.tools.mcp.sign_in import drop_tokens, keeps_sign_in
+from chalicelib.tools.user_values import NO_SECRETS
 
 routes = Routes(__name__)
 
@@ -39,7 +48,8 @@ class RpcResult(CamelModel):
 @routes.get("/v1/mcp-servers", needs="config:read", envelope="servers")
 async def list_mcp_servers(call: Call, query: Paging) -> Page[McpServer]:
     """List the MCP servers."""
-    return await MCP_SERVERS.page(call.scope, query)
+    page = await MCP_SERVERS.page(call.scope, query)
+    return Page([await _shown(call, server) for server in page.items], page.next_cursor)
 
 
 @routes.post("/v1/mcp-servers", needs="config:write", envelope="server", status=201)
@@ -54,7 +64,7 @@ async def create_mcp_server(call: Call, body: NewMcpServer) -> McpServer:
 @routes.get("/v1/mcp-servers/{id}", needs="config:read", envelope="server")
 async def get_mcp_server(call: Call, id: str) -> McpServer:
     """One MCP server."""
-    return await MCP_SERVERS.get(call.scope, id)
+    return await _shown(call, await MCP_SERVERS.get(call.scope, id))
 
 
 @routes.patch("/v1/mcp-servers/{id}", needs="config:write", envelope="server")
@@ -68,12 +78,16 @@ async def patch_mcp_server(call: Call, id: str, body: Patch[McpFields]) -> McpSe
         before = stored.opened(vault)
         after = patched(before, body)
         await check_server(scope, after, before)
-        batch = scope.batch()
-        changed = MCP_SERVERS.stage(batch, scope, StoredMcpServer.sealed(stored, after, vault))
+        batch, changed = scope.batch(), StoredMcpServer.sealed(stored, after, vault)
+        if keeps_sign_in(before, after):
+            changed.signed_in_at = stored.signed_in_at
+        elif stored.signed_in_at:
+            await drop_tokens(batch, scope, id)
+        changed = MCP_SERVERS.stage(batch, scope, changed)
         await batch.commit()
         if any(value != getattr(before, name) for name, value in after if name not in NO_PART_OF_A_CONNECTION):
             await call.runtime.mcp.stop(scope, id)
-        return changed
+        return await _shown(call, changed)
 
     return await until_settled(attempt)
 
@@ -134,6 +148,13 @@ async def call_mcp_server(call: Call, id: str, body: RpcCall) -> RpcResult:
         return RpcResult.model_validate({"result": link.endpoint.hide(result)})
 
 
+async def _shown(call: Call, server: StoredMcpServer) -> McpServer:
+    if server.signed_in_at:
+        sign_in = await MCP_SIGN_INS.find(call.scope, server.id)
+        server.sign_in_status = sign_in.status if sign_in else "needs_reauthorization"
+    return server
+
+
 async def _local(call: Call, server_id: str) -> StoredMcpServer:
     if not call.runtime.mcp.launcher:
         raise no_processes()
@@ -146,4 +167,4 @@ async def _local(call: Call, server_id: str) -> StoredMcpServer:
 async def _endpoint(call: Call, server: StoredMcpServer) -> Endpoint:
     if not server.enabled:
         raise switched_off(server.id)
-    return await endpoint_of(call.scope, server.opened(call.platform.vault))
+    return await server_endpoint(call.scope, server, NO_SECRETS)

@@ -37,9 +37,10 @@ const Command = ({ stored }) => html`
   ${stored && html`<${Check} name="forgetEnv" label="Forget the stored variables" />`}
 `;
 
-const Address = ({ kind }) => html`
+const Address = ({ kind, signedIn }) => html`
   <${Fields}>
-    <${Text} name="url" label="URL" placeholder=${kind === "remote" ? "https://example.com/mcp" : "The API's own"} />
+    <${Text} name="url" label="URL" placeholder=${kind === "remote" ? "https://example.com/mcp" : "The API's own"}
+      hint=${signedIn && "Changing the URL or the headers, or giving a token, signs you out."} />
     ${kind === "remote"
       ? html`<${Select} name="transportType" label="Transport" none="Find out"
           options=${{ "streamable-http": "Streamable HTTP", sse: "SSE" }} />`
@@ -54,8 +55,9 @@ const Address = ({ kind }) => html`
 `;
 
 function Connection({ stored }) {
-  const { kind } = useForm().draft;
-  return kind === "local" ? html`<${Command} stored=${stored} />` : html`<${Address} kind=${kind} />`;
+  const { kind, signedInAt } = useForm().draft;
+  if (kind === "local") return html`<${Command} stored=${stored} />`;
+  return html`<${Address} kind=${kind} signedIn=${Boolean(signedInAt)} />`;
 }
 
 export function ServerEditor({ server, servers, onClose }) {

@@ -1,10 +1,11 @@
 import { html } from "../lib/dom.js";
-import { useLoad } from "../lib/hooks.js";
+import { useLoad, useWindowEvent } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
 import { Table, Title } from "../manage/parts.js";
 import { DeleteButton, EditButton, NewButton, Switch, useDialog, useEditor, useRecords } from "../manage/records.js";
 import { kindOf, KINDS, ServerEditor } from "../mcp/editor.js";
+import { SignInState } from "../mcp/sign-in.js";
 import { ServerTools } from "../mcp/tools.js";
 
 const addressOf = (server) => server.specPath ?? server.url ?? [server.command, ...(server.args ?? [])].join(" ");
@@ -16,6 +17,7 @@ export default function McpServers() {
     html`<${ServerEditor} server=${server} servers=${servers} onClose=${onClose} />`);
   // A deployment keeps no processes, and refuses this.
   const processes = useLoad(() => api.get("/v1/mcp-servers/processes"), [servers.data, Boolean(dialog)]);
+  useWindowEvent("focus", servers.reload);
   const isRunning = (server) => processes.data?.processes.some((each) => each.id === server.id && each.running);
 
   function processOf(server) {
@@ -30,7 +32,8 @@ export default function McpServers() {
   const columns = {
     Name: (server) => html`<${Title} about=${addressOf(server)}>${server.name}<//>`,
     Kind: (server) => KINDS[kindOf(server)],
-    Process: processOf,
+    Connection: (server) =>
+      processOf(server) ?? html`<${SignInState} server=${server} servers=${servers} open=${open} />`,
     On: (server) => html`<${Switch} label="${server.name} is on" on=${server.enabled}
       onChange=${(enabled) => servers.change(server, { enabled })} />`,
   };

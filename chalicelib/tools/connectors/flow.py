@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from typing import TypeVar
 from urllib.parse import urlencode
 
 from pydantic import Field
@@ -18,6 +19,8 @@ from chalicelib.resources.connections import CONNECTIONS, StoredConnection
 from chalicelib.resources.scope import Scope
 from chalicelib.tools.connectors.oauth import Grant, Identity, identify, request_grant
 from chalicelib.tools.connectors.vendors import app_for
+
+P = TypeVar("P", bound=CamelModel)
 
 LIFETIME = timedelta(minutes=10)
 
@@ -34,6 +37,7 @@ class Outcome(CamelModel):
     state: str = ""
     code: str | None = None
     error: str | None = None
+    iss: str | None = None
 
 
 class Pending(CamelModel):
@@ -43,7 +47,7 @@ class Pending(CamelModel):
     sealed_verifier: str
 
 
-def _pending_key(provider: str, state: str) -> Key:
+def pending_key(provider: str, state: str) -> Key:
     """The key holds the provider, so that one vendor's code is never taken to another."""
     return Key(f"oauth#{hashlib.sha256(state.encode()).hexdigest()}", provider)
 
@@ -57,7 +61,7 @@ async def start(scope: Scope, provider: str, base_url: str, scopes: Sequence[str
         scopes=list(dict.fromkeys([*vendor.identity_scopes, *(vendor.scopes if scopes is None else scopes)])),
         sealed_verifier=scope.platform.vault.seal(verifier),
     )
-    await scope.table.transact(Put(_pending_key(provider, state), pending.encode(), expires_at=expires_at.timestamp()))
+    await scope.table.transact(Put(pending_key(provider, state), pending.encode(), expires_at=expires_at.timestamp()))
     params = {
         "response_type": "code",
         "client_id": registration.client_id,
@@ -75,7 +79,7 @@ async def start(scope: Scope, provider: str, base_url: str, scopes: Sequence[str
 
 async def finish(platform: Platform, provider: str, outcome: Outcome) -> StoredConnection:
     app = app_for(platform, provider)
-    pending = await _take_pending(platform, _pending_key(provider, outcome.state))
+    pending = await take_pending(platform, provider, outcome.state, Pending)
     if outcome.error or not outcome.code:
         raise Invalid(f"{app.vendor.name} did not grant access ({(outcome.error or 'it sent no code')[:100]}).")
     grant = await request_grant(
@@ -91,11 +95,12 @@ async def finish(platform: Platform, provider: str, outcome: Outcome) -> StoredC
     return await until_settled(lambda: _save(scope, provider, identity, grant, pending.scopes))
 
 
-async def _take_pending(platform: Platform, key: Key) -> Pending:
-    if item := await platform.table.get(key):
+async def take_pending(platform: Platform, provider: str, state: str, shape: type[P]) -> P:
+    """Gives what was stored when a sign-in began, to one caller only."""
+    if item := await platform.table.get(key := pending_key(provider, state)):
         with suppress(ConditionFailed):
             await platform.table.transact(Delete(key, item.version))
-            return Pending.model_validate_json(item.value)
+            return shape.model_validate_json(item.value)
     raise Invalid("This sign-in is unknown, was already used, or is over ten minutes old. Start it again.")
 
 

@@ -3,14 +3,15 @@
 import base64
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
-from chalicelib.resources.mcp_servers import McpFields
+from chalicelib.resources.mcp_servers import McpFields, StoredMcpServer
 from chalicelib.resources.scope import Scope
 from chalicelib.tools.connectors.tokens import access_token
 from chalicelib.tools.hiding import hidden, in_every_text, spellings
+from chalicelib.tools.mcp.sign_in import SignIn
 from chalicelib.tools.user_values import NO_SECRETS, RunSecrets, UserValues, names_user_values
 
 TOKEN_PLACEHOLDER = "{{accessToken}}"
@@ -31,14 +32,20 @@ class Endpoint:
     secrets: Sequence[str]
     per_user: bool = False
     """Its headers depend on who calls, so a connection to it is never shared."""
+    sign_in: SignIn | None = None
+
+    @property
+    def _tokens(self) -> Sequence[str]:
+        return self.sign_in.sent if self.sign_in else ()
 
     def hide(self, value: JsonValue) -> JsonValue:
         """Hides the secrets in a result, where a plain variable such as a folder's name must stay readable."""
-        return in_every_text(value, lambda text: hidden(text, self.secrets))
+        forms = [*spellings(self._tokens), *self.secrets]
+        return in_every_text(value, lambda text: hidden(text, forms))
 
     def hide_all(self, text: str) -> str:
         """Hides every variable and header in a failure's own words, which often quote the configuration."""
-        return hidden(text, spellings([*self.secrets, *self.env.values(), *self.headers.values()]))
+        return hidden(text, spellings([*self._tokens, *self.secrets, *self.env.values(), *self.headers.values()]))
 
 
 def is_per_user(fields: McpFields) -> bool:
@@ -46,11 +53,19 @@ def is_per_user(fields: McpFields) -> bool:
     return not fields.is_process and any(map(names_user_values, templates))
 
 
-async def anonymous_endpoint(scope: Scope, fields: McpFields) -> Endpoint:
-    """Leaves out the headers and the token that name a user's values."""
-    headers = {name: value for name, value in (fields.headers or {}).items() if not names_user_values(value)}
-    token = None if names_user_values(fields.auth_token or "") else fields.auth_token
-    return await endpoint_of(scope, fields.model_copy(update={"headers": headers, "auth_token": token}))
+async def server_endpoint(scope: Scope, server: StoredMcpServer, run_secrets: RunSecrets | None) -> Endpoint:
+    """With None for `run_secrets`, it leaves out the headers and the token that name a user's values."""
+    fields = server.opened(scope.platform.vault)
+    if run_secrets is None:
+        fields.headers = {name: value for name, value in (fields.headers or {}).items() if not names_user_values(value)}
+        fields.auth_token = None if names_user_values(fields.auth_token or "") else fields.auth_token
+    endpoint = await endpoint_of(scope, fields, run_secrets or NO_SECRETS)
+    if server.signed_in_at is None:
+        return endpoint
+    # It outlives this caller. A refresh that is due is made now, where no closing connection can cut it off.
+    sign_in = SignIn(Scope(scope.platform, scope.profile_id), server.id, server.signed_in_at)
+    await sign_in.token()
+    return replace(endpoint, sign_in=sign_in)
 
 
 async def endpoint_of(scope: Scope, fields: McpFields, run_secrets: RunSecrets = NO_SECRETS) -> Endpoint:

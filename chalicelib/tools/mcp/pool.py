@@ -7,8 +7,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from chalicelib.platform.errors import Conflict, Unavailable
@@ -16,6 +14,7 @@ from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.mcp_servers import MCP_SERVERS
 from chalicelib.resources.scope import Scope
 from chalicelib.tools.mcp.client import Launcher, McpClient, no_processes
+from chalicelib.tools.mcp.loading import load_sdk
 
 if TYPE_CHECKING:
     from chalicelib.tools.mcp.endpoint import Endpoint
@@ -26,16 +25,6 @@ class McpProcess(CamelModel):
     pid: int | None = None
     started_at: Time | None = None
     running: bool = False
-
-
-@cache
-def _import_sdk() -> None:
-    import_module("chalicelib.tools.mcp.sdk")
-
-
-async def load_sdk() -> None:
-    """Imports the SDK in a thread. That takes about a second, which the event loop cannot spare."""
-    await asyncio.to_thread(_import_sdk)
 
 
 class McpClientPool:

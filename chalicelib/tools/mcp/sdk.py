@@ -11,6 +11,7 @@ import httpx2
 from mcp import Client, MCPError
 from mcp.client import Transport
 from mcp.client._transport import TransportStreams
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
@@ -31,6 +32,7 @@ from chalicelib.platform.ports import Platform
 from chalicelib.resources.base import JsonObject
 from chalicelib.tools.mcp.client import LocalProcess
 from chalicelib.tools.mcp.endpoint import Endpoint
+from chalicelib.tools.mcp.oauth import bearer_auth, explain_refusal
 
 # The SDK logs what servers send, which may quote a secret. Failures reach callers as errors instead.
 for _name in ("mcp", "client"):
@@ -42,6 +44,7 @@ class Session:
         self.client: Client
         self._on_new_tools, self._on_end = on_new_tools, on_end
         self._refusal: int | None = None
+        self._wants_sign_in = False
 
     async def over_stdio(self, stack: AsyncExitStack, process: LocalProcess) -> None:
         await self._open(stack, partial(self._pipes, process))
@@ -53,6 +56,7 @@ class Session:
                 chosen_by="operator",
                 max_bytes=max_bytes,
                 headers=endpoint.headers,
+                auth=bearer_auth(endpoint.sign_in) if endpoint.sign_in else None,
                 timeout=httpx2.Timeout(30, connect=10, read=None),
                 event_hooks={"response": [self._note]},
             )
@@ -92,6 +96,8 @@ class Session:
 
     async def _note(self, response: httpx2.Response) -> None:
         """The SDK's errors leave the HTTP status out."""
+        challenge = response.headers.get("www-authenticate", "")
+        self._wants_sign_in = response.status_code == 401 and "resource_metadata" in challenge
         if response.request.method == "POST":
             self._refusal = response.status_code if response.is_error else None
 
@@ -138,10 +144,14 @@ class Session:
         """Whether a request that failed so may have been carried out. A gateway's 5xx says nothing either way."""
         if isinstance(error, ValidationError) or is_answer(error):
             return (self._refusal or 0) >= 500
-        return True
+        return not isinstance(_innermost(error), OAuthError)
 
     def explain(self, error: BaseException) -> str:
         match error := _innermost(error):
+            case OAuthError():
+                return explain_refusal(error)
+            case httpx2.HTTPStatusError() | MCPError() if self._wants_sign_in:
+                return "it answered HTTP 401, and asks its owner to sign in"
             case httpx2.HTTPStatusError():
                 return f"it answered HTTP {error.response.status_code}"
             case MCPError() if error.code == PARSE_ERROR:  # the SDK's words quote a part of the reply

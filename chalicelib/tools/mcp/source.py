@@ -15,10 +15,11 @@ from chalicelib.platform.errors import SkerryError, Unavailable
 from chalicelib.providers.names import digest, wire_tool_name
 from chalicelib.resources.alerts import Alert, raise_alert
 from chalicelib.resources.base import JsonObject
-from chalicelib.resources.mcp_servers import MCP_SERVERS, McpFields, StoredMcpServer
+from chalicelib.resources.mcp_servers import MCP_SERVERS, StoredMcpServer
 from chalicelib.resources.scope import Scope
-from chalicelib.tools.mcp.endpoint import Endpoint, anonymous_endpoint, endpoint_of, is_per_user
-from chalicelib.tools.mcp.pool import McpClientPool, load_sdk, switched_off
+from chalicelib.tools.mcp.endpoint import is_per_user, server_endpoint
+from chalicelib.tools.mcp.loading import load_sdk
+from chalicelib.tools.mcp.pool import McpClientPool, switched_off
 from chalicelib.tools.mcp.rest import call_operation, list_operations
 from chalicelib.tools.mcp.tools import ListedTool, call_tool, list_tools
 from chalicelib.tools.tool import Tool, ToolContext, ToolError
@@ -108,22 +109,21 @@ class McpTools:
         return Listing(tools, bool(failure), server.version, version, until)
 
     async def _list_tools(self, context: ToolContext, server: StoredMcpServer, per_user: bool) -> list[ListedTool]:
-        scope, fields = context.scope, server.opened(context.scope.platform.vault)
+        scope = context.scope
         if per_user and not context.run_id:
-            return await self._list_at(scope, server, fields, await anonymous_endpoint(scope, fields))
+            return await self._list_at(scope, server, None)
         try:
-            return await self._list_at(scope, server, fields, await endpoint_of(scope, fields, context.secrets))
+            return await self._list_at(scope, server, context.secrets)
         except UnusableValue:
             # If the server lists its tools to anyone, a call can then tell the model which value is missing.
             with suppress(SkerryError):
-                return await self._list_at(scope, server, fields, await anonymous_endpoint(scope, fields))
+                return await self._list_at(scope, server, None)
             raise
 
-    async def _list_at(
-        self, scope: Scope, server: StoredMcpServer, fields: McpFields, endpoint: Endpoint
-    ) -> list[ListedTool]:
+    async def _list_at(self, scope: Scope, server: StoredMcpServer, secrets: RunSecrets | None) -> list[ListedTool]:
+        endpoint = await server_endpoint(scope, server, secrets)
         if server.spec_path:
-            return await list_operations(scope.platform, fields, endpoint)
+            return await list_operations(scope.platform, server.opened(scope.platform.vault), endpoint)
         async with self._pool.use(scope, server.id, endpoint) as client:
             return await list_tools(client)
 
@@ -156,7 +156,7 @@ class McpTools:
             raise switched_off(server.id)
         if server.spec_path != listed_by.spec_path:
             raise ToolError(f"The MCP server {server.id!r} was changed during this run, so the tool did not run.")
-        endpoint = await endpoint_of(scope, server.opened(scope.platform.vault), context.secrets)
+        endpoint = await server_endpoint(scope, server, context.secrets)
         if listed.operation:
             return await call_operation(context, endpoint, listed, arguments)
         async with self._pool.use(scope, server.id, endpoint) as client:

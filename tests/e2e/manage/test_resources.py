@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import console
 from tests.support.console import confirm, expect_problem, field, fill, go, portrait, press, row, save, submit
-from tests.support.mcp_servers import STDIO_SERVER, RemoteServer, rpc
+from tests.support.mcp_servers import STDIO_SERVER, ProtectedServer, RemoteServer, rpc
 from tests.support.oauth import OAuthVendors
 from tests.support.server import ok, unique
 from tests.support.vendors import Say
@@ -151,6 +151,35 @@ def test_editing_a_remote_mcp_server_keeps_the_secrets_that_were_not_touched(pag
         ok(rpc(embedded, "far", "tools/list"))
         sent = remote.last_headers()
         assert (sent["authorization"], sent["x-kept"], sent.get("x-dropped")) == ("Bearer tok", "yes", None)
+
+
+def test_a_protected_mcp_server_is_signed_in_to_and_out_of(page, tmp_path):
+    with ProtectedServer(tmp_path) as remote:
+        go(page, "mcp")
+        press(page, "New server")
+        submit(page, {"Name": "Far", "Id": "far", "Kind": "Remote server", "URL": f"{remote.url}/mcp"})
+        press(page, "Sign in to Far")
+        link = page.get_by_role("link", name="Continue to")
+        expect(link).to_be_visible()
+        page.get_by_text("Scopes, or an app of your own").click()
+        fill(page, {"Scopes": "notes, drafts"})
+        press(page, "Use these")
+        expect(link).to_have_attribute("href", re.compile(r"scope=notes\+drafts"))
+        portrait(page, "mcp-sign-in")
+        with page.context.expect_page() as opened:
+            link.click()
+        opened.value.get_by_role("link", name="Allow").click()
+        expect(opened.value.get_by_role("heading")).to_have_text("Signed in")
+        opened.value.close()
+        expect(page.get_by_role("dialog")).to_be_hidden()
+        expect(row(page, "Far")).to_contain_text("Signed in")
+        portrait(page, "mcp-signed-in")
+        press(page, "Tools of Far")
+        expect(page.get_by_role("dialog")).to_contain_text("far__whoami")
+        press(page, "Done")
+        press(page, "Sign out of Far")
+        press(page.get_by_role("dialog"), "Sign out")
+        expect(page.get_by_role("button", name="Sign in to Far")).to_be_visible()
 
 
 def test_a_function_is_written_tried_and_mended(page):

@@ -6,8 +6,9 @@ import pytest
 from chalicelib.api.call import Call
 from chalicelib.api.routes import mcp_servers as routes
 from chalicelib.platform.errors import NotByThisRoute
+from chalicelib.resources.base import now
 from chalicelib.resources.connections import CONNECTIONS, StoredConnection
-from chalicelib.resources.mcp_servers import McpFields, NewMcpServer
+from chalicelib.resources.mcp_servers import MCP_SERVERS, MCP_SIGN_INS, McpFields, NewMcpServer
 from chalicelib.resources.paging import Paging
 from chalicelib.resources.principal import ADMIN
 from chalicelib.resources.scope import Scope
@@ -102,6 +103,18 @@ async def test_on_lambda_the_process_routes_give_501_with_the_reason(on_lambda):
     ):
         with pytest.raises(NotByThisRoute, match="Lambda keeps no process"):
             await request
+
+
+@pytest.mark.parametrize("path", ["/mcp", "/sse"])
+async def test_on_lambda_a_sign_ins_token_is_sent_over_either_transport(on_lambda, far, path):
+    scope, sealed = on_lambda.scope, on_lambda.scope.platform.vault.seal("oauth-secret")
+    await routes.create_mcp_server(on_lambda, NewMcpServer.model_validate(remote(far.url + path)))
+    await MCP_SERVERS.update(scope, "far", lambda server: server.model_copy(update={"signed_in_at": now()}))
+    await MCP_SIGN_INS.create(scope, StoredConnection(id="far", provider="mcp", scopes=[], sealed_access_token=sealed))
+    context = ToolContext(scope, on_lambda.runtime.models)
+    tools = await on_lambda.runtime.tools.enabled(context, {"far": True})
+    assert "Bearer [hidden]" in str(await tools["far__headers"].run(context, {}))
+    assert far.last_headers()["authorization"] == "Bearer oauth-secret"
 
 
 @pytest.mark.parametrize(("field", "path"), [("oauthConnectionId", "/mcp"), ("credentialId", "/sse")])
