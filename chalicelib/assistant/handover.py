@@ -71,7 +71,7 @@ async def hand_over_thread(scope: Scope, thread_id: str, given: HandoverRequest)
     async def prepare() -> Submission:
         thread = await THREADS.get(scope, thread_id)
         spec = handover_spec(await AGENTS.get(scope, thread.mode_id), given)
-        return Submission(spec, marked(thread, spec))
+        return Submission(spec, marked(thread, spec), needs_model=False)
 
     return await start_run(scope, prepare)
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
-from chalicelib.providers.gate import BudgetExhausted
 from chalicelib.providers.messages import Delta, Message, ModelError, ModelRequest, Text
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import Source
 from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.meters import BudgetExhausted
 from chalicelib.runs.agent.model_calls import consult_model
 from chalicelib.runs.engine.context import OutcomeUnknown, RunContext
 from chalicelib.runs.engine.history import read_history

@@ -9,13 +9,14 @@ from chalicelib.platform.errors import Invalid, NotFound, RateLimited, SkerryErr
 from chalicelib.platform.table import Check, Put, Write
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.alerts import Alert, stage_alert
+from chalicelib.resources.meters import BudgetExhausted
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import TRIGGERS, LastRun, StoredTrigger, last_run_key
 from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
 from chalicelib.runs.engine.start import Idempotency, Submission, new_thread, start_run
 
-CANNOT_START = (Invalid, NotFound, RateLimited, TooLarge)
+CANNOT_START = (BudgetExhausted, Invalid, NotFound, RateLimited, TooLarge)
 """Failures of the trigger or its input, which the same attempt would meet again."""
 
 

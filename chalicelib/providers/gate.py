@@ -4,77 +4,40 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from pydantic_core import to_json
-
-from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.table import Key, Put, Table, until_settled, version_of
+from chalicelib.platform.table import Key, Put
 from chalicelib.providers.admission import Caller, NoCapacity
-from chalicelib.providers.messages import ModelError, ModelRequest, Reply, Sink
+from chalicelib.providers.messages import Delta, ModelError, ModelRequest, Reply, Sink
 from chalicelib.providers.models import Models
+from chalicelib.providers.reservation import BYTES_IN_A_TOKEN, Reservation, prompt_tokens
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.base import now
+from chalicelib.resources.budgets import allowances_of
+from chalicelib.resources.meters import Allowance, BudgetExhausted, Hold, Meter, Prices, tokens_in
 from chalicelib.resources.repository import Owned
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.spending import Spend
+from chalicelib.resources.server_settings import read_settings
+from chalicelib.resources.spending import Spend, Spender
+from chalicelib.resources.usage import Usage
 
-BUDGETED_OUTPUT_TOKENS = 2048
-BYTES_IN_A_TOKEN = 3
-BUDGET_KEPT_SECONDS = 2 * 86400
-
-
-class BudgetExhausted(SkerryError):
-    status, code = 429, "budget_exhausted"
+VISITORS_OUTPUT_TOKENS = 2048
+HELD_OUTPUT_TOKENS = 8192
+"""What is held for the output of a call that sets no limit on it."""
+VISITORS_METER_KEPT_SECONDS = 2 * 86400
 
 
 @dataclass(frozen=True)
-class TokenBudget:
-    """Tokens that several calls share. They are an item and not a counter, so that no restart refills them.
+class VisitorsAllowance(Allowance):
+    """An assistant's `dailyTokenBudget`. Anyone can be a visitor, so a call must fit whole, and waits for no other."""
 
-    A call reserves what it may cost and then settles, so calls at the same time cannot all spend the same tokens. One
-    that a crash or a cancel cuts short stays charged.
-    """
+    max_tokens: int
 
-    key: Key
-    limit: int
-    used_up: BudgetExhausted
-    kept_seconds: float
-    typical_call: int | None = None
-    """For calls whose output has no limit. Such a call reserves at least this, and may start while anything is left."""
-
-    async def reserve(self, table: Table, prompt_tokens: int) -> int:
-        if self.typical_call is None:
-            tokens = prompt_tokens + BUDGETED_OUTPUT_TOKENS
-            await self.add(table, tokens, unless_above=self.limit - tokens)
-        else:
-            tokens = max(prompt_tokens, self.typical_call)
-            await self.add(table, tokens, unless_above=self.limit - 1)
-        return tokens
-
-    async def reserve_up_to(self, table: Table, tokens: int) -> int:
-        """Takes as many of the tokens as are left, unless another call takes them first."""
-        item = await table.get(self.key)
-        tokens = max(min(tokens, self.limit - int(item.value if item else 0)), 0)
-        try:
-            await self.add(table, tokens, unless_above=self.limit - tokens)
-        except BudgetExhausted:
-            return 0
-        return tokens
-
-    async def require_some_left(self, table: Table) -> None:
-        if (item := await table.get(self.key)) and int(item.value) >= self.limit:
-            raise self.used_up
-
-    async def add(self, table: Table, tokens: int, unless_above: int | None = None) -> None:
-        async def attempt() -> None:
-            item = await table.get(self.key)
-            spent = int(item.value) if item else 0
-            if unless_above is not None and spent > unless_above:
-                raise self.used_up
-            await table.transact(
-                Put(self.key, b"%d" % (spent + tokens), version_of(item), time.time() + self.kept_seconds)
+    def hold_for(self, call: Hold, meter: Meter, prices: Prices) -> Hold:
+        room = self.max_tokens - tokens_in(meter.committed) - call.prompt
+        if room < VISITORS_OUTPUT_TOKENS:
+            raise BudgetExhausted(
+                f"Today's budget of {self.max_tokens} tokens for visitors is used up (dailyTokenBudget)."
             )
-
-        await until_settled(attempt)
+        return call._replace(output=min(call.output, room), is_deposit=True)
 
 
 @dataclass(frozen=True)
@@ -86,25 +49,24 @@ class ModelGate:
     agent: Agent | None = None
     trigger_id: str | None = None
     run: Caller | None = None
-    """Set for a run's own call, which raises `NoCapacity` once it is in the queue. Any other call waits here."""
-    budgets: Sequence[TokenBudget] = ()
+    """Set for a run's own call, which raises `NoCapacity` or `BudgetHeld` to be parked. Any other call waits here."""
+    allowances: Sequence[Allowance] = ()
+    """Those that hold besides the profile's budgets."""
     owner: Owned | None = None
     """The user and the group to count calls under, if not the principal's."""
 
     def bounded(self, request: ModelRequest) -> ModelRequest:
-        """The request as it will be sent. A budget can reserve only for a call whose output has a limit."""
-        if not self._daily_budget():
+        """The request as it will be sent. What a visitor is told has a limit, so that their budget is never passed."""
+        if not self._visitors_allowance():
             return request
-        return replace(request, max_output_tokens=BUDGETED_OUTPUT_TOKENS, hides_thinking=True)
+        return replace(request, max_output_tokens=VISITORS_OUTPUT_TOKENS, hides_thinking=True)
 
     async def complete(
         self, request: ModelRequest, sink: Sink | None = None, *, stage: Callable[[Put], None] | None = None
     ) -> Reply:
         """With `stage`, the ledger's entry goes into the caller's next transaction, and not one of its own."""
         reply = await self._in_turn(self.bounded(request), sink)
-        agent_id = self.agent.id if self.agent else None
-        owner = dict((self.owner or self.scope.principal).narrow_to(Owned))
-        entry = Spend(agent_id=agent_id, trigger_id=self.trigger_id, model=reply.model, usage=reply.usage, **owner)
+        entry = Spend(**dict(self._spender()), model=reply.model, usage=reply.usage)
         if stage:
             stage(entry.put(self.scope))
         else:
@@ -113,46 +75,84 @@ class ModelGate:
             await batch.commit()
         return reply
 
-    def _daily_budget(self) -> TokenBudget | None:
+    def _spender(self) -> Spender:
+        owner, agent_id = self.owner or self.scope.principal, self.agent.id if self.agent else None
+        return Spender(agent_id=agent_id, trigger_id=self.trigger_id, user_id=owner.user_id, group_id=owner.group_id)
+
+    def _visitors_allowance(self) -> VisitorsAllowance | None:
         if not (self.scope.principal.visitor_id and self.agent and self.agent.assistant):
             return None
         key = Key(self.scope.partition(f"agent#{self.agent.id}"), f"budget#{now().date()}")
-        limit = self.agent.assistant.daily_token_budget
-        used_up = BudgetExhausted(f"Today's budget of {limit} tokens for visitors is used up (dailyTokenBudget).")
-        return TokenBudget(key, limit, used_up, BUDGET_KEPT_SECONDS)
+        return VisitorsAllowance(
+            key, time.time() + VISITORS_METER_KEPT_SECONDS, self.agent.assistant.daily_token_budget
+        )
+
+    async def _all_allowances(self) -> list[Allowance]:
+        budgets = await allowances_of(self.scope, self._spender())
+        return [*filter(None, [self._visitors_allowance()]), *self.allowances, *budgets]
 
     async def _in_turn(self, request: ModelRequest, sink: Sink | None) -> Reply:
         caller = self.run or Caller(profile_id=self.scope.profile_id)
         while True:
             try:
-                return await self._within_budgets(request, sink, caller)
+                if allowances := await self._all_allowances():
+                    return await self._within(allowances, request, sink, caller)
+                return await self.models.complete(request, sink, caller)
             except NoCapacity as full:
                 if self.run:
                     await full.join_queue()
                     raise
                 await full.wait_here()
 
-    async def _within_budgets(self, request: ModelRequest, sink: Sink | None, caller: Caller) -> Reply:
-        if not (budgets := [*filter(None, [daily := self._daily_budget()]), *self.budgets]):
-            return await self.models.complete(request, sink, caller)
-        table, reserved = self.scope.table, list[int]()
-        prompt = len(to_json([request.system, request.messages, request.tools], exclude_none=True))
+    async def _within(
+        self, allowances: list[Allowance], request: ModelRequest, sink: Sink | None, caller: Caller
+    ) -> Reply:
+        request, call = await self._plan(allowances, request)
+        reservation, written = Reservation(self.scope, allowances), 0
 
-        async def settle(spent: int) -> None:
-            for budget, tokens in zip(budgets, reserved, strict=False):
-                await budget.add(table, spent - tokens)
+        def counting(delta: Delta) -> None:
+            nonlocal written
+            written += len(delta.text.encode())
+            if sink:
+                sink(delta)
 
+        def as_cut(hold: Hold) -> Usage:
+            return hold.when_cut(written // BYTES_IN_A_TOKEN)
+
+        charge = model = None
         try:
-            for budget in budgets:
-                reserved.append(await budget.reserve(table, prompt // BYTES_IN_A_TOKEN))
-            if daily and (wanted := await self.models.thinking_room(request)):
-                room = await daily.reserve_up_to(table, wanted)
-                reserved[0] += room
+            await reservation.take(call, self._all_allowances, can_park=self.run is not None)
+            if self._visitors_allowance() and call.output > VISITORS_OUTPUT_TOKENS:  # the rest is for thinking
+                room = min(hold.output for hold in reservation.holds.values()) - VISITORS_OUTPUT_TOKENS
                 request = replace(request, thinking_tokens=room)
-            reply = await self.models.complete(request, sink, caller)
-        except (ModelError, BudgetExhausted, NoCapacity):
-            await settle(0)
+            charge = as_cut
+            async with reservation.renewed():
+                reply = await self.models.complete(request, counting, caller)
+            if reply.usage.total_tokens:  # a server that reports no usage must not make calls free
+                charge = lambda _: reply.usage  # noqa: E731
+            model = reply.model if reply.model in request.models else None
+        except (ModelError, NoCapacity):
+            charge = None
             raise
-        if reply.usage.total_tokens:  # a server that reports no usage must not make calls free
-            await settle(reply.usage.total_tokens)
+        finally:
+            await reservation.settle(charge, model)
         return reply
+
+    async def _plan(self, allowances: list[Allowance], request: ModelRequest) -> tuple[ModelRequest, Hold]:
+        """The request without the models that it may not use, and the most that it is expected to spend."""
+        names = request.models or [await self.models.default_model()]
+        prices = (await read_settings(self.scope.table)).prices
+        priced = [name for name in names if name in prices]
+        if any(each.needs_prices for each in allowances):
+            if not priced:
+                message = (
+                    f"A budget limits cost, and the model {names[0]} has no price. Add one to the settings' prices."
+                )
+                raise ModelError(message, code="model_has_no_price")
+            names = priced
+        request = replace(request, models=names)
+        output = request.max_output_tokens or HELD_OUTPUT_TOKENS
+        if self._visitors_allowance():
+            output += await self.models.thinking_room(request)
+        dearest = max(priced, key=lambda name: prices[name].output, default=names[0])
+        return request, Hold(dearest, prompt_tokens(request), output)

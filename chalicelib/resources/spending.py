@@ -44,19 +44,24 @@ class Sum(CamelModel):
     models: dict[str, Usage] = Field(default_factory=dict)
 
 
-class Spend(Owned):
-    at: Time = Field(default_factory=now)
+class Spender(Owned):
+    """What a model call is counted under."""
+
     agent_id: str | None = None
     trigger_id: str | None = None
+
+    def subject(self, dimension: Dimension) -> str | None:
+        subject: str | None = getattr(self, f"{dimension}_id")
+        return subject
+
+
+class Spend(Spender):
+    at: Time = Field(default_factory=now)
     model: str
     usage: Usage
 
     def put(self, scope: Scope) -> Put:
         return Put(Key(scope.partition(NEW), new_id("use", self.at)), self.encode())
-
-    def subject(self, dimension: Dimension) -> str | None:
-        subject: str | None = getattr(self, f"{dimension}_id")
-        return subject
 
     def as_sum(self, dimension: Dimension) -> Sum:
         return Sum(at=self.at, subject=self.subject(dimension), models={self.model: self.usage})

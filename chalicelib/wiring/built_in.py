@@ -28,6 +28,7 @@ from chalicelib.providers.admission import DISPATCH_JOB, Lane
 from chalicelib.providers.dispatch import Dispatcher
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.audit import TRIM_JOB, trim
+from chalicelib.resources.budgets import budgets_of_user, erase_budgets_of_user
 from chalicelib.resources.memories import erase_memories, export_memories
 from chalicelib.resources.paging import Paging
 from chalicelib.resources.profiles import PROFILES
@@ -134,6 +135,7 @@ def _add_hooks(runtime: Runtime) -> None:
         "runs": UserData(export_runs, None),
         "attachments": UserData(export_attachments, None),
         "usage": UserData(spending_of, anonymise_spending),
+        "budgets": UserData(budgets_of_user, erase_budgets_of_user),
         "memories": UserData(export_memories, erase_memories),
         "visits": UserData(None, partial(erase_visits, runtime)),
         "uploads": UserData(None, erase_uploads),

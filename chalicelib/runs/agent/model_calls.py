@@ -13,7 +13,7 @@ from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink
 from chalicelib.providers.truncation import Outgrown
 from chalicelib.resources.base import CamelModel, JsonObject, Time, now
 from chalicelib.runs.agent.guardrails import Guardrail
-from chalicelib.runs.agent.sub_agents import token_budget
+from chalicelib.runs.agent.sub_agents import family_allowances
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.records import OpenCall
 from chalicelib.runs.engine.steps import Step
@@ -117,8 +117,8 @@ def gate_of(context: RunContext) -> ModelGate:
         since=run.created_at.timestamp(),
         interactive=spec.interactive,
     )
-    budgets = [token_budget(each) for each in spec.budgets or ()]
-    return ModelGate(context.runtime.models, context.scope, spec.agent, spec.trigger_id, caller, budgets, owner=run)
+    allowances = family_allowances(spec)
+    return ModelGate(context.runtime.models, context.scope, spec.agent, spec.trigger_id, caller, allowances, owner=run)
 
 
 async def _call(context: RunContext, step: str, request: ModelRequest, sink: Sink | None) -> ModelStep:

@@ -1,11 +1,13 @@
 """A `sub_agent` call, carried out as a child run."""
 
+import time
+from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 from pydantic import Field
 
 from chalicelib.platform.batch import Batch
-from chalicelib.providers.gate import BudgetExhausted, TokenBudget
+from chalicelib.resources.meters import Allowance, BudgetExhausted, Hold, Meter, Prices, tokens_in
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, SubAgentHistory
 from chalicelib.resources.usage import Usage
@@ -63,14 +65,27 @@ def _own_budget(context: RunContext) -> list[FamilyBudget]:
     return [FamilyBudget(run_id=run.run_id, max_total_tokens=limit, spent_above=spent, typical_call=spent // calls)]
 
 
-def token_budget(family: FamilyBudget) -> TokenBudget:
-    used_up = BudgetExhausted(
-        f"The run stopped at the limit of {family.max_total_tokens} tokens that it shares with the run above it "
-        "(maxTotalTokens).",
-        code="max_total_tokens",
-    )
-    left = family.max_total_tokens - family.spent_above
-    return TokenBudget(run_key(family.run_id, "budget"), left, used_up, BUDGET_KEPT_SECONDS, family.typical_call)
+@dataclass(frozen=True)
+class FamilyAllowance(Allowance):
+    """A call may start while anything is left, and at least a typical call's tokens are held for it."""
+
+    family: FamilyBudget
+
+    def hold_for(self, call: Hold, meter: Meter, prices: Prices) -> Hold:
+        self.require_some_left(meter)
+        return call._replace(output=max(self.family.typical_call - call.prompt, 0), is_deposit=True)
+
+    def require_some_left(self, meter: Meter) -> None:
+        if self.family.spent_above + tokens_in(meter.committed) >= (limit := self.family.max_total_tokens):
+            raise BudgetExhausted(
+                f"The run stopped at the limit of {limit} tokens that it shares with the run above it (maxTotalTokens).",
+                code="max_total_tokens",
+            )
+
+
+def family_allowances(spec: RunSpec) -> list[FamilyAllowance]:
+    expires_at = time.time() + BUDGET_KEPT_SECONDS
+    return [FamilyAllowance(run_key(each.run_id, "budget"), expires_at, each) for each in spec.budgets or ()]
 
 
 async def start(context: RunContext, call: OpenCall, delegation: Delegation) -> Child:
@@ -87,8 +102,8 @@ async def start(context: RunContext, call: OpenCall, delegation: Delegation) -> 
         budgets=[*(context.spec.budgets or ()), *_own_budget(context)] or None,
     )
 
-    for family in spec.budgets or ():
-        await token_budget(family).require_some_left(context.scope.table)
+    for allowance in family_allowances(spec):
+        allowance.require_some_left(Meter.read(await context.scope.table.get(allowance.key)))
 
     def stage() -> None:
         if run.sub_agents >= MAX_PER_RUN:

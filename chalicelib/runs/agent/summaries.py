@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from chalicelib.providers.gate import BudgetExhausted
 from chalicelib.providers.history import stand_in_for
 from chalicelib.providers.messages import Media, Message, ModelError, ModelRequest, Part, Text, ToolCall, ToolResult
 from chalicelib.providers.truncation import Outgrown, size_of, turns_of
+from chalicelib.resources.meters import BudgetExhausted
 from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.agent.model_calls import consult_model
 from chalicelib.runs.agent.prompt import PromptStep, opening_request, paragraphs

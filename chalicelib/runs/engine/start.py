@@ -9,9 +9,11 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden, Invalid, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
+from chalicelib.resources.budgets import require_budget_left
 from chalicelib.resources.indexes import row_changes
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
+from chalicelib.resources.spending import Spender
 from chalicelib.resources.threads import THREADS, UNTITLED, StoredThread
 from chalicelib.runs.engine.index import find_run, get_run, stage_status, thread_run_key
 from chalicelib.runs.engine.records import (
@@ -79,6 +81,8 @@ class Submission:
     secrets: Mapping[str, str] | None = field(default=None, repr=False)
     secrets_of: str | None = None
     """The run above it whose secrets it inherits."""
+    needs_model: bool = True
+    """If so, it is refused when a budget is used up."""
 
 
 def _digest(text: str) -> str:
@@ -143,11 +147,13 @@ async def start_run(
             return earlier
         try:
             submission, batch = await prepare(), scope.batch()
+            run = stage_run(batch, scope, submission, idempotency)
+            if submission.needs_model and not scope.principal.visitor_id:  # a visitor can still get stored answers
+                await require_budget_left(scope, run.narrow_to(Spender))
         except SkerryError:  # a twin of this request may have just been accepted, and have changed what it refers to
             if idempotency and (earlier := await idempotency.earlier_run(scope)):
                 return earlier
             raise
-        run = stage_run(batch, scope, submission, idempotency)
         await batch.commit()
         return run
 

@@ -9,6 +9,7 @@ from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound, SkerryError, StorageUnavailable
 from chalicelib.platform.logs import logging_about, report
 from chalicelib.providers.admission import NoCapacity
+from chalicelib.providers.reservation import BudgetHeld
 from chalicelib.resources.threads import THREADS
 from chalicelib.resources.users import until_erased
 from chalicelib.runs.engine.context import Abandoned, Cancelled, Failed, HandOver, Outcome, RunContext, Waiting
@@ -135,6 +136,8 @@ async def _execute(context: RunContext) -> Outcome:
         run.last_lane = full.lane.name
         context.journal.abandon_deltas()
         return Waiting("queued")
+    except BudgetHeld as held:
+        return Waiting("queued", held.retry_at)
     except SkerryError as error:
         return Failed(error.code, str(error))
     except Exception:
