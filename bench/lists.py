@@ -1,4 +1,4 @@
-"""What filtered pages and `/usage` cost at ten times the data: `python -m bench.lists`."""
+"""What filtered pages and `/usage` cost with more runs, and a user's pages with more users: `python -m bench.lists`."""
 
 import argparse
 import asyncio
@@ -24,12 +24,14 @@ from chalicelib.runs.engine.records import StoredRun, run_key
 from skerry.local.backends import DATABASE_FILE, open_backend
 
 RUNS, TURNS, DAYS, MATCHES = 200_000, 5, 30, 20
+THREADS_EACH, FEW_USERS = 4, 10
 ROUNDS, REQUESTS = 5, 60
 
 
 def conversation(scope: Scope, number: int, at: datetime, *, rare: bool) -> Iterator[Put]:
-    """A thread with its runs and their spending, as format 2 stored them. Each user has four threads."""
-    user_id, group_id = ("ada", "acme") if rare else (f"user{number // 4}", f"group{number // 4 % 10}")
+    """A thread with its runs and their spending, as format 2 stored them."""
+    user = number // THREADS_EACH
+    user_id, group_id = ("ada", "acme") if rare else (f"user{user}", f"group{user % 10}")
     thread = StoredThread(id=new_id("thr", at), created_at=at, updated_at=at, user_id=user_id, group_id=group_id)
     if rare:
         thread.escalated, thread.visitor_id = True, "vis_rare"
@@ -79,13 +81,20 @@ async def upgrade(server: Server, runs: int) -> None:
         raise RuntimeError(f"The usage of {runs} runs is {total} tokens.")
 
 
-async def cpu_ms(server: Server, path: str) -> float:
+async def cpu_ms(server: Server, path: str, headers: dict[str, str] | None) -> float:
     began = server.cpu_seconds()
     for _ in range(REQUESTS):
-        answer = await server.call("GET", path)
+        answer = await server.call("GET", path, headers=headers)
     if len(next(iter(answer.values()))) != MATCHES and "/usage" not in path:
         raise RuntimeError(f"{path} gave a wrong page.")
     return 1000 * (server.cpu_seconds() - began) / REQUESTS
+
+
+async def compare(small: Server, large: Server, path: str, headers: dict[str, str] | None = None) -> None:
+    """The servers take turns, and the first round only warms them."""
+    pairs = [(await cpu_ms(small, path, headers), await cpu_ms(large, path, headers)) for _ in range(ROUNDS + 1)]
+    few, many = (sum(each) / ROUNDS for each in zip(*pairs[1:], strict=True))
+    print(f"  {path}: {few:.2f} ms; {many:.2f} ms: {many / few:.2f}×", flush=True)
 
 
 async def main(runs: int) -> None:
@@ -99,16 +108,19 @@ async def main(runs: int) -> None:
     ]
     with scratch_folder() as folder:
         print(describe_machine(folder))
-        small, large = (Skerry(folder / name, "http://127.0.0.1:1") for name in ("small", "large"))
-        await seed(small.folder, runs // 10, end)
-        await seed(large.folder, runs, end)
-        async with small.running(), large.running():
-            await upgrade(small, runs // 10)
-            await upgrade(large, runs)
+        tiny, small, large = (Skerry(folder / name, "http://127.0.0.1:1") for name in ("tiny", "small", "large"))
+        sizes = {tiny: FEW_USERS * THREADS_EACH * TURNS, small: runs // 10, large: runs}
+        for server, size in sizes.items():
+            await seed(server.folder, size, end)
+        async with tiny.running(), small.running(), large.running():
+            for server, size in sizes.items():
+                await upgrade(server, size)
+            print(f"CPU for a request with {runs // 10:,} runs; with {runs:,}:")
             for path in paths:
-                pairs = [(await cpu_ms(small, path), await cpu_ms(large, path)) for _ in range(ROUNDS + 1)]
-                few, many = (sum(each) / ROUNDS for each in zip(*pairs[1:], strict=True))
-                print(f"{path}: {few:.2f} ms with a tenth, {many:.2f} ms with all: {many / few:.2f}×", flush=True)
+                await compare(small, large, path)
+            print(f"CPU for a user's request among {FEW_USERS} others; among {runs // TURNS // THREADS_EACH:,}:")
+            for path in ("threads?", "threads?sort=updated&", "runs?"):
+                await compare(tiny, large, f"/v1/{path}limit={MATCHES}", {"X-User-Id": "ada"})
 
 
 if __name__ == "__main__":
