@@ -18,6 +18,7 @@ from chalicelib.resources.alerts import ALERTS, Alert, raise_alert
 from chalicelib.resources.assistant_results import Answers
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
+from chalicelib.resources.meters import BudgetExhausted
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.runtime import Delivery, Runtime
 
@@ -50,7 +51,7 @@ async def replay(models: Models, scope: Scope, agent: Agent, assistant: Assistan
         try:
             async with asyncio.timeout_at(give_up_at), room:
                 reply = await gate.complete(routing_request(agent, assistant, preflight.TASK, case.message))
-        except (ModelError, TimeoutError):
+        except (ModelError, BudgetExhausted, TimeoutError):
             return None
         return preflight.read_answers(reply.message.text)
 

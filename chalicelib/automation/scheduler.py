@@ -13,7 +13,7 @@ from chalicelib.resources.alerts import Alert, raise_alert, stage_alert
 from chalicelib.resources.profiles import profile_zone
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import DUE, TRIGGERS, StoredTrigger, due_position
-from chalicelib.runs.engine.start import stage_run
+from chalicelib.runs.engine.start import require_budget_for, stage_run
 from chalicelib.runs.runtime import Runtime
 
 AT_ONCE = 25
@@ -48,7 +48,9 @@ async def _fire(scope: Scope, trigger_id: str, now: datetime) -> None:
     try:
         # An edit on a server whose clock is behind can bring an instant back.
         if not await idempotency.earlier_run(scope):
-            stage_run(batch, scope, await firing(scope, trigger, {}), idempotency)
+            submission = await firing(scope, trigger, {})
+            await require_budget_for(scope, submission)
+            stage_run(batch, scope, submission, idempotency)
     except (*CANNOT_START, Damaged) as error:
         await stage_alert(batch, scope, misfire(trigger, error))
     await _stage_next_time(batch, scope, trigger, now)

@@ -119,6 +119,10 @@ class ModelGate:
         def as_cut(hold: Hold) -> Usage:
             return hold.when_cut(written // BYTES_IN_A_TOKEN)
 
+        def as_reported(hold: Hold) -> Usage:
+            """A server that reports no usage must not make calls free."""
+            return reply.usage if reply.usage.total_tokens else as_cut(hold)
+
         charge = model = None
         try:
             await reservation.take(call, self._all_allowances, can_park=self.run is not None)
@@ -128,9 +132,7 @@ class ModelGate:
             charge = as_cut
             async with reservation.renewed():
                 reply = await self.models.complete(request, counting, caller)
-            if reply.usage.total_tokens:  # a server that reports no usage must not make calls free
-                charge = lambda _: reply.usage  # noqa: E731
-            model = reply.model if reply.model in request.models else None
+            charge, model = as_reported, reply.model if reply.model in request.models else None
         except (ModelError, NoCapacity):
             charge = None
             raise

@@ -73,6 +73,10 @@ def meter_prefix(per: Per, subject: str | None) -> str:
     return f"{per}#{digest(subject)}#"
 
 
+def _alert_prefix(per: Per, subject: str | None) -> str:
+    return f"budget-{per}-{digest(subject)}-"
+
+
 @dataclass(frozen=True)
 class BudgetAllowance(Allowance):
     """One subject's allowance under a budget, in one period."""
@@ -123,7 +127,7 @@ class BudgetAllowance(Allowance):
     def _alert(self, percent: int) -> Alert:
         budget, who = self.budget, f"The {self.budget.per} {self.subject!r}" if self.subject else "This profile"
         return Alert(
-            id=f"{budget.id}-{percent}-{budget.per}-{digest(self.subject)}",
+            id=f"{_alert_prefix(budget.per, self.subject)}{budget.id}-{percent}",
             type=ALERT_TYPES[percent],
             message=f"{who} has used {percent}% of the budget for the {budget.period} from {self.start.date()}."
             + (" No more model calls start until it ends." if percent == 100 else ""),
@@ -170,7 +174,4 @@ async def erase_budgets_of_user(scope: Scope, user_id: str) -> None:
         with suppress(NotFound):
             await BUDGETS.delete(scope, budget.id)
     await erase(scope.table, scope.partition(METERS), meter_prefix("user", user_id))
-    for alert in await ALERTS.all(scope):
-        if alert.id.endswith(f"-user-{digest(user_id)}"):
-            with suppress(NotFound):
-                await ALERTS.delete(scope, alert.id)
+    await ALERTS.purge(scope, _alert_prefix("user", user_id))

@@ -65,7 +65,7 @@ class Meter(CamelModel):
 
     @classmethod
     def read(cls, item: Item | None) -> Self:
-        """Up to format 2 a meter was a number of tokens. Holds whose time is up are charged."""
+        """A meter from an older Skerry is a number of tokens. Holds whose time is up are charged."""
         stored = item and item.value
         if stored and stored.lstrip(b"-").isdigit():
             return cls(spent={"": Usage(input_tokens=int(stored))})
@@ -131,7 +131,11 @@ async def seed(scope: Scope, meter: Meter, allowances: Sequence[Allowance]) -> N
 async def change_meters(
     scope: Scope, allowances: Sequence[Allowance], change: Callable[[dict[Key, Meter], Prices], T], *, seeds: bool
 ) -> T:
-    """Changes all the meters in one transaction, with the alerts that follow. It writes none that stays the same."""
+    """Changes all the meters in one transaction, with the alerts that follow. It writes none that stays the same.
+
+    A change that `seeds` can create a meter, so it fails for a user who was erased. Any other gives holds back, and
+    must go through: the user's group and profile have them too.
+    """
     sharing = {key: [each for each in allowances if each.key == key] for key in sorted({a.key for a in allowances})}
 
     async def attempt() -> T:
@@ -139,7 +143,8 @@ async def change_meters(
         meters = {key: Meter.read(item) for key, item in items.items()}
         for key in sharing if seeds else ():
             await seed(scope, meters[key], sharing[key])
-        prices, batch, alerts = (await read_settings(scope.table)).prices, Batch(scope.platform), list[Alert]()
+        prices, alerts = (await read_settings(scope.table)).prices, list[Alert]()
+        batch = scope.batch() if seeds else Batch(scope.platform)
         result = change(meters, prices)
         for allowance in allowances:
             if len(alerts) < ALERTS_AT_ONCE:  # the next change raises the rest

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from typing import Generic, TypeVar, cast
 
 from pydantic import Field
@@ -10,7 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import Damaged, parse, unless_damaged
 from chalicelib.platform.errors import Conflict, NotFound, Stale
-from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, version_of, walk
+from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, erase, until_settled, version_of, walk
 from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.changes import log_record_change
 from chalicelib.resources.indexes import Index, Indexes, Order, look_up, position, row_changes
@@ -169,6 +170,13 @@ class Repository(Generic[R]):
             return record
 
         return await until_settled(attempt)
+
+    async def purge(self, scope: Scope, prefix: str) -> None:
+        """Deletes the records whose ids begin so, and their tombstones too. It is for ids that tell of a person."""
+        async for item in walk(scope.table, self.key(scope, "").partition, prefix=prefix):
+            with suppress(NotFound):
+                await self.delete(scope, item.key.sort)
+        await erase(scope.table, self._tombstone_key(scope, "").partition, prefix)
 
     async def stage_new(self, batch: Batch, scope: Scope, record: R) -> R:
         """For an id that may be taken, or may have been used before: its clock goes on from the tombstone's."""

@@ -5,6 +5,7 @@ from chalicelib.automation.scheduler import fire_due
 from chalicelib.automation.triggers import change_trigger, create_trigger, delete_trigger, new_trigger
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.alerts import ALERTS
+from chalicelib.resources.budgets import BUDGETS, Budget
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.triggers import TRIGGERS, TriggerFields
 from chalicelib.runs.engine.index import RunQuery, list_runs
@@ -126,3 +127,14 @@ async def test_a_tick_costs_the_same_with_ten_thousand_triggers_not_due_as_with_
         await fire_due(runtime, trigger.next_run_at + timedelta(minutes=15 * tick))
         costs.append(dict(scope.table.calls))
     assert costs[0] == costs[1] and len(await runs_of(scope)) == 2
+
+
+async def test_past_a_budget_a_schedule_starts_no_run_and_says_why_and_moves_on(runtime, scope):
+    trigger = await create_trigger(scope, daily())
+    await BUDGETS.create(scope, Budget(id="bud_a", per="agent", period="day", max_tokens=0))
+
+    await fire_due(runtime, trigger.next_run_at)
+
+    assert not await runs_of(scope)
+    assert "budget for this day is used up" in (await ALERTS.get(scope, f"failed-{trigger.id}")).message
+    assert (await TRIGGERS.get(scope, trigger.id)).next_run_at == trigger.next_run_at + DAY

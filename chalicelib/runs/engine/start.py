@@ -148,8 +148,7 @@ async def start_run(
         try:
             submission, batch = await prepare(), scope.batch()
             run = stage_run(batch, scope, submission, idempotency)
-            if submission.needs_model and not scope.principal.visitor_id:  # a visitor can still get stored answers
-                await require_budget_left(scope, run.narrow_to(Spender))
+            await require_budget_for(scope, submission)
         except SkerryError:  # a twin of this request may have just been accepted, and have changed what it refers to
             if idempotency and (earlier := await idempotency.earlier_run(scope)):
                 return earlier
@@ -158,6 +157,19 @@ async def start_run(
         return run
 
     return await until_settled(attempt)
+
+
+def _owner(scope: Scope, thread: StoredThread) -> Principal | StoredThread:
+    """A run on a user's thread is theirs, whoever starts it. What staff run on a visitor's thread stays private."""
+    return scope.principal if scope.principal.user_id or thread.visitor_id else thread
+
+
+async def require_budget_for(scope: Scope, submission: Submission) -> None:
+    """A visitor's run is let in, because an assistant's stored answers need no model."""
+    if submission.needs_model and not scope.principal.visitor_id:
+        agent, owner = submission.spec.agent, _owner(scope, submission.thread)
+        spender = Spender(agent_id=agent.id if agent else None, user_id=owner.user_id, group_id=owner.group_id)
+        await require_budget_left(scope, spender)
 
 
 def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: Idempotency | None = None) -> StoredRun:
@@ -174,9 +186,7 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         _require_allowed(scope.principal, spec)
     if len(thread.pending) >= PENDING_PER_THREAD:
         raise RateLimited(f"This thread already has {PENDING_PER_THREAD} runs waiting, the limit.", retry_after=5)
-    # A run on a user's thread is theirs, whoever starts it. What staff run on a visitor's thread stays private.
-    owner = scope.principal if scope.principal.user_id or thread.visitor_id else thread
-    accepted_at = now()
+    owner, accepted_at = _owner(scope, thread), now()
     run = StoredRun(
         run_id=new_id("run", accepted_at),
         thread_id=thread.id,
