@@ -236,7 +236,7 @@ def test_a_cost_budget_passes_over_a_model_with_no_price_for_a_fallback_that_has
     agent = embedded.agent(model="openai-compatible/unpriced", fallbackModels=[name := priced_model(embedded)])
     set_budget(embedded, maxCost=10**6)
 
-    assert embedded.ask("hi", agentId=agent)["model"] == name
+    assert embedded.run(embedded.ask("hi", agentId=agent)["runId"])["model"] == name
 
 
 def test_a_visitor_past_a_budget_is_told_so_and_no_model_is_called(embedded, model, marker):

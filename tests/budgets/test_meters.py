@@ -33,7 +33,7 @@ async def runtime(platform, model):
 
 @pytest.fixture
 def scope(runtime):
-    return Scope(runtime.platform, "default", Principal(kind="console"))
+    return Scope(runtime.platform, "default", Principal(kind="admin"))
 
 
 async def test_with_no_budget_a_run_looks_for_one_at_its_start_and_before_its_call_and_writes_nothing(runtime, scope):

@@ -78,7 +78,8 @@ class FamilyAllowance(Allowance):
     def require_some_left(self, meter: Meter) -> None:
         if self.family.spent_above + tokens_in(meter.committed) >= (limit := self.family.max_total_tokens):
             raise BudgetExhausted(
-                f"The run stopped at the limit of {limit} tokens that it shares with the run above it (maxTotalTokens).",
+                f"The run stopped at the limit of {limit} tokens that it shares with the run above it "
+                "(maxTotalTokens).",
                 code="max_total_tokens",
             )
 
