@@ -15,11 +15,12 @@ from chalicelib.resources.usage import Usage
 
 class UsageQuery(Owned, Period):
     group_by: Literal["day", "agent", "model", "trigger", "user", "group"] = "day"
+    partial_costs: bool = Field(False, description="Give the cost of the models that have a price, if any has.")
 
 
 class UsageSum(Usage, CamelModelWithNulls):
     key: str | None = Field(None, description="The UTC day, agent, model, trigger, user or group.")
-    cost: float | None = Field(None, description="Null when one of the models has no price.")
+    cost: float | None = Field(None, description="Null when one of the models has no price, but see `partialCosts`.")
 
 
 class UsageReport(CamelModel):
@@ -46,13 +47,14 @@ async def report(scope: Scope, query: UsageQuery) -> UsageReport:
     total, groups = by_model(sums), {key: by_model(some) for key, some in parts.items()}
     if by == "model":
         groups = {model: {model: usage} for model, usage in total.items()}
-    prices = (await read_settings(scope.table)).prices
+    prices, partial = (await read_settings(scope.table)).prices, query.partial_costs
     return UsageReport(
-        usage=[_priced(key, groups[key], prices) for key in sorted(groups, key=lambda key: key or "")],
-        total=_priced(None, total, prices),
+        usage=[_priced(key, groups[key], prices, partial) for key in sorted(groups, key=lambda key: key or "")],
+        total=_priced(None, total, prices, partial),
     )
 
 
-def _priced(key: str | None, spent: dict[str, Usage], prices: dict[str, Price]) -> UsageSum:
-    cost = cost_of(spent, prices) if spent.keys() <= prices.keys() else None
+def _priced(key: str | None, spent: dict[str, Usage], prices: dict[str, Price], partial: bool) -> UsageSum:
+    is_known = spent.keys() <= prices.keys() or (partial and not prices.keys().isdisjoint(spent))
+    cost = cost_of(spent, prices) if is_known else None
     return UsageSum(key=key, cost=cost, **dict(sum(spent.values(), Usage())))

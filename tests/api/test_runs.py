@@ -152,3 +152,12 @@ def test_usage_is_summed_over_steps_and_priced_where_a_price_is_set(skerry, mode
     ]
     assert report["total"]["totalTokens"] == priced["totalTokens"] + unpriced["usage"]["totalTokens"]
     assert ok(skerry.api.get("/usage?until=2020-01-01"))["usage"] == []
+
+
+def test_partial_costs_leave_out_the_models_with_no_price(skerry, model, marker):
+    model.script(marker, Say("three more words"))
+    skerry.ask(marker, model=f"poe/{marker}")
+    skerry.ask("hi", agentId="shopping")
+    ok(skerry.app.patch("/app/settings", json={"prices": {f"poe/{marker}": {"input": 0, "output": 2e6}}}))
+    report = ok(skerry.api.get("/usage?groupBy=agent&partialCosts=true"))
+    assert [each["cost"] for each in (*report["usage"], report["total"])] == [6, None, 6]

@@ -7,11 +7,13 @@ import { At, useField, useForm } from "./form.js";
 import { Problems } from "./problems.js";
 import { SecretControl } from "./secrets.js";
 
+const withoutEntry = (entries, index) => entries.toSpliced(index, 1);
+
 /**
  * A list of records, of which one is open. `children(entry)` draws its fields, and `summary(entry)` gives its
- * [title, detail].
+ * [title, detail]. `without(entries, index)` gives the list once an entry is removed, if the others refer to it.
  */
-export function Entries({ name, noun, fresh, summary, ordered, children }) {
+export function Entries({ name, noun, fresh, summary, ordered, without = withoutEntry, children }) {
   const { value: entries = [], set, path, problems } = useField(name);
   const { failure } = useForm();
   const [open, setOpen] = useState();
@@ -21,7 +23,7 @@ export function Entries({ name, noun, fresh, summary, ordered, children }) {
   }, [failure]);
 
   const change = (changed, opened) => (set(changed), setOpen(opened));
-  const remove = (index) => change(entries.toSpliced(index, 1), open === index ? undefined : open - (open > index));
+  const remove = (index) => change(without(entries, index), open === index ? undefined : open - (open > index));
   function raise(index) {
     const swapped = entries.with(index - 1, entries[index]).with(index, entries[index - 1]);
     change(swapped, { [index]: index - 1, [index - 1]: index }[open] ?? open);

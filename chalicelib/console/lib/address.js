@@ -64,7 +64,12 @@ export function useAddress() {
 /** Sets these names in the address's query. An empty value takes its name out. */
 export const setQuery = (changes) => replaceAddress(withQuery(address().path, { ...address().query, ...changes }));
 
-/** Like `useState`, for a filter or any other choice that Back, a reload and a copied link should keep. */
-export function useQuery(name, usual = "") {
-  return [useAddress().query[name] ?? usual, (value) => setQuery({ [name]: value === usual ? "" : value })];
+/**
+ * Like `useState`, for a filter or any other choice that Back, a reload and a copied link should keep. With `options`,
+ * a value that is not one of its keys counts as the usual one.
+ */
+export function useQuery(name, usual = "", options) {
+  const given = useAddress().query[name] ?? usual;
+  const value = !options || Object.hasOwn(options, given) ? given : usual;
+  return [value, (chosen) => setQuery({ [name]: chosen === usual ? "" : chosen })];
 }

@@ -3,15 +3,22 @@ import { copy } from "./clipboard.js";
 import { html, Icon, render, useLayoutEffect, useMemo, useRef, useState } from "./dom.js";
 import { inScreenWords } from "./wording.js";
 
+let toastHolder;
+
+/** Good news goes by itself. An error stays until the user closes it, or clicks anywhere else. */
 export function toast(message, kind = "ok") {
-  const note = Object.assign(document.createElement("div"), { className: `toast ${kind}` });
-  note.textContent = inScreenWords(message);
-  note.setAttribute("role", kind === "error" ? "alert" : "status");
-  note.popover = "manual"; // so that it shows above an open dialog
-  document.querySelector(".toast")?.remove();
-  document.body.append(note);
-  note.showPopover();
-  setTimeout(() => note.remove(), kind === "error" ? 8000 : 3000);
+  toastHolder?.remove();
+  const holder = (toastHolder = document.body.appendChild(document.createElement("div")));
+  const [isError, close] = [kind === "error", () => holder.remove()];
+  // A popover shows above an open dialog.
+  const note = html`<div class="toast ${kind}" role=${isError ? "alert" : "status"} popover=${isError ? "auto" : "manual"}
+    onToggle=${(event) => event.newState === "closed" && close()}>
+    <span>${inScreenWords(message)}</span>
+    ${isError && html`<${Button} kind="quiet small" icon="x" label="Close this message" onClick=${close} />`}
+  </div>`;
+  render(note, holder);
+  holder.firstChild.showPopover();
+  if (!isError) setTimeout(close, 3000);
 }
 
 /** Busy while its `onClick` works, and shows what that throws. With no children, `label` names it. */

@@ -30,6 +30,11 @@ const REWORDED = [
   [/Set it with a PATCH of the agent/, "Give it on the agent's page"],
   [/get one from POST \S+\/rotate-secret/, "get one under Triggers"],
   [/,? with POST \/auth\/[\w-]+\/start/, " under Connectors"],
+  [/^this is required, unless the trigger has a graph$/, "Fill this in"],
+  [/^a messaging trigger needs this$/, "Choose the adapter that brings the messages"],
+  [/give its password as authToken instead/, "put its password under Token"],
+  [/^toolTiers names (.*), which is not one of tiers$/, "A tool still has the tier $1. Change that first"],
+  [/ Check SKERRY_MODEL\./, " Check the default model under Settings, Models."],
   [/; GET \S+ lists them/, ""],
 ];
 

@@ -1,8 +1,9 @@
 // The parts that the managing views are made of.
 import { Options } from "../forms/fields.js";
-import { html, useRef } from "../lib/dom.js";
+import { html, Icon, useRef } from "../lib/dom.js";
 import { dateTime, pretty, relativeTime } from "../lib/format.js";
 import { Badge, Button, CopyButton, Dialog, Notice } from "../lib/ui.js";
+import { inScreenWords } from "../lib/wording.js";
 
 const TONES = {
   ok: ["completed", "ready", "active", "healthy"],
@@ -23,6 +24,10 @@ export const Title = ({ href, about, children }) => html`
   ${href ? html`<a class="title" href=${href}>${children}</a>` : html`<span class="title">${children}</span>`}
   ${about && html`<span class="about clamp">${about}</span>`}
 `;
+
+/** What is wrong with a row's record, under its title. */
+export const Fault = ({ text }) =>
+  html`<span class="fault"><${Icon} name="triangle-alert" />${inScreenWords(text)}</span>`;
 
 /** `columns` draws a row's cell under each heading. On a phone, a row becomes a card. */
 export function Table({ label, rows, columns, actions, numeric = [], empty }) {
@@ -92,6 +97,11 @@ export const Value = ({ label, text, shown = text, children }) =>
     ${label}
     <div class="value"><code>${shown}</code>${children}<${CopyButton} text=${text} label="Copy: ${label}" /></div>
   </div>`;
+
+export const SecretOnce = ({ secret }) => html`
+  <${Notice} tone="warn">Copy the secret now. It is not shown again.<//>
+  <${Value} label="Secret" text=${secret} />
+`;
 
 export const Output = ({ label, value }) =>
   html`<div class="field" role="group" aria-label=${label}>${label}<pre class="output" tabindex="0">${pretty(value)}</pre></div>`;

@@ -3,7 +3,7 @@ import { Check, Fields, Lines, Numeric, Select, Text } from "../forms/fields.js"
 import { FormDialog, useForm } from "../forms/form.js";
 import { IdField } from "../forms/ids.js";
 import { Pairs } from "../forms/lists.js";
-import { Secret } from "../forms/secrets.js";
+import { hostChanged, refuseStoredSecrets, Secret } from "../forms/secrets.js";
 import { html } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
@@ -47,7 +47,7 @@ const Address = ({ kind, signedIn }) => html`
       : html`<${Text} name="specPath" label="Document" placeholder="A URL or a file" />`}
   <//>
   <${Fields}>
-    <${Secret} name="authToken" label="Token" hint="Stored encrypted. Give it again if the host changes." />
+    <${Secret} name="authToken" label="Token" hint="Stored encrypted." />
     <${Select} name="authType" label="Sent as" none="Bearer" options=${AUTH} />
     <${Text} name="authHeader" label="In the header" placeholder="The usual one" />
   <//>
@@ -60,12 +60,24 @@ function Connection({ stored }) {
   return html`<${Address} kind=${kind} signedIn=${Boolean(signedInAt)} />`;
 }
 
+function Connector({ connectors }) {
+  const { draft, saved } = useForm();
+  const moved = draft.oauthConnectionId && saved.url && hostChanged(saved.url, draft.url);
+  return html`<${Select} name="oauthConnectionId" label="Signs in with" none="No connector"
+    options=${connectors.map((each) => [each.id, `${each.provider}: ${each.email ?? each.account}`])}
+    hint=${moved && html`<span class="caution">The new host will get this account's token.</span>`} />`;
+}
+
 export function ServerEditor({ server, servers, onClose }) {
   const connectors = useLoad(() => api.get("/v1/connectors")).data?.connectors ?? [];
   async function save(draft, patch) {
     if (!server) {
       const serverType = draft.kind === "local" ? "local" : "remote";
       return servers.create({ serverType, ...pick(draft, [...COMMON, ...OF_KIND[draft.kind]]) });
+    }
+    if (hostChanged(server.url, draft.url)) {
+      refuseStoredSecrets(draft);
+      patch = { ...patch, ...pick(draft, ["oauthConnectionId"]) };
     }
     // The first patch proves that the form is right before anything is forgotten.
     await servers.change(server, patch);
@@ -85,8 +97,7 @@ export function ServerEditor({ server, servers, onClose }) {
     <${Connection} stored=${stored} />
     <${Fields}>
       <${Select} name="approval" label="Approval" none="Tools that write ask" options=${APPROVALS} />
-      <${Select} name="oauthConnectionId" label="Signs in with" none="No connector"
-        options=${connectors.map((each) => [each.id, `${each.provider}: ${each.email ?? each.account}`])} />
+      <${Connector} connectors=${connectors} />
       <${Numeric} name="timeoutMs" label="Time for a call, in ms" placeholder="60000" />
     <//>
   <//>`;

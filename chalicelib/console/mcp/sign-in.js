@@ -1,6 +1,7 @@
 // Signing in to a remote MCP server with its own OAuth.
-import { Fields, Secret, Text, Words } from "../forms/fields.js";
+import { Fields, Text, Words } from "../forms/fields.js";
 import { Form } from "../forms/form.js";
+import { Secret } from "../forms/secrets.js";
 import { html, useEffect, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
@@ -34,7 +35,7 @@ function Consent({ server, servers, onClose }) {
     <//>
     <details open=${started.error?.code === "client_id_needed" || Object.keys(options).length > 0}>
       <summary>Scopes, or an app of your own</summary>
-      <${Form} value=${{}} onSave=${(draft) => setOptions({ ...draft })} footer=${apply}>
+      <${Form} transient value=${{}} onSave=${(draft) => setOptions({ ...draft })} footer=${apply}>
         <${Words} name="scopes" label="Scopes" hint="Separate them with commas. If empty, the server chooses." />
         <${Fields}>
           <${Text} name="clientId" label="Client id" />

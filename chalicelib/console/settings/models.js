@@ -1,15 +1,15 @@
 import { MASK } from "../forms/draft.js";
 import { Text } from "../forms/fields.js";
 import { Form, FormDialog, saveButtons } from "../forms/form.js";
-import { useModelNames } from "../forms/pickers.js";
-import { Secret } from "../forms/secrets.js";
+import { ModelField, useModelCatalog } from "../forms/model.js";
+import { hostChanged, refuseStoredSecrets, Secret } from "../forms/secrets.js";
 import { html } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Loaded, toast } from "../lib/ui.js";
 import { Section, Table, Title } from "../manage/parts.js";
-import { EditButton, useDialog, useRecords } from "../manage/records.js";
+import { EditButton, useEditor, useRecords } from "../manage/records.js";
 
 const COLUMNS = {
   Provider: (each) => html`<${Title} about=${each.baseUrl}>${each.displayName}<//>`,
@@ -22,6 +22,7 @@ const COLUMNS = {
 
 function ProviderEditor({ provider, onSaved, onClose }) {
   async function save(draft, patch) {
+    if (provider.baseUrl && hostChanged(provider.baseUrl, draft.baseUrl)) refuseStoredSecrets(draft);
     // A provider with no key is set up by naming its address, even if that is the usual one.
     const named = provider.requiresApiKey || provider.configured ? {} : { baseUrl: draft.baseUrl };
     const { provider: saved } = await api.patch(path`/app/providers/${provider.type}`, { ...named, ...patch });
@@ -32,7 +33,7 @@ function ProviderEditor({ provider, onSaved, onClose }) {
   return html`<${FormDialog} title=${provider.displayName} onSave=${save} onClose=${onClose}
     value=${{ apiKey: provider.hasApiKey ? MASK : undefined, baseUrl: provider.baseUrl }}>
     <${Secret} name="apiKey" label="API key" hint="Stored encrypted.${variable}" />
-    <${Text} name="baseUrl" label="Base URL" hint="Give the key again if the host changes." />
+    <${Text} name="baseUrl" label="Base URL" />
   <//>`;
 }
 
@@ -43,18 +44,18 @@ async function test(provider) {
 
 export function Models({ settings, change }) {
   const providers = useRecords("/v1/providers", "providers");
-  const [dialog, open] = useDialog();
+  const [editor, edit] = useEditor(providers.data?.map((each) => ({ ...each, id: each.type })), (provider, onClose) =>
+    provider && html`<${ProviderEditor} provider=${provider} onSaved=${providers.reload} onClose=${onClose} />`);
   const actions = (provider) => provider.type !== "builtin" && html`
     ${provider.configured &&
     html`<${Button} kind="small" label="Test ${provider.displayName}" onClick=${() => test(provider)}>Test<//>`}
-    <${EditButton} name=${provider.displayName}
-      onClick=${() => open(ProviderEditor, { provider, onSaved: providers.reload })} />
+    <${EditButton} name=${provider.displayName} onClick=${() => edit({ id: provider.type })} />
   `;
   return html`
     <${Section} title="Default model" about="For every agent that names none.">
       <${Form} value=${settings} onSave=${(_, patch) => change(patch)} footer=${saveButtons}>
-        <${Text} name="defaultModel" label="Model" suggestions=${useModelNames([providers.data])}
-          hint="Written as provider/model. If empty: SKERRY_MODEL, or a provider with a key, or the built-in model." />
+        <${ModelField} name="defaultModel" catalog=${useModelCatalog([providers.data])}
+          hint="If this is empty, the server uses the model it was started with, or a provider that has a key." />
       <//>
     <//>
     <${Section} title="Providers">
@@ -62,6 +63,6 @@ export function Models({ settings, change }) {
         ${(all) => html`<${Table} label="Providers" rows=${all} columns=${COLUMNS} actions=${actions} />`}
       <//>
     <//>
-    ${dialog}
+    ${editor}
   `;
 }

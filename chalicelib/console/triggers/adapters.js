@@ -4,10 +4,10 @@ import { FormDialog, useForm } from "../forms/form.js";
 import { IdField } from "../forms/ids.js";
 import { Secret } from "../forms/secrets.js";
 import { html } from "../lib/dom.js";
-import { Button, Loaded } from "../lib/ui.js";
-import { Section, Table, Title } from "../manage/parts.js";
-import { DeleteButton, EditButton, useEditor } from "../manage/records.js";
-import { SecretOnce } from "./editor.js";
+import { Button, CopyButton, Loaded } from "../lib/ui.js";
+import { usedBy } from "../manage/dependents.js";
+import { Report, SecretOnce, Section, Table, Title, Value } from "../manage/parts.js";
+import { DeleteButton, EditButton, useEditor, usePublicAddress } from "../manage/records.js";
 
 const TYPES = { slack: "Slack", discord: "Discord", http: "HTTP bridge" };
 const SETTINGS = {
@@ -18,7 +18,6 @@ const SETTINGS = {
 const COLUMNS = {
   Adapter: (adapter) => html`<${Title} about=${adapter.name}>${adapter.id}<//>`,
   Service: (adapter) => TYPES[adapter.type],
-  "Receives at": (adapter) => html`<code>${adapter.eventsPath}</code>`,
 };
 
 /** The server never gives a secret back, and a Slack adapter always has both of its own. */
@@ -29,12 +28,17 @@ const Settings = () =>
     ([name, [Field, label]]) => html`<${Field} name=${name} label=${label} required />`,
   );
 
+const Made = ({ adapter, eventsUrl, signingSecret, onClose }) =>
+  html`<${Report} title="The adapter ${adapter.id}" wide onClose=${onClose}>
+    ${signingSecret && html`<${SecretOnce} secret=${signingSecret} />`}
+    <${Value} label="URL" text=${eventsUrl} />
+    <p class="muted small">Have the service send its events to this URL.</p>
+  <//>`;
+
 function Editor({ adapter, adapters, open, onClose }) {
   async function save(draft, patch) {
     if (adapter) return adapters.change(adapter, patch);
-    const made = await adapters.create(pick(draft, ["id", "name", "type", ...Object.keys(SETTINGS[draft.type])]));
-    const about = "Have the service send its events to this URL.";
-    open(SecretOnce, { title: `The adapter ${draft.id}`, url: made.eventsUrl, secret: made.signingSecret, about });
+    open(Made, await adapters.create(pick(draft, ["id", "name", "type", ...Object.keys(SETTINGS[draft.type])])));
   }
   const stored = Boolean(adapter);
   return html`<${FormDialog} title=${stored ? "Edit adapter" : "New adapter"}
@@ -49,17 +53,22 @@ function Editor({ adapter, adapters, open, onClose }) {
 }
 
 export function Adapters({ adapters, open }) {
+  const baseUrl = usePublicAddress().data?.baseUrl ?? "";
+  const receivesAt = ({ id, eventsPath }) => html`<span class="row process">
+    <code>${baseUrl + eventsPath}</code><${CopyButton} text=${baseUrl + eventsPath} label="Copy the URL of ${id}" />
+  </span>`;
   const draw = (adapter, onClose) => html`<${Editor} ...${{ adapter, adapters, open, onClose }} />`;
   const [editor, edit] = useEditor(adapters.data, draw, "adapter");
   const actions = (adapter) => html`
     <${EditButton} name=${adapter.id} onClick=${() => edit(adapter)} />
     <${DeleteButton} name=${adapter.id} consequence="Its triggers stay, and get no more messages."
-      onDelete=${() => adapters.remove(adapter)} />
+      lists=${() => usedBy("adapter", adapter.id)} onDelete=${() => adapters.remove(adapter)} />
   `;
   return html`<${Section} title="Messaging adapters" about="The chat services whose messages can fire a trigger."
     actions=${html`<${Button} icon="plus" onClick=${() => edit()}>New adapter<//>`}>
     <${Loaded} from=${adapters}>
-      ${(all) => html`<${Table} label="Messaging adapters" rows=${all} columns=${COLUMNS} actions=${actions} />`}
+      ${(all) => html`<${Table} label="Messaging adapters" rows=${all} columns=${{ ...COLUMNS, "Receives at": receivesAt }}
+        actions=${actions} />`}
     <//>
     ${editor}
   <//>`;

@@ -1,6 +1,7 @@
 import { Choices, Fields, Numeric, Select, Text } from "../forms/fields.js";
 import { At, useField } from "../forms/form.js";
 import { TimeZone } from "../forms/pickers.js";
+import { errorInWords } from "../forms/problems.js";
 import { html } from "../lib/dom.js";
 import { dateTime } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
@@ -26,20 +27,28 @@ const TYPES = {
   manual: ["Only when fired", {}, () => "Only when fired"],
 };
 
-export const FIRST_SCHEDULE = { type: "daily", time };
+/** UTC is a profile's zone until someone chooses one, and then the browser's is the better guess. */
+export function firstSchedule(profileZone) {
+  const here = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return { type: "daily", time, ...(profileZone === "UTC" && here !== "UTC" && { timezone: here }) };
+}
 
-export const scheduleInWords = (schedule) =>
-  TYPES[schedule.type][2](schedule) + (schedule.timezone ? ` (${schedule.timezone})` : "");
+const hasZone = ({ type }) => !["interval", "manual"].includes(type);
+
+export function scheduleInWords(schedule, profileZone) {
+  const zone = hasZone(schedule) && (schedule.timezone ?? profileZone);
+  return TYPES[schedule.type][2](schedule) + (zone ? ` (${zone})` : "");
+}
 
 function NextTimes({ schedule }) {
   const { data, error } = useLoad(() => api.post("/v1/triggers/preview", { schedule, count: 3 }), [schedule]);
   return html`<div class="next-times small" role="group" aria-label="Next times">
-    <span class="muted">${error ? error.message : "Next, in your browser's time zone:"}</span>
+    <span class="muted">${error ? errorInWords(error) : "Next, in your browser's time zone:"}</span>
     ${data?.times.map((at) => html`<time class="badge" datetime=${at}>${dateTime(at)}</time>`)}
   </div>`;
 }
 
-export function Schedule() {
+export function Schedule({ profileZone }) {
   const { value: schedule, set } = useField("schedule");
   const has = (name) => name in TYPES[schedule.type][1];
   function retype(type) {
@@ -55,7 +64,7 @@ export function Schedule() {
       ${has("dayOfMonth") && html`<${Numeric} name="dayOfMonth" label="Day of the month" />`}
       ${has("expression") && html`<${Text} name="expression" label="Expression" class="code" />`}
       ${has("time") && html`<${Text} name="time" label="Time" type="time" />`}
-      ${(has("time") || has("expression")) && html`<${TimeZone} name="timezone" placeholder="The profile's" />`}
+      ${hasZone(schedule) && html`<${TimeZone} name="timezone" placeholder="${profileZone}, the profile's" />`}
     <//>
     ${has("days") && html`<${Choices} name="days" label="Days" options=${DAYS} />`}
     ${schedule.type !== "manual" && html`<${NextTimes} schedule=${schedule} />`}

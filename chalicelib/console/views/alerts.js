@@ -2,6 +2,7 @@ import { Drift } from "../agents/preflight.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
+import { inScreenWords } from "../lib/wording.js";
 import { When, words } from "../manage/parts.js";
 import { useRecords } from "../manage/records.js";
 
@@ -14,7 +15,7 @@ function Alert({ alert, onDismiss }) {
         <${When} at=${alert.updatedAt} />${alert.count > 1 && `, ${alert.count} times in all`}
       </span>
     </div>
-    <p>${alert.message}</p>
+    <p>${inScreenWords(alert.message)}</p>
     ${drifted && html`<${Drift} changes=${alert.details} />`}
     <div class="row">
       ${alert.runId && html`<a class="button small" href=${path`#/runs/${alert.runId}`}>Open the run</a>`}
@@ -22,7 +23,8 @@ function Alert({ alert, onDismiss }) {
       html`<a class="button small" href=${path`#/agents/${alert.agentId}/${drifted ? "preflight" : ""}`}>
         Open the agent
       </a>`}
-      ${alert.triggerId && html`<a class="button small" href="#/triggers">Open triggers</a>`}
+      ${alert.triggerId && html`<a class="button small" href=${path`#/triggers?edit=${alert.triggerId}`}>Open the trigger</a>`}
+      ${alert.type === "mcp_unavailable" && html`<a class="button small" href="#/mcp">Open MCP servers</a>`}
       <${Button} kind="quiet small" icon="check" onClick=${onDismiss}>Dismiss<//>
     </div>
   </article>`;

@@ -1,8 +1,9 @@
-import { html } from "../lib/dom.js";
+import { html, useEffect } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Button, Empty, Loaded, Page, toast } from "../lib/ui.js";
+import { usedBy } from "../manage/dependents.js";
 import { Report, Section, Status, Table, Title, Value, When, words } from "../manage/parts.js";
 import { DeleteButton, useDialog, usePublicAddress, useRecords } from "../manage/records.js";
 
@@ -20,8 +21,13 @@ function SetUp({ service, onClose }) {
 }
 
 /** A link that the user follows, since a browser may block a window that opens after a request. */
-function Consent({ service, onClose }) {
+function Consent({ service, before, onClose }) {
   const started = useLoad(() => api.post(path`/auth/${service.id}/start`, {}));
+  const now = useRecords("/v1/connectors", "connectors", "connections").data ?? [];
+  const isFresh = ({ id, provider, status, updatedAt }) =>
+    provider === service.id && status === "active" && !before.some((old) => old.id === id && old.updatedAt === updatedAt);
+  const connected = now.find(isFresh);
+  useEffect(() => void (connected && (onClose(), toast(`${nameOf(connected)} is connected.`))), [connected?.id]);
   return html`<${Report} title="Connect ${service.name}" onClose=${onClose}>
     <p>Sign in at ${service.name} in a new tab and allow access. The account then appears here.</p>
     <${Loaded} from=${started}>
@@ -36,6 +42,7 @@ export default function Connectors() {
   const connectors = useRecords("/v1/connectors", "connectors", "connections");
   const catalog = useRecords("/v1/connectors/catalog", "catalog");
   const [dialog, open] = useDialog();
+  const before = connectors.data ?? [];
   const serviceOf = ({ provider }) =>
     catalog.data?.find(({ id }) => id === provider) ?? { id: provider, name: provider };
 
@@ -55,9 +62,10 @@ export default function Connectors() {
   };
   const actions = (each) => html`
     ${each.status !== "active" &&
-    html`<${Button} kind="small" onClick=${() => open(Consent, { service: serviceOf(each) })}>Reconnect<//>`}
+    html`<${Button} kind="small" onClick=${() => open(Consent, { service: serviceOf(each), before })}>Reconnect<//>`}
     <${Button} kind="small" label="Test ${nameOf(each)}" onClick=${() => test(each)}>Test<//>
     <${DeleteButton} verb="Disconnect" name=${nameOf(each)} onDelete=${() => connectors.remove(each)}
+      lists=${() => usedBy("connector", each.id)}
       consequence="Its tokens are forgotten. The grant stays at the service until you remove it there." />
   `;
   function tile(service) {
@@ -65,7 +73,7 @@ export default function Connectors() {
     return html`<div class="card">
       <div><${Title} about=${words(service.category)}>${service.name}<//></div>
       <${Button} kind="small ${service.configured ? "primary" : ""}" label="${verb} ${service.name}"
-        onClick=${() => open(Step, { service })}>${verb}<//>
+        onClick=${() => open(Step, { service, before })}>${verb}<//>
     </div>`;
   }
   const empty = html`<${Empty} icon="link" title="No accounts connected">

@@ -4,7 +4,8 @@ import { html, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
-import { Empty, Loaded, Page, toast } from "../lib/ui.js";
+import { Consequences, Empty, Loaded, Notice, Page, toast } from "../lib/ui.js";
+import { usedBy } from "../manage/dependents.js";
 import { Output, Section, Table, Title, When } from "../manage/parts.js";
 import { DeleteButton, NewButton, useRecords } from "../manage/records.js";
 import { saveEdit } from "../manage/saving.js";
@@ -15,6 +16,10 @@ const SOURCES = {
   javascript: { placeholder: "return input.a + input.b;", hint: "A function's body: it sees input, and returns." },
   python: { placeholder: 'result = input["a"] + input["b"]', hint: "It sees input, and sets result." },
 };
+const NO_RESULT = {
+  javascript: "It returned nothing, so an agent would get nothing. End it with a line such as: return total;",
+  python: "It set no result, so an agent would get nothing. End it with a line such as: result = total",
+};
 const SAMPLES = { string: "", number: 0, integer: 0, boolean: false, array: [], object: {} };
 const COLUMNS = {
   Name: (each) => html`<${Title} href=${path`#/functions/${each.id}`} about=${each.description}>${each.name}<//>`,
@@ -22,19 +27,30 @@ const COLUMNS = {
   Changed: (each) => html`<${When} at=${each.updatedAt} />`,
 };
 
-const Definition = () =>
-  html`<${Section} title="Definition">
+function Renaming({ id, oldName }) {
+  const lists = useLoad(() => usedBy("function", id), [id]).data;
+  return lists?.["Used by"].length > 0 && html`<${Notice} tone="accent">
+    Saving renames it wherever it is switched on or approved. A prompt that mentions ${oldName} stays as it is.
+    <${Consequences} lists=${lists} />
+  <//>`;
+}
+
+function Definition() {
+  const { draft, saved } = useForm();
+  return html`<${Section} title="Definition">
     <${Fields}>
       <${Text} name="name" label="Name" hint="Its name as a tool: letters, digits, _ and -." />
       <${Select} name="language" label="Language" options=${LANGUAGES} />
       <${Numeric} name="timeoutMs" label="Time limit, in ms" placeholder="The language's own" />
     <//>
+    ${saved.id && draft.name !== saved.name && html`<${Renaming} id=${saved.id} oldName=${saved.name} />`}
     <${Text} name="description" label="Description" hint="The model reads this to decide when to call it." />
-    <${Code} name="source" label="Source" rows="10" wrap="off" ...${SOURCES[useForm().draft.language]} />
+    <${Code} name="source" label="Source" rows="10" wrap="off" ...${SOURCES[draft.language]} />
     <${Json} name="inputSchema" label="Input schema" rows="6" hint="A JSON Schema." />
   <//>`;
+}
 
-function Trial({ target, schema }) {
+function Trial({ target, schema, language }) {
   const [ending, setEnding] = useState();
   const sample = Object.entries(schema.properties ?? {}).map(([name, { type }]) => [name, SAMPLES[type] ?? null]);
   async function run(draft) {
@@ -47,6 +63,7 @@ function Trial({ target, schema }) {
       <${Json} name="input" label="Input" />
     <//>
     ${ending && html`<${Output} label="Result" value=${JSON.stringify(ending.result, null, 2)} />`}
+    ${ending?.result === null && html`<${Notice} tone="warn">${NO_RESULT[language]}<//>`}
     ${ending?.logs && html`<${Output} label="Printed" value=${ending.logs} />`}
   <//>`;
 }
@@ -73,10 +90,11 @@ function FunctionPage({ id }) {
     return reply.function;
   }
   const remove = html`<${DeleteButton} name=${saved.name} consequence="Agents can no longer call it."
-    onDelete=${() => api.remove(target)} next=${BACK.href} />`;
+    lists=${() => usedBy("function", id)} onDelete=${() => api.remove(target)} next=${BACK.href} />`;
   return html`<${Page} title=${saved.name} back=${BACK} actions=${remove}>
     <${Form} bar value=${saved} onSave=${save} footer=${saveButtons}><${Definition} /><//>
-    <${Trial} key=${JSON.stringify(saved.inputSchema)} target=${target} schema=${saved.inputSchema} />
+    <${Trial} key=${JSON.stringify(saved.inputSchema)} target=${target} schema=${saved.inputSchema}
+      language=${saved.language} />
   <//>`;
 }
 

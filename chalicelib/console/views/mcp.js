@@ -1,8 +1,9 @@
-import { html } from "../lib/dom.js";
-import { useLoad, useWindowEvent } from "../lib/hooks.js";
+import { html, useState } from "../lib/dom.js";
+import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
-import { Table, Title } from "../manage/parts.js";
+import { usedBy } from "../manage/dependents.js";
+import { Fault, Table, Title } from "../manage/parts.js";
 import { DeleteButton, EditButton, NewButton, Switch, useDialog, useEditor, useRecords } from "../manage/records.js";
 import { kindOf, KINDS, ServerEditor } from "../mcp/editor.js";
 import { SignInState } from "../mcp/sign-in.js";
@@ -17,20 +18,35 @@ export default function McpServers() {
     html`<${ServerEditor} server=${server} servers=${servers} onClose=${onClose} />`);
   // A deployment keeps no processes, and refuses this.
   const processes = useLoad(() => api.get("/v1/mcp-servers/processes"), [servers.data, Boolean(dialog)]);
-  useWindowEvent("focus", servers.reload);
   const isRunning = (server) => processes.data?.processes.some((each) => each.id === server.id && each.running);
+  const alerts = useRecords("/v1/alerts", "alerts").data ?? [];
+  // How the last start from this screen ended, for each server as it was then set up.
+  const [starts, setStarts] = useState({});
+  const setup = (server) => `${server.id} ${server.updatedAt}`;
 
+  async function start(server) {
+    const failure = await api.post(servers.at(server, "/start")).then(() => "", (error) => error.message);
+    setStarts((latest) => ({ ...latest, [setup(server)]: failure }));
+  }
+  function faultOf(server) {
+    const alert = alerts.find(({ id, updatedAt }) => id === `mcp:${server.id}` && updatedAt > server.updatedAt);
+    return !isRunning(server) && (starts[setup(server)] ?? alert?.message);
+  }
   function processOf(server) {
     if (kindOf(server) !== "local" || !processes.data) return null;
-    const [state, verb, action] = isRunning(server) ? ["Running", "Stop", "/stop"] : ["Stopped", "Start", "/start"];
+    const stop = () => api.post(servers.at(server, "/stop"));
+    const [state, verb, act] = isRunning(server) ? ["Running", "Stop", stop] : ["Stopped", "Start", start];
     return html`<span class="row process">
       <${Badge} tone=${isRunning(server) ? "ok" : ""}>${state}<//>
       <${Button} kind="small" disabled=${!server.enabled} label="${verb} ${server.name}"
-        onClick=${() => api.post(servers.at(server, action)).then(processes.reload)}>${verb}<//>
+        onClick=${() => act(server).then(processes.reload)}>${verb}<//>
     </span>`;
   }
   const columns = {
-    Name: (server) => html`<${Title} about=${addressOf(server)}>${server.name}<//>`,
+    Name: (server) => html`
+      <${Title} about=${addressOf(server)}>${server.name}<//>
+      <div role="status">${faultOf(server) && html`<${Fault} text=${faultOf(server)} />`}</div>
+    `,
     Kind: (server) => KINDS[kindOf(server)],
     Connection: (server) =>
       processOf(server) ?? html`<${SignInState} server=${server} servers=${servers} open=${open} />`,
@@ -42,7 +58,7 @@ export default function McpServers() {
       onClick=${() => open(ServerTools, { server, servers })} />
     <${EditButton} name=${server.name} onClick=${() => edit(server)} />
     <${DeleteButton} name=${server.name} consequence="Agents lose its tools."
-      onDelete=${() => servers.remove(server)} />
+      lists=${() => usedBy("mcp_server", server.id)} onDelete=${() => servers.remove(server)} />
   `;
   const empty = html`<${Empty} icon="plug" title="No MCP servers yet">
     Add a command, a URL or an OpenAPI document, then switch its tools on for an agent.

@@ -3,6 +3,7 @@ import { FormDialog } from "../forms/form.js";
 import { useAgentOptions } from "../forms/pickers.js";
 import { html } from "../lib/dom.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
+import { usedBy } from "../manage/dependents.js";
 import { Table, Title } from "../manage/parts.js";
 import { DeleteButton, EditButton, NewButton, useEditor, useRecords } from "../manage/records.js";
 
@@ -12,7 +13,6 @@ const COLUMNS = {
   Name: (skill) => html`<${Title} about=${skill.description || skill.prompt}>${nameOf(skill)}<//>`,
   Tags: (skill) =>
     skill.tags.length > 0 && html`<span class="row">${skill.tags.map((tag) => html`<${Badge}>${tag}<//>`)}<//>`,
-  Agents: (skill) => skill.modes?.join(", ") || html`<span class="muted">All</span>`,
 };
 
 function Editor({ skill, skills, onClose }) {
@@ -33,12 +33,14 @@ export default function Skills() {
   const skills = useRecords("/v1/skills", "skills");
   const [editor, edit] = useEditor(skills.data, (skill, onClose) =>
     html`<${Editor} skill=${skill} skills=${skills} onClose=${onClose} />`);
+  const agents = new Map(useAgentOptions());
+  const offeredBy = ({ modes }) => modes?.map((id) => agents.get(id) ?? id).join(", ") || html`<span class="muted">All</span>`;
   const actions = (skill) => html`
     <${Button} kind="quiet star" icon="star" label="Favourite: ${nameOf(skill)}" aria-pressed=${skill.isFavorite}
       onClick=${() => skills.change(skill, { isFavorite: !skill.isFavorite })} />
     <${EditButton} name=${nameOf(skill)} onClick=${() => edit(skill)} />
     <${DeleteButton} name=${nameOf(skill)} consequence="This cannot be undone."
-      onDelete=${() => skills.remove(skill)} />
+      lists=${() => usedBy("skill", skill.id)} onDelete=${() => skills.remove(skill)} />
   `;
   const empty = html`<${Empty} icon="sparkles" title="No skills yet">
     Save a prompt that you use often, and a new chat will offer it.
@@ -46,7 +48,8 @@ export default function Skills() {
   return html`<${Page} title="Skills" about="Saved prompts, for you to start a chat with and for agents to use."
     actions=${html`<${NewButton} onClick=${() => edit()}>New skill<//>`}>
     <${Loaded} from=${skills}>
-      ${(all) => html`<${Table} label="Skills" rows=${all} columns=${COLUMNS} actions=${actions} empty=${empty} />`}
+      ${(all) => html`<${Table} label="Skills" rows=${all} columns=${{ ...COLUMNS, Agents: offeredBy }} actions=${actions}
+        empty=${empty} />`}
     <//>
     ${editor}
   <//>`;

@@ -1,9 +1,11 @@
+import { agentName } from "../forms/pickers.js";
 import { useQuery, withQuery } from "../lib/address.js";
+import { useReloadOn } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
-import { Empty, Loaded, Page } from "../lib/ui.js";
+import { Empty, Loaded, Notice, Page } from "../lib/ui.js";
 import { Facts, Filter, Section, Table, Title } from "../manage/parts.js";
 import { useRecords } from "../manage/records.js";
 
@@ -27,7 +29,17 @@ const lastDays = (length) =>
   Array.from({ length }, (_, index) => new Date(Date.now() - (length - 1 - index) * 864e5).toISOString().slice(0, 10));
 
 function useUsage(since, groupBy) {
-  return useLoad(() => api.get(withQuery("/v1/usage", { since: `${since}T00:00:00Z`, groupBy })), [since, groupBy]);
+  const request = withQuery("/v1/usage", { since: `${since}T00:00:00Z`, groupBy, partialCosts: true });
+  const loaded = useLoad(() => api.get(request), [request]);
+  useReloadOn(loaded.reload, (change) => change.type === "RUN_CHANGED");
+  return loaded;
+}
+
+function Unpriced({ since }) {
+  const models = useUsage(since, "model").data?.usage.filter(({ cost }) => cost === null).map(({ key }) => key) ?? [];
+  return models.length > 0 && html`<${Notice} tone="warn">
+    The costs leave out what has no price: ${models.join(", ")}. <a href="#/settings/prices">Add prices</a>
+  <//>`;
 }
 
 function Chart({ days, usage }) {
@@ -51,9 +63,12 @@ function Chart({ days, usage }) {
 }
 
 function Breakdown({ since }) {
-  const [group, setGroup] = useQuery("by", "agent");
-  const names = new Map(useRecords("/v1/triggers", "triggers").data?.map((trigger) => [trigger.id, trigger.name]));
-  const name = ({ key }) => html`<${Title}>${names.get(key) ?? key ?? `No ${group}`}<//>`;
+  const [group, setGroup] = useQuery("by", "agent", GROUPS);
+  const names = {
+    trigger: new Map(useRecords("/v1/triggers", "triggers").data?.map((trigger) => [trigger.id, trigger.name])),
+    agent: new Map(useRecords("/v1/agents", "agents").data?.map((agent) => [agent.id, agentName(agent)])),
+  };
+  const name = ({ key }) => html`<${Title}>${names[group]?.get(key) ?? key ?? `No ${group}`}<//>`;
   const ordered = (all) => (group === "day" ? all.toReversed() : all.toSorted((a, b) => b.totalTokens - a.totalTokens));
   return html`<${Section} title="Breakdown"
     actions=${html`<${Filter} label="Group by" options=${GROUPS} value=${group} onChange=${setGroup} />`}>
@@ -78,6 +93,7 @@ function Spent({ days, usage, total }) {
   const legend = html`<span class="legend small"><i class="in" />Input<i class="out" />Output</span>`;
   return html`
     <${Facts} large facts=${facts} />
+    ${total.cost !== null && html`<${Unpriced} since=${days[0]} />`}
     <${Section} title="Tokens a day" about="Days are in UTC." actions=${legend}>
       <${Chart} days=${days} usage=${usage} />
     <//>
@@ -86,7 +102,7 @@ function Spent({ days, usage, total }) {
 }
 
 export default function Usage() {
-  const [period, setPeriod] = useQuery("days", "30");
+  const [period, setPeriod] = useQuery("days", "30", PERIODS);
   const days = lastDays(Number(period));
   return html`<${Page} title="Usage" about="Tokens spent, and what they cost."
     actions=${html`<${Filter} label="Period" options=${PERIODS} value=${period} onChange=${setPeriod} />`}>

@@ -3,11 +3,12 @@ import hmac
 import re
 import sys
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import console
 from tests.support.console import confirm, expect_problem, field, fill, go, portrait, press, row, save, submit
-from tests.support.mcp_servers import STDIO_SERVER, ProtectedServer, RemoteServer, rpc
+from tests.support.mcp_servers import STDIO_SERVER, ProtectedServer, RemoteServer, add, local, remote, rpc
 from tests.support.oauth import OAuthVendors
 from tests.support.server import ok, unique
 from tests.support.vendors import Say
@@ -136,10 +137,10 @@ def test_a_local_mcp_server_is_added_started_and_stopped(page, embedded):
 
 
 def test_editing_a_remote_mcp_server_keeps_the_secrets_that_were_not_touched(page, embedded, tmp_path):
-    with RemoteServer(tmp_path) as remote:
+    with RemoteServer(tmp_path) as far:
         go(page, "mcp")
         press(page, "New server")
-        fill(page, {"Name": "Far", "Id": "far", "Kind": "Remote server", "URL": f"{remote.url}/mcp", "Token": "tok"})
+        fill(page, {"Name": "Far", "Id": "far", "Kind": "Remote server", "URL": f"{far.url}/mcp", "Token": "tok"})
         for number, name in enumerate(("x-kept", "x-dropped"), 1):
             press(page, "Add header")
             fill(page, {f"Name of header {number}": name, f"Value of header {number}": "yes"})
@@ -149,15 +150,15 @@ def test_editing_a_remote_mcp_server_keeps_the_secrets_that_were_not_touched(pag
         press(page, "Remove header 2")
         submit(page, {"Name": "Farther"})
         ok(rpc(embedded, "far", "tools/list"))
-        sent = remote.last_headers()
+        sent = far.last_headers()
         assert (sent["authorization"], sent["x-kept"], sent.get("x-dropped")) == ("Bearer tok", "yes", None)
 
 
 def test_a_protected_mcp_server_is_signed_in_to_and_out_of(page, tmp_path):
-    with ProtectedServer(tmp_path) as remote:
+    with ProtectedServer(tmp_path) as far:
         go(page, "mcp")
         press(page, "New server")
-        submit(page, {"Name": "Far", "Id": "far", "Kind": "Remote server", "URL": f"{remote.url}/mcp"})
+        submit(page, {"Name": "Far", "Id": "far", "Kind": "Remote server", "URL": f"{far.url}/mcp"})
         press(page, "Sign in to Far")
         link = page.get_by_role("link", name="Continue to")
         expect(link).to_be_visible()
@@ -180,6 +181,59 @@ def test_a_protected_mcp_server_is_signed_in_to_and_out_of(page, tmp_path):
         press(page, "Sign out of Far")
         press(page.get_by_role("dialog"), "Sign out")
         expect(page.get_by_role("button", name="Sign in to Far")).to_be_visible()
+
+
+def test_a_start_failure_stays_beside_its_server_until_that_is_mended(page, embedded):
+    add(embedded, local(command="no-such-program"))
+    go(page, "mcp")
+    press(page, "Start Small")
+    expect(row(page, "Small").get_by_role("status")).to_contain_text("no-such-program")
+    portrait(page, "mcp-failed")
+    press(page, "Edit Small")
+    submit(page, {"Command": sys.executable})
+    expect(row(page, "Small").get_by_role("status")).to_be_empty()
+
+
+def test_a_url_at_another_host_asks_for_the_stored_secrets_again(page, embedded, tmp_path):
+    with RemoteServer(tmp_path) as far:
+        add(embedded, remote(far.url.replace("127.0.0.1", "localhost"), authToken="old", headers={"x-key": "old"}))
+        go(page, "mcp?edit=far")
+        fill(page, {"URL": f"{far.url}/mcp"})
+        press(page, "Save")
+        expect(page.get_by_text("The address is at another host now")).to_have_count(2)
+        press(page, "Remove header 1")
+        press(page, "Replace Token")
+        submit(page, {"Token": "new"})
+        ok(rpc(embedded, "far", "tools/list"))
+        assert far.last_headers()["authorization"] == "Bearer new"
+
+
+def new_function(server, **fields):
+    function = {"name": "tally", "description": "Counts.", "language": "javascript", "source": "1;", **fields}
+    return ok(server.api.post("/functions", json=function), 201)["function"]["id"]
+
+
+def test_a_function_that_returns_nothing_says_how_to_return(page, embedded):
+    go(page, f"functions/{new_function(embedded)}")
+    press(page, "Run")
+    expect(page.get_by_role("note")).to_contain_text("It returned nothing")
+
+
+def test_renaming_a_function_names_its_agents_first(page, embedded):
+    go(page, f"functions/{new_function(embedded)}")
+    agent = embedded.agent(enabledTools={"tally": True})
+    fill(page, {"Name": "total"})
+    expect(page.get_by_role("region", name="Used by")).to_contain_text(f"The agent {agent}")
+    portrait(page, "function-renamed")
+
+
+@pytest.mark.parametrize(("view", "name"), [("functions/{}", "tally"), ("mcp", "Small")])
+def test_deleting_a_tool_names_its_agents_first(page, embedded, view, name):
+    add(embedded, local())
+    go(page, view.format(new_function(embedded)))
+    agent = embedded.agent(enabledTools={"tally": True, "small": True})
+    press(page, f"Delete {name}")
+    expect(page.get_by_role("region", name="Used by")).to_contain_text(f"The agent {agent}")
 
 
 def test_a_function_is_written_tried_and_mended(page):
@@ -213,8 +267,7 @@ def test_an_account_is_connected_tested_and_disconnected(browser, own_server):
                 page.get_by_role("link", name="Continue to Google").click()
             expect(consent.value.get_by_role("heading")).to_have_text("Connected")
             consent.value.close()
-            expect(page.locator("tr", has_text=vendors.email)).to_be_visible()
-            press(page, "Done")
+            expect(page.get_by_role("dialog")).to_have_count(0)
             press(page, f"Test {vendors.email}")
             expect(page.get_by_text(f"{vendors.email} works.")).to_be_visible()
             portrait(page, "connectors")

@@ -79,4 +79,7 @@ def test_usage_is_charted_and_costs_follow_the_prices(page, embedded, model, mar
     go(page, "usage")
     fill(page, {"Group by": "Model"})
     expect(row(page, name).get_by_role("cell").last).to_have_text("6.00")
+    embedded.ask("hi", model=(unpriced := f"openai-compatible/{unique('v2.')}"))
+    expect(page.get_by_role("note")).to_contain_text(f"leave out what has no price: {unpriced}")
+    expect(page.get_by_role("definition").last).to_have_text("6.00")
     portrait(page, "usage")

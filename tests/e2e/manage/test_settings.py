@@ -115,6 +115,52 @@ def test_approval_modes_and_tiers_gate_a_tool_until_they_are_taken_away(page, se
     assert ok(server.app.get("/app/settings"))["settings"]["toolTiers"] == {}
 
 
+def test_a_default_model_that_cannot_work_is_warned_of(page):
+    tab(page, "Models")
+    fill(page, {"Model": "perplexity/sonar"})
+    expect(field(page, "Model")).to_have_accessible_description(re.compile("Perplexity is not set up"))
+
+
+def test_a_price_that_fits_no_model_is_warned_of(page):
+    tab(page, "Prices")
+    press(page, "Add a price")
+    fill(page, {"Model": "gpt"})
+    expect(field(page, "Model")).to_have_accessible_description(re.compile("starts with a provider's prefix"))
+    submit(page, {"Input": "1", "Output": "2"})
+    expect(row(page, "gpt")).to_contain_text("starts with a provider's prefix")
+
+
+def test_adding_a_price_does_not_overwrite_one(page, server):
+    tab(page, "Prices")
+    press(page, "Add a price")
+    ok(server.app.patch("/app/settings", json={"prices": {"poe/priced": {"input": 1, "output": 2}}}))
+    fill(page, {"Model": "poe/priced", "Input": "5", "Output": "5"})
+    press(page, "Save")
+    expect_problem(field(page, "Model"), re.compile("has a price already"))
+    assert ok(server.app.get("/app/settings"))["settings"]["prices"]["poe/priced"]["input"] == 1
+
+
+def test_a_providers_new_host_asks_for_its_key_again(page, server, model):
+    ok(server.app.patch("/app/providers/poe", json={"apiKey": key_of("poe"), "baseUrl": model.url("poe")}))
+    go(page, "settings/models?edit=poe")
+    fill(page, {"Base URL": model.url("poe").replace("127.0.0.1", "localhost")})
+    press(page.get_by_role("dialog"), "Save")
+    expect(page.get_by_text("The address is at another host now")).to_be_visible()
+    assert ok(server.api.get("/providers/poe"))["provider"]["hasApiKey"]
+
+
+def test_an_actions_error_stays_until_it_is_closed(page, server, model):
+    ok(server.app.patch("/app/providers/baseten", json={"apiKey": "wrong", "baseUrl": model.url("baseten")}))
+    page.clock.install()
+    tab(page, "Models")
+    press(page, "Test Baseten")
+    expect(page.get_by_role("alert")).to_be_visible()
+    page.clock.fast_forward(60_000)
+    portrait(page, "error-message")
+    press(page, "Close this message")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
 def test_a_profile_is_made_changed_and_switched_to(page, server):
     tab(page, "Profiles")
     press(page, "New profile")

@@ -109,3 +109,10 @@ def test_signing_out_reaches_the_other_tabs(page):
 def test_a_stale_sign_in_link_says_why(browser, embedded):
     with open_page(browser, f"{embedded.url}/#secret=stale") as page:
         expect(page.get_by_role("alert")).to_have_text(re.compile("link is out of date"))
+
+
+def test_a_pasted_secret_with_curly_quotes_is_called_wrong_and_not_a_lost_server(browser, embedded):
+    with open_page(browser, embedded.url) as page:
+        fill(page, {"Relay secret": "“secret”"})
+        press(page, "Sign in")
+        expect(page.get_by_role("alert")).to_have_text("That is not this server's relay secret.")
