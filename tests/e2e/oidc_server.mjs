@@ -14,6 +14,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   ],
   pkce: { required: () => true },
   claims: { openid: ["sub"], email: ["email"] },
+  conformIdTokenClaims: false, // the ID token has the email too
   findAccount: (context, sub) => ({ accountId: sub, claims: () => ({ sub, email: `${sub}@example.test` }) }),
   issueRefreshToken: () => true,
   rotateRefreshToken: true,
