@@ -2,7 +2,8 @@
 
 import hashlib
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from chalicelib.api.call import Call
@@ -46,6 +47,19 @@ class Attempts:
     async def note_unanswered(self, run_id: str) -> None:
         with suppress(StorageUnavailable):
             await self.scope.table.transact(self._note(UNANSWERED, run_id, REJOIN_SECONDS))
+
+    @asynccontextmanager
+    async def answering(self, run_id: str) -> AsyncIterator[None]:
+        """For the wait for a run that was accepted. If it fails, the same request again joins that run."""
+        answered = False
+        try:
+            yield
+            answered = True
+        except SkerryError as error:
+            raise never_retried(error) from error
+        finally:
+            if not answered:
+                await self.note_unanswered(run_id)
 
     async def run_to_rejoin(self, *, says_retry: bool) -> StoredRun | None:
         """A request that merely equals another gets a run of its own: people do ask the same thing twice."""

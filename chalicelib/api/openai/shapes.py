@@ -1,42 +1,63 @@
 """The part of the Chat Completions format that applies to an agent. Its names are snake_case."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.base import CamelModel, JsonObject
 
-FinishReason = Literal["stop", "length", "content_filter"]
+FinishReason = Literal["stop", "length", "content_filter", "tool_calls"]
 
 
 class Wire(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
+def optional(description: str | None = None) -> Any:
+    """A field that counts in an idempotency key's fingerprint only when it is set, so that older keys still match."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
 class ImageUrl(Wire):
     url: str = Field(description="A base64 data URL.")
 
 
+class InlineFile(Wire):
+    file_data: str | None = Field(None, description="A data URL, or bare base64.")
+    filename: str | None = None
+
+
 class ContentPart(Wire):
-    type: Literal["text", "image_url"]
+    type: Literal["text", "image_url", "file"]
     text: str = ""
     image_url: ImageUrl | None = None
+    file: InlineFile | None = optional()
+
+
+class CalledFunction(Wire):
+    name: str
+    arguments: str
+
+
+class ChatToolCall(Wire):
+    id: str
+    type: Literal["function"] = "function"
+    function: CalledFunction
+    index: int | None = Field(None, description="Set in a chunk.")
 
 
 class ChatMessage(Wire):
-    role: Literal["system", "developer", "user", "assistant"]
+    role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[ContentPart] | None = None
+    tool_calls: list[ChatToolCall] | None = optional()
+    tool_call_id: str | None = optional()
 
     @property
     def text(self) -> str:
         if isinstance(self.content, list):
             return "\n".join(part.text for part in self.content if part.text)
         return self.content or ""
-
-    @property
-    def image_urls(self) -> list[str]:
-        return [part.image_url.url for part in self.content if part.image_url] if isinstance(self.content, list) else []
 
 
 class NamedSchema(Wire):
@@ -60,7 +81,9 @@ class ChatRequest(Wire):
     temperature: float | None = Field(None, ge=0, le=2)
     response_format: ResponseFormat | None = None
     n: Literal[1] | None = None
-    tools: list[JsonValue] | None = Field(None, description="Refused: an agent's own tools run on the server.")
+    tools: list[JsonValue] | None = Field(None, description="Functions that the client carries out.")
+    tool_choice: JsonValue = optional("`auto`, `none`, or `allowed_tools` in the mode `auto`.")
+    parallel_tool_calls: bool | None = optional()
 
 
 class TokenCounts(Wire):
@@ -72,6 +95,7 @@ class TokenCounts(Wire):
 class AssistantMessage(Wire):
     role: Literal["assistant"] | None = None
     content: str | None = None
+    tool_calls: list[ChatToolCall] | None = None
 
 
 class Choice(Wire):

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from chalicelib.api.call import Call
 from chalicelib.platform.errors import Conflict, Invalid, NotFound, TooLarge
-from chalicelib.providers.messages import Message, Text
+from chalicelib.providers.messages import Message, Part, Text, ToolCall, ToolResult
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.attachments import save_attachment
 from chalicelib.resources.base import JsonObject
@@ -48,14 +48,23 @@ class ClientFile(NamedTuple):
 
 @dataclass(frozen=True)
 class ClientMessage:
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "tool"]
     text: str
     id: str | None = None
     files: Sequence[ClientFile] = ()
+    calls: Sequence[ToolCall] = ()
+    call_id: str = ""
+    """The call that a tool's message answers."""
 
     @property
     def stored_text(self) -> str:
         return self.text if self.text.strip() or not self.files else NO_TEXT
+
+    @property
+    def parts(self) -> list[Part]:
+        if self.role == "tool":
+            return [ToolResult(call_id=self.call_id, content=self.text)]
+        return [*([Text(text=self.stored_text)] if self.stored_text else []), *self.calls]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +119,7 @@ async def submission_for(scope: Scope, request: ClientRequest, thread: StoredThr
         thread = new_thread(scope, spec).model_copy(update={"title": title_of(spec.input.message)})
         if len(request.messages) == 1 and not files:
             return Submission(spec, thread)
-        await seed_thread(scope, thread, [_stored(scope, said) for said in request.messages[:-1] if said.stored_text])
+        await seed_thread(scope, thread, [_stored(scope, said) for said in request.messages[:-1] if said.parts])
         thread = await THREADS.get(scope, thread.id)
     for number, (file, (data, kind)) in enumerate(zip(files, contents, strict=True), 1):
         name = file.name or f"file-{number}"
@@ -122,7 +131,7 @@ async def submission_for(scope: Scope, request: ClientRequest, thread: StoredThr
 
 
 def _stored(scope: Scope, said: ClientMessage) -> StoredMessage:
-    stored = StoredMessage(author=scope.principal, message=Message(role=said.role, parts=[Text(text=said.stored_text)]))
+    stored = StoredMessage(author=scope.principal, message=Message(role=said.role, parts=said.parts))
     stored.id = said.id or stored.id
     return stored
 
@@ -149,6 +158,11 @@ async def _spec(scope: Scope, agent: Agent, request: ClientRequest) -> RunSpec:
         output_schema=request.output_schema,
         interactive=True,
     )
+
+
+def instructions_of(spec: RunSpec) -> str:
+    """The instructions that a request with no page context gave its run."""
+    return str((spec.input.variables or {}).get(INSTRUCTIONS) or spec.input.tab_context or "")
 
 
 async def answer(scope: Scope, run: StoredRun, answers: Answers) -> Position:
@@ -208,7 +222,7 @@ async def converse(
     scope, asked = call.scope, request.asked
     scope.principal.require_agent(request.agent_id)
     thread = await find_thread(scope, conversation_id)
-    stored = await _users_messages(scope, thread) if thread else []
+    stored = await users_messages(scope, thread.id) if thread else []
     same_id = next((each for each in reversed(stored) if each.id == asked.id), None)
     earlier = await find_run(scope, same_id.run_id) if same_id and same_id.run_id else None
     replaced = same_id or _first_dropped(stored, request)
@@ -247,8 +261,8 @@ async def start_in_conversation(
     return run
 
 
-async def _users_messages(scope: Scope, thread: StoredThread) -> list[StoredMessage]:
-    items = [item async for item in conversation(scope.table, thread.id) if SUMMARY_MARK not in item.key.sort]
+async def users_messages(scope: Scope, thread_id: str) -> list[StoredMessage]:
+    items = [item async for item in conversation(scope.table, thread_id) if SUMMARY_MARK not in item.key.sort]
     return [stored for item in items if (stored := read_message(item, StoredMessage)).message.role == "user"]
 
 

@@ -1,6 +1,6 @@
 """A run's events as every chat protocol wants them: blocks that open and close, and a stream that ends at a pause."""
 
-from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Literal
@@ -205,30 +205,40 @@ async def _seq_of(scope: Scope, position: Position) -> int:
     return seq
 
 
-async def follow(scope: Scope, position: Position) -> AsyncGenerator[list[Update], None]:
-    """Yields the updates past the client's position after each look, perhaps none."""
+FindPause = Callable[[Scope, str, int, frozenset[str]], Awaitable[Paused | None]]
+
+
+async def follow(
+    scope: Scope, position: Position, find_pause: FindPause | None = None
+) -> AsyncGenerator[list[Update], None]:
+    """Yields the updates past the client's position after each look, perhaps none.
+
+    `find_pause` stands in for `current_pause`. It may give a pause that the run has since left, by its `run.seq`.
+    """
     run_id, after = position.run.run_id, await _seq_of(scope, position)
     fold, seq, told_before = _Fold(run_id), 0, frozenset[str]()
     async with aclosing(events.follow_events(scope.platform, run_id, 0)) as looks:
         async for look in looks:
-            updates: list[Update] = []
+            updates: list[tuple[int, Update]] = []
+            had_calls = bool(fold.calls)
             for stored in events.drain(look):
                 seq, new = stored.seq, list(fold.take(stored.parse()))
+                had_calls |= bool(fold.calls)
                 if seq > after:
-                    updates += new
+                    updates += [(seq, update) for update in new]
                 elif seq == after:
                     fold.told |= (told_before := frozenset(fold.calls))
-            if fold.calls and (paused := await _pause(scope, run_id, seq, told_before)):
-                yield [*updates, paused]
+            if had_calls and (paused := await (find_pause or current_pause)(scope, run_id, seq, told_before)):
+                yield [*(update for at, update in updates if at <= paused.run.seq), paused]
                 return
-            yield updates
+            yield [update for _, update in updates]
     run = await get_run(scope, run_id)
     yield [*fold.close(), *([Ended(run)] if run.status == "completed" else [])]
     if run.status != "completed":
         raise RunFailed(run)
 
 
-async def _pause(scope: Scope, run_id: str, seq: int, told: frozenset[str]) -> Paused | None:
+async def current_pause(scope: Scope, run_id: str, seq: int, told: frozenset[str]) -> Paused | None:
     """An approval that is the owner's to give is no pause for this client, whose stream waits for it."""
     run = await get_run(scope, run_id)
     if not (run.parked and run.seq <= seq and sleeps_on(run.parked, await inbox_version(scope.table, run_id))):

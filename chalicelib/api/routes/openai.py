@@ -3,9 +3,7 @@
 from chalice.app import Response
 
 from chalicelib.api.call import Call
-from chalicelib.api.openai.replies import chunked_reply, whole_reply
-from chalicelib.api.openai.requests import output_schema, start_chat
-from chalicelib.api.openai.retries import Attempts
+from chalicelib.api.openai.response_shapes import OpenAiResponse, ResponseQuery, ResponseRequest
 from chalicelib.api.openai.shapes import AgentAsModel, ChatCompletion, ChatRequest, ModelList, OpenAiError
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.resources.agents import AGENTS, Agent
@@ -39,16 +37,48 @@ async def get_model(call: Call, id: str) -> AgentAsModel:
 )
 async def complete_chat(call: Call, body: ChatRequest) -> Response:
     """Run the agent that `model` names on these messages."""
-    # Nothing may fail between the run's start and its reply, or the client would retry.
-    live = not (body.stream and (output_schema(body) or await _has_schema(call, body.model)))
-    attempts = Attempts.of(call)
-    run = await start_chat(call, body, attempts)
-    call.reply_headers["x-should-retry"] = "false"
-    if not body.stream:
-        return await whole_reply(call, run.run_id, attempts)
-    counted = bool(body.stream_options and body.stream_options.include_usage)
-    return chunked_reply(call, run, attempts, live=live, counted=counted)
+    from chalicelib.api.openai import chat
+
+    return await chat.complete(call, body)
 
 
-async def _has_schema(call: Call, agent_id: str) -> bool:
-    return bool((await AGENTS.get(call.scope, agent_id)).default_settings.output_schema)
+@routes.post(
+    "/v1/openai/responses",
+    needs="threads:write",
+    replies={200: (OpenAiResponse, EVENT_STREAM)},
+    streams=True,
+    error_shape=OpenAiError,
+)
+async def create_response(call: Call, body: ResponseRequest) -> Response:
+    """Run the agent that `model` names on this input, or go on with a run that waits for it."""
+    from chalicelib.api.openai import responses
+
+    return await responses.create(call, body)
+
+
+@routes.get(
+    "/v1/openai/responses/{id}",
+    needs="threads:read",
+    replies={200: (OpenAiResponse, EVENT_STREAM)},
+    streams=True,
+    error_shape=OpenAiError,
+)
+async def get_response(call: Call, id: str, query: ResponseQuery) -> Response:
+    """A response as it stands, or its events."""
+    from chalicelib.api.openai import responses
+
+    return await responses.retrieve(call.scope, id, query)
+
+
+@routes.post(
+    "/v1/openai/responses/{id}/cancel",
+    needs="threads:write",
+    replies={200: (OpenAiResponse,)},
+    streams=True,
+    error_shape=OpenAiError,
+)
+async def cancel_response(call: Call, id: str) -> Response:
+    """Cancel the run behind a response."""
+    from chalicelib.api.openai import responses
+
+    return await responses.cancel(call, id)

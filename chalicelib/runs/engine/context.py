@@ -1,7 +1,7 @@
 """What a program sees of the run that it is carrying out: its steps, its actions, and how it may leave the run."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
@@ -42,6 +42,8 @@ class Failed:
 class Cancelled:
     text: str = ""
     """As much of the reply under way as its readers had been sent."""
+    results: Mapping[str, str] = field(default_factory=dict)
+    """What came of the open calls that the run's client carried out, by their ids."""
 
 
 @dataclass(frozen=True)

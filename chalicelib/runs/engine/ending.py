@@ -1,7 +1,7 @@
 """Ending a run: its last event, its thread's next run and all else that follows, in one transaction."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 from chalicelib.platform.batch import Batch
@@ -75,6 +75,9 @@ def _close_open_calls(journal: Journal, ending: Ending, in_doubt: set[str]) -> N
     reason = f"The run {how} before this call finished. If it had started, it may have had an effect."
     unapproved = {pending.tool_call_id for pending in journal.run.pending_approvals or ()}
     for call in journal.run.open_calls[:CALLS_CLOSED_AT_ONCE]:
+        if isinstance(ending, Cancelled) and call.id in ending.results:
+            journal.close_call(call, ToolStep(result=ending.results[call.id]))
+            continue
         error = never_started if call.id in unapproved else reason
         state: CallState = "may_have_happened" if call.step in in_doubt else "stopped"
         journal.close_call(call, ToolStep(error=error, failure=state))
@@ -115,7 +118,9 @@ async def _free_thread(batch: Batch, scope: Scope, run: StoredRun) -> None:
     THREADS.stage(batch, scope, thread)
 
 
-async def cancel_run(runtime: Runtime, scope: Scope, run_id: str) -> StoredRun:
+async def cancel_run(
+    runtime: Runtime, scope: Scope, run_id: str, results: Mapping[str, str] | None = None
+) -> StoredRun:
     """Writes the ending itself, so it needs no worker to be alive. A finished run is left as it is."""
     streamed: dict[int, str] = {}
     while (run := await get_run(scope, run_id)).status == "running":
@@ -124,14 +129,15 @@ async def cancel_run(runtime: Runtime, scope: Scope, run_id: str) -> StoredRun:
             # The worker is stopped, or on a slow disk its stream of commits could win every race with this one.
             runtime.leases.revoke(run_id)
             try:
-                await end_run(runtime, journal, await _keep_text(scope, journal.run, streamed))
+                text = await _keep_text(scope, journal.run, streamed)
+                await end_run(runtime, journal, Cancelled(text, results or {}))
             except Superseded:
                 await runtime.leases.withdraw(run_id)
     runtime.leases.revoke(run_id)
     return run
 
 
-async def _keep_text(scope: Scope, run: StoredRun, streamed: dict[int, str]) -> Cancelled:
+async def _keep_text(scope: Scope, run: StoredRun, streamed: dict[int, str]) -> str:
     """Takes the text so far from the stored events, which any process can read and which have passed the guardrail.
 
     `streamed` keeps it by epoch between attempts: a worker that takes the run over in between discards the deltas.
@@ -141,7 +147,7 @@ async def _keep_text(scope: Scope, run: StoredRun, streamed: dict[int, str]) -> 
     earlier = await read_replies(scope.table, run) if run.route else []  # an assistant answers in several messages
     parts = [said.text for said in earlier if not said.tool_calls]
     run.content = "\n\n".join(filter(None, [*parts, text.removeprefix("\n\n")])) or run.content
-    return Cancelled(text)
+    return text
 
 
 async def _open_text(table: Table, run: StoredRun) -> str:

@@ -1,26 +1,16 @@
-"""The unmodified openai client against /v1/openai."""
+"""The unmodified openai client against /v1/openai/chat/completions."""
 
+import base64
 import threading
 
 import openai
 import pydantic
 import pytest
 
-from tests.support.server import TOKEN, ok
+from chalicelib.api.openai.shapes import ChatRequest
+from tests.support.openai_client import PIXEL, user
+from tests.support.server import ok
 from tests.support.vendors import Call, Fail, Say
-
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-
-
-@pytest.fixture
-def client(embedded):
-    profile = {"X-Profile-Id": embedded.api.headers["X-Profile-Id"]}
-    with openai.OpenAI(base_url=f"{embedded.url}/v1/openai", api_key=TOKEN, default_headers=profile) as client:
-        yield client
-
-
-def user(content):
-    return {"role": "user", "content": content}
 
 
 def test_agents_are_its_models(client):
@@ -89,7 +79,7 @@ def test_text_that_cannot_be_taken_back_ends_the_stream_with_an_error(client, mo
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools"),
         ({"messages": [{"role": "assistant", "content": "hi"}]}, "last message"),
         ({"messages": [user([{"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}])]}, "data"),
     ],
@@ -102,5 +92,27 @@ def test_what_an_agent_cannot_do_is_refused_and_stores_nothing(client, embedded,
 
 def test_too_many_images_are_refused_and_none_is_dropped(client):
     image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
-    with pytest.raises(openai.APIStatusError, match="51 images"):
+    with pytest.raises(openai.APIStatusError, match="51 files"):
         client.chat.completions.create(model="general", messages=[user([image] * 51)])
+
+
+@pytest.mark.parametrize("prefix", ["", "data:text/plain;base64,"])
+def test_a_file_reaches_the_model(client, model, marker, prefix):
+    file = {"filename": "list.txt", "file_data": prefix + base64.b64encode(b"Buy milk").decode()}
+    content = [{"type": "text", "text": marker}, {"type": "file", "file": file}]
+    client.chat.completions.create(model="general", messages=[user(content)])
+    assert "Buy milk" in model.requests(marker)[-1].prompt
+
+
+def test_a_file_by_its_id_is_refused(client):
+    with pytest.raises(openai.BadRequestError, match="file_data"):
+        client.chat.completions.create(model="general", messages=[user([{"type": "file", "file": {"file_id": "f"}}])])
+
+
+def test_an_idempotency_key_of_the_first_release_still_matches():
+    body = ChatRequest(model="general", messages=[user([{"type": "text", "text": "hi"}])])
+    assert body.model_dump(exclude={"stream", "stream_options"}) == {
+        "model": "general",
+        "messages": [user([{"type": "text", "text": "hi", "image_url": None}])],
+        **dict.fromkeys(["temperature", "response_format", "n", "tools"]),
+    }
