@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.documents import pdf
 from tests.support.server import RELAY_SECRET, ROOT, ok
 
@@ -49,9 +51,11 @@ def test_the_plugin_example_adds_its_tool(own_server, tmp_path):
     assert ok(server.api.post("/tools/shout/invoke", json={"input": {"text": "hi"}})) == {"result": "HI"}
 
 
-def test_the_openai_example_prints_an_answer(own_server):
+@pytest.mark.parametrize("package", ["openai", "agents"])
+def test_the_openai_example_prints_an_answer(own_server, package):
     server = own_server()
-    script = f"TOKEN = {server.env['SKERRY_API_TOKEN']!r}\n" + examples("clients.md", "python")[0]
+    [example] = [each for each in examples("openai.md", "python") if each.startswith(f"from {package} ")]
+    script = f"TOKEN = {server.env['SKERRY_API_TOKEN']!r}\n{example}"
     command = [sys.executable, "-c", script.replace(":3847", f":{server.port}")]
     assert subprocess.run(command, env=server.env, capture_output=True, text=True).stdout == "echo: Hello\n"
 

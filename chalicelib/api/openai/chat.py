@@ -184,7 +184,6 @@ def _chunked_reply(call: Call, segment: Segment, attempts: Attempts, *, counted:
         except SkerryError as error:
             yield frame(OpenAiError.of(never_retried(error)).encode())
         finally:
-            if not (sent or over):  # no client retries once it has text
-                await attempts.note_unanswered(segment.id.run_id)
+            await attempts.note_outcome(segment.id.run_id, answered=sent or over)  # no client retries once it has text
 
     return event_stream(frames())

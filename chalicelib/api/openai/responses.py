@@ -31,9 +31,9 @@ async def create(call: Call, body: shapes.ResponseRequest) -> Response:
     call.reply_headers["x-should-retry"] = "false"
     if body.stream:
         return _stream(segment, -1, attempts)
-    if body.background:
-        return _reply(ResponseWriter(segment).response())
     async with attempts.answering(segment.id.run_id):
+        if body.background:
+            return _reply(ResponseWriter(segment).response())
         await segment.wait(call)
         response = await _whole(segment)
     if response.status in ("failed", "cancelled"):
@@ -83,12 +83,14 @@ def _stream(segment: Segment, after: int, attempts: Attempts | None = None) -> S
                         writer.take(update)
                     yield writer.frames()
             writer.finish()
+            yield writer.frames()
         except SkerryError as error:
             writer.break_off(error)
+            yield writer.frames()
         finally:
-            if attempts and writer.status == "in_progress" and not writer.has_output:
-                await attempts.note_unanswered(segment.id.run_id)
-        yield writer.frames()
+            if attempts:
+                answered = writer.has_output or writer.status != "in_progress" or segment.options.background
+                await attempts.note_outcome(segment.id.run_id, answered=answered)
 
     return event_stream(frames())
 

@@ -15,7 +15,7 @@ from chalicelib.runs.engine.records import StoredRun
 
 REJOIN_SECONDS = 120
 """LangChain, the most patient of the clients, pauses for up to 64 s before a retry."""
-STARTED, UNANSWERED = "started#", "unanswered#"
+STARTED, ANSWERED, UNANSWERED = "started#", "answered#", "unanswered#"
 CANDIDATES = 20
 
 
@@ -42,11 +42,11 @@ class Attempts:
         return cls(call.scope, call.scope.partition(f"chat-attempts#{digest.hexdigest()}"))
 
     def started(self, run: StoredRun) -> Put:
-        return self._note(STARTED, run.run_id, self.scope.platform.pace.sync_seconds + REJOIN_SECONDS)
+        return self._note(STARTED, run.run_id)
 
-    async def note_unanswered(self, run_id: str) -> None:
+    async def note_outcome(self, run_id: str, *, answered: bool) -> None:
         with suppress(StorageUnavailable):
-            await self.scope.table.transact(self._note(UNANSWERED, run_id, REJOIN_SECONDS))
+            await self.scope.table.transact(self._note(ANSWERED if answered else UNANSWERED, run_id))
 
     @asynccontextmanager
     async def answering(self, run_id: str) -> AsyncIterator[None]:
@@ -58,8 +58,7 @@ class Attempts:
         except SkerryError as error:
             raise never_retried(error) from error
         finally:
-            if not answered:
-                await self.note_unanswered(run_id)
+            await self.note_outcome(run_id, answered=answered)
 
     async def run_to_rejoin(self, *, says_retry: bool) -> StoredRun | None:
         """A request that merely equals another gets a run of its own: people do ask the same thing twice."""
@@ -70,9 +69,11 @@ class Attempts:
                 return await find_run(self.scope, item.value.decode())
         if says_retry:  # Lambda never learns that a client has left, and a server that is killed notes nothing
             for item in await table.query(self.partition, prefix=STARTED, descending=True, limit=CANDIDATES):
-                if (run := await find_run(self.scope, item.value.decode())) and run.status == "running":
+                run = await find_run(self.scope, item.value.decode())
+                if run and (run.status == "running" or not await table.get(Key(self.partition, ANSWERED + run.run_id))):
                     return run
         return None
 
-    def _note(self, kind: str, run_id: str, seconds: float) -> Put:
+    def _note(self, kind: str, run_id: str) -> Put:
+        seconds = REJOIN_SECONDS + (0 if kind == UNANSWERED else self.scope.platform.pace.sync_seconds)
         return Put(Key(self.partition, kind + run_id), run_id.encode(), expires_at=time.time() + seconds)

@@ -47,6 +47,7 @@ async def complete_chat(call: Call, body: ChatRequest) -> Response:
     needs="threads:write",
     replies={200: (OpenAiResponse, EVENT_STREAM)},
     streams=True,
+    audited=False,
     error_shape=OpenAiError,
 )
 async def create_response(call: Call, body: ResponseRequest) -> Response:
