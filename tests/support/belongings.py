@@ -74,6 +74,7 @@ def one_of_everything(user, agent_id, model):
         document=document["id"],
         upload=upload["uploadId"],
         chat=chat,
+        response=ok(user.api.post("/openai/responses", json={"model": agent_id, "input": secret}))["id"],
         memory=ok(user.api.post("/memories", json={"text": secret}), 201)["memory"]["id"],
         asking_run=asking,
         approval=user.wait_for_event(asking, "TOOL_APPROVAL_REQUIRED")["toolCallId"],

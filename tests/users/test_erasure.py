@@ -50,7 +50,16 @@ def server(shared_servers):
     return shared_servers("embedded")
 
 
-STAYS = ("#tombstones ", "#changes#", "#erased#", "#chat-attempts#", "audit ", "default#spending#sum", "due#")
+STAYS = (
+    "#tombstones ",
+    "#changes#",
+    "#record-changes ",
+    "#erased#",
+    "#chat-attempts#",
+    "audit ",
+    "default#spending#sum",
+    "due#",
+)
 """Random ids of what is gone, the mark that revokes tokens, and entries that name no user. The rest expire soon."""
 
 

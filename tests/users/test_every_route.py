@@ -101,6 +101,13 @@ USERS_ROUTES = {
     "POST /v1/openai/chat/completions": [
         Probe("/v1/openai/chat/completions", {"model": "<agent>", "messages": HELLO, "user": "ada"}, 200)
     ],
+    "POST /v1/openai/responses": [
+        Probe("/v1/openai/responses", {"model": "<agent>", "input": "hello", "previous_response_id": "<response>"})
+    ],
+    "GET /v1/openai/responses/{id}": [
+        Probe(f"/v1/openai/responses/<response>{query}") for query in ("", "?stream=true")
+    ],
+    "POST /v1/openai/responses/{id}/cancel": [Probe("/v1/openai/responses/<response>/cancel")],
     "POST /v1/ag-ui/{id}": [Probe("/v1/ag-ui/<agent>", {"threadId": "<thread>", "runId": "r", "messages": HELLO}, 200)],
     "POST /v1/ai-sdk/{id}": [
         Probe("/v1/ai-sdk/<agent>", ui_chat(chat, "hello"), 200) for chat in ("<chat>", "<thread>")
