@@ -9,6 +9,7 @@ from tests.support import plugin
 from tests.support.environment import DOWNLOAD_VARIABLES, clean_environment
 from tests.support.receiver import Receiver
 from tests.support.server import Server, unique
+from tests.support.site import Site
 from tests.support.vendors import ModelServer
 
 
@@ -80,6 +81,12 @@ def embedded(shared_servers):
 def receiver():
     with Receiver() as receiver:
         yield receiver
+
+
+@pytest.fixture
+def site():
+    with Site() as site:
+        yield site
 
 
 @pytest.fixture

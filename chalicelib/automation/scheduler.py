@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from chalicelib.automation.firing import CANNOT_START, firing, idempotency_for, misfire, trigger_scope
-from chalicelib.automation.times import next_time
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import Damaged
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.alerts import Alert, raise_alert, stage_alert
 from chalicelib.resources.profiles import profile_zone
+from chalicelib.resources.schedule_times import next_time
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import DUE, TRIGGERS, StoredTrigger, due_position
 from chalicelib.runs.engine.start import require_budget_for, stage_run

@@ -4,7 +4,6 @@ import secrets
 
 from chalicelib.automation.graphs import require_valid
 from chalicelib.automation.prompts import prompt_problem
-from chalicelib.automation.times import next_time
 from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Conflict, Invalid
 from chalicelib.platform.table import erase, until_settled
@@ -13,6 +12,7 @@ from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import new_id, now
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.profiles import profile_zone
+from chalicelib.resources.schedule_times import next_time
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger, TriggerFields
 

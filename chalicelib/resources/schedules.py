@@ -1,4 +1,4 @@
-"""When a trigger fires, as its owner wrote it."""
+"""When a trigger fires or a source is synced, as its owner wrote it."""
 
 import re
 from datetime import datetime

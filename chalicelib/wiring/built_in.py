@@ -22,6 +22,7 @@ from chalicelib.automation.trigger_backlog import BACKLOG_JOB, resume_backlog
 from chalicelib.automation.workflow import WORKFLOW, run_workflow
 from chalicelib.knowledge.documents import DISCARD_JOB
 from chalicelib.knowledge.index.state import INDEX_JOB
+from chalicelib.knowledge.sites.records import SYNC_JOB
 from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.format import MIGRATE_JOB, MigratingTable
 from chalicelib.providers.admission import DISPATCH_JOB, Lane
@@ -75,7 +76,7 @@ from chalicelib.tools.connectors.gmail import GMAIL
 from chalicelib.tools.functions.source import function_tools
 from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.mcp.source import McpTools
-from chalicelib.wiring.knowledge import WATCH_JOB, discard, index_base, offer_knowledge
+from chalicelib.wiring.knowledge import WATCH_JOB, discard, index_base, offer_knowledge, sync_source
 
 SUMMING_SECONDS = 45
 """Less than the minute between two ticks."""
@@ -107,6 +108,7 @@ def _add_jobs(runtime: Runtime) -> None:
         INDEX_JOB: index_base,
         WATCH_JOB: index_base,
         DISCARD_JOB: discard,
+        SYNC_JOB: sync_source,
         DRIFT_JOB: replay_nightly,
         DROP_REPLY_JOB: _drop_reply,
         NAME_CHANNEL_JOB: name_channel,

@@ -4,6 +4,7 @@ import time
 
 from chalicelib.knowledge.documents import discard_files
 from chalicelib.knowledge.index.state import INDEX_JOB, IndexStore, Lease
+from chalicelib.knowledge.sites.records import SourceStore
 from chalicelib.platform.table import Delete
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.context import RunContext
@@ -31,6 +32,12 @@ async def index_base(runtime: Runtime, delivery: Delivery) -> float | None:
     if not await lease.take(batch):
         return time.time() + lease.seconds if job.kind == WATCH_JOB else None
     return time.time() if await Indexer(runtime.knowledge, store).work(lease, delivery.deadline) else None
+
+
+async def sync_source(runtime: Runtime, delivery: Delivery) -> float | None:
+    from chalicelib.knowledge.sites.syncing import work_on_source
+
+    return await work_on_source(SourceStore.of_subject(runtime.platform, delivery.job.subject), delivery.deadline)
 
 
 async def discard(runtime: Runtime, delivery: Delivery) -> None:

@@ -17,7 +17,7 @@ def load_folder(api: httpx2.Client, folder: Path) -> str:
     """Returns the assistant's id. Its knowledge base is named after it."""
     agent = _read(folder / "assistant.json")
     if (documents := folder / "knowledge").is_dir():
-        import_files(api, agent.id, [documents])
+        import_files(api, agent.id, [documents], mirror=True)
         bases = api.get("/knowledge/bases").json()["bases"]
         own = [base["id"] for base in bases if base["name"] == agent.id]
         agent.default_settings.knowledge_base_ids = [*(agent.default_settings.knowledge_base_ids or []), *own]

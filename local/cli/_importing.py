@@ -1,7 +1,8 @@
-"""Sends files to a knowledge base in as few requests as fit, and follows their indexing."""
+"""Sends files and sites to a knowledge base, files in as few requests as fit, and follows their indexing."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,10 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from chalicelib.knowledge.sites.records import Source
+from chalicelib.knowledge.sites.urls import normalise
 from chalicelib.platform.errors import RateLimited, SkerryError
+from chalicelib.resources.base import JsonObject
 from chalicelib.resources.knowledge import Document, KnowledgeBase
 
 from ._files import INLINE_BYTES, SLOW_REPLY_SECONDS, file_source
@@ -30,26 +34,63 @@ class _Refused(SkerryError):
     """The server will not take one of the files in a request."""
 
 
-def import_files(api: httpx2.Client, base_name: str, paths: Sequence[Path]) -> None:
+def import_files(
+    api: httpx2.Client, base_name: str, paths: Sequence[Path], *, prune: bool = False, mirror: bool = False
+) -> None:
+    """`prune` removes what was added from these folders and has left them. `mirror` does so for any folder."""
     files = {file.resolve(): name for path in paths for file, name in _files_in(path)}
-    if not files:
+    if not (files or prune or mirror):
         raise SkerryError("There are no files to add. Hidden files in folders are left out.")
-    api.event_hooks["response"].insert(0, _raise_what_can_be_handled)
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
-        work = _Import(api, progress)
+    folders = ("file:",) if mirror else tuple(f"{path.resolve().as_uri().removesuffix('/')}/" for path in paths)
+    with _importing(api) as work:
         base = work.find_base(base_name)
-        for batch in work.batches(files):
+        earlier = (
+            [one for one in work.listed(base) if (one.external_id or "").startswith(folders)] if prune or mirror else []
+        )
+        # A file that came from a copy of the folder keeps its document, so it is not indexed again.
+        by_name = {one.file_name: str(one.external_id) for one in earlier if mirror}
+        ids = {path: by_name.get(name, path.as_uri()) for path, name in files.items()}
+        for batch in work.batches(files, ids):
             work.send(base, batch)
         documents = work.wait(base)
+        kept = set(ids.values())
+        gone = [one for one in earlier if one.external_id not in kept]
+        for document in gone:
+            work.remove(document)
     for document in documents:
         if document.error:
             work.problems.append(f"{document.file_name}: {document.error}")
     for problem in work.problems:
         typer.echo(problem, err=True)
+    for document in gone:
+        typer.echo(f"Removed {document.file_name}.")
     ready = sum(document.status == "ready" for document in documents)
     typer.echo(f"Indexed {ready} of {len(files)} files in {base.name} ({base.id}).")
     if ready < len(files):
         raise typer.Exit(1)
+
+
+def import_site(api: httpx2.Client, base_name: str, url: str, settings: JsonObject) -> None:
+    """Follows a site, or syncs the source that follows it already, with any settings that are given."""
+    with _importing(api) as work:
+        base = work.find_base(base_name)
+        source = work.wait_for_sync(work.start_sync(base, url, settings))
+    for failure in source.failures:
+        typer.echo(f"{failure.url}: {failure.error}", err=True)
+    if source.warning:
+        typer.echo(source.warning, err=True)
+    if source.error:
+        typer.echo(f"The sync of {source.url} failed, and removed nothing. {source.error}", err=True)
+        raise typer.Exit(1)
+    counts = ", ".join(f"{count} {name}" for name, count in source.counts)
+    typer.echo(f"Synced {source.url} into {base.name} ({base.id}): {counts}.")
+
+
+@contextmanager
+def _importing(api: httpx2.Client) -> Iterator["_Import"]:
+    api.event_hooks["response"].insert(0, _raise_what_can_be_handled)
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
+        yield _Import(api, progress)
 
 
 def _files_in(path: Path) -> Iterator[tuple[Path, str]]:
@@ -95,7 +136,7 @@ class _Import:
         created = self._patiently(partial(self.api.post, "/knowledge/bases", json={"name": name}))
         return KnowledgeBase.model_validate(created.json()["base"])
 
-    def batches(self, files: dict[Path, str]) -> Iterator[list[Upload]]:
+    def batches(self, files: dict[Path, str], external_ids: dict[Path, str]) -> Iterator[list[Upload]]:
         batch: list[Upload] = []
         size = 0
         for path, name in self.progress.track(files.items(), description="Uploading"):
@@ -105,7 +146,7 @@ class _Import:
             except SkerryError as error:
                 self.problems.append(f"{shown}: {error}")
                 continue
-            upload = {"fileName": shown, "externalId": path.as_uri(), **source}
+            upload = {"fileName": shown, "externalId": external_ids[path], **source}
             length = sum(map(len, upload.values()))
             if batch and (len(batch) == BATCH_FILES or size + length > BATCH_CHARACTERS):
                 yield batch
@@ -141,8 +182,35 @@ class _Import:
         return self._documents(base)
 
     def _documents(self, base: KnowledgeBase, **query: str) -> list[Document]:
+        return [document for document in self.listed(base, **query) if document.id in self.sent]
+
+    def listed(self, base: KnowledgeBase, **query: str) -> list[Document]:
         reply = self._patiently(partial(self.api.get, f"/knowledge/bases/{base.id}/documents", params=query))
-        return [Document.model_validate(one) for one in reply.json()["documents"] if one["id"] in self.sent]
+        return [Document.model_validate(one) for one in reply.json()["documents"]]
+
+    def remove(self, document: Document) -> None:
+        self._patiently(partial(self.api.delete, f"/knowledge/bases/{document.base_id}/documents/{document.id}"))
+
+    def start_sync(self, base: KnowledgeBase, url: str, settings: JsonObject) -> str:
+        """Returns the source's path."""
+        sources = f"/knowledge/bases/{base.id}/sources"
+        listed = self._patiently(partial(self.api.get, sources)).json()["sources"]
+        if known := next((source["id"] for source in listed if source["url"] == normalise(url)), None):
+            if settings:
+                self._patiently(partial(self.api.patch, f"{sources}/{known}", json=settings))
+            self._patiently(partial(self.api.post, f"{sources}/{known}/sync"))
+            return f"{sources}/{known}"
+        created = self._patiently(partial(self.api.post, sources, json={"url": url, **settings}))
+        return f"{sources}/{created.json()['source']['id']}"
+
+    def wait_for_sync(self, path: str) -> Source:
+        bar, pause = self.progress.add_task("Syncing", total=None), 0.2
+        while True:
+            source = Source.model_validate(self._patiently(partial(self.api.get, path)).json()["source"])
+            self.progress.update(bar, completed=source.visited, total=source.visited + source.queued or None)
+            if source.status != "syncing":
+                return source
+            sleep(pause := min(pause * 1.5, LONGEST_POLL_SECONDS))
 
     def _patiently(self, request: Callable[[], T]) -> T:
         while True:

@@ -1,7 +1,8 @@
 """`skerry knowledge add`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,15 +12,37 @@ from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
 def add(
     base: Annotated[str, typer.Argument(help="A knowledge base's id or name. A new name creates one.")],
-    paths: Annotated[list[Path], typer.Argument(exists=True, help="Files, and folders to walk.")],
+    paths: Annotated[list[str], typer.Argument(help="Files, folders to walk, and the URLs of sites or sitemaps.")],
     url: Url = DEFAULT_URL,
     data_dir: DataDir = DEFAULT_DATA_DIR,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Remove the files that have left these folders. A site's sync always does.")
+    ] = False,
+    include: Annotated[list[str] | None, typer.Option(help="Of a site, take only these addresses: '/docs/*'.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(help="Of a site, leave out these addresses.")] = None,
+    max_pages: Annotated[int | None, typer.Option(min=1, help="The most pages to take from a site.")] = None,
 ) -> None:
-    """Add files to a knowledge base, and wait until they are indexed. Adding a file again replaces it."""
-    from ._importing import import_files
+    """Add files or sites to a knowledge base, and wait until they are indexed. Adding one again updates it."""
+    from ._importing import import_files, import_site
 
+    sites = [text for text in paths if text.lower().startswith(("http://", "https://"))]
+    files = [Path(text) for text in paths if text not in sites]
+    if missing := next((path for path in files if not path.exists()), None):
+        raise typer.BadParameter(f"{missing} does not exist. A site's URL starts with https:// or http://.")
+    given: dict[str, Any] = {"include": include, "exclude": exclude, "maxPages": max_pages}
+    settings = {name: value for name, value in given.items() if value}
+    if settings and not sites:
+        raise typer.BadParameter("--include, --exclude and --max-pages are for a site, and no URL is given.")
+    failure = None
     with connect(url, data_dir) as api:
-        import_files(api, base, paths)
+        imports = [partial(import_files, api, base, files, prune=prune)] if files else []
+        for run in (*imports, *(partial(import_site, api, base, site, settings) for site in sites)):
+            try:
+                run()
+            except typer.Exit as error:  # it has said what failed, which stops no other
+                failure = error
+    if failure:
+        raise failure
 
 
 def register(cli: typer.Typer) -> None:

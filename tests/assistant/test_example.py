@@ -21,7 +21,8 @@ def test_one_command_loads_the_example_and_loads_it_again(own_server, model, mar
     edited = json.loads((folder / "assistant.json").read_bytes())
     del edited["assistant"]["greeting"]
     (folder / "assistant.json").write_text(json.dumps(edited), encoding="utf-8-sig")
-    assert server.cli("assistant", "load", folder).returncode == 0
+    (folder / "knowledge/gift-cards.md").unlink()
+    assert "Removed gift-cards.md." in server.cli("assistant", "load", folder).stdout
     assert "greeting" not in ok(visitor.request("GET", ""))["assistant"]
     assert len(ok(server.api.get("/knowledge/bases"))["bases"]) == 1
 

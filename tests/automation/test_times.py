@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from chalicelib.automation.times import next_time, times
+from chalicelib.resources.schedule_times import next_time, times
 from chalicelib.resources.schedules import Schedule
 
 MINUTE = timedelta(minutes=1)

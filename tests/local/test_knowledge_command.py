@@ -4,8 +4,9 @@ import typer
 
 from skerry.local.cli import _importing
 from skerry.local.cli._files import INLINE_BYTES
-from tests.support.knowledge import documents, found, new_base
+from tests.support.knowledge import add, documents, found, new_base
 from tests.support.server import ok
+from tests.support.site import html
 
 
 def test_a_folder_is_added_with_its_failures_reported_and_again_without_doubles(shared_servers, tmp_path, marker):
@@ -44,3 +45,45 @@ def test_the_rate_limit_is_waited_out_and_a_refused_file_stops_no_other(embedded
     assert pauses[0] == 41
     assert sorted(found(embedded, base, "walrus")) == ["a.txt", "c.txt"]
     assert "b.txt: fileName:" in capsys.readouterr().err
+
+
+def run_import(client, base, folder, **options):
+    with httpx2.Client(base_url=client.api.base_url, headers=client.api.headers) as api:
+        _importing.import_files(api, base, [folder], **options)
+    return {document["fileName"]: document["id"] for document in documents(client, base)}
+
+
+def folder_of(path, *names):
+    path.mkdir()
+    for name in names:
+        (path / name).write_text("walrus")
+    return path
+
+
+def test_pruning_removes_only_what_has_left_the_folder(embedded, tmp_path):
+    base, docs = new_base(embedded), folder_of(tmp_path / "docs", "a.md", "b.md")
+    add(embedded, base, "uploaded.md", "walrus")
+    run_import(embedded, base, folder_of(tmp_path / "docs-old", "c.md"))
+    run_import(embedded, base, docs)
+    (docs / "b.md").unlink()
+    assert "b.md" in run_import(embedded, base, docs)
+    assert sorted(run_import(embedded, base, docs, prune=True)) == ["a.md", "c.md", "uploaded.md"]
+
+
+def test_a_base_mirrors_another_copy_of_its_folder_and_keeps_what_is_the_same(embedded, tmp_path):
+    base = new_base(embedded)
+    first = run_import(embedded, base, folder_of(tmp_path / "one", "a.md", "b.md"))
+    assert run_import(embedded, base, folder_of(tmp_path / "two", "a.md"), mirror=True) == {"a.md": first["a.md"]}
+
+
+def test_a_site_is_added_and_adding_it_again_syncs_it(shared_servers, site, marker):
+    server = shared_servers("embedded")
+    site.pages |= {"/": html("Welcome", "/otter", "/seal"), "/otter": html("Otters swim")}
+    assert "2 added" in server.cli("knowledge", "add", marker, site.url, "--exclude", "/seal").stdout
+    del site.pages["/otter"]
+    assert "1 unchanged, 1 removed" in server.cli("knowledge", "add", marker, site.url, "--prune").stdout
+
+
+def test_a_site_that_cannot_be_read_fails_the_command(shared_servers, site, marker):
+    result = shared_servers("embedded").cli("knowledge", "add", marker, site.url)
+    assert (result.returncode, "It answered 404." in result.stderr) == (1, True)

@@ -4,6 +4,7 @@ from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.automation import profile_erasure
 from chalicelib.automation.triggers import retime_triggers
+from chalicelib.knowledge.sites.sources import retime_sources
 from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Forbidden
 from chalicelib.resources.base import CamelModel, new_id
@@ -65,6 +66,7 @@ async def patch_profile(call: Call, id: str, body: Patch[ProfileFields]) -> Prof
     """Change a profile."""
     profile = await PROFILES.update(call.scope, id, lambda old: _checked(body.apply(old)), call.if_match)
     await retime_triggers(Scope(call.platform, id))
+    await retime_sources(Scope(call.platform, id))
     return profile
 
 

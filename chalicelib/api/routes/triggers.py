@@ -11,11 +11,11 @@ from chalicelib.api.routing import Routes
 from chalicelib.api.run_replies import Accepted
 from chalicelib.automation import triggers
 from chalicelib.automation.firing import fire
-from chalicelib.automation.times import times
 from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.profiles import profile_zone
+from chalicelib.resources.schedule_times import times
 from chalicelib.resources.schedules import Schedule
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger, Trigger, TriggerFields
 

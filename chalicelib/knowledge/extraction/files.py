@@ -128,8 +128,7 @@ class _Answer(CamelModel):
 
 
 async def read_in_subprocess(data: bytes, request: ParseRequest, profile_id: str) -> ParsedFile:
-    async with _places.setdefault(asyncio.get_running_loop(), FairShare(AT_ONCE)).place(profile_id):
-        output = await _run_child(data, request)
+    output = await run_child(child.__name__, json.dumps(request).encode() + b"\n" + data, profile_id)
     answer = await asyncio.to_thread(_Answer.model_validate_json, output)
     if answer.failure:
         raise (Oversized if answer.failure.oversized else Unreadable)(answer.failure.message)
@@ -137,12 +136,18 @@ async def read_in_subprocess(data: bytes, request: ParseRequest, profile_id: str
     return answer.document
 
 
-async def _run_child(data: bytes, request: ParseRequest) -> bytes:
+async def run_child(module: str, sent: bytes, profile_id: str) -> bytes:
+    """Runs a parser's module in its turn, and returns its output. Raises `Unreadable` if it dies or takes too long."""
+    async with _places.setdefault(asyncio.get_running_loop(), FairShare(AT_ONCE)).place(profile_id):
+        return await _run_child(module, sent)
+
+
+async def _run_child(module: str, sent: bytes) -> bytes:
     # It is given none of the server's secrets. On Lambda the bundle and libpython are found by these paths alone.
     environment = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", child.__name__),
+        *(sys.executable, "-P", "-m", module),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -151,7 +156,7 @@ async def _run_child(data: bytes, request: ParseRequest) -> bytes:
     )
     try:
         async with asyncio.timeout(child.SECONDS):
-            output, _ = await process.communicate(json.dumps(request).encode() + b"\n" + data)
+            output, _ = await process.communicate(sent)
     except TimeoutError:
         raise Unreadable(f"Reading the file took longer than the limit of {child.SECONDS} s.") from None
     finally:

@@ -18,7 +18,7 @@ MEMORY_BYTES = 1536 * 2**20
 TEXT_CHARACTERS = 100_000_000
 
 
-def _confine() -> None:
+def confine() -> None:
     """Limits this process. The limit on CPU time ends it if the server is killed; macOS refuses the one on memory."""
     with suppress(ImportError, ValueError, OSError):
         import resource
@@ -47,7 +47,7 @@ def _read(data: bytes, request: ParseRequest) -> ParsedFile:
 
 
 def main() -> None:
-    _confine()
+    confine()
     request = ParseRequest(*json.loads(sys.stdin.buffer.readline()))
     try:
         answer = {"document": _read(sys.stdin.buffer.read(), request)._asdict()}

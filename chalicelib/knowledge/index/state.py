@@ -147,11 +147,11 @@ class IndexStore:
 
 
 class Lease:
-    """Lets one worker at a time index a base. The manifest's version, not this, is what fences a late writer."""
+    """Lets one worker at a time index a base, or sync a source. Conditional writes, not this, fence a late one."""
 
-    def __init__(self, store: IndexStore) -> None:
+    def __init__(self, store: IndexStore, holder: str = "indexer") -> None:
         self._table = store.scope.table
-        self._key = Key(store.partition("lease"), "indexer")
+        self._key = Key(store.partition("lease"), holder)
         self.seconds = store.scope.platform.pace.lease_seconds
         self._version = ABSENT
         self._released = asyncio.Event()

@@ -27,6 +27,7 @@ from chalicelib.knowledge.index.state import (
     SegmentInfo,
 )
 from chalicelib.knowledge.service import SegmentCache
+from chalicelib.knowledge.sites.records import erase_sources
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import MAX_WRITES, ConditionFailed, Delete, Put, erase, until_settled
 from chalicelib.providers.messages import ModelError
@@ -214,6 +215,7 @@ async def erase_base(writer: IndexWriter) -> None:
     else:
         await erase(scope.table, f"{documents.key(scope, '').partition}#tombstones")
         await erase(scope.table, store.partition("external"))
+        await erase_sources(store)
         for prefix in (ADDED, MANIFEST, CLOSED):
             await erase(scope.table, store.partition("index"), prefix)
 
