@@ -9,6 +9,7 @@ from chalicelib.platform.table import MAX_WRITES, until_settled
 from chalicelib.resources.adapters import ADAPTERS
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.budgets import BUDGETS
 from chalicelib.resources.connections import CONNECTIONS
 from chalicelib.resources.functions import FUNCTIONS, Function
 from chalicelib.resources.knowledge import BASES
@@ -39,7 +40,7 @@ ROOM = MAX_WRITES - 20
 
 
 class Dependent(CamelModel):
-    kind: Literal["agent", "trigger", "skill", "mcp_server", "profile"]
+    kind: Literal["agent", "trigger", "skill", "mcp_server", "profile", "budget"]
     id: str
     name: str
 
@@ -84,6 +85,11 @@ async def _holders(scope: Scope) -> AsyncIterator[Holder]:
         yield Holder(
             Dependent(kind="skill", id=skill.id, name=skill.display_name or skill.id), {"agent": skill.modes or []}
         )
+    for budget in await BUDGETS.all(scope):
+        if budget.per == "agent" and budget.subject:
+            yield Holder(
+                Dependent(kind="budget", id=budget.id, name=f"for a {budget.period}"), {"agent": [budget.subject]}
+            )
     for server in servers:
         fields = server.opened(scope.platform.vault)
         connectors = filter(None, [fields.oauth_connection_id, fields.credential_id])

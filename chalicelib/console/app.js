@@ -22,6 +22,7 @@ const VIEWS = {
   connectors: ["Connectors", "link"],
   runs: ["Runs", "activity"],
   usage: ["Usage", "chart-column"],
+  budgets: ["Budgets", "gauge"],
   alerts: ["Alerts", "bell"],
   settings: ["Settings", "settings"],
 };

@@ -289,3 +289,11 @@ def test_erasing_a_profile_erases_its_budgets_and_meters(embedded, shared_server
     ok(server.app.delete(f"/app/profiles/{profile}"), 204)
 
     assert sql(*stored) == []
+
+
+def test_a_budget_is_among_what_depends_on_its_agent(embedded):
+    budget = set_budget(embedded, "agent", subject=(agent := embedded.agent()), maxTokens=1)
+
+    dependents = ok(embedded.api.get("/dependents", params={"kind": "agent", "id": agent}))["dependents"]
+
+    assert budget in [each["id"] for each in dependents]

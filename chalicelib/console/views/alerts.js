@@ -6,11 +6,13 @@ import { inScreenWords } from "../lib/wording.js";
 import { When, words } from "../manage/parts.js";
 import { useRecords } from "../manage/records.js";
 
+const WARNINGS = ["approval_waiting", "budget_warning"];
+
 function Alert({ alert, onDismiss }) {
   const drifted = alert.type === "preflight_drift";
   return html`<article class="card stack" aria-label=${words(alert.type)}>
     <div class="row">
-      <${Badge} tone=${alert.type === "approval_waiting" ? "warn" : "error"}>${words(alert.type)}<//>
+      <${Badge} tone=${WARNINGS.includes(alert.type) ? "warn" : "error"}>${words(alert.type)}<//>
       <span class="muted small">
         <${When} at=${alert.updatedAt} />${alert.count > 1 && `, ${alert.count} times in all`}
       </span>
@@ -23,6 +25,7 @@ function Alert({ alert, onDismiss }) {
       html`<a class="button small" href=${path`#/agents/${alert.agentId}/${drifted ? "preflight" : ""}`}>
         Open the agent
       </a>`}
+      ${alert.budgetId && html`<a class="button small" href="#/budgets">Open budgets</a>`}
       ${alert.triggerId && html`<a class="button small" href=${path`#/triggers?edit=${alert.triggerId}`}>Open the trigger</a>`}
       ${alert.type === "mcp_unavailable" && html`<a class="button small" href="#/mcp">Open MCP servers</a>`}
       <${Button} kind="quiet small" icon="check" onClick=${onDismiss}>Dismiss<//>

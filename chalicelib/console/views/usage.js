@@ -2,7 +2,7 @@ import { agentName } from "../forms/pickers.js";
 import { useQuery, withQuery } from "../lib/address.js";
 import { useReloadOn } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
-import { number } from "../lib/format.js";
+import { money, number } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Empty, Loaded, Notice, Page } from "../lib/ui.js";
@@ -10,11 +10,9 @@ import { Facts, Filter, Section, Table, Title } from "../manage/parts.js";
 import { useRecords } from "../manage/records.js";
 
 const PERIODS = { 7: "Last 7 days", 30: "Last 30 days", 90: "Last 90 days" };
-const GROUPS = { agent: "Agent", model: "Model", trigger: "Trigger", day: "Day" };
+const GROUPS = { agent: "Agent", model: "Model", trigger: "Trigger", user: "User", group: "Group", day: "Day" };
 const NO_USE = { inputTokens: 0, outputTokens: 0, totalTokens: 0 };
 
-const money = (cost) =>
-  cost === null ? "–" : cost.toLocaleString([], { minimumFractionDigits: 2, maximumFractionDigits: cost < 1 ? 4 : 2 });
 const short = (value) => value.toLocaleString([], { notation: "compact", maximumFractionDigits: 2 });
 const dayName = (day) => new Date(day).toLocaleDateString([], { month: "short", day: "numeric", timeZone: "UTC" });
 
