@@ -20,6 +20,7 @@ LIMIT_BYTES = 240 * 2**20
 OUR_SOURCES = {
     Path(chalicelib.__file__).parent: "chalicelib",
     Path(skerry.__file__): "skerry/__init__.py",
+    Path(skerry.__file__).with_name("_client"): "skerry/_client",
     ROOT / "app.py": "skerry/app.py",
 }
 IN_LAMBDAS_RUNTIME = {"boto3", "botocore"}
