@@ -65,6 +65,7 @@ def test_a_budget_for_an_agent_that_does_not_exist_is_refused(embedded):
         *(("/runs", {"agentId": "general", "mode": mode, "input": {"message": "hi"}}) for mode in ("async", "stream")),
         ("/workflows/execute", {"graph": {"nodes": [{"id": "a", "agentId": "general", "prompt": "hi"}]}}),
         ("/openai/chat/completions", {"model": "general", "messages": [{"role": "user", "content": "hi"}]}),
+        ("/openai/responses", {"model": "general", "input": "hi"}),
         ("/ag-ui/general", {"threadId": "t", "runId": "r", "messages": HELLO}),
         ("/ai-sdk/general", {"id": "t", "messages": [{**HELLO[0], "parts": [{"type": "text", "text": "hi"}]}]}),
         (
