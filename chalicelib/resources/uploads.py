@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hmac
+import re
 import time
 from typing import Annotated, Self
 from urllib.parse import unquote_to_bytes
@@ -113,6 +114,9 @@ def _read_data_url(url: str) -> tuple[bytes, str]:
     if not (head[:5].lower() == "data:" and comma):
         raise Invalid.field("dataUrl", "this must be a data URL, such as data:text/plain;base64,SGk=")
     content_type, data = head[5:].partition(";")[0].strip(), unquote_to_bytes(payload)
+    # Encoders write UTF-8 or ASCII by habit, and those are recognised anyway. Any other charset is meant.
+    if charset := re.search(r"; *charset=(?!utf-?8|us-ascii)[\w.:-]+", head, re.IGNORECASE):
+        content_type = (content_type or "text/plain") + charset[0]
     try:
         UploadFields(size=1, content_type=content_type)
     except ValueError:

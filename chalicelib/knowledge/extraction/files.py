@@ -15,7 +15,14 @@ from chalicelib.knowledge.extraction.vision import NO_VISION, transcribe, vision
 from chalicelib.knowledge.formats import child
 from chalicelib.knowledge.formats.child import MEASURE
 from chalicelib.knowledge.formats.document import Oversized, ParsedFile, ParseRequest, Unreadable
-from chalicelib.knowledge.formats.media_types import PDF, PICTURES, ZIP_START, real_type, signature_type
+from chalicelib.knowledge.formats.media_types import (
+    PDF,
+    PICTURES,
+    ZIP_START,
+    declared_charset,
+    real_type,
+    signature_type,
+)
 from chalicelib.knowledge.formats.reading import is_plain_text, read
 from chalicelib.platform.errors import TooLarge
 from chalicelib.platform.fair_share import FairShare
@@ -25,6 +32,7 @@ from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 
 SCANNED_PAGES = 30
+MOST_WARNINGS = 10
 IN_PROCESS_BYTES = 2**20
 PAGE_BREAK = "\n\n"
 NO_TEXT = "The file holds no text."
@@ -57,6 +65,7 @@ async def extract(
 ) -> Extraction:
     """Extracts a file's text, and never raises for a bad file. The gate is for OCR."""
     media_type = real_type(data, content_type, file_name)
+    request = ParseRequest(media_type, base_url=base_url, charset=declared_charset(content_type))
     try:
         if not data:
             raise Unreadable("The file is empty.")
@@ -67,9 +76,9 @@ async def extract(
             seen = await _with_scans(gate, await vision_model(gate), ParsedFile([""]), {0: picture})
             return replace(seen, viewable_as=media_type)
         if len(data) <= IN_PROCESS_BYTES and is_plain_text(data, media_type):
-            return _joined(await asyncio.to_thread(read, data, ParseRequest(media_type)))
+            return _joined(await asyncio.to_thread(read, data, request))
         model = await vision_model(gate) if media_type == PDF else None
-        request = ParseRequest(media_type, SCANNED_PAGES if model else 0, base_url)
+        request = request._replace(most_scans=SCANNED_PAGES if model else 0)
         document = await read_in_subprocess(data, request, gate.scope.profile_id)
     except Unreadable as error:
         return Extraction(error=str(error))
@@ -81,7 +90,7 @@ async def extract(
         if png
     }
     seen = await _with_scans(gate, model, document, pictures) if document.scans else _joined(document)
-    return replace(seen, viewable_as=signature_type(data))
+    return replace(seen, viewable_as=PDF if signature_type(data) == PDF else None)
 
 
 async def refuse_oversized(scope: Scope, data: bytes) -> None:
@@ -112,6 +121,7 @@ def _joined(document: ParsedFile, error: str | None = None, *, needs_model: bool
     starts = accumulate((len(page) + len(PAGE_BREAK) for page in document.pages), initial=0)
     offsets = list(starts)[:-1] if document.paged else []
     text = PAGE_BREAK.join(document.pages)
+    error = " ".join(filter(None, [error, *document.warnings[:MOST_WARNINGS]])) or None
     if not text or text.isspace():
         return Extraction("", [0] * len(offsets), error or NO_TEXT, needs_model)
     return Extraction(text, offsets, error, needs_model)

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 
 from chalicelib.knowledge.formats.document import Oversized, ParsedFile, ParseRequest, Unreadable
-from chalicelib.knowledge.formats.office import OfficePackage
+from chalicelib.knowledge.formats.package import Package
 from chalicelib.knowledge.formats.reading import read
 
 MEASURE = "measure"
@@ -31,7 +31,7 @@ def confine() -> None:
 def _read(data: bytes, request: ParseRequest) -> ParsedFile:
     try:
         if request.media_type == MEASURE:
-            if (package := OfficePackage(data)).is_document:
+            if (package := Package(data)).is_document:
                 package.check_size()
             return ParsedFile([])
         document = read(data, request)

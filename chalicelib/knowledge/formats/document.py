@@ -17,6 +17,8 @@ class ParseRequest(NamedTuple):
     """How many scanned pages to render."""
     base_url: str | None = None
     """Where a web page came from, to make its links absolute."""
+    charset: str | None = None
+    """The encoding that the file's content type declares."""
 
 
 class ParsedFile(NamedTuple):
@@ -25,3 +27,5 @@ class ParsedFile(NamedTuple):
     """Whether `pages` are pages or slides that a person could turn to."""
     scans: dict[int, str | None] | None = None
     """Pages that are pictures with no text, by index: each as a PNG in base64, if it was rendered."""
+    warnings: tuple[str, ...] = ()
+    """A sentence for each part that could not be read."""

@@ -2,12 +2,15 @@
 
 import mimetypes
 from collections.abc import Iterable
+from email.message import Message
 from functools import cache
 from pathlib import PurePosixPath
 
 GENERIC = "application/octet-stream"
 PDF, HTML, CSV, TSV = "application/pdf", "text/html", "text/csv", "text/tab-separated-values"
 XLS = "application/vnd.ms-excel"
+EML, RTF = "message/rfc822", "application/rtf"
+EPUB, ODT = "application/epub+zip", "application/vnd.oasis.opendocument.text"
 PICTURES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 """The ones that vision models take."""
 
@@ -18,6 +21,10 @@ _BY_SUFFIX = {
     ".docx": f"{_OFFICE}.wordprocessingml.document",
     ".pptx": f"{_OFFICE}.presentationml.presentation",
     ".xlsx": f"{_OFFICE}.spreadsheetml.sheet",
+    ".eml": EML,
+    ".epub": EPUB,
+    ".odt": ODT,
+    ".rtf": RTF,
     ".md": "text/markdown",
     ".markdown": "text/markdown",
     ".webp": "image/webp",
@@ -25,12 +32,13 @@ _BY_SUFFIX = {
 }
 _BY_START = {
     b"%PDF-": PDF,
+    b"{\\rtf": RTF,
     b"\x89PNG\r\n\x1a\n": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
     b"GIF87a": "image/gif",
     b"GIF89a": "image/gif",
 }
-_ALIASES = {"application/xhtml+xml": HTML, "application/csv": CSV, "text/x-csv": CSV}
+_ALIASES = {"application/xhtml+xml": HTML, "application/csv": CSV, "text/x-csv": CSV, "text/rtf": RTF}
 _VAGUE = {"", GENERIC, "binary/octet-stream", "application/x-www-form-urlencoded"}
 
 
@@ -59,6 +67,12 @@ def real_type(data: bytes, content_type: str, file_name: str) -> str:
 def essence(content_type: str) -> str:
     """Returns a media type in lower case and without its parameters."""
     return content_type.partition(";")[0].strip().lower()
+
+
+def declared_charset(content_type: str) -> str | None:
+    header = Message()
+    header["Content-Type"] = content_type
+    return header.get_content_charset()
 
 
 def _by_name(file_name: str) -> str | None:

@@ -1,69 +1,112 @@
-"""CSV files and workbooks, as Markdown tables."""
+"""Writes any format's table as Markdown, with every cell under its own header."""
 
-import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from itertools import islice
+from dataclasses import dataclass
+from itertools import takewhile, zip_longest
 
-DELIMITERS = "\t;|,"
-"""Rarest in prose first, which settles a tie: `a;b,c` over `1;2,5` has decimal commas."""
-SAMPLE_CHARACTERS, SAMPLE_ROWS = 2**16, 200
-
-
-def markdown_table(rows: Iterable[Sequence[str]]) -> str:
-    """Writes a table without its empty rows and columns. Lone first cells above a wider header are a title."""
-    filled = [cells for row in rows if any(cells := [_cell(text) for text in row])]
-    wide = next((index for index, row in enumerate(filled) if sum(map(bool, row)) > 1), 0)
-    header = next((index for index, row in enumerate(filled[:wide]) if not row[0]), wide)
-    titles, filled = ["".join(row) for row in filled[:header]], filled[header:]
-    columns = sorted({column for row in filled for column, cell in enumerate(row) if cell})
-    lines = [f"| {' | '.join(row[column] if column < len(row) else '' for column in columns)} |" for row in filled]
-    rule = [f"|{' --- |' * len(columns)}"] if lines else []
-    return "\n\n".join([*titles, "\n".join([*lines[:1], *rule, *lines[1:]])])
+MOST_COLUMNS_SPANNED = 1000
+"""HTML's own limit."""
+MOST_HEADER_ROWS = 4
+_NUMBER = re.compile(r"\W*\d[\d\W]*")
 
 
-def _cell(text: str) -> str:
-    return text.strip().replace("|", r"\|").replace("\n", "<br>")
+@dataclass(eq=False, slots=True)
+class Cell:
+    """A merged cell is one object that stands in each place of the grid that it covers."""
+
+    text: str = ""
+    rows: int = 1
+    columns: int = 1
+
+    def __post_init__(self) -> None:
+        self.text = self.text.strip()
 
 
-def read_csv(text: str) -> str:
-    csv.field_size_limit(2**30)
-    if declared := re.match(r"sep=(.)\n", text):  # Excel's hint
-        return markdown_table(_rows(text[declared.end() :], declared[1]))
-    sample = text[:SAMPLE_CHARACTERS]
-    return markdown_table(_rows(text, max(DELIMITERS, key=lambda delimiter: _regularity(sample, delimiter))))
+EMPTY = Cell()
+Grid = list[list[Cell]]
 
 
-def _rows(text: str, delimiter: str) -> Iterable[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+def is_number(text: str) -> bool:
+    """Whether a text is digits and signs alone, as an amount or a date is."""
+    return bool(_NUMBER.fullmatch(text))
 
 
-def _regularity(sample: str, delimiter: str) -> int:
-    """Counts the rows that agree on a width. `csv.Sniffer` gives up on a title row, and decimal commas mislead it."""
-    widths = Counter(len(row) for row in islice(_rows(sample, delimiter), SAMPLE_ROWS) if len(row) > 1)
-    return max(widths.values(), default=0)
+def grid_of(rows: Iterable[Iterable[str]]) -> Grid:
+    return [[Cell(text) if text else EMPTY for text in row] for row in rows]
 
 
-def read_workbook(data: bytes) -> str:
-    from python_calamine import CalamineWorkbook
+def spread(rows: Sequence[Sequence[Cell]]) -> Grid:
+    """Lays out rows that leave out the places which a merged cell covers, as HTML's do."""
+    places: list[dict[int, Cell]] = [{} for _ in rows]
+    for index, row in enumerate(rows):
+        column = 0
+        for cell in row:
+            while column in places[index]:
+                column += 1
+            covered = dict.fromkeys(range(column, column + min(cell.columns, MOST_COLUMNS_SPANNED)), cell)
+            for below in places[index : index + cell.rows]:
+                below.update(covered)
+    return [[row.get(column, EMPTY) for column in range(max(row, default=-1) + 1)] for row in places]
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    tables = {
-        name: markdown_table([_shown(value) for value in row] for row in book.get_sheet_by_name(name).to_python())
-        for name in book.sheet_names
-    }
-    return "\n\n".join(f"## {name}\n\n{table}" for name, table in tables.items() if table)
+
+def filled(row: Iterable[Cell]) -> list[Cell]:
+    """Returns the cells that have text, each merged one once."""
+    return list(dict.fromkeys(cell for cell in row if cell.text))
 
 
-def _shown(value: object) -> str:
-    """Formats a cell as a spreadsheet does: every number is stored as a float, of which 15 digits count."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:.15g}"
-    if isinstance(value, datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    return str(value)
+def markdown_table(grid: Grid) -> str:
+    """Writes a table without its empty rows and columns. A merged cell is repeated, and stacked headers are joined."""
+    rows = [row for row in grid if any(cell.text for cell in row)]
+    width = max(map(len, rows), default=0)
+    rows = [row + [EMPTY] * (width - len(row)) for row in rows]
+    titles = _titles(rows)
+    rows = rows[len(titles) :]
+    if not rows:
+        return ""
+    columns = list({column: None for column in zip(*rows, strict=True) if any(cell.text for cell in column)})
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    depth = _header_depth(rows)
+    header = [" ".join(cell.text for cell in filled(column[:depth])) for column in columns]
+    body = (_texts(row) for row, below in zip_longest(rows[depth:], rows[depth + 1 :]) if not _only_opens(row, below))
+    lines = (f"| {' | '.join(map(_escaped, row))} |" for row in (header, ["---"] * len(columns), *body))
+    return "\n\n".join([*titles, "\n".join(lines)])
+
+
+def _titles(rows: Grid) -> list[str]:
+    """Returns the lone first cells that stand above a wider header."""
+    lone = list(takewhile(lambda row: len(filled(row)) == 1, rows))
+    return [row[0].text for row in takewhile(lambda row: row[0].text, lone)] if len(lone) < len(rows) else []
+
+
+def _header_depth(rows: Grid) -> int:
+    """A header goes on below a cell that is merged over several columns, if the next row names those columns."""
+    depth = 1
+    while depth < min(len(rows) - 1, MOST_HEADER_ROWS):
+        above, row = rows[depth - 1], rows[depth]
+        divided = any(
+            above[at].text and above[at] is above[at + 1] and len(filled(row[at : at + 2])) == 2
+            for at in range(len(row) - 1)
+        )
+        has_own_label = row[0].text and row[0] is not above[0] and above[0] is not above[1 % len(above)]
+        is_data = has_own_label or (row[0] is not above[0] and is_number(row[0].text))
+        if not divided or is_data:
+            break
+        depth += 1
+    return depth
+
+
+def _only_opens(row: list[Cell], below: list[Cell] | None) -> bool:
+    """Whether all that a row holds is repeated in the next, as in a pivot table's row of group names."""
+    return below is not None and all(cell is under or not cell.text for cell, under in zip(row, below, strict=True))
+
+
+def _texts(row: list[Cell]) -> list[str]:
+    """A cell across the whole table names a section, and is no value of any column, so it is written once."""
+    if all(cell is row[0] for cell in row):
+        return [row[0].text, *[""] * (len(row) - 1)]
+    return [cell.text for cell in row]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"\s*\n\s*", "<br>", text.replace("|", r"\|")) if "\n" in text or "|" in text else text

@@ -15,7 +15,7 @@ from chalicelib.providers.models import Models
 from chalicelib.resources.scope import Scope
 from tests.support.documents import PNG, SCAN, docx, package, paragraph, pdf, pptx, xlsx
 
-PROSE = "Zoë paid €5 – “naïve” señor\nà bientôt\n"
+PROSE = "Zoë a payé 5 € – “c’est très cher”\nà bientôt\n"
 TABLE = "| name | city | price |\n| --- | --- | --- |\n| José | Köln, DE | 1,5 |\n| Zoë | A\\|B | 2 |"
 SAVED_AS = {
     "clean": lambda text: text.encode(),
@@ -42,7 +42,7 @@ def text_from(platform):
     [
         ("text/markdown", PROSE, PROSE),
         ("text/plain", "café", "café"),
-        ("text/plain", "Dear José,\0 hello", "Dear José, hello"),
+        ("text/plain", "Dear José,\0 " + "thank you. " * 20, "Dear José, " + "thank you. " * 20),
         ("text/html", "<h1>Größe</h1>\n<p>£5</p>", "# Größe\n\n£5"),
         ("text/csv", 'name,city,price\nJosé,"Köln, DE","1,5"\nZoë,A|B,2\n', TABLE),
         ("text/csv", "name;city;price\nJosé;Köln, DE;1,5\nZoë;A|B;2\n", TABLE),
