@@ -20,14 +20,14 @@ def is_plain_text(data: bytes, media_type: str) -> bool:
 
 def read(data: bytes, request: ParseRequest) -> ParsedFile:
     found = _read(data, request)
-    # A file may hold the character itself, and then nothing was lost in reading it.
     if request.media_type != EML and any("\ufffd" in page for page in found.pages) and not _holds_replacement(data):
         return found._replace(warnings=(*found.warnings, UNKNOWN_CHARACTERS))
     return found
 
 
 def _holds_replacement(data: bytes) -> bool:
-    return "\ufffd".encode() in data
+    """Whether a text file holds U+FFFD itself, so that nothing was lost in reading it."""
+    return not data.startswith((ZIP_START, b"%PDF")) and "\ufffd".encode() in data
 
 
 def _read(data: bytes, request: ParseRequest) -> ParsedFile:

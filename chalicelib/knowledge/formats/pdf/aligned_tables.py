@@ -16,6 +16,8 @@ CELL_LINES = 8
 """How many lines back a cell may start, after the wrapped lines of the cell before it."""
 PROSE_CHARACTERS = 30
 _LIST_MARKER = re.compile(r"\W|\(?\w{1,2}[.)]|\[\w+]|\d+(\.\d+)+\.")
+_NOT_TABULAR = re.compile(r"[=\ufffd]|[;{}]$|(\. ?){5}")
+"""Formulas, code and tables of contents line up too, but read better as lines."""
 _CURRENCY = re.compile(r"[$€£¥₹]")
 
 Span = tuple[float, float]
@@ -26,6 +28,8 @@ class Phrase:
     """Words on one line with no wide gap between them."""
 
     words: list[Word]
+    order: int
+    """Its line's place in the order of writing."""
 
     @property
     def span(self) -> Span:
@@ -48,11 +52,11 @@ def aligned_tables(words: list[Word]) -> Iterator[Table]:
 def _rows(words: list[Word]) -> list[Row]:
     """Gathers phrases into rows. Only those written near each other join, which keeps columns of prose apart."""
     rows: list[Row] = []
-    for line in lines_of(words):
-        phrases = [Phrase(line[:1])]
+    for order, line in enumerate(lines_of(words)):
+        phrases = [Phrase(line[:1], order)]
         for last, word in pairwise(line):
             if last.gap_to(word) > COLUMN_GAP * word.style.size and not _CURRENCY.fullmatch(last.text):
-                phrases.append(Phrase([]))
+                phrases.append(Phrase([], order))
             phrases[-1].words.append(word)
         if row := next((row for row in rows[-CELL_LINES:] if row[0].words[0].is_level_with(line[0])), None):
             row += phrases
@@ -84,11 +88,21 @@ def _run_from(rows: list[Row], start: int) -> tuple[list[Row], list[Span]]:
         divides = any(sum(_overlap(span, column) for span in spans) > 1 for column in columns)
         if run and (bridges or (divides and len(run) < 3) or not 0 < _drop(run[-1], row) < ROW_GAP):
             break
+        if len(run) > 1 and len(row) == 1 and _stands_apart(run, row, columns):
+            break
         run.append(row)
         columns = _united(columns + spans)
     while run and len(run[-1]) == 1 and not _wraps_last_row(run, columns):
         run.pop()
     return run, _united([phrase.span for row in run for phrase in row])
+
+
+def _stands_apart(run: list[Row], row: Row, columns: list[Span]) -> bool:
+    """Whether a lone phrase is a heading or a paragraph after the table, rather than one of its cells."""
+    if row[0].words[0].style.size > 1.1 * max(line[0].words[0].style.size for line in run):
+        return True
+    is_second_alone = len(run[-1]) == 1 and _drop(run[-1], row) > WRAP_GAP
+    return is_second_alone and all(_overlap(line[0].span, columns[0]) for line in (run[-1], row))
 
 
 def _wraps_last_row(run: list[Row], columns: list[Span]) -> bool:
@@ -117,7 +131,8 @@ def _table(run: list[Row], spans: list[Span]) -> Table | None:
     is_prose = all(mean(map(len, column)) > PROSE_CHARACTERS for column in texts if column)
     is_list = len(columns) == 2 and all(map(_LIST_MARKER.fullmatch, texts[0]))
     is_sparse = sum(len(column) > 1 for column in texts) < max(2, len(columns) / 2)
-    if is_prose or is_list or is_sparse:
+    others = sum(any(_NOT_TABULAR.search(text_of(phrase.words)) for phrase in row) for row in run)
+    if is_prose or is_list or is_sparse or others > len(run) / 4:
         return None
     rows = _unwrapped(run, [list(row) for row in zip(*columns, strict=True)])
     if len(rows) < 2:
@@ -140,11 +155,17 @@ def _unwrapped(run: list[Row], lines: list[list[list[Word]]]) -> list[list[list[
     drops = [_drop(upper, lower) for upper, lower in pairwise(run)]
     pitch = sorted(drops[1:] or drops)[-1]
     rows = lines[:1]
-    for drop, line in zip(drops, lines[1:], strict=True):
+    orders = [min(phrase.order for phrase in row) for row in run]
+    is_early = False
+    for at, (drop, line) in enumerate(zip(drops, lines[1:], strict=True), 1):
+        # A cell that is centred on its row starts above it, but is written after the row's first cell.
+        was_early, is_early = is_early, any(order < orders[at] for order in orders[at + 1 : at + CELL_LINES])
+        is_early = is_early and drops[at] < WRAP_GAP and not any(is_number(text_of(cell)) for cell in line)
         pairs = [(above, cell) for above, cell in zip(rows[-1], line, strict=True) if cell]
         is_partial = len(pairs) < len(line) and not any(above and is_number(text_of(cell)) for above, cell in pairs)
         goes_on = not line[0] and all(above and text_of(cell)[:1].islower() for above, cell in pairs)
-        if drop < 0.9 or (is_partial and drop < WRAP_GAP and (drop < 0.9 * pitch or goes_on)):
+        wraps = drop < 0.9 or (is_partial and drop < WRAP_GAP and (drop < 0.9 * pitch or goes_on))
+        if was_early or (wraps and not is_early):
             for above, cell in pairs:
                 above += cell
         else:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from chalicelib.knowledge.formats.pdf.aligned_tables import aligned_tables
 from chalicelib.knowledge.formats.pdf.forms import fill_in
+from chalicelib.knowledge.formats.pdf.right_to_left import RIGHT_TO_LEFT, ordered_words
 from chalicelib.knowledge.formats.pdf.ruled_tables import ruled_tables
-from chalicelib.knowledge.formats.pdf.words import RIGHT_TO_LEFT, Word, main_angle, read_words, text_of
+from chalicelib.knowledge.formats.pdf.words import Word, find_superscripts, glyphs_of, main_angle, text_of, words_of
 from chalicelib.knowledge.formats.tables import Grid, is_number, markdown_table
 
 PARAGRAPH_GAP = 1.7
@@ -30,7 +31,7 @@ Block = Paragraph | Grid
 
 def read_blocks(page: Any, form: Any) -> list[Block]:
     """Returns a page's blocks. A table stands where its first word was written."""
-    words = read_words(page.get_textpage())
+    words = _read_words(page)
     fill_in(words, page, form)
     quarters = main_angle(words)
     level = [word for word in words if word.style.quarters == quarters]
@@ -46,6 +47,15 @@ def read_blocks(page: Any, form: Any) -> list[Block]:
         elif table := waiting.pop(home, None):
             blocks.append(_first_column_first(table.grid))
     return blocks
+
+
+def _read_words(page: Any) -> list[Word]:
+    glyphs = list(glyphs_of(page.get_textpage()))
+    if RIGHT_TO_LEFT.search("".join(glyph.text for glyph in glyphs)):
+        return ordered_words(glyphs)
+    words = words_of(glyphs)
+    find_superscripts(words)
+    return words
 
 
 def _first_column_first(grid: Grid) -> Grid:

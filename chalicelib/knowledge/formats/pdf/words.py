@@ -1,13 +1,12 @@
-"""The words of a PDF's page, with their places, in the order in which they are read."""
+"""The words of a PDF's page, with their places."""
 
 import ctypes
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pypdfium2 import raw
@@ -16,10 +15,8 @@ from chalicelib.knowledge.formats.superscripts import Position, joined
 
 LINE_END_HYPHENS = "\x02\ufffe"
 """PDFium puts these where a word is hyphenated across lines."""
-RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 TOUCHING = 0.15
 """A gap of less than this share of the font's size is no space."""
-ALEFS, LAM = "اأإآ", "ل"
 _BOLD = re.compile(rb"bold|black|heavy|demi|bx\d", re.IGNORECASE)
 
 
@@ -78,21 +75,13 @@ def main_angle(words: list[Word]) -> int:
     return next((quarters for quarters, _ in Counter(word.style.quarters for word in words).most_common(1)), 0)
 
 
-def read_words(text_page: Any) -> list[Word]:
-    glyphs = list(_glyphs(text_page))
-    has_right_to_left = RIGHT_TO_LEFT.search("".join(glyph.text for glyph in glyphs))
-    words = _words(_repair_right_to_left(glyphs) if has_right_to_left else glyphs)
-    _find_superscripts(words)
-    return [word for line in lines_of(words) for word in _in_reading_order(line)] if has_right_to_left else words
-
-
-def _glyphs(text_page: Any) -> Iterator[Word]:
+def glyphs_of(text_page: Any) -> Iterator[Word]:
     """Yields each character as a word of its own."""
     handle, rectangle, before = text_page.raw, raw.FS_RECTF(), ""
     styles: dict[bytes, Style] = {}
     for index in range(text_page.count_chars()):
         code = raw.FPDFText_GetUnicode(handle, index)
-        character = chr(code) if 0 < code <= 0x10FFFF else "\ufffd"
+        character = chr(code) if code in (2, 9, 10, 13) or 0x20 <= code <= 0x10FFFF else "\ufffd"
         if character.isspace():
             before = "\n" if character in "\r\n" else before or " "
         elif character in LINE_END_HYPHENS:
@@ -120,7 +109,7 @@ def _style(handle: Any, index: int) -> Style:
     return Style(round(size, 1) or 1, baseline, bool(_BOLD.search(name.value)), quarters)
 
 
-def _words(glyphs: list[Word]) -> list[Word]:
+def words_of(glyphs: list[Word]) -> list[Word]:
     words: list[Word] = []
     for glyph in glyphs:
         last = words[-1] if words else None
@@ -135,7 +124,7 @@ def _words(glyphs: list[Word]) -> list[Word]:
     return words
 
 
-def _find_superscripts(words: list[Word]) -> None:
+def find_superscripts(words: list[Word]) -> None:
     """Marks small words that are set off the baseline of the word beside them, and puts them on that baseline."""
     neighbours = list(pairwise(words))
     for base, word in [*neighbours, *((second, first) for first, second in reversed(neighbours))]:
@@ -146,79 +135,3 @@ def _find_superscripts(words: list[Word]) -> None:
     for first, second in neighbours:  # PDFium takes a change of baseline for a new line.
         if (first.position or second.position) and first.is_level_with(second):
             second.before = " " if first.gap_to(second) > TOUCHING * first.style.size else ""
-
-
-def _repair_right_to_left(glyphs: list[Word]) -> list[Word]:
-    """Undoes what PDFium does when it reverses a line: it reverses each ligature's letters too, and strands vowels.
-
-    A font that maps ligatures to presentation forms is spared, which shows in the order of its lam and alef.
-    """
-    clusters = [list(same) for _, same in groupby(glyphs, key=lambda glyph: (glyph.left, glyph.right, glyph.style))]
-    spellings = {"".join(glyph.text for glyph in cluster) for cluster in clusters}
-    is_spared = any(LAM + alef in spellings for alef in ALEFS) and not any(alef + LAM in spellings for alef in ALEFS)
-    letters: list[Word] = []
-    marks: list[tuple[int, Word]] = []
-    for cluster in clusters:
-        glyph, text = cluster[0], "".join(glyph.text for glyph in cluster)
-        glyph.text = text[::-1] if RIGHT_TO_LEFT.match(text) and not is_spared else text
-        if all(map(unicodedata.combining, text)):
-            marks.append((len(letters), glyph))
-        else:
-            letters.append(glyph)
-    for at, mark in marks:
-        nearby = letters[max(at - 2, 0) : at + 2]
-        level = [letter for letter in nearby if abs(letter.style.baseline - mark.style.baseline) < mark.style.size]
-        if level or nearby:
-            middle = (mark.left + mark.right) / 2
-            min(level or nearby, key=lambda letter: max(letter.left - middle, middle - letter.right)).text += mark.text
-        if 0 < at < len(letters) and letters[at].is_level_with(letters[at - 1]):
-            letters[at].before = "" if letters[at].gap_to(letters[at - 1]) < TOUCHING * mark.style.size else " "
-        elif at < len(letters):
-            letters[at].before = "\n"
-    return letters
-
-
-def _in_reading_order(line: list[Word]) -> list[Word]:
-    """Orders a line of mixed directions by its words' places. Its direction is that of most of its letters."""
-    text = "".join(word.text for word in line)
-    if not (backwards := len(RIGHT_TO_LEFT.findall(text))):
-        return line
-    is_right_to_left, start = 2 * backwards >= sum(map(str.isalpha, text)), line[0].before
-    ordered: list[Word] = []
-    against: list[Word] = []
-    neutral: list[Word] = []
-    for word in sorted(line, key=lambda word: word.left + word.right, reverse=is_right_to_left):
-        if not any(map(str.isalpha, word.text)):
-            neutral.append(word)
-        elif bool(RIGHT_TO_LEFT.search(word.text)) == is_right_to_left:
-            ordered += [*reversed(against), *_numbers_in_order(neutral), word]
-            against, neutral = [], []
-        else:
-            while not against and neutral and not (is_right_to_left and _is_figure_beside(neutral[0], word)):
-                ordered.append(neutral.pop(0))
-            against += [*neutral, word]
-            neutral = []
-    ordered += [*reversed(against), *_numbers_in_order(neutral)]
-    ordered[0].before = start
-    for first, second in pairwise(ordered):
-        seam = first.text[-1] + second.text[0]
-        changes_script = seam.isalpha() and len(RIGHT_TO_LEFT.findall(seam)) == 1
-        second.before = " " if changes_script or first.gap_to(second) >= TOUCHING * first.style.size else ""
-    return ordered
-
-
-def _is_figure_beside(figure: Word, word: Word) -> bool:
-    """Whether a number belongs to the Latin word on its left, as in "Windows 11"."""
-    return figure.text[0].isdigit() and figure.gap_to(word) < 0.6 * word.style.size
-
-
-def _numbers_in_order(words: list[Word]) -> list[Word]:
-    """Puts the touching pieces of a number from left to right, as digits run in every script."""
-    numbers: list[list[Word]] = []
-    for word in words:
-        last = numbers[-1][-1] if numbers else None
-        if last and last.gap_to(word) < TOUCHING * word.style.size and (last.text + word.text).isdigit():
-            numbers[-1].append(word)
-        else:
-            numbers.append([word])
-    return [word for number in numbers for word in sorted(number, key=lambda word: word.left)]
