@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 from chalicelib.knowledge.formats.document import ParsedFile, Unreadable
-from chalicelib.knowledge.formats.html import read_html
+from chalicelib.knowledge.formats.html import markdown_of
 from chalicelib.knowledge.formats.package import EPUB_CONTAINER, Package
 from chalicelib.knowledge.formats.text import decode
 
@@ -35,4 +35,4 @@ def _chapter(xhtml: str, style: str) -> str:
     start = re.search(r"<body\b", xhtml)
     head, body = (xhtml[: start.start()], xhtml[start.start() :]) if start else ("", xhtml)
     own_style = "".join(re.findall(r"<style[^<>]*>([^<]*)", head))
-    return read_html(f"<style>{style}{own_style}</style>{body}")
+    return markdown_of(f"<style>{style}{own_style}</style>{body}")

@@ -23,7 +23,7 @@ _MATH = {
 }
 
 
-def read_html(html: str, base_url: str | None = None) -> str:
+def markdown_of(html: str, base_url: str | None = None) -> str:
     page = BeautifulSoup(html, "html.parser")
     _mark_shifted(page)
     for unseen in page.select("script, style, template, noscript, svg, annotation, annotation-xml"):

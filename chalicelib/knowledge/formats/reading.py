@@ -50,12 +50,16 @@ def _read(data: bytes, request: ParseRequest) -> ParsedFile:
         from chalicelib.knowledge.formats.mail import read_mail
 
         return read_mail(data, read)
-    text = decode(data, request.charset)
     if media_type == HTML:
-        from chalicelib.knowledge.formats.html import read_html
-
-        return ParsedFile([read_html(text, request.base_url)])
+        return ParsedFile([read_html(data, request.base_url, request.charset)])
+    text = decode(data, request.charset)
     return ParsedFile([read_csv(text) if media_type in (CSV, TSV) else text])
+
+
+def read_html(data: bytes, base_url: str | None, charset: str | None = None) -> str:
+    from chalicelib.knowledge.formats.html import markdown_of
+
+    return markdown_of(decode(data, charset), base_url)
 
 
 def _is_packaged(media_type: str) -> bool:

@@ -110,7 +110,7 @@ def _carry_header(previous: list[Block], page: list[Block]) -> None:
 
 
 def _written(paragraph: Paragraph, body: float, larger: list[float]) -> str:
-    """A heading is short, and is larger than the body or else bold and either numbered or a few words with no figures."""
+    """A heading is short. It is larger than the body, or it is bold and has no figures but its own number."""
     text, level = paragraph.text, 0
     if len(text) <= HEADING_CHARACTERS and sum(map(str.isalpha, text)) > 1:
         if paragraph.size in larger:
