@@ -12,7 +12,12 @@ from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
 def add(
     base: Annotated[str, typer.Argument(help="A knowledge base's id or name. A new name creates one.")],
-    paths: Annotated[list[str], typer.Argument(help="Files, folders to walk, and the URLs of sites or sitemaps.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            help="Files (PDF, Office, ODT, RTF, EPUB, EML, HTML, text), folders to walk, and the URLs of sites or sitemaps."
+        ),
+    ],
     url: Url = DEFAULT_URL,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     prune: Annotated[

@@ -37,20 +37,37 @@ def attach(client, data, name="notes.txt", **fields):
 
 
 def pdf(*pages, encrypted=False):
-    kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
-    objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
-        f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
-    ]
     picture = "200 0 0 100 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 40> EI"
+    drawn = (picture if page is SCAN else f"BT /F1 9 Tf 10 50 Td ({page}) Tj ET" for page in pages)
+    return drawn_pdf(*drawn, size="200 100", encrypted=encrypted)
+
+
+def drawn_pdf(*pages, size="800 800", fields=(), glyphs=None, encrypted=False):
+    """Each page is its drawing commands. The font F2 is bold, and `glyphs` gives letters of F1 other meanings."""
+
+    def stream(content):
+        return f"<< /Length {len(content)} >>\nstream\n{content}\nendstream"
+
+    kids = " ".join(f"{4 + 2 * index} 0 R" for index in range(len(pages)))
+    after = 4 + 2 * len(pages)
+    widgets = " ".join(f"{after + index} 0 R" for index in range(len(fields)))
+    meanings = f"/ToUnicode {after + len(fields)} 0 R" if glyphs else ""
+    objects = [
+        f"<< /Type /Catalog /Pages 2 0 R {f'/AcroForm << /Fields [{widgets}] >>' if fields else ''} >>",
+        f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
+        f"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica {meanings} >>",
+    ]
+    fonts = "/F1 3 0 R /F2 << /Type /Font /Subtype /Type1 /BaseFont /Helvetica-Bold >>"
     for page in pages:
-        drawn = picture if page is SCAN else f"BT /F1 9 Tf 10 50 Td ({page}) Tj ET"
         objects.append(
-            "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 200 100] /Resources << /Font << /F1 3 0 R >> >> "
-            f"/Contents {len(objects) + 2} 0 R >>"
+            f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 {size}] /Resources << /Font << {fonts} >> >> "
+            f"/Annots [{widgets}] /Contents {len(objects) + 2} 0 R >>"
         )
-        objects.append(f"<< /Length {len(drawn)} >>\nstream\n{drawn}\nendstream")
+        objects.append(stream(page))
+    objects += [f"<< /Type /Annot /Subtype /Widget {field} >>" for field in fields]
+    if glyphs:
+        pairs = " ".join(f"<{ord(code):02x}> <{text.encode('utf-16-be').hex()}>" for code, text in glyphs.items())
+        objects.append(stream(f"{len(glyphs)} beginbfchar {pairs} endbfchar"))
     lock = f"/Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{'1' * 64}> /U <{'2' * 64}> >>" if encrypted else ""
     body, table = "%PDF-1.4\n", "0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
@@ -126,3 +143,59 @@ def xlsx(name, cells):
     sheet = f"<worksheet {_X}><sheetData>{''.join(row(*cell) for cell in cells.items())}</sheetData></worksheet>"
     book = f'<workbook {_X}><sheets><sheet name="{name}" sheetId="1" r:id="r0"/></sheets></workbook>'
     return _office("xl/workbook.xml", book, [("worksheet", "worksheets/s.xml")], {"xl/worksheets/s.xml": sheet})
+
+
+def slide(shapes, chart=""):
+    """One slide. Its relation r0 leads to `chart`."""
+    content = f'<p:presentation {_P}><p:sldIdLst><p:sldId id="256" r:id="r0"/></p:sldIdLst></p:presentation>'
+    parts = {"ppt/s.xml": f"<p:sld {_P}>{shapes}</p:sld>", "ppt/_rels/s.xml.rels": _relations(("chart", "c.xml"))}
+    return _office("ppt/presentation.xml", content, [("slide", "s.xml")], parts | {"ppt/c.xml": chart})
+
+
+def workbook(rows, merged=None):
+    """One sheet. A cell is a number, a text, rich text's XML, or its attributes and XML. Style 1 is a percentage."""
+
+    def cell(place, value):
+        if isinstance(value, str):
+            value = 't="inlineStr"', f"<is>{value if value.startswith('<') else f'<t>{value}</t>'}</is>"
+        attributes, held = value if isinstance(value, tuple) else ("", f"<v>{value}</v>")
+        return "" if value is None else f'<c r="{place}" {attributes}>{held}</c>'
+
+    lines = ("".join(cell(f"{chr(65 + x)}{y}", value) for x, value in enumerate(row)) for y, row in enumerate(rows, 1))
+    merges = f'<mergeCells><mergeCell ref="{merged}"/></mergeCells>' if merged else ""
+    parts = {
+        "xl/worksheets/s.xml": f"<worksheet {_X}><sheetData><row>{'</row><row>'.join(lines)}</row></sheetData>"
+        f"{merges}</worksheet>",
+        "xl/styles.xml": f'<styleSheet {_X}><cellXfs><xf numFmtId="0"/><xf numFmtId="9"/></cellXfs></styleSheet>',
+    }
+    book = f'<workbook {_X}><sheets><sheet name="Sheet" sheetId="1" r:id="r0"/></sheets></workbook>'
+    return _office("xl/workbook.xml", book, [("worksheet", "worksheets/s.xml"), ("styles", "styles.xml")], parts)
+
+
+def odt(body, styles="", shared_styles=""):
+    names = ("office", "text", "table", "style")
+    spaces = " ".join(f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in names)
+    return package(
+        {
+            "mimetype": "application/vnd.oasis.opendocument.text",
+            "content.xml": f"<office:document-content {spaces}><office:automatic-styles>{styles}"
+            f"</office:automatic-styles><office:body><office:text>{body}</office:text></office:body>"
+            "</office:document-content>",
+            "styles.xml": f"<office:document-styles {spaces}><office:styles>{shared_styles}</office:styles>"
+            "</office:document-styles>",
+        }
+    )
+
+
+def epub(*chapters, css="", parts=None):
+    """The chapters' files are numbered against the reading order. A chapter that is None has no file."""
+    numbered = list(zip(range(len(chapters), 0, -1), chapters, strict=True))
+    items = "".join(f'<item id="c{number}" href="{number}.xhtml"/>' for number, _ in reversed(numbered))
+    spine = "".join(f'<itemref idref="c{number}"/>' for number, _ in numbered)
+    head = {
+        "META-INF/container.xml": '<container><rootfile full-path="book/a.opf"/></container>',
+        "book/a.opf": f'<package><manifest>{items}<item href="a.css"/></manifest><spine>{spine}</spine></package>',
+        "book/a.css": css,
+    }
+    page = "<html><head><title>Book</title></head><body>{}</body></html>"
+    return package(head | {f"book/{n}.xhtml": page.format(body) for n, body in numbered if body} | (parts or {}))

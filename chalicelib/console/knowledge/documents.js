@@ -62,7 +62,7 @@ export function Documents({ base }) {
   const filter = html`<${Filter} label="Status" none="Any status" options=${STATUSES} value=${status}
     onChange=${(chosen) => setFilters({ status: chosen })} />`;
   const empty = html`<p class="muted">
-    ${status ? "No document has this status." : "No documents yet. Add PDFs, Office files, web pages or text."}
+    ${status ? "No document has this status." : "No documents yet. Add PDFs, Office, ODT or RTF files, e-books, emails, web pages or text."}
   </p>`;
   return html`<${Section} title="Documents" actions=${filter}
     about=${pending.data > 0 && `Indexing ${count(pending.data, "document")}…`}>

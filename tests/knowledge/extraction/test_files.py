@@ -9,7 +9,7 @@ from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.formats import child
 from chalicelib.knowledge.formats.document import ParseRequest
 from chalicelib.knowledge.formats.media_types import OLE_START
-from chalicelib.knowledge.formats.reading import read
+from chalicelib.knowledge.formats.reading import UNKNOWN_CHARACTERS, read
 from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.models import Models
 from chalicelib.resources.scope import Scope
@@ -59,6 +59,17 @@ def test_text_as_people_save_it_reads_the_same_as_clean(save, media_type, writte
 @given(st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1), st.sampled_from(["utf-8", "utf-16"]))
 def test_unicode_text_is_never_taken_for_another_encoding(text, encoding):
     assert read(text.encode(encoding), ParseRequest("text/plain")).pages == [text]
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r"])
+def test_another_code_page_is_detected(encoding):
+    text = "товар,цена\nлампа,120\nчайник,85\n"
+    assert read(text.encode(encoding), ParseRequest("text/plain")).pages == [text]
+
+
+async def test_bytes_that_do_not_fit_the_charset_are_reported(text_from):
+    found = await text_from(b"caf\xe9 au lait", "a.txt", "text/plain; charset=utf-8")
+    assert (found.text, found.error) == ("caf\ufffd au lait", UNKNOWN_CHARACTERS)
 
 
 async def test_a_pdf_says_where_each_page_starts(text_from):
@@ -142,6 +153,7 @@ async def test_a_vague_or_wrong_content_type_does_not_matter(text_from, content_
         (pdf("Hello")[:60], "a.pdf", "damaged"),
         (b"Not found", "a.pdf", "damaged"),
         (b"Not found", "a.docx", "damaged"),
+        (b"Not found", "a.eml", "damaged"),
         (b"Not found", "a.png", "damaged"),
         (pdf("Hello", encrypted=True), "a.pdf", "encrypted"),
         (OLE_START + "EncryptedPackage".encode("utf-16-le"), "a.xlsx", "encrypted"),
