@@ -12,12 +12,7 @@ from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
 def add(
     base: Annotated[str, typer.Argument(help="A knowledge base's id or name. A new name creates one.")],
-    paths: Annotated[
-        list[str],
-        typer.Argument(
-            help="Files (PDF, Office, ODT, RTF, EPUB, EML, HTML, text), folders to walk, and the URLs of sites or sitemaps."
-        ),
-    ],
+    paths: Annotated[list[str], typer.Argument(help="Files, folders to walk, and the URLs of sites or sitemaps.")],
     url: Url = DEFAULT_URL,
     data_dir: DataDir = DEFAULT_DATA_DIR,
     prune: Annotated[
@@ -27,7 +22,10 @@ def add(
     exclude: Annotated[list[str] | None, typer.Option(help="Of a site, leave out these addresses.")] = None,
     max_pages: Annotated[int | None, typer.Option(min=1, help="The most pages to take from a site.")] = None,
 ) -> None:
-    """Add files or sites to a knowledge base, and wait until they are indexed. Adding one again updates it."""
+    """Add files or sites to a knowledge base, and wait until they are indexed. Adding one again updates it.
+
+    It reads PDF, DOCX, PPTX, XLSX, CSV, ODT, RTF, EPUB, EML, HTML, text and images.
+    """
     from ._importing import import_files, import_site
 
     sites = [text for text in paths if text.lower().startswith(("http://", "https://"))]

@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from tests.support.documents import PNG, SCAN, attach, data_url, new_thread, package, pdf, post_file
+from tests.support.documents import PNG, SCAN, attach, data_url, epub, new_thread, odt, package, pdf, post_file
 from tests.support.server import ok
 
 
@@ -102,3 +102,22 @@ def test_erasing_a_thread_leaves_nothing_of_its_files(own_server, marker):
     ok(server.api.post("/threads/trash/empty"))
     assert [file["id"] for file in ok(server.api.get("/attachments"))["attachments"]] == [kept["id"]]
     assert {blob.read_bytes() for blob in (server.data_dir / "blobs").iterdir()} == {b"kept"}
+
+
+def test_a_declared_charset_wins(embedded):
+    url = data_url("Да".encode("iso8859-5"), "text/plain;charset=iso-8859-5")
+    assert attach(embedded, b"", dataUrl=url)["extractedContent"] == "Да"
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.eml", b"Content-Transfer-Encoding: base64\n\nY2Fmw6k="),
+        ("a.rtf", rb"{\rtf1\ansi caf\'e9}"),
+        ("a.odt", odt("<text:p>café</text:p>")),
+        ("a.epub", epub("<p>café</p>")),
+    ],
+    ids=["eml", "rtf", "odt", "epub"],
+)
+def test_mail_rich_text_and_e_books_are_read_as_attachments(embedded, name, data):
+    assert attach(embedded, data, name)["extractedContent"] == "café"
