@@ -67,7 +67,7 @@ def _words(line: list[Word]) -> list[Word]:
         if gap >= TOUCHING or (gap > 0 and frozenset((last, letter)) in spaced):
             places, kinds = [*places, letter], kinds + " "
         places, kinds = [*places, letter], kinds + _kind(letter)
-    words = []
+    words: list[Word] = []
     for token in _TOKEN.finditer(kinds):
         held = places[token.start() : token.end()]
         text = "".join(letter.text for letter in (reversed(held) if token[0][0] == "R" else held))
