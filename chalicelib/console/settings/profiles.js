@@ -4,7 +4,7 @@ import { TimeZone } from "../forms/pickers.js";
 import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
-import { api, inProfile, profileId } from "../lib/session.js";
+import { api, inProfile, NO_PROFILE, profileId } from "../lib/session.js";
 import { Badge, Button, confirmed, Loaded, toast } from "../lib/ui.js";
 import { Section, Table, Title } from "../manage/parts.js";
 import { EditButton, NewButton, useEditor } from "../manage/records.js";
@@ -33,8 +33,9 @@ function ProfileEditor({ profile, tiers, onSaved, onClose }) {
 
 export function Profiles({ settings }) {
   const loaded = useCurrent(["profiles"], async () => {
-    const [{ profiles }, { settings }] = await Promise.all([api.get("/v1/profiles"), api.get("/app/settings")]);
-    return { profiles, activeId: settings.activeProfileId };
+    const active = api.get("/v1/profiles/active", undefined, NO_PROFILE);
+    const [{ profiles }, { profile }] = await Promise.all([api.get("/v1/profiles"), active]);
+    return { profiles, activeId: profile.id };
   });
   const [editor, edit] = useEditor(loaded.data?.profiles, (profile, onClose) =>
     html`<${ProfileEditor} profile=${profile} tiers=${settings.tiers} onSaved=${loaded.reload} onClose=${onClose} />`);

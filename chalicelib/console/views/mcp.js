@@ -1,3 +1,4 @@
+import { useReloadOn } from "../lib/changes.js";
 import { html, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
@@ -13,6 +14,7 @@ const addressOf = (server) => server.specPath ?? server.url ?? [server.command, 
 
 export default function McpServers() {
   const servers = useRecords("/v1/mcp-servers", "servers", "mcp-servers");
+  useReloadOn(servers.reload, (change) => change.kind === "mcp-sign-ins");
   const [dialog, open] = useDialog();
   const [editor, edit] = useEditor(servers.data, (server, onClose) =>
     html`<${ServerEditor} server=${server} servers=${servers} onClose=${onClose} />`);
