@@ -2,13 +2,17 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.accessibility import assert_accessible, assert_touchable
 from tests.support.assistants import SHOP, new_assistant
 from tests.support.browser import PHONE, console, open_page
 from tests.support.console import confirm, go, press
-from tests.support.server import ok
+from tests.support.mcp_servers import add, local
+from tests.support.server import ROOT, ok
+
+VIEWS = sorted({file.stem for file in (ROOT / "chalicelib" / "console" / "views").glob("*.js")} - {"sign-in"})
 
 
 def check(page):
@@ -25,15 +29,16 @@ def check_with_tabs(page):
         check(page)
 
 
-def test_every_view_on_a_phone(browser, embedded):
+@pytest.mark.parametrize("view", VIEWS)
+def test_every_view_on_a_phone(browser, embedded, view):
     with console(browser, embedded, embedded.api.headers["X-Profile-Id"], **PHONE) as page:
         press(page, "Menu")
-        check(page)
-        for title in page.get_by_role("navigation", name="Console").get_by_role("link").all_inner_texts():
-            page.get_by_role("navigation", name="Console").get_by_role("link", name=title).click()
-            expect(page).to_have_title(f"{title.strip()} · Skerry")
-            check_with_tabs(page)
-            press(page, "Menu")
+        assert_touchable(page)
+        link = page.get_by_role("navigation", name="Console").locator(f"a[href='#/{view}']")
+        title = link.inner_text().strip()
+        link.click()
+        expect(page).to_have_title(f"{title} · Skerry")
+        check_with_tabs(page)
 
 
 def test_every_tab_of_an_assistant_on_a_phone(browser, embedded):
@@ -49,6 +54,34 @@ def test_the_pages_that_need_no_sign_in(browser, embedded):
     for address in ("/", f"/v1/public/{agent}/chat"):
         with open_page(browser, embedded.url + address, **PHONE) as page:
             check(page)
+
+
+def tab_to(page, name):
+    """Presses Tab until the button with this name has the focus."""
+    button = page.get_by_role("button", name=name, exact=True)
+    expect(button).to_be_visible()
+    for _ in range(60):
+        if button.evaluate("button => button === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    raise AssertionError(f"Tab never reaches {name}.")
+
+
+def test_a_rows_dialog_is_opened_and_closed_by_keyboard_on_a_phone(browser, embedded):
+    webhook = {"name": "Builds", "kind": "webhook", "modeId": "general", "prompt": "{{webhook.body}}"}
+    ok(embedded.api.post("/triggers", json=webhook), 201)
+    ok(embedded.api.post("/skills", json={"displayName": "Brief", "prompt": "Do it."}), 201)
+    add(embedded, local())
+    buttons = {"triggers": "How to call Builds", "skills": "Edit Brief", "mcp": "Edit Small"}
+    with console(browser, embedded, embedded.api.headers["X-Profile-Id"], **PHONE) as page:
+        for view, name in buttons.items():
+            go(page, view)
+            tab_to(page, name)
+            page.keyboard.press("Enter")
+            expect(page.locator("dialog :focus")).to_be_visible()
+            check(page)
+            page.keyboard.press("Escape")
+            expect(page.get_by_role("button", name=name)).to_be_focused()
 
 
 def test_the_focus_stays_near_a_row_that_was_deleted(page, embedded):

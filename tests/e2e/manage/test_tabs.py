@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import console, open_page
 from tests.support.console import another_tab, field, fill, go, press, row, submit
-from tests.support.knowledge import new_base
+from tests.support.knowledge import add_all, new_base
 from tests.support.server import ok, unique
 from tests.support.vendors import Say
 
@@ -45,9 +45,7 @@ def test_a_tab_whose_profile_is_gone_says_so(browser, embedded):
 
 def test_a_filter_and_a_page_survive_back_and_a_reload(page, embedded):
     base = new_base(embedded, "Many")
-    for number in range(51):
-        document = {"fileName": f"{number}.txt", "dataUrl": "data:text/plain;base64,aGk="}
-        assert embedded.api.post(f"/knowledge/bases/{base}/documents", json=document).is_success
+    add_all(embedded, base, {f"{number}.txt": "hi" for number in range(51)})
     go(page, f"knowledge/{base}")
     fill(page, {"Status": "Ready"})
     press(page, "Next")
