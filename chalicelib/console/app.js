@@ -4,15 +4,19 @@ import { useChangeFeed, useCurrent } from "./lib/changes.js";
 import { html, Icon, render, root, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./lib/dom.js";
 import { keepFocus } from "./lib/focus.js";
 import { useLoad, useWindowEvent } from "./lib/hooks.js";
-import { api, followSignInLink, secret, settleProfile, signOut } from "./lib/session.js";
+import { caller, can } from "./lib/rights.js";
+import { api, followSignInLink, secret, settleSession, signOut } from "./lib/session.js";
 import { Button, Loaded, Notice, toast } from "./lib/ui.js";
 import { mayLeave } from "./lib/unsaved.js";
 import { ProfilePicker, useProfiles } from "./settings/profile-picker.js";
 import { SignIn } from "./views/sign-in.js";
 
-/** `#/agents/helpdesk` shows the default export of views/agents.js, with `parts` = ["helpdesk"]. */
+/**
+ * `#/agents/helpdesk` shows the default export of views/agents.js, with `parts` = ["helpdesk"].
+ * Each is [title, icon, the permission that it needs], which is `config:read` unless it is given.
+ */
 const VIEWS = {
-  chat: ["Chat", "message-square"],
+  chat: ["Chat", "message-square", "threads:read"],
   agents: ["Agents", "bot"],
   knowledge: ["Knowledge", "book-open"],
   skills: ["Skills", "sparkles"],
@@ -21,11 +25,13 @@ const VIEWS = {
   functions: ["Functions", "code"],
   connectors: ["Connectors", "link"],
   runs: ["Runs", "activity"],
+  users: ["Users", "user", "users:read"],
   usage: ["Usage", "chart-column"],
   budgets: ["Budgets", "gauge"],
   alerts: ["Alerts", "bell"],
-  settings: ["Settings", "settings"],
+  settings: ["Settings", "settings", "admin"],
 };
+const isAllowed = (name) => can(VIEWS[name][2] ?? "config:read");
 const THEMES = { system: ["light", "monitor"], light: ["dark", "sun"], dark: ["system", "moon"] };
 
 function takeSignInLink() {
@@ -44,7 +50,7 @@ function ThemeButton() {
 
 function Navigation({ current, profiles }) {
   const [open, setOpen] = useState(false);
-  const alerts = useCurrent(["alerts"], () => api.get("/v1/alerts?limit=99")).data?.alerts.length;
+  const alerts = useCurrent(["alerts"], async () => isAllowed("alerts") && api.get("/v1/alerts?limit=99")).data?.alerts?.length;
   return html`<aside class="navigation ${open ? "open" : ""}">
     <div class="brand">
       <img src="${root}/console/icon.svg" alt="" /><span>Skerry</span>
@@ -52,13 +58,14 @@ function Navigation({ current, profiles }) {
       <${Button} kind="quiet" icon="menu" label="Menu" aria-expanded=${open} onClick=${() => setOpen(!open)} />
     </div>
     <nav aria-label="Console" onClick=${() => setOpen(false)}>
-      ${Object.entries(VIEWS).map(
+      ${Object.entries(VIEWS).filter(([name]) => isAllowed(name)).map(
         ([name, [title, icon]]) => html`<a href="#/${name}" aria-current=${name === current ? "page" : undefined}>
           <${Icon} name=${icon} />${title}
           ${name === "alerts" && alerts > 0 && html`<span class="badge error">${alerts}</span>`}
         </a>`,
       )}
     </nav>
+    ${caller.keyId && html`<p class="role muted small">Your key's role: ${caller.role}</p>`}
     <footer>
       <a href="${root}/reference" target="_blank">API reference</a>
       <${ThemeButton} />
@@ -88,13 +95,16 @@ function Frame({ profile }) {
   const [name, parts] = Object.hasOwn(VIEWS, first) ? [first, rest] : ["chat", []];
   const [lost, profiles, main] = [useChangeFeed(), useProfiles(), useRef()];
   const erased = profiles && !profiles.some(({ id }) => id === profile);
+  const obstacle = erased
+    ? "This tab's profile does not exist. Choose another under Profile."
+    : !isAllowed(name) && `Your key does not open ${VIEWS[name][0]}.`;
   useLayoutEffect(() => void main.current.scrollTo(0, 0), [name, parts[0]]);
   return html`<div class="console">
     <button class="button skip" onClick=${() => main.current.focus()}>Skip to content</button>
     <${Navigation} current=${name} profiles=${profiles} />
     <main ref=${main} tabindex="-1">
-      ${erased
-        ? html`<div class="page"><${Notice}>This tab's profile does not exist. Choose another under Profile.<//></div>`
+      ${obstacle
+        ? html`<div class="page"><${Notice}>${obstacle}<//></div>`
         : html`<${View} key=${name} name=${name} parts=${parts} />`}
     </main>
     ${lost && html`<${LostServer} />`}
@@ -102,9 +112,9 @@ function Frame({ profile }) {
 }
 
 function SignedIn() {
-  const settled = useLoad(settleProfile);
+  const settled = useLoad(settleSession);
   useWindowEvent("session", () => secret() && settled.reload());
-  return html`<${Loaded} from=${settled}>${(profile) => html`<${Frame} profile=${profile} />`}<//>`;
+  return html`<${Loaded} from=${settled}>${({ keyId, profile }) => html`<${Frame} key=${keyId} profile=${profile} />`}<//>`;
 }
 
 function Console() {

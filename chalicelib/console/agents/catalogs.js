@@ -1,6 +1,5 @@
 import { Check, Code, Fields, Group, Json, Select, Text } from "../forms/fields.js";
 import { FormDialog, useField, useForm } from "../forms/form.js";
-import { IdField } from "../forms/ids.js";
 import { Entries, Pairs } from "../forms/lists.js";
 import { html } from "../lib/dom.js";
 import { count } from "../lib/format.js";
@@ -8,6 +7,7 @@ import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Button } from "../lib/ui.js";
 import { FileButton, Section, Warnings } from "../manage/parts.js";
+import { NamedId } from "./named-by-actions.js";
 
 export const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 const BODY_TYPES = { "application/x-www-form-urlencoded": "Form fields" };
@@ -43,7 +43,7 @@ const CatalogList = ({ name }) =>
     ${() => html`
       <${Fields}>
         <${Text} name="baseUrl" label="Base URL" placeholder="https://api.example.com/v2" />
-        <${IdField} from="baseUrl" noun="api" />
+        <${NamedId} by="catalogId" from="baseUrl" noun="api" />
       <//>
       <${Text} name="description" label="What it is for" />
       <${Credentials} />
@@ -84,8 +84,8 @@ function ImportCatalog({ agent, open, restart, onClose }) {
 }
 
 export function Catalogs(props) {
-  const { draft, dirty } = useForm();
-  const action = html`<${Button} icon="upload" disabled=${dirty} onClick=${() => props.open(ImportCatalog, props)}>
+  const { draft, dirty, readOnly } = useForm();
+  const action = !readOnly && html`<${Button} icon="upload" disabled=${dirty} onClick=${() => props.open(ImportCatalog, props)}>
     ${dirty ? "Save before importing" : "Import OpenAPI"}
   <//>`;
   const about = `The only requests that it may make.${draft.assistant ? "" : " It needs the two API tools as well."}`;

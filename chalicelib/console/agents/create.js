@@ -1,4 +1,4 @@
-import { pick } from "../forms/draft.js";
+// A new agent, from nothing or as a copy of another.
 import { Check, Text } from "../forms/fields.js";
 import { FormDialog } from "../forms/form.js";
 import { IdField, idFrom } from "../forms/ids.js";
@@ -6,26 +6,46 @@ import { agentName } from "../forms/pickers.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
+import { Consequences } from "../lib/ui.js";
+import { borrowedBy, contentsOf, secretsOf, skillName } from "./contents.js";
 
-/** Starts as a copy of `original`, if there is one. */
-export function NewAgent({ original, onClose }) {
-  const copy = original && {
-    ...pick(original, ["defaultSettings", "settingLevels", "assistant"]),
-    id: idFrom(`${agentName(original)} copy`, "agent"),
-    branding: { ...original.branding, name: `${agentName(original)} copy` },
-  };
-  async function create({ supports, ...draft }) {
-    const assistant = supports ? {} : draft.assistant && { ...draft.assistant, public: false };
-    const { agent } = await api.post("/v1/agents", { ...draft, assistant });
-    location.hash = path`#/agents/${agent.id}`;
+const Naming = (props) => html`
+  <${Text} name="name" label="Name" />
+  <${IdField} noun="agent" hint="Its name in the API, which cannot change." ...${props} />
+`;
+
+const show = ({ agent }) => void (location.hash = path`#/agents/${agent.id}`);
+
+export function NewAgent({ taken, onClose }) {
+  async function create({ id, name, supports }) {
+    show(await api.post("/v1/agents", { id, branding: { name }, assistant: supports ? {} : undefined }));
   }
-  return html`<${FormDialog} title=${copy ? "Copy agent" : "New agent"} verb="Create" value=${copy ?? {}}
-    onSave=${create} onClose=${onClose}>
-    <${Text} name="branding.name" label="Name" />
-    <${IdField} from="branding.name" noun="agent" proposed=${copy?.id} hint="Its name in the API, which cannot change." />
-    ${copy?.assistant
-      ? html`<p class="muted small">The copy is not public, and its stored secrets must be given again.</p>`
-      : html`<${Check} name="supports" label="Support assistant"
-          hint="Answers visitors with flows and FAQs, and hands over to a help desk." />`}
+  return html`<${FormDialog} title="New agent" verb="Create" value=${{}} onSave=${create} onClose=${onClose}>
+    <${Naming} taken=${taken} />
+    <${Check} name="supports" label="Support assistant"
+      hint="Answers visitors with flows and FAQs, and hands over to a help desk." />
   <//>`;
+}
+
+function CopyDialog({ original, contents, borrowed, taken, onClose }) {
+  const name = `${agentName(original)} copy`;
+  const id = idFrom(name, "agent", taken);
+  const create = async (draft) => show(await api.post(path`/v1/agents/${original.id}/copy`, draft));
+  const choice = (key, label, names) =>
+    names.length > 0 && html`<${Check} name=${key} label=${label} hint=${names.join(" · ")} />`;
+  const left = ["Its threads", ...(original.assistant?.public ? ["Public access: the copy is not public"] : [])];
+  return html`<${FormDialog} title="Copy ${agentName(original)}" verb="Create" transient value=${{ id, name, skills: true }}
+    onSave=${create} onClose=${onClose}>
+    <${Naming} taken=${taken} proposed=${id} />
+    ${choice("skills", "With its skills", contents.skills.filter(({ origin }) => origin !== "shared").map(skillName))}
+    ${choice("triggers", "With its triggers, switched off", contents.triggerTemplates.map((each) => each.name))}
+    ${choice("secrets", "With its stored secrets", secretsOf(original))}
+    <${Consequences} lists=${{ "Shared with the original": borrowed, "Not copied": left }} />
+  <//>`;
+}
+
+export async function startCopy(original, open) {
+  const [contents, borrowed, { agents }] =
+    await Promise.all([contentsOf(original.id), borrowedBy(original), api.get("/v1/agents")]);
+  open(CopyDialog, { original, contents, borrowed, taken: agents.map(({ id }) => id) });
 }

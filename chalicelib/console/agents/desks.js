@@ -1,9 +1,9 @@
 import { Fields, Group, Select, Text } from "../forms/fields.js";
 import { useField } from "../forms/form.js";
-import { IdField } from "../forms/ids.js";
 import { Entries, Pairs } from "../forms/lists.js";
 import { html } from "../lib/dom.js";
 import { Section } from "../manage/parts.js";
+import { NamedId } from "./named-by-actions.js";
 
 const TYPES = { email: "Email", webhook: "Webhook", link: "Link", phone: "Phone" };
 const PLACES = {
@@ -32,7 +32,7 @@ export const Desks = () =>
     <${Entries} name="assistant.helpDesks" noun="help desk" fresh=${{ channels: [{ type: "email" }] }}
       summary=${(desk) => [desk.name ?? desk.id, desk.channels.map((channel) => TYPES[channel.type]).join(", ")]}>
       ${() => html`
-        <${Fields}><${Text} name="name" label="Name" /><${IdField} noun="desk" /><//>
+        <${Fields}><${Text} name="name" label="Name" /><${NamedId} by="helpDeskId" noun="desk" /><//>
         <${Text} name="description" label="What it handles" />
         <${Group} label="Channels">
           <${Entries} name="channels" noun="channel" ordered fresh=${{ type: "email" }}

@@ -41,6 +41,12 @@ export function General({ agent, models }) {
         <${Check} name="memory" label="Remember each user"
           hint="The agent keeps facts about the person it talks to, and knows them in their later threads." />
       <//>
+    <//>
+    <${Section} title="Approvals">
+      <${Check} name="userApprovals" label="Users answer their own approvals"
+        hint="A user of your product may allow or deny the calls in their own runs. Otherwise only you can." />
+    <//>
+    <${At} name="defaultSettings">
       <${Section} title="Input and output">
         <${Pairs} name="variables" label="Variables" noun="variable" hint="A thread or a run can override them." />
         ${(!assistant.value || schema) &&

@@ -1,12 +1,12 @@
 import { agentName } from "../forms/pickers.js";
-import { errorInWords } from "../forms/problems.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
-import { api } from "../lib/session.js";
-import { Badge, Loaded, Page, toast } from "../lib/ui.js";
-import { FileButton, Table, Title, Warnings } from "../manage/parts.js";
+import { can } from "../lib/rights.js";
+import { Badge, Loaded, Page } from "../lib/ui.js";
+import { FileButton, Table, Title } from "../manage/parts.js";
 import { NewButton, useDialog, useRecords } from "../manage/records.js";
 import { NewAgent } from "./create.js";
+import { startImport } from "./packages.js";
 
 export const Kind = ({ agent }) =>
   html`<span class="row">
@@ -28,25 +28,15 @@ const tryLink = (agent) =>
 export function AgentList() {
   const agents = useRecords("/v1/agents", "agents");
   const [dialog, open] = useDialog();
-  async function install([file]) {
-    try {
-      const saved = JSON.parse(await file.text());
-      const { agent, warnings } = await api.post("/v1/agents/import", { package: saved.package ?? saved });
-      await agents.reload();
-      const title = `${agentName(agent)} is imported`;
-      warnings.length ? open(Warnings, { title, warnings }) : toast(`${title}.`);
-    } catch (error) {
-      toast(`${file.name} was not imported. ${errorInWords(error)}`, "error");
-    }
-  }
-  const actions = html`
-    <${FileButton} accept=".json" onFiles=${install}>Import<//>
-    <${NewButton} onClick=${() => open(NewAgent)}>New agent<//>
+  const taken = agents.data?.map(({ id }) => id) ?? [];
+  const actions = can("config:write") && html`
+    <${FileButton} accept=".json" onFiles=${([file]) => startImport(file, taken, open)}>Import<//>
+    <${NewButton} onClick=${() => open(NewAgent, { taken })}>New agent<//>
   `;
   const ownFirst = (all) => all.toSorted((one, other) => other.source.localeCompare(one.source));
   return html`<${Page} title="Agents" about="A prompt, a model and tools under one name." actions=${actions}>
     <${Loaded} from=${agents}>
-      ${(all) => html`<${Table} label="Agents" rows=${ownFirst(all)} columns=${COLUMNS} actions=${tryLink} />`}
+      ${(all) => html`<${Table} label="Agents" rows=${ownFirst(all)} columns=${COLUMNS} actions=${can("threads:write") && tryLink} />`}
     <//>
     ${dialog}
   <//>`;

@@ -3,19 +3,21 @@ import { Form, saveButtons, useForm } from "../forms/form.js";
 import { agentName, useModelNames } from "../forms/pickers.js";
 import { replaceAddress } from "../lib/address.js";
 import { html, Icon, useLayoutEffect, useState } from "../lib/dom.js";
-import { saveAs } from "../lib/files.js";
-import { pretty } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Button, Loaded, Notice, Page, toast } from "../lib/ui.js";
+import { usedBy } from "../manage/dependents.js";
 import { Tabs } from "../manage/parts.js";
 import { DeleteButton, useDialog } from "../manage/records.js";
 import { saveEdit } from "../manage/saving.js";
 import { Catalogs } from "./catalogs.js";
-import { NewAgent } from "./create.js";
+import { contentsOf, secretsOf, skillName } from "./contents.js";
+import { startCopy } from "./create.js";
 import { Desks } from "./desks.js";
 import { General } from "./general.js";
+import { startExport } from "./packages.js";
 import { Preflight } from "./preflight.js";
 import { PublicAccess } from "./public.js";
 import { Routing } from "./routing.js";
@@ -50,8 +52,15 @@ function Editor({ tab, setTab, ...props }) {
   const marked = problems.map(tabOf);
   useLayoutEffect(() => void (marked.length && !marked.includes(current) && setTab(marked[0])), [failure]);
   return html`<${Tabs} tabs=${titles} current=${current} onSelect=${setTab} marked=${marked}>
-    <fieldset class="panel" disabled=${props.agent.source === "builtin"}><${TABS[current][1]} ...${props} /></fieldset>
+    <${TABS[current][1]} ...${props} />
   <//>`;
+}
+
+async function lostWith(agent) {
+  const [users, { skills }] = await Promise.all([usedBy("agent", agent.id), contentsOf(agent.id)]);
+  const packaged = skills.filter(({ origin }) => origin === "packaged").map((skill) => `The skill ${skillName(skill)}`);
+  const page = agent.assistant?.public ? ["Its public chat, on every site that embeds it"] : [];
+  return { ...users, "Goes with it": [...page, ...packaged, ...secretsOf(agent)] };
 }
 
 export function AgentPage({ id, tab }) {
@@ -71,9 +80,6 @@ export function AgentPage({ id, tab }) {
     toast("Saved.");
     return saved;
   }
-  async function download() {
-    saveAs(`${id}.agent.json`, pretty((await api.post(`${target}/export`)).package));
-  }
   async function restart() {
     await loaded.reload();
     setImports(imports + 1);
@@ -82,15 +88,16 @@ export function AgentPage({ id, tab }) {
   const custom = agent.source === "custom";
   const actions = html`
     ${custom && html`<${DeleteButton} name=${agentName(agent)} onDelete=${() => api.remove(target)} next=${BACK.href}
-      consequence="Its threads stay. Triggers that use it will fail." />`}
-    <${Button} icon="copy" onClick=${() => open(NewAgent, { original: agent })}>Copy<//>
-    <${Button} icon="download" onClick=${download}>Export<//>
+      consequence="Its threads stay. A trigger that runs it will fail." lists=${() => lostWith(agent)} />`}
+    <${Button} needs="config:write" icon="copy" onClick=${() => startCopy(agent, open)}>Copy<//>
+    <${Button} icon="download" onClick=${() => startExport(agent, open)}>Export<//>
     <a class="button" href=${path`#/runs/agent/${id}`}><${Icon} name="activity" />Runs</a>
-    <a class="button primary" href=${path`#/chat/new/${id}`}><${Icon} name="play" />Try it</a>
+    ${can("threads:write") && html`<a class="button primary" href=${path`#/chat/new/${id}`}><${Icon} name="play" />Try it</a>`}
   `;
   return html`<${Page} title=${agentName(agent)} about=${html`<code>${id}</code>`} back=${BACK} actions=${actions}>
     ${!custom && html`<${Notice} tone="accent">This agent is built in and read-only. Copy it to make your own.<//>`}
-    <${Form} key=${imports} bar within=${home} value=${agent} onSave=${save} footer=${custom ? saveButtons : undefined}>
+    <${Form} key=${imports} bar within=${home} value=${agent} onSave=${save} footer=${saveButtons}
+      readOnly=${!custom || !can("config:write")}>
       <${Editor} tab=${tab} setTab=${setTab} agent=${agent} models=${models} open=${open} restart=${restart} />
     <//>
     ${dialog}

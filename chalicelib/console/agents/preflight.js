@@ -6,6 +6,7 @@ import { html, useState } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Empty, Loaded, Notice } from "../lib/ui.js";
 import { Facts, Filter, Section, Table } from "../manage/parts.js";
@@ -87,7 +88,7 @@ function Findings({ agent, open }) {
   const [replay, setReplay] = useState();
   const cases = book.data?.cases;
   const onSave = (changed) => api.put(`${base}/cases`, { cases: changed }).then(book.reload);
-  const actions = cases && html`
+  const actions = cases && can("config:write") && html`
     <${Button} icon="pencil" onClick=${() => open(Cases, { assistant: agent.assistant, cases, onSave })}>
       Edit messages
     <//>

@@ -35,6 +35,7 @@ export const PublicAccess = ({ agent }) =>
       <//>
       <${Secret} name="identitySecret" label="Identity secret"
         hint="With it, your site can vouch for its signed-in users. At least 16 characters; stored encrypted." />
+      <${Check} name="requireIdentity" label="Only signed-in users" hint="Anyone that your site has not vouched for is refused." />
     <//>
     <${Section} title="Limits">
       <${Fields}>

@@ -1,10 +1,10 @@
 import { withValue } from "../forms/draft.js";
 import { Checkbox, Choices, Group } from "../forms/fields.js";
-import { useField } from "../forms/form.js";
+import { useField, useForm } from "../forms/form.js";
 import { html } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
-import { Badge, Loaded } from "../lib/ui.js";
+import { Badge, Loaded, Notice } from "../lib/ui.js";
 import { Section } from "../manage/parts.js";
 
 async function loadOffers() {
@@ -42,16 +42,32 @@ function Switches({ toolkits, servers }) {
   `;
 }
 
+function Bases({ bases }) {
+  const { value = [], saved = [] } = useField("defaultSettings.knowledgeBaseIds");
+  const gone = saved.filter((id) => !bases.some((base) => base.id === id));
+  const options = [...bases.map((base) => [base.id, base.name]), ...gone.map((id) => [id, "A deleted knowledge base"])];
+  const none = html`There are none yet. <a href="#/knowledge">Create one</a> and drop files into it.`;
+  return html`
+    ${gone.some((id) => value.includes(id)) &&
+    html`<${Notice} tone="warn">One of its knowledge bases was deleted, and is no longer searched.<//>`}
+    <${Choices} name="defaultSettings.knowledgeBaseIds" label="Knowledge bases" hint=${!bases.length && none}
+      options=${options} />
+  `;
+}
+
+const NotForVisitors = () =>
+  useForm().draft.assistant?.public &&
+  html`<${Notice} tone="warn">
+    Visitors do not get the tools below. For them it searches its knowledge, and calls the endpoints that you open to
+    visitors under APIs.
+  <//>`;
+
 export function Tools() {
   const more = html`Add more as <a href="#/functions">functions</a> or <a href="#/mcp">MCP servers</a>.`;
-  const none = html`There are none yet. <a href="#/knowledge">Create one</a> and drop files into it.`;
   return html`<${Loaded} from=${useLoad(loadOffers)}>
     ${({ bases, ...offers }) => html`
-      <${Section} title="Knowledge" about="It searches these, and cites what it finds.">
-        <${Choices} name="defaultSettings.knowledgeBaseIds" label="Knowledge bases" hint=${!bases.length && none}
-          options=${bases.map((base) => [base.id, base.name])} />
-      <//>
-      <${Section} title="Tools" about=${more}><${Switches} ...${offers} /><//>
+      <${Section} title="Knowledge" about="It searches these, and cites what it finds."><${Bases} bases=${bases} /><//>
+      <${Section} title="Tools" about=${more}><${NotForVisitors} /><${Switches} ...${offers} /><//>
     `}
   <//>`;
 }

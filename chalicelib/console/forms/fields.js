@@ -1,7 +1,7 @@
 // Fields for one value. An empty field leaves its key out of the draft.
 import { html, useMemo, useState } from "../lib/dom.js";
 import { Unparsed } from "./draft.js";
-import { useField } from "./form.js";
+import { useField, useForm } from "./form.js";
 import { Problems } from "./problems.js";
 
 let ids = 0;
@@ -9,10 +9,10 @@ const useNewId = () => useMemo(() => `field-${++ids}`, []);
 
 /** `children(attributes)` draws the control. */
 export function Labelled({ label, hint, field, children }) {
-  const id = useNewId();
+  const [id, { readOnly }] = [useNewId(), useForm()];
   return html`<div class="field">
     <label for=${id}>${label}</label>
-    ${children({ id, "aria-invalid": field.problems.length > 0, "aria-describedby": `${id}-about` })}
+    ${children({ id, disabled: readOnly, "aria-invalid": field.problems.length > 0, "aria-describedby": `${id}-about` })}
     <div id="${id}-about" class="about"><${Problems} problems=${field.problems} />${hint}</div>
   </div>`;
 }
@@ -100,7 +100,7 @@ export function Select({ name, label, hint, options, none, onPick, ...rest }) {
 
 export const Checkbox = ({ label, hint, checked, onChange, ...rest }) =>
   html`<label class="check">
-    <input type="checkbox" checked=${Boolean(checked)} ...${rest}
+    <input type="checkbox" checked=${Boolean(checked)} disabled=${useForm()?.readOnly} ...${rest}
       onChange=${(event) => onChange(event.target.checked)} />
     <span>${label}${hint && html`<span class="about">${hint}</span>`}</span>
   </label>`;
@@ -110,8 +110,8 @@ export function Check({ name, ...rest }) {
   return html`<${Checkbox} checked=${field.value} onChange=${field.set} ...${rest} />`;
 }
 
-export const Group = ({ label, hint, problems = [], children }) =>
-  html`<fieldset class="group">
+export const Group = ({ label, hint, problems = [], disabled, children }) =>
+  html`<fieldset class="group" disabled=${disabled}>
     <legend>${label}</legend>
     ${children}
     <div class="about"><${Problems} problems=${problems} />${hint}</div>

@@ -10,7 +10,7 @@ import { Failure, problemsOf } from "./problems.js";
 
 const Context = createContext();
 
-/** Gives { draft, saved, dirty, problems }. */
+/** Gives { draft, saved, dirty, problems, readOnly }. */
 export const useForm = () => useContext(Context);
 
 /** `name` is a dotted path from the nearest `At`, or a list of keys if one of them may hold a dot. */
@@ -57,12 +57,13 @@ function useDraft(value, name, { within, element }) {
  * `onSave(draft, patch, before)` may give back the saved record, which becomes the draft.
  * `footer({ busy, dirty, discard })` draws the buttons; with `bar`, they stay in sight.
  * Leaving asks first and a reload keeps the draft, unless the form is `transient`. `name` tells the forms of one
- * address apart, and `within` is the address under which the form stays open, if it has tabs.
+ * address apart, and `within` is the address under which the form stays open, if it has tabs. A `readOnly` form only
+ * shows its value.
  */
-export function Form({ value, onSave, footer, bar, transient, name = "form", within, formRef, children }) {
+export function Form({ value, onSave, footer, bar, transient, readOnly, name = "form", within, formRef, children }) {
   const ownRef = useRef();
   const element = formRef ?? ownRef;
-  const work = useDraft(value, !transient && name, { within, element });
+  const work = useDraft(value, !transient && !readOnly && name, { within, element });
   const { saved, draft, dirty, safe, setBoth } = work;
   const [failure, setFailure] = useState();
   const [edited, setEdited] = useState([]);
@@ -102,10 +103,10 @@ export function Form({ value, onSave, footer, bar, transient, name = "form", wit
   const discard = () => (work.discard(), setFailure());
   return html`<form class="form stack" noValidate ref=${element} onSubmit=${submit}>
     ${work.restored && html`<${Notice} tone="accent">Your unsaved changes are back, except for any secret.<//>`}
-    <${Context.Provider} value=${{ draft, saved, dirty, change, problems, failure, at: [] }}>${children}<//>
+    <${Context.Provider} value=${{ draft, saved, dirty, change, problems, failure, readOnly, at: [] }}>${children}<//>
     <div class=${bar ? `savebar ${dirty || unmended ? "pinned" : ""}` : "form-end"}>
       ${unmended && html`<${Failure} error=${failure} problems=${problems} form=${element} />`}
-      ${footer?.({ busy, dirty, discard })}
+      ${!readOnly && footer?.({ busy, dirty, discard })}
     </div>
   </form>`;
 }
@@ -120,14 +121,15 @@ export const saveButtons = ({ busy, dirty, discard }) =>
   </div>`;
 
 /** Closes once `onSave` has worked. Closing it in any other way asks first, if anything was changed. */
-export function FormDialog({ title, verb = "Save", wide, value, onSave, onClose, children }) {
+export function FormDialog({ title, verb = "Save", wide, transient, value, onSave, onClose, children }) {
   const form = useRef();
   const save = async (...edit) => void (await onSave(...edit), onClose());
   const close = async () => (await mayLeave(form.current)) && onClose();
   const footer = ({ busy }) =>
     html`<footer><${Button} onClick=${close}>Cancel<//><${Submit} busy=${busy}>${verb}<//></footer>`;
   return html`<${Dialog} title=${title} wide=${wide} onClose=${close}>
-    <${Form} name="${title} ${value.id ?? ""}" formRef=${form} value=${value} onSave=${save} footer=${footer}>
+    <${Form} name="${title} ${value.id ?? ""}" formRef=${form} transient=${transient} value=${value} onSave=${save}
+      footer=${footer}>
       ${children}
     <//>
   <//>`;

@@ -15,7 +15,7 @@ const withoutEntry = (entries, index) => entries.toSpliced(index, 1);
  */
 export function Entries({ name, noun, fresh, summary, ordered, without = withoutEntry, children }) {
   const { value: entries = [], set, path, problems } = useField(name);
-  const { failure } = useForm();
+  const { failure, readOnly } = useForm();
   const [open, setOpen] = useState();
   const isWrong = (index) => problems.some((problem) => isWithin(problem, [...path, index].join(".")));
   useLayoutEffect(() => {
@@ -39,9 +39,9 @@ export function Entries({ name, noun, fresh, summary, ordered, without = without
           <b>${title || `New ${noun}`}</b><span class="muted">${detail}</span>
           ${isWrong(index) && html`<${Badge} tone="error">Check this<//>`}
         </button>
-        ${ordered && index > 0 &&
+        ${ordered && index > 0 && !readOnly &&
         html`<${Button} kind="quiet small" icon="arrow-up" label="Move ${place} up" onClick=${() => raise(index)} />`}
-        <${Button} kind="quiet small" icon="trash-2" label="Remove ${place}" onClick=${() => remove(index)} />
+        ${!readOnly && html`<${Button} kind="quiet small" icon="trash-2" label="Remove ${place}" onClick=${() => remove(index)} />`}
       </div>
       ${open === index &&
       html`<div class="stack"><${At} name=${[...name.split("."), index]}>${children(entry)}<//></div>`}
@@ -51,7 +51,8 @@ export function Entries({ name, noun, fresh, summary, ordered, without = without
   return html`<div class="entries">
     ${entries.map(draw)}
     <div class="about"><${Problems} problems=${problems.filter((problem) => problem.path === path.join("."))} /></div>
-    <${Button} kind="small" icon="plus" onClick=${() => change([...entries, fresh], entries.length)}>Add ${noun}<//>
+    ${!readOnly &&
+    html`<${Button} kind="small" icon="plus" onClick=${() => change([...entries, fresh], entries.length)}>Add ${noun}<//>`}
   </div>`;
 }
 
@@ -78,7 +79,7 @@ export function Pairs({ name, label, hint, noun, secret }) {
       <${Button} kind="quiet" icon="x" label="Remove ${place}" onClick=${() => setRows(rows.toSpliced(index, 1))} />
     </div>`;
   }
-  return html`<${Group} label=${label} hint=${hint} problems=${field.problems}>
+  return html`<${Group} label=${label} hint=${hint} problems=${field.problems} disabled=${useForm().readOnly}>
     <div class="entries">
       ${rows.map(draw)}
       <${Button} kind="small" icon="plus" onClick=${() => setRows([...rows, ["", ""]])}>Add ${noun}<//>

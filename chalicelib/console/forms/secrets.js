@@ -32,7 +32,7 @@ export function SecretControl({ label, value, stored, onChange, onRemove, ...att
   const kept = html`
     <span class="stored"><${Icon} name="key-round" />Stored</span>
     <${Button} kind="small" ...${attributes} aria-label="Replace ${label}" onClick=${() => type("")}>Replace<//>
-    ${onRemove && html`<${Button} kind="small" label="Remove ${label}" onClick=${onRemove}>Remove<//>`}
+    ${onRemove && !attributes.disabled && html`<${Button} kind="small" label="Remove ${label}" onClick=${onRemove}>Remove<//>`}
   `;
   const placeholder = stored && (value ? "The new one" : "Removed when you save");
   // With any other `autocomplete`, a browser fills in the relay secret that it saved at sign-in.

@@ -5,6 +5,7 @@ import { fileFields } from "../lib/files.js";
 import { count, fileSize } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Loaded, Notice } from "../lib/ui.js";
 import { useFilters, usePages } from "../manage/paging.js";
@@ -66,7 +67,7 @@ export function Documents({ base }) {
   </p>`;
   return html`<${Section} title="Documents" actions=${filter}
     about=${pending.data > 0 && `Indexing ${count(pending.data, "document")}…`}>
-    <${DropZone} target=${target} onAdded=${reload} />
+    ${can("config:write") && html`<${DropZone} target=${target} onAdded=${reload} />`}
     <${Loaded} from=${page}>
       ${({ documents }) => html`<${Table} label="Documents" rows=${documents} columns=${COLUMNS} actions=${actions}
         numeric=${["Size"]} empty=${empty} />`}

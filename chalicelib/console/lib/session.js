@@ -1,14 +1,19 @@
 // Who is signed in, which profile this tab works on, and the client that sends both.
 import { client } from "./http.js";
+import { caller } from "./rights.js";
 import { followShared } from "./streams.js";
 
 const KEY = "skerry.secret";
 const HEADER = "x-relay-auth";
+const OPEN_TO_EVERY_ROLE = "/v1/threads?limit=1";
 const STALE_LINK = "That sign-in link is out of date: the server has another secret now.";
-const STALE_SECRET = "You were signed out, because the server no longer accepts the secret that this browser kept.";
+const STALE_SECRET = "You were signed out, because the server no longer accepts the secret or key that this browser kept.";
 
 let linked, reason;
 let profile = new URLSearchParams(location.search).get("profile");
+
+/** A relay secret that its owner chose may look like a key, so a key is sent in both ways. */
+const proof = (value) => ({ [HEADER]: value, ...(value.startsWith("skerry_") && { Authorization: `Bearer ${value}` }) });
 
 export const secret = () => localStorage.getItem(KEY);
 export const whySignedOut = () => reason;
@@ -30,7 +35,7 @@ export function signOut(why) {
 
 /** Signs in only if the server takes `value`. Otherwise it throws, and the stored secret stays. */
 export async function checkAndSignIn(value) {
-  await client(() => ({ [HEADER]: value })).get("/app/settings");
+  await client(() => proof(value)).get(OPEN_TO_EVERY_ROLE);
   signIn(value);
 }
 
@@ -42,7 +47,7 @@ export async function followSignInLink(value) {
   });
 }
 
-/** It never changes while the page lasts, so no request of an action under way can reach another profile. */
+/** It never changes while a sign-in lasts, so no request of an action under way can reach another profile. */
 export const profileId = () => profile;
 
 /** The address of `hash` in a profile. */
@@ -51,14 +56,20 @@ export const inProfile = (id, hash) => `${location.pathname}?${new URLSearchPara
 /** Options for a request that is about the server, and not this tab's profile. */
 export const NO_PROFILE = { headers: { "X-Profile-Id": "" } };
 
-/** A tab whose address names no profile takes the server's active one, and names it from then on. */
-export async function settleProfile() {
-  profile ??= (await api.get("/v1/profiles/active")).profile.id;
+/**
+ * Learns what the caller may do, and gives { keyId, profile }. The tab's profile is a bound key's own, or else the one in the address,
+ * or else the server's active one. The address names it from then on.
+ */
+export async function settleSession() {
+  const info = await api.get("/v1/auth/info");
+  if (!info.role) await api.get(OPEN_TO_EVERY_ROLE); // its refusal gives the reason, and signs out
+  Object.assign(caller, { keyId: undefined }, info);
+  profile = info.profileId;
   history.replaceState(history.state, "", inProfile(profile, location.hash));
-  return profile;
+  return { profile, keyId: caller.keyId };
 }
 
-const credentials = () => ({ [HEADER]: secret() ?? "", "X-Profile-Id": profile ?? "" });
+const credentials = () => ({ ...proof(secret() ?? ""), "X-Profile-Id": profile ?? "" });
 
 // A late refusal of an earlier secret must not remove the one that replaced it.
 const refused = (sent) => sent[HEADER] === secret() && signOut(secret() === linked ? STALE_LINK : STALE_SECRET);

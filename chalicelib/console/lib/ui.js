@@ -1,6 +1,7 @@
 // The parts that every view is made of.
 import { copy } from "./clipboard.js";
 import { html, Icon, render, useLayoutEffect, useMemo, useRef, useState } from "./dom.js";
+import { can } from "./rights.js";
 import { inScreenWords } from "./wording.js";
 
 let toastHolder;
@@ -21,8 +22,11 @@ export function toast(message, kind = "ok") {
   if (!isError) setTimeout(close, 3000);
 }
 
-/** Busy while its `onClick` works, and shows what that throws. With no children, `label` names it. */
-export function Button({ icon, label, kind = "", onClick, disabled, children, ...rest }) {
+/**
+ * Busy while its `onClick` works, and shows what that throws. With no children, `label` names it.
+ * It is left out for a caller without the permission that it `needs`.
+ */
+export function Button({ icon, label, needs, kind = "", onClick, disabled, children, ...rest }) {
   const [busy, setBusy] = useState(false);
   async function click(event) {
     if (busy || !onClick) return;
@@ -34,6 +38,7 @@ export function Button({ icon, label, kind = "", onClick, disabled, children, ..
     }
     setBusy(false);
   }
+  if (needs && !can(needs)) return null;
   return html`<button type="button" class="button ${kind} ${children ? "" : "icon-only"}" aria-label=${label}
     title=${label} aria-busy=${busy} disabled=${disabled} onClick=${click} ...${rest}>
     ${icon && html`<${Icon} name=${icon} />`}${children}

@@ -4,12 +4,14 @@ import { useQuery } from "../lib/address.js";
 import { useCurrent } from "../lib/changes.js";
 import { html, useEffect, useMemo, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Button, confirmed, toast } from "../lib/ui.js";
 import { discardFor } from "../lib/unsaved.js";
 import { saveEdit } from "./saving.js";
 
 const POLL_MS = 1500;
+const WRITE = "config:write";
 const NEW = "-"; // no id starts with it
 
 /** A `useLoad` of the list at `base` that keeps itself current, with ways to change it. `kind` is the feed's name for it. */
@@ -31,7 +33,7 @@ export function useRecords(base, envelope, kind = envelope) {
 }
 
 /** Gives { baseUrl } for links that others will use. It need not be the address that the console was opened at. */
-export const usePublicAddress = () => useLoad(() => api.get("/app/address"));
+export const usePublicAddress = () => useLoad(() => api.get("/v1/auth/info"));
 
 /** Loads again a moment after each answer, while `active`. */
 export function usePolling({ data, reload }, active) {
@@ -64,22 +66,23 @@ export function useEditor(records, draw, name = "edit") {
 }
 
 /** `lists()` may resolve to what depends on the thing or goes with it, as `confirmed` takes it. `next` is where to go. */
-export function DeleteButton({ name, consequence, lists, onDelete, next, verb = "Delete" }) {
+export function DeleteButton({ name, consequence, lists, onDelete, next, verb = "Delete", needs = WRITE }) {
   async function remove() {
     if (!(await confirmed(`${verb} ${name}?`, consequence, verb, { lists: await lists?.() }))) return;
     await onDelete();
     if (next) discardFor(next), location.assign(next);
     toast(`${name} is gone.`);
   }
-  return html`<${Button} kind="quiet" icon="trash-2" label="${verb} ${name}" onClick=${remove} />`;
+  return html`<${Button} needs=${needs} kind="quiet" icon="trash-2" label="${verb} ${name}" onClick=${remove} />`;
 }
 
-export const EditButton = ({ name, onClick }) =>
-  html`<${Button} kind="quiet" icon="pencil" label="Edit ${name}" onClick=${onClick} />`;
+export const EditButton = ({ name, onClick, needs = WRITE }) =>
+  html`<${Button} needs=${needs} kind="quiet" icon="pencil" label="Edit ${name}" onClick=${onClick} />`;
 
 export const NewButton = ({ onClick, children }) =>
-  html`<${Button} kind="primary" icon="plus" onClick=${onClick}>${children}<//>`;
+  html`<${Button} needs=${WRITE} kind="primary" icon="plus" onClick=${onClick}>${children}<//>`;
 
 /** Switches something on or off at the server, and shows what `on` then says. */
 export const Switch = ({ label, on, onChange }) =>
-  html`<${Button} kind="switch" role="switch" label=${label} aria-checked=${on} onClick=${() => onChange(!on)} />`;
+  html`<${Button} kind="switch" role="switch" label=${label} aria-checked=${on} disabled=${!can(WRITE)}
+    onClick=${() => onChange(!on)} />`;

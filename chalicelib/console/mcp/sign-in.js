@@ -57,10 +57,11 @@ export function SignInState({ server, servers, open }) {
   return html`<span class="row process">
     ${server.signedInAt && html`<${Badge} tone=${works ? "ok" : "warn"}>${works ? "Signed in" : "Expired"}<//>`}
     ${!works &&
-    html`<${Button} kind="small" label="Sign in to ${server.name}" onClick=${() => open(Consent, { server, servers })}>
+    html`<${Button} needs="config:write" kind="small" label="Sign in to ${server.name}"
+      onClick=${() => open(Consent, { server, servers })}>
       Sign in
     <//>`}
     ${server.signedInAt &&
-    html`<${Button} kind="small" label="Sign out of ${server.name}" onClick=${signOut}>Sign out<//>`}
+    html`<${Button} needs="config:write" kind="small" label="Sign out of ${server.name}" onClick=${signOut}>Sign out<//>`}
   </span>`;
 }

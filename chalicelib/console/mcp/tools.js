@@ -1,5 +1,6 @@
 import { html } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Badge, Loaded, Notice } from "../lib/ui.js";
 import { Report, Table, Title } from "../manage/parts.js";
@@ -13,7 +14,8 @@ const COLUMNS = {
 export function ServerTools({ server, servers, onClose }) {
   const tools = useLoad(async () => {
     // The list of toolkits leaves out a server that fails. Asking the server itself starts it, or says why not.
-    if (kindOf(server) !== "openapi") await api.post(servers.at(server, "/call"), { method: "tools/list" });
+    const mayAsk = kindOf(server) !== "openapi" && can("config:write");
+    if (mayAsk) await api.post(servers.at(server, "/call"), { method: "tools/list" });
     const { toolkits } = await api.get("/v1/toolkits");
     return toolkits.find((kit) => kit.source === "mcp" && kit.id === server.id)?.tools ?? [];
   });

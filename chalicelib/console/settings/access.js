@@ -2,6 +2,7 @@ import { FormDialog } from "../forms/form.js";
 import { Secret } from "../forms/secrets.js";
 import { html, root, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
+import { caller } from "../lib/rights.js";
 import { api, signIn } from "../lib/session.js";
 import { Button, confirmed, Loaded, toast } from "../lib/ui.js";
 import { Report, Section, Value } from "../manage/parts.js";
@@ -41,10 +42,10 @@ export function Access({ settings: { publicApiEnabled: on }, change }) {
   const loaded = useLoad(() => api.get("/app/token"));
   const [dialog, open] = useDialog();
   async function replaceRelaySecret() {
-    const consequence = "Other browsers are signed out, and old sign-in links and apps that use it stop working.";
+    const consequence = "Other browsers that use it are signed out, and old sign-in links and apps stop working.";
     if (!(await confirmed("Replace the relay secret?", consequence, "Replace"))) return;
     const { secret } = await api.post("/app/relay-secret/rotate");
-    signIn(secret);
+    if (!caller.keyId) signIn(secret);
     open(NewRelaySecret, { secret });
   }
   const replaceToken = () => open(ReplaceToken, { onReplaced: loaded.reload });

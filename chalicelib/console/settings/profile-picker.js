@@ -1,11 +1,17 @@
 // The profile that this tab works on. Choosing one changes nothing at the server.
 import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
+import { can } from "../lib/rights.js";
 import { api, inProfile, NO_PROFILE, profileId } from "../lib/session.js";
 import { mayLeave } from "../lib/unsaved.js";
 
-export const useProfiles = () =>
-  useCurrent(["profiles"], () => api.get("/v1/profiles", undefined, NO_PROFILE)).data?.profiles;
+/** A key that cannot list the profiles knows only the tab's own, by its id. */
+async function listProfiles() {
+  if (!can("config:read")) return [{ id: profileId(), name: profileId() }];
+  return (await api.get("/v1/profiles", undefined, NO_PROFILE)).profiles;
+}
+
+export const useProfiles = () => useCurrent(["profiles"], listProfiles).data;
 
 export function ProfilePicker({ profiles = [], view }) {
   async function pick({ target }) {

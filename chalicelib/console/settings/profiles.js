@@ -8,6 +8,8 @@ import { api, inProfile, NO_PROFILE, profileId } from "../lib/session.js";
 import { Badge, Button, confirmed, Loaded, toast } from "../lib/ui.js";
 import { Section, Table, Title } from "../manage/parts.js";
 import { EditButton, NewButton, useEditor } from "../manage/records.js";
+import { EraseProfile } from "./profile-erasure.js";
+import { UserSignIn } from "./user-sign-in.js";
 
 const COLUMNS = {
   Name: (profile) => html`<${Title} about=${profile.email}>${profile.name}<//>`,
@@ -21,13 +23,14 @@ function ProfileEditor({ profile, tiers, onSaved, onClose }) {
     await (profile ? api.patch(path`/app/profiles/${profile.id}`, patch) : api.post("/app/profiles", draft));
     await onSaved();
   }
-  return html`<${FormDialog} title=${profile ? "Edit profile" : "New profile"} value=${profile ?? { tier: tiers[0] }}
+  return html`<${FormDialog} title=${profile ? "Edit profile" : "New profile"} wide value=${profile ?? { tier: tiers[0] }}
     onSave=${save} onClose=${onClose}>
     <${Fields}><${Text} name="name" label="Name" /><${Text} name="email" label="Email" /><//>
     <${Fields}>
       <${Select} name="tier" label="Tier" options=${tiers} />
       <${TimeZone} name="preferences.timezone" placeholder="UTC" hint="For schedules and the calendar." />
     <//>
+    <${UserSignIn} profile=${profile} />
   <//>`;
 }
 
@@ -54,6 +57,7 @@ export function Profiles({ settings }) {
       ? html`<${Badge} tone="ok">Active<//>`
       : html`<${Button} kind="small" label="Make active: ${profile.name}" onClick=${() => activate(profile)}>Make active<//>`}
     <${EditButton} name=${profile.name} onClick=${() => edit(profile)} />
+    ${![activeId, "default"].includes(profile.id) && html`<${EraseProfile} profile=${profile} onErased=${loaded.reload} />`}
   `;
   return html`<${Section} title="Profiles" actions=${html`<${NewButton} onClick=${() => edit()}>New profile<//>`}
     about="Each has its own agents, threads and knowledge. The active one serves API clients that name no profile.">

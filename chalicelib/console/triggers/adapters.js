@@ -65,7 +65,7 @@ export function Adapters({ adapters, open }) {
       lists=${() => usedBy("adapter", adapter.id)} onDelete=${() => adapters.remove(adapter)} />
   `;
   return html`<${Section} title="Messaging adapters" about="The chat services whose messages can fire a trigger."
-    actions=${html`<${Button} icon="plus" onClick=${() => edit()}>New adapter<//>`}>
+    actions=${html`<${Button} needs="config:write" icon="plus" onClick=${() => edit()}>New adapter<//>`}>
     <${Loaded} from=${adapters}>
       ${(all) => html`<${Table} label="Messaging adapters" rows=${all} columns=${{ ...COLUMNS, "Receives at": receivesAt }}
         actions=${actions} />`}

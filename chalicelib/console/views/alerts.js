@@ -28,7 +28,7 @@ function Alert({ alert, onDismiss }) {
       ${alert.budgetId && html`<a class="button small" href="#/budgets">Open budgets</a>`}
       ${alert.triggerId && html`<a class="button small" href=${path`#/triggers?edit=${alert.triggerId}`}>Open the trigger</a>`}
       ${alert.type === "mcp_unavailable" && html`<a class="button small" href="#/mcp">Open MCP servers</a>`}
-      <${Button} kind="quiet small" icon="check" onClick=${onDismiss}>Dismiss<//>
+      <${Button} needs="config:write" kind="quiet small" icon="check" onClick=${onDismiss}>Dismiss<//>
     </div>
   </article>`;
 }

@@ -62,8 +62,9 @@ export default function Connectors() {
   };
   const actions = (each) => html`
     ${each.status !== "active" &&
-    html`<${Button} kind="small" onClick=${() => open(Consent, { service: serviceOf(each), before })}>Reconnect<//>`}
-    <${Button} kind="small" label="Test ${nameOf(each)}" onClick=${() => test(each)}>Test<//>
+    html`<${Button} needs="config:write" kind="small"
+      onClick=${() => open(Consent, { service: serviceOf(each), before })}>Reconnect<//>`}
+    <${Button} needs="config:write" kind="small" label="Test ${nameOf(each)}" onClick=${() => test(each)}>Test<//>
     <${DeleteButton} verb="Disconnect" name=${nameOf(each)} onDelete=${() => connectors.remove(each)}
       lists=${() => usedBy("connector", each.id)}
       consequence="Its tokens are forgotten. The grant stays at the service until you remove it there." />
@@ -72,7 +73,7 @@ export default function Connectors() {
     const [verb, Step] = service.configured ? ["Connect", Consent] : ["Set up", SetUp];
     return html`<div class="card">
       <div><${Title} about=${words(service.category)}>${service.name}<//></div>
-      <${Button} kind="small ${service.configured ? "primary" : ""}" label="${verb} ${service.name}"
+      <${Button} needs="config:write" kind="small ${service.configured ? "primary" : ""}" label="${verb} ${service.name}"
         onClick=${() => open(Step, { service, before })}>${verb}<//>
     </div>`;
   }

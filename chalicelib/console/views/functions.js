@@ -3,6 +3,7 @@ import { Form, saveButtons, Submit, useForm } from "../forms/form.js";
 import { html, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Consequences, Empty, Loaded, Notice, Page, toast } from "../lib/ui.js";
 import { usedBy } from "../manage/dependents.js";
@@ -92,9 +93,9 @@ function FunctionPage({ id }) {
   const remove = html`<${DeleteButton} name=${saved.name} consequence="Agents can no longer call it."
     lists=${() => usedBy("function", id)} onDelete=${() => api.remove(target)} next=${BACK.href} />`;
   return html`<${Page} title=${saved.name} back=${BACK} actions=${remove}>
-    <${Form} bar value=${saved} onSave=${save} footer=${saveButtons}><${Definition} /><//>
-    <${Trial} key=${JSON.stringify(saved.inputSchema)} target=${target} schema=${saved.inputSchema}
-      language=${saved.language} />
+    <${Form} bar readOnly=${!can("config:write")} value=${saved} onSave=${save} footer=${saveButtons}><${Definition} /><//>
+    ${can("config:write") && html`<${Trial} key=${JSON.stringify(saved.inputSchema)} target=${target} schema=${saved.inputSchema}
+      language=${saved.language} />`}
   <//>`;
 }
 

@@ -7,6 +7,7 @@ import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Empty, Loaded, Page } from "../lib/ui.js";
+import { usedBy } from "../manage/dependents.js";
 import { Table, Title, When } from "../manage/parts.js";
 import { DeleteButton, NewButton, useDialog, useRecords } from "../manage/records.js";
 
@@ -47,7 +48,7 @@ function Base({ id }) {
   const base = loaded.data?.base;
   if (!base) return html`<${Page} title="Knowledge base" back=${BACK}><${Loaded} from=${loaded} /><//>`;
   const remove = html`<${DeleteButton} name=${base.name} consequence="All its documents are erased."
-    onDelete=${() => api.remove(target)} next=${BACK.href} />`;
+    lists=${() => usedBy("knowledge_base", id)} onDelete=${() => api.remove(target)} next=${BACK.href} />`;
   return html`<${Page} title=${base.name} about=${base.description} back=${BACK} actions=${remove}>
     <${Search} base=${target} />
     <${Documents} base=${target} />

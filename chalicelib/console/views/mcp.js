@@ -40,7 +40,7 @@ export default function McpServers() {
     const [state, verb, act] = isRunning(server) ? ["Running", "Stop", stop] : ["Stopped", "Start", start];
     return html`<span class="row process">
       <${Badge} tone=${isRunning(server) ? "ok" : ""}>${state}<//>
-      <${Button} kind="small" disabled=${!server.enabled} label="${verb} ${server.name}"
+      <${Button} needs="config:write" kind="small" disabled=${!server.enabled} label="${verb} ${server.name}"
         onClick=${() => act(server).then(processes.reload)}>${verb}<//>
     </span>`;
   }

@@ -4,13 +4,23 @@ import { api } from "../lib/session.js";
 import { Loaded, Page, toast } from "../lib/ui.js";
 import { Tabs } from "../manage/parts.js";
 import { Access } from "../settings/access.js";
+import { Audit } from "../settings/audit.js";
+import { Keys } from "../settings/keys.js";
 import { Models } from "../settings/models.js";
 import { Prices } from "../settings/prices.js";
 import { Profiles } from "../settings/profiles.js";
 import { ToolPolicy } from "../settings/tools.js";
 
-const TITLES = { api: "API access", models: "Models", prices: "Prices", tools: "Tools", profiles: "Profiles" };
-const PANELS = { api: Access, models: Models, prices: Prices, tools: ToolPolicy, profiles: Profiles };
+const TABS = {
+  api: ["API access", Access],
+  keys: ["Keys", Keys],
+  models: ["Models", Models],
+  prices: ["Prices", Prices],
+  tools: ["Tools", ToolPolicy],
+  profiles: ["Profiles", Profiles],
+  audit: ["Audit trail", Audit],
+};
+const TITLES = Object.fromEntries(Object.entries(TABS).map(([key, [title]]) => [key, title]));
 
 export default function Settings({ parts: [linked] }) {
   const tab = Object.hasOwn(TITLES, linked) ? linked : "api";
@@ -23,7 +33,7 @@ export default function Settings({ parts: [linked] }) {
   }
   return html`<${Page} title="Settings" about="For the whole server, and so for every profile.">
     <${Tabs} tabs=${TITLES} current=${tab} onSelect=${(key) => (location.hash = `#/settings/${key}`)}>
-      <${Loaded} from=${loaded}>${({ settings }) => html`<${PANELS[tab]} settings=${settings} change=${change} />`}<//>
+      <${Loaded} from=${loaded}>${({ settings }) => html`<${TABS[tab][1]} settings=${settings} change=${change} />`}<//>
     <//>
   <//>`;
 }

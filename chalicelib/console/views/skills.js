@@ -36,7 +36,7 @@ export default function Skills() {
   const agents = new Map(useAgentOptions());
   const offeredBy = ({ modes }) => modes?.map((id) => agents.get(id) ?? id).join(", ") || html`<span class="muted">All</span>`;
   const actions = (skill) => html`
-    <${Button} kind="quiet star" icon="star" label="Favourite: ${nameOf(skill)}" aria-pressed=${skill.isFavorite}
+    <${Button} needs="config:write" kind="quiet star" icon="star" label="Favourite: ${nameOf(skill)}" aria-pressed=${skill.isFavorite}
       onClick=${() => skills.change(skill, { isFavorite: !skill.isFavorite })} />
     <${EditButton} name=${nameOf(skill)} onClick=${() => edit(skill)} />
     <${DeleteButton} name=${nameOf(skill)} consequence="This cannot be undone."

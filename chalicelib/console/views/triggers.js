@@ -56,9 +56,10 @@ export default function Triggers() {
     ${trigger.kind === "webhook" && html`
       <${Button} kind="quiet" icon="webhook" label="How to call ${trigger.name}"
         onClick=${() => open(Webhook, { trigger })} />
-      <${Button} kind="quiet" icon="key-round" label="New secret for ${trigger.name}" onClick=${() => rotate(trigger)} />
+      <${Button} needs="config:write" kind="quiet" icon="key-round" label="New secret for ${trigger.name}"
+        onClick=${() => rotate(trigger)} />
     `}
-    <${Button} kind="quiet" icon="play" label="Fire ${trigger.name} now"
+    <${Button} needs="config:write" kind="quiet" icon="play" label="Fire ${trigger.name} now"
       onClick=${() => (samplesNeeded(trigger).length ? open(FireWithSample, { trigger }) : fire(trigger))} />
     <${EditButton} name=${trigger.name} onClick=${() => edit(trigger)} />
     <${DeleteButton} name=${trigger.name} consequence="${ENDINGS[trigger.kind]} Its threads stay."

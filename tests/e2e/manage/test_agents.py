@@ -226,7 +226,7 @@ def test_a_built_in_agent_is_copied_exported_deleted_and_imported(page, stored, 
     submit(page, {"Name": "Mine"}, "Create")
     expect(page.get_by_role("heading", name="Mine")).to_be_visible()
     with page.expect_download() as download:
-        press(page, "Export")
+        confirm(page, "Export", "Export")
     download.value.save_as(package := tmp_path / download.value.suggested_filename)
     confirm(page, "Delete Mine")
     expect(row(page, "Built in")).to_have_count(3)
@@ -235,6 +235,8 @@ def test_a_built_in_agent_is_copied_exported_deleted_and_imported(page, stored, 
     with page.expect_file_chooser() as chooser:
         press(page, "Import")
     chooser.value.set_files(package)
+    submit(page, {}, "Import")
+    page.get_by_role("main").get_by_role("link", name="Agents").click()
     expect(page.locator("tr", has_text="Mine")).to_be_visible()
     portrait(page, "agents")
     assert stored("mine")["defaultSettings"] == stored("general")["defaultSettings"]
