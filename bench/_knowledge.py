@@ -36,9 +36,9 @@ def serving(**variables: str) -> Iterator[Server]:
         yield server
 
 
-def load(server: Server, uploads: Sequence[dict[str, str]]) -> str:
+def load(server: Server, uploads: Sequence[dict[str, str]], **fields: str) -> str:
     """A new base with these documents, once they are indexed."""
-    base = new_base(server)
+    base = new_base(server, **fields)
     for start in range(0, len(uploads), UPLOADS_A_REQUEST):
         ok(post(server, base, {"documents": uploads[start : start + UPLOADS_A_REQUEST]}), 201)
     while documents(server, base, status="indexing", limit=1):

@@ -15,7 +15,7 @@ import psutil
 
 from bench._knowledge import load, read_records, serving
 from chalicelib.knowledge.embedder import BUILTIN, Embedder, Vectors
-from chalicelib.knowledge.index.passages import split
+from chalicelib.knowledge.index.passages import Outline
 from chalicelib.runs.runtime import Runtime
 from tests.support.knowledge import search, upload_of
 from tests.support.server import ROOT, Server
@@ -44,9 +44,9 @@ def make_uploads(sentences: list[str], passages: int) -> list[dict[str, str]]:
     draw, uploads = random.Random(passages), []
     for number in range(passages // PASSAGES_A_DOCUMENT):
         text = " ".join(draw.choices(sentences, k=PASSAGES_A_DOCUMENT * 20))
-        *_, last = islice(split(text), PASSAGES_A_DOCUMENT)
+        *_, last = islice(Outline(text).passages(), PASSAGES_A_DOCUMENT)
         text = text[: last.offset + len(last.text)]
-        assert len(list(split(text))) == PASSAGES_A_DOCUMENT
+        assert len(list(Outline(text).passages())) == PASSAGES_A_DOCUMENT
         uploads.append(upload_of(f"{number}.txt", text))
     return uploads
 

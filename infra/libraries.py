@@ -22,7 +22,7 @@ PLATFORM = "x86_64-manylinux_2_34"
 """Amazon Linux 2023."""
 
 LOCAL_ONLY = {
-    *("gguf", "huggingface-hub", "onnxruntime", "tokenizers", "xllamacpp"),
+    *("gguf", "huggingface-hub", "onnxruntime", "threadpoolctl", "tokenizers", "xllamacpp"),
     *("localstack-client", "moto", "rich", "typer", "uv", "uvloop"),
     "boto3",  # Lambda's runtime has it
     "chalice",  # two of its files run on Lambda; the rest, with its dependencies, only deploys

@@ -27,7 +27,7 @@ from .backends import Backend, BackendName, open_backend
 from .background import background
 from .banner import announce, say
 from .builtin import BuiltinModel
-from .builtin.embeddings import BuiltinEmbedder
+from .builtin.embeddings import BuiltinEmbedder, EnglishEncoder, MultilingualEncoder
 from .connections import IDLE_SECONDS, Connection, Shares
 from .mcp_processes import launch
 from .spooling import LargeBodies, SpoolingExchange
@@ -47,7 +47,8 @@ async def open_installation(name: BackendName, data_dir: Path, settings: Setting
     """Points the app at local adapters."""
     async with open_backend(name, data_dir, settings) as backend, aclosing(BuiltinModel(settings, say)) as builtin:
         app.runtime = assemble(backend.platform, builtin)
-        app.runtime.knowledge.embedder.local = BuiltinEmbedder(say)
+        app.runtime.knowledge.embedder.local = BuiltinEmbedder(EnglishEncoder, say)
+        app.runtime.knowledge.multilingual.local = BuiltinEmbedder(MultilingualEncoder, say)
         app.runtime.mcp.launcher = launch
         async with aclosing(app.runtime.models), app.runtime.on_close:
             yield Installation(app.runtime, backend, builtin)

@@ -1,4 +1,4 @@
-"""Vectors for texts, from the model that SKERRY_EMBEDDINGS names."""
+"""Vectors for texts, from the model that a knowledge base or SKERRY_EMBEDDINGS names."""
 
 import asyncio
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 Vectors: TypeAlias = "NDArray[np.float32]"
 
-BUILTIN, OFF = "builtin", "off"
+BUILTIN, MULTILINGUAL, OFF = "builtin", "multilingual", "off"
 
 
 class LocalEmbedder(Protocol):
-    """The port for the built-in model. The emulator plugs one in; on AWS there is none."""
+    """The port for a built-in model. The emulator plugs one in; on AWS there is none."""
 
     model_id: str
 
@@ -26,21 +26,29 @@ class LocalEmbedder(Protocol):
         """Returns a vector for each text, loading the model if need be. Raises `ModelError`."""
 
 
+def server_embedder(setting: str | None, models: Models) -> "Embedder":
+    if setting and setting not in (BUILTIN, OFF):
+        try:
+            check_model_name(setting)
+        except ValueError as error:
+            raise Invalid(f"SKERRY_EMBEDDINGS must be {BUILTIN}, {OFF} or a model's type/id: {error}") from None
+    return Embedder(setting, models)
+
+
 class Embedder:
     def __init__(self, setting: str | None, models: Models) -> None:
         self._setting = setting or BUILTIN
         self._models = models
         self.local: LocalEmbedder | None = None
-        if self._setting not in (BUILTIN, OFF):
-            try:
-                check_model_name(self._setting)
-            except ValueError as error:
-                raise Invalid(f"SKERRY_EMBEDDINGS must be {BUILTIN}, {OFF} or a model's type/id: {error}") from None
+
+    @property
+    def is_built_in(self) -> bool:
+        return self._setting in (BUILTIN, MULTILINGUAL)
 
     @property
     def model_id(self) -> str:
         """Vectors may be compared only if they were made under the same id."""
-        if self._setting == BUILTIN:
+        if self.is_built_in:
             return self.local.model_id if self.local else OFF
         return self._setting
 
@@ -66,7 +74,7 @@ class Embedder:
         return vectors
 
     async def _ask(self, texts: Sequence[str]) -> "Vectors | list[list[float]]":
-        if self.local and self._setting == BUILTIN:
+        if self.local and self.is_built_in:
             return await self.local.embed(texts)
         rows = await self._models.embed(self._setting, texts)
         if not rows[0] or any(len(row) != len(rows[0]) for row in rows):

@@ -1,6 +1,7 @@
-"""Search over knowledge bases, and what a process keeps for it: the embedder and the segments that it has read."""
+"""Search over knowledge bases, and what a process keeps for it: the embedders and the segments that it has read."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from chalicelib.knowledge.embedder import Embedder, Vectors
+from chalicelib.knowledge.embedder import MULTILINGUAL, Embedder, Vectors, server_embedder
 from chalicelib.knowledge.index.labels import Selection
 from chalicelib.knowledge.index.state import MANIFEST, IndexState, IndexStore, Manifest, SegmentInfo
 from chalicelib.platform.errors import StorageUnavailable
@@ -17,7 +18,7 @@ from chalicelib.platform.table import ConditionFailed, Put
 from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import Models
 from chalicelib.resources.base import CamelModel
-from chalicelib.resources.knowledge import MAX_UPLOADS, Document, StoredDocument, documents_of
+from chalicelib.resources.knowledge import AUTO, ENGLISH, MAX_UPLOADS, Document, StoredDocument, documents_of
 from chalicelib.resources.scope import Scope
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ MEMORY_BYTES = 512 * 2**20
 MAX_QUERY = 10_000
 QUERY_EMBEDDING_SECONDS = 15
 REREADS = 5
+OTHER_LANGUAGES = 0.1
+"""The share of passages that are not in English from which a base needs the multilingual model."""
 
 Bases = dict[IndexStore, IndexState]
 
@@ -86,6 +89,11 @@ class Passage(CamelModel):
     text: str
     offset: int = Field(description="Where it starts in the document's text, in characters.")
     page: int | None = None
+    context_length: int | None = Field(
+        None,
+        description="So many characters at the start of `text` come from before `offset`: its section's headings and "
+        "its table's header.",
+    )
 
 
 class Hit(Document):
@@ -96,14 +104,30 @@ class Hit(Document):
 class Results(CamelModel):
     documents: list[Hit]
     retrieval: Literal["hybrid", "lexical"]
-    warning: str | None = Field(None, description="Why a server with an embedding model searched by words alone.")
+    warning: str | None = Field(None, description="Why a base with an embedding model searched by words alone.")
 
 
 class Knowledge:
     def __init__(self, platform: Platform, models: Models) -> None:
         self.models = models
-        self.embedder = Embedder(platform.settings.embeddings, models)
+        self.embedder = server_embedder(platform.settings.embeddings, models)
+        self.multilingual = Embedder(MULTILINGUAL, models)
         self.segments = SegmentCache()
+
+    def embedder_for(self, state: IndexState, incoming: Counter[str] | None = None) -> Embedder:
+        """Returns the base's own model, or else the server's. The built-in one reads only English."""
+        base = state.base
+        if base and base.embeddings:
+            return self.multilingual if base.embeddings == MULTILINGUAL else Embedder(base.embeddings, self.models)
+        if not (base and base.language and self.embedder.is_built_in and self.multilingual.available):
+            return self.embedder
+        if state.language != AUTO:
+            return self.embedder if state.language == ENGLISH else self.multilingual
+        seen = state.manifest.languages + (incoming or Counter())
+        # A base keeps the model while it has any such passage, so one near the threshold is not embedded again.
+        has_it = any(info.model == self.multilingual.model_id for info in state.manifest.segments)
+        needs_it = seen.total() - seen[ENGLISH] > (0 if has_it else OTHER_LANGUAGES * seen.total())
+        return self.multilingual if needs_it else self.embedder
 
     async def search(
         self,
@@ -127,21 +151,30 @@ class Knowledge:
     async def _search(
         self, stores: Sequence[IndexStore], query: str, limit: int, selection: Selection, *, is_last: bool
     ) -> Results:
-        from chalicelib.knowledge.index.ranking import rank
+        from chalicelib.knowledge.index.ranking import Meaning, rank
         from chalicelib.knowledge.index.segment import Row
 
         states = {store: await store.read_state(MAX_UPLOADS, latest=True) for store in stores}
         bases = {store: state for store, state in states.items() if not state.closed}
-        segments = []
+        segments: dict[IndexStore, list[Segment]] = {}
+        by_model: dict[str, tuple[Embedder, Bases]] = {}
         for store, state in bases.items():
-            segments += await self.segments.read(store, state.manifest.segments)
+            segments[store] = await self.segments.read(store, state.manifest.segments)
             self.segments.keep_only(store, state.manifest)
-        vector, warning = None, None
-        if segments and self.embedder.available:
-            try:
-                vector = await self._query_vector(bases, query)
-            except ModelError as error:
-                warning = str(error)
+            embedder = self.embedder_for(state)
+            await _wake_if_behind(store, state, embedder)
+            if segments[store] and embedder.available:
+                by_model.setdefault(embedder.model_id, (embedder, {}))[1][store] = state
+        meanings, warning = [], None
+        try:
+            vectors = [await _query_vector(embedder, some, query) for embedder, some in by_model.values()]
+        except ModelError as error:
+            warning = str(error)
+        else:
+            for (embedder, some), vector in zip(by_model.values(), vectors, strict=True):
+                embedded = [segment for store in some for segment in segments.pop(store)]
+                meanings.append(Meaning(embedded, vector, across_languages=embedder is not self.embedder))
+        others = [segment for some_segments in segments.values() for segment in some_segments]
         names = [
             Row(
                 one.document_id,
@@ -156,7 +189,7 @@ class Knowledge:
         ]
         removed = {revision for state in bases.values() for revision in state.removed}
         by_document: dict[str, dict[str, Match]] = {}
-        for match in await asyncio.to_thread(rank, segments, names, removed, query, vector, limit, selection):
+        for match in await asyncio.to_thread(rank, meanings, others, names, removed, query, limit, selection):
             by_document.setdefault(match.document_id, {})[match.revision] = match
         documents = await asyncio.gather(*(_find(bases, document_id) for document_id in by_document))
         hits = []
@@ -167,34 +200,38 @@ class Knowledge:
                 elif not is_last:
                     raise DocumentSwapped
         hits.sort(key=lambda hit: -hit.score)
-        retrieval: Literal["hybrid", "lexical"] = "lexical" if vector is None else "hybrid"
+        retrieval: Literal["hybrid", "lexical"] = "hybrid" if meanings else "lexical"
         return Results(documents=hits, retrieval=retrieval, warning=warning)
 
-    async def _query_vector(self, bases: Bases, query: str) -> Vectors:
-        """Raises `ModelError` unless every passage has a vector to compare it with, and has the missing ones made."""
-        model = self.embedder.model_id
-        await _require_vectors(bases, model)
-        vector: Vectors = (await self.embedder.embed([query], seconds=QUERY_EMBEDDING_SECONDS))[0]
-        for store, state in bases.items():
-            # A server such as llama.cpp's answers to any name with whichever model it has loaded.
-            if others := [info for info in state.manifest.segments if info.dimensions != len(vector)]:
-                for info in others:
-                    info.model = None
-                with suppress(ConditionFailed):
-                    await store.scope.table.transact(Put(store.key(MANIFEST), state.manifest.encode(), state.version))
-        await _require_vectors(bases, model)
-        return vector
+
+async def _wake_if_behind(store: IndexStore, state: IndexState, embedder: Embedder) -> None:
+    """Has the indexer rebuild outdated segments and make missing vectors."""
+    unembedded = embedder.available and state.manifest.unembedded(embedder.model_id)
+    if (unembedded or state.outdated) and state.manifest.may_ask(embedder.model_id):
+        store.wake(batch := store.scope.batch())
+        await batch.commit()
 
 
-async def _require_vectors(bases: Bases, model: str) -> None:
-    behind = {store: state.manifest for store, state in bases.items() if state.manifest.unembedded(model)}
-    for store, manifest in behind.items():
-        if manifest.may_ask(model):
-            store.wake(batch := store.scope.batch())
-            await batch.commit()
-    if behind:
-        count = sum(info.passages for manifest in behind.values() for info in manifest.unembedded(model))
-        causes = {one.failure.message for one in behind.values() if one.failure and one.failure.model == model}
+async def _query_vector(embedder: Embedder, bases: Bases, query: str) -> Vectors:
+    """Raises `ModelError` unless every passage has a vector to compare it with."""
+    _require_vectors(bases, embedder.model_id)
+    vector: Vectors = (await embedder.embed([query], seconds=QUERY_EMBEDDING_SECONDS))[0]
+    for store, state in bases.items():
+        # A server such as llama.cpp's answers to any name with whichever model it has loaded.
+        if others := [info for info in state.manifest.segments if info.dimensions != len(vector)]:
+            for info in others:
+                info.model = None
+            with suppress(ConditionFailed):
+                await store.scope.table.transact(Put(store.key(MANIFEST), state.manifest.encode(), state.version))
+            await _wake_if_behind(store, state, embedder)
+    _require_vectors(bases, embedder.model_id)
+    return vector
+
+
+def _require_vectors(bases: Bases, model: str) -> None:
+    if behind := [state.manifest for state in bases.values() if state.manifest.unembedded(model)]:
+        count = sum(info.passages for manifest in behind for info in manifest.unembedded(model))
+        causes = {one.failure.message for one in behind if one.failure and one.failure.model == model}
         raise ModelError(" ".join([f"Passages that wait for vectors from {model}: {count}.", *causes]))
 
 
@@ -208,7 +245,12 @@ async def _find(bases: Bases, document_id: str) -> StoredDocument | None:
 def _hit(document: StoredDocument, by_revision: Mapping[str, "Match"]) -> Hit | None:
     """While a document is being replaced, only its earlier text is quoted, as that is the text which can be read."""
     if match := by_revision.get(document.searched_revision):
-        passages = [Passage(text=row.text, offset=row.offset, page=row.page) for row in match.passages]
+        passages = [
+            Passage(
+                text=row.context + row.text, offset=row.offset, page=row.page, context_length=len(row.context) or None
+            )
+            for row in match.passages
+        ]
         return Hit(**dict(document), score=round(match.score, 4), passages=passages)
     if match := by_revision.get(document.revision):
         return Hit(**dict(document), score=round(match.score, 4), passages=[])

@@ -1,6 +1,6 @@
 """Knowledge bases and their documents."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -11,11 +11,27 @@ from chalicelib.resources.repository import Record, Repository
 MAX_DESCRIPTION = 2000
 MAX_UPLOADS = 2000
 """Documents in one request. So many are found by name while they wait to be indexed."""
+AUTO, ENGLISH = "auto", "en"
+LanguageSetting = Annotated[str, Field(pattern=r"^(auto|[A-Za-z]{2}([-_][A-Za-z0-9]{2,8}){0,3})$")]
 
 
 class NewBase(CamelModel):
     name: Name
     description: str | None = Field(None, max_length=MAX_DESCRIPTION)
+    language: LanguageSetting | None = Field(
+        None,
+        description="A code such as `es` or `pt-BR`, or `auto`, which a new base has by default. A base from before "
+        "this field has none: it is read as `auto`, but keeps the server's embedding model.",
+    )
+    embeddings: Name | None = Field(
+        None, description="`multilingual`, or a model's `type/id`. By default the server's."
+    )
+
+    @property
+    def language_code(self) -> str:
+        """The language without its region, or `auto`. Both forms of Norwegian share one stemmer."""
+        code = AUTO if self.language in (None, AUTO) else str(self.language)[:2].lower()
+        return "no" if code in ("nb", "nn") else code
 
 
 class KnowledgeBase(NewBase, Record):

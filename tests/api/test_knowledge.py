@@ -15,7 +15,7 @@ from tests.support.knowledge import (
     upload_of,
     wait_until_indexed,
 )
-from tests.support.server import ok
+from tests.support.server import eventually, ok
 
 
 def test_a_document_is_found_until_it_is_deleted(skerry):
@@ -159,3 +159,35 @@ def test_a_search_needs_a_query_and_a_base_of_this_profile(embedded):
     stranger = embedded.new_profile()
     ok(stranger.api.post(f"/knowledge/bases/{base}/search", json={"query": "be"}), 404)
     stranger.disconnect()
+
+
+def test_a_row_far_down_a_csv_file_comes_with_its_column_names(embedded):
+    base = new_base(embedded)
+    add(embedded, base, "stock.csv", "Part,Shelf\n" + "".join(f"P-{number},row {number}\n" for number in range(200)))
+    [hit] = search(embedded, base, "P150")["documents"]
+    passage = hit["passages"][0]
+    assert passage["text"].startswith("| Part | Shelf |\n| --- | --- |\n| P-")
+    assert "| P-150 | row 150 |" in passage["text"]
+    path = f"/knowledge/bases/{base}/documents/{hit['id']}/text"
+    stored = ok(embedded.api.get(path, params={"offset": passage["offset"]}))["content"]
+    assert stored.startswith(passage["text"][passage["contextLength"] :])
+
+
+def test_a_base_with_a_model_of_its_own_says_how_it_is_indexed(embedded):
+    base, model = new_base(embedded, language="es-MX"), "openai-compatible/scripted-embedding"
+    add(embedded, base, "a.txt", "Las devoluciones tardan cinco días.")
+    ok(embedded.api.patch(f"/knowledge/bases/{base}", json={"embeddings": model}))
+    eventually(lambda: search(embedded, base, "devolución")["retrieval"] == "hybrid")
+    shown = ok(embedded.api.get(f"/knowledge/bases/{base}"))["base"]
+    assert (shown["language"], shown["embeddings"]) == ("es-MX", model)
+    assert shown["index"] == {"passages": 1, "languages": {"es": 1}, "model": model, "outdatedPassages": 0}
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("language", "Spanish"), ("embeddings", "bert"), ("embeddings", "builtin"), ("embeddings", "anthropic/claude")],
+)
+def test_a_wrong_language_or_model_is_refused_by_name(embedded, name, value):
+    created = embedded.api.post("/knowledge/bases", json={"name": "Docs", name: value})
+    changed = embedded.api.patch(f"/knowledge/bases/{new_base(embedded)}", json={name: value})
+    assert [ok(reply, 400)["details"][0]["path"] for reply in (created, changed)] == [name, name]

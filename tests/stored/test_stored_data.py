@@ -176,6 +176,15 @@ def test_knowledge_is_found_by_its_words_and_by_its_stored_vectors(server, kept,
         assert not [seen for seen in model.everything() if seen.protocol == "embeddings" and text in str(seen.body)]
 
 
+def test_an_older_index_is_rebuilt_while_it_is_searched(server, kept):
+    def is_rebuilt():
+        assert knowledge.found(server, kept["base"], "vinegar")[0] == "kettle.md"
+        return not ok(server.api.get(f"/knowledge/bases/{kept['base']}"))["base"]["index"]["outdatedPassages"]
+
+    eventually(is_rebuilt)
+    assert knowledge.search(server, kept["base"], "vinegar")["retrieval"] == "hybrid"
+
+
 def test_presigned_uploads_become_attachments(server, kept):
     uploads, thread = kept["uploads"], ok(server.api.post("/threads", json={}), 201)["thread"]["id"]
     ok(server.app.put(uploads["path"], content="Later"), 204)

@@ -5,8 +5,8 @@ import base64
 from tests.support.server import eventually, ok
 
 
-def new_base(client, name="Docs"):
-    return ok(client.api.post("/knowledge/bases", json={"name": name}), 201)["base"]["id"]
+def new_base(client, name="Docs", **fields):
+    return ok(client.api.post("/knowledge/bases", json={"name": name, **fields}), 201)["base"]["id"]
 
 
 def upload_of(name, content, **fields):

@@ -8,12 +8,14 @@ from pydantic import Field, JsonValue, StringConstraints
 from chalicelib.api.call import Call
 from chalicelib.api.replies import json_reply
 from chalicelib.api.routing import Routes
+from chalicelib.knowledge import bases
 from chalicelib.knowledge.documents import NewDocument, add_documents, delete_base, delete_document, text_of_document
 from chalicelib.knowledge.index.state import IndexStore
 from chalicelib.knowledge.service import MAX_QUERY, Results
-from chalicelib.resources.base import CamelModel, new_id
+from chalicelib.resources.base import CamelModel
 from chalicelib.resources.knowledge import BASES, MAX_UPLOADS, Document, KnowledgeBase, NewBase, documents_of
 from chalicelib.resources.paging import Page, Paging
+from chalicelib.resources.patch import Patch
 from chalicelib.tools.windows import WindowInput, window
 
 routes = Routes(__name__)
@@ -67,13 +69,19 @@ async def list_bases(call: Call, query: Paging) -> Page[KnowledgeBase]:
 @routes.post("/v1/knowledge/bases", needs="config:write", envelope="base", status=201)
 async def create_base(call: Call, body: NewBase) -> KnowledgeBase:
     """Create a knowledge base."""
-    return await BASES.create(call.scope, KnowledgeBase(id=new_id("kb"), **dict(body)))
+    return await bases.create_base(call.runtime.knowledge, call.scope, body)
 
 
 @routes.get("/v1/knowledge/bases/{id}", needs="config:read", envelope="base")
-async def get_base(call: Call, id: str) -> KnowledgeBase:
-    """One knowledge base."""
-    return await BASES.get(call.scope, id)
+async def get_base(call: Call, id: str) -> bases.BaseWithIndex:
+    """One knowledge base, with the state of its index."""
+    return await bases.describe_base(call.runtime.knowledge, IndexStore(call.scope, id))
+
+
+@routes.patch("/v1/knowledge/bases/{id}", needs="config:write", envelope="base")
+async def patch_base(call: Call, id: str, body: Patch[NewBase]) -> KnowledgeBase:
+    """Change a knowledge base. With a new language or model, its index is rebuilt in the background."""
+    return await bases.change_base(call.runtime.knowledge, IndexStore(call.scope, id), body, call.if_match)
 
 
 @routes.delete("/v1/knowledge/bases/{id}", needs="config:write")

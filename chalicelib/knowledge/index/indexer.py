@@ -9,12 +9,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from chalicelib.knowledge.extraction.files import extract
-from chalicelib.knowledge.index.passages import Span, split
+from chalicelib.knowledge.index.passages import Outline, Span
+from chalicelib.knowledge.index.rebuilding import rebuild, rebuildable
 from chalicelib.knowledge.index.segment import Row, Segment
 from chalicelib.knowledge.index.state import ADDED, DELETED, ExtractedText, IndexStore, Lease, QueuedDocument
 from chalicelib.knowledge.index.writer import (
     IndexWriter,
     ManifestChanged,
+    NewSegment,
     embed_missing,
     erase_base,
     merge,
@@ -62,7 +64,7 @@ class Indexer:
 
     async def _next_step(self) -> Step | None:
         state = await self._store.read_state(ROUND_DOCUMENTS)
-        writer = IndexWriter(self._store, state, self._knowledge.segments, self._knowledge.embedder)
+        writer = IndexWriter(self._store, state, self._knowledge)
         if state.manifest.garbage:
             return writer.collect_garbage
         if state.closed:
@@ -73,6 +75,8 @@ class Indexer:
             return partial(merge, writer, infos)
         if state.waiting:
             return partial(self._ingester.ingest_round, writer)
+        if info := rebuildable(writer):
+            return partial(rebuild, writer, info)
         if writer.can_embed and (infos := state.manifest.unembedded(writer.embedder.model_id)):
             return partial(embed_missing, writer, infos[0])
         return None
@@ -94,18 +98,19 @@ class Ingester:
     def __init__(self, store: IndexStore, models: Models) -> None:
         self._store = store
         self._models = models
-        self._last_read: tuple[str, ExtractedText] | None = None
+        self._last_read: tuple[str, ExtractedText, Outline] | None = None
         """A long document takes many rounds."""
 
     async def ingest_round(self, writer: IndexWriter) -> None:
         parts = await self._next_parts(writer)
         rows = [row for part in parts for row in part.rows]
-        segment = (await asyncio.to_thread(Segment.of, rows)).with_vectors(await writer.embed(rows))
+        known = await writer.vectors_of({part.waiting.replaces for part in parts if part.waiting.replaces})
+        segment = (await asyncio.to_thread(Segment.of, rows)).with_vectors(await writer.embed(rows, known))
 
         async def record(batch: Batch) -> None:
             await asyncio.gather(*(self._record(batch, part) for part in parts))
 
-        await writer.replace([], [(segment, writer.embedder.model_id)], record)
+        await writer.replace([], [NewSegment(segment, writer.embedder.model_id, writer.state.recipe)], record)
         done = (part.waiting.revision for part in parts if part.next_offset is None)
         await asyncio.gather(*(self._store.scope.platform.blobs.delete(self._store.file_blob(one)) for one in done))
 
@@ -122,23 +127,22 @@ class Ingester:
         await writer.save(count_attempt)
         parts, room, stop_at = [], ROUND_PASSAGES, time.monotonic() + ROUND_SECONDS
         for waiting in writer.state.waiting[: 1 if first.attempts else ROUND_DOCUMENTS]:
-            text = await self._text(waiting)
-            spans = list(islice(split(text.text, text.page_offsets, waiting.offset), room + 1))
+            text, outline = await self._read(waiting)
+            spans = list(islice(outline.passages(waiting.offset), room + 1))
             next_offset = spans.pop().offset if len(spans) > room else None
-            rows = _rows(waiting, spans) if text.text else []
+            rows = await asyncio.to_thread(writer.with_languages, _rows(waiting, spans))
+            writer.incoming.update(row.language for row in rows)
             parts.append(DocumentPart(waiting, rows, next_offset, not text.text, text.error, text.needs_model))
             room -= len(parts[-1].rows)
             if not room or time.monotonic() > stop_at:
                 break
         return parts
 
-    async def _text(self, waiting: QueuedDocument) -> ExtractedText:
+    async def _read(self, waiting: QueuedDocument) -> tuple[ExtractedText, Outline]:
         if not self._last_read or self._last_read[0] != waiting.revision:
-            self._last_read = (
-                waiting.revision,
-                await self._store.read_text(waiting.revision) or await self._extract(waiting),
-            )
-        return self._last_read[1]
+            text = await self._store.read_text(waiting.revision) or await self._extract(waiting)
+            self._last_read = waiting.revision, text, await asyncio.to_thread(Outline, text.text, text.page_offsets)
+        return self._last_read[1:]
 
     async def _extract(self, waiting: QueuedDocument) -> ExtractedText:
         scope = self._store.scope
@@ -173,7 +177,7 @@ class Ingester:
 
 
 def _rows(waiting: QueuedDocument, spans: list[Span]) -> list[Row]:
-    rows = [Row(waiting.document_id, waiting.revision, *span, labels=waiting.labels) for span in spans or [Span("", 0)]]
-    if not waiting.offset:
+    rows = [Row(waiting.document_id, waiting.revision, labels=waiting.labels, **span._asdict()) for span in spans]
+    if rows and waiting.offset == 0:
         rows[0] = rows[0]._replace(file_name=waiting.file_name, description=waiting.description or "")
     return rows

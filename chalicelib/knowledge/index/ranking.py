@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 from chalicelib.knowledge.embedder import Vectors
 from chalicelib.knowledge.index.labels import ANY_GROUP, Selection
 from chalicelib.knowledge.index.segment import Row, Segment
-from chalicelib.knowledge.index.words import query_terms
+from chalicelib.knowledge.index.words import PART_OF_A_CODE, query_words
 
 Scores = NDArray[np.float32]
+Postings = tuple[NDArray[np.intp], NDArray[np.uint16]]
+"""The rows that have a term, and how often each has it."""
 
 K1, B = 1.5, 0.75
 NEAR = 0.2
@@ -21,7 +24,31 @@ LEAST_SPREAD = 0.3
 """Cosines that differ by less say little about which passage is better, and are not stretched to the whole scale."""
 LEAST_SCORE = 0.001
 """A near passage is a hit even when it is no nearer than the others, as in a base of one."""
+WORDS_WITH_A_CODE = 3.0
+"""How much more words count than meaning when the query has a code of the base's: to a model, like codes are alike."""
 PASSAGES_A_HIT = 3
+
+
+class Meaning(NamedTuple):
+    """The query's vector from one model, and the segments that have that model's vectors."""
+
+    segments: list[Segment]
+    vector: Vectors
+    across_languages: bool
+    """Whether the query may be in another language than the passages, where the words that they share are chance."""
+
+
+class WordScores(NamedTuple):
+    scores: Scores
+    known_share: float
+    """The share of the query's words that some passage has."""
+    has_code: bool
+
+    def weight(self, across_languages: bool) -> float:
+        """How much these scores count, where those by meaning count 1."""
+        if self.has_code:
+            return WORDS_WITH_A_CODE
+        return max(self.known_share, LEAST_SCORE) if across_languages else 1
 
 
 @dataclass
@@ -37,30 +64,34 @@ class Match:
 
 
 def rank(
-    segments: Sequence[Segment],
+    meanings: Sequence[Meaning],
+    by_words_alone: Sequence[Segment],
     waiting: list[Row],
     removed: Set[str],
     query: str,
-    vector: "Vectors | None",
     limit: int,
     selection: Selection,
 ) -> list[Match]:
     """Ranks documents by their best passage, from 0 to 1. `waiting` has the names of those not indexed yet."""
-    everything = [*segments, Segment.of(waiting)] if waiting else segments
-    if not everything:
+    segments = [segment for meaning in meanings for segment in meaning.segments]
+    segments += [*by_words_alone, Segment.of(waiting)] if waiting else by_words_alone
+    if not segments:
         return []
-    firsts = np.cumsum([0, *(len(segment.rows) for segment in everything)])
-    admitted = np.concatenate([_admitted(segment, selection) for segment in everything])
-    scores = _by_words(everything, firsts, query) * admitted
+    firsts = np.cumsum([0, *(len(segment.rows) for segment in segments)])
+    admitted = np.concatenate([_admitted(segment, selection) for segment in segments])
+    by_words = _by_words(segments, firsts, query)
+    scores = by_words.scores * admitted
     scores /= scores.max() or 1
-    if vector is not None:
+    start = 0
+    for meaning in meanings:
         # Not `@`: BLAS shares each product among threads, and on a busy machine waiting for them costs far more.
-        cosines = np.concatenate([np.einsum("ij,j->i", segment.vectors, vector) for segment in segments])
-        words = scores[: len(cosines)]
-        above_usual = np.maximum(cosines - cosines.mean(), 0) * admitted[: len(cosines)]
-        meaning = np.maximum(above_usual / max(above_usual.max(), LEAST_SPREAD), LEAST_SCORE)
-        scores[: len(cosines)] = np.where((words > 0) | (cosines > NEAR), (words + meaning) / 2, 0)
-    return _best(everything, firsts, scores * admitted, removed, limit)
+        cosines = np.concatenate([np.einsum("ij,j->i", one.vectors, meaning.vector) for one in meaning.segments])
+        own = slice(start, start := start + len(cosines))
+        above_usual = np.maximum(cosines - cosines.mean(), 0) * admitted[own]
+        nearness = np.maximum(above_usual / max(above_usual.max(), LEAST_SPREAD), LEAST_SCORE)
+        words, weight = scores[own], by_words.weight(meaning.across_languages)
+        scores[own] = np.where((words > 0) | (cosines > NEAR), (weight * words + nearness) / (weight + 1), 0)
+    return _best(segments, firsts, scores * admitted, removed, limit)
 
 
 def _admitted(segment: Segment, selection: Selection) -> NDArray[np.bool_]:
@@ -72,23 +103,42 @@ def _admitted(segment: Segment, selection: Selection) -> NDArray[np.bool_]:
     return admitted
 
 
-def _by_words(segments: Sequence[Segment], firsts: NDArray[np.intp], query: str) -> Scores:
+def _by_words(segments: Sequence[Segment], firsts: NDArray[np.intp], query: str) -> WordScores:
     """Scores by BM25 over all the segments together, so the way that they are cut changes no score."""
-    terms = np.array(sorted(query_terms(query)), np.int64)
-    lengths = np.concatenate([segment.lengths for segment in segments])
-    usual_length = lengths.mean() or 1
+    words = query_words(query, {language for segment in segments for language in segment.languages})
+    terms = np.array(sorted({term for word in words for term in word.terms | word.stop_terms}), np.int64)
     ranges = [(segment.terms.searchsorted(terms), segment.terms.searchsorted(terms, "right")) for segment in segments]
-    scores = np.zeros(len(lengths), np.float32)
-    for number in range(len(terms)):
-        found = [
-            (segment, first, slice(low[number], high[number]))
-            for segment, first, (low, high) in zip(segments, firsts, ranges, strict=False)
-        ]
-        rows = np.concatenate([segment.row_numbers[postings] + first for segment, first, postings in found])
-        counts = np.concatenate([segment.counts[postings] for segment, _, postings in found])
-        rarity = math.log(1 + (len(lengths) - len(rows) + 0.5) / (len(rows) + 0.5))
-        scores[rows] += rarity * counts / (counts + K1 * (1 - B + B * lengths[rows] / usual_length))
-    return scores
+    lengths = np.concatenate([segment.lengths for segment in segments])
+    damping = K1 * (1 - B + B * lengths / (lengths.mean() or 1))
+
+    def postings(term: int) -> Postings:
+        number = terms.searchsorted(term)
+        places = [slice(low[number], high[number]) for low, high in ranges]
+        rows = [one.row_numbers[place] + first for one, place, first in zip(segments, places, firsts, strict=False)]
+        return np.concatenate(rows), np.concatenate(
+            [one.counts[place] for one, place in zip(segments, places, strict=True)]
+        )
+
+    scores, known, codes = np.zeros(len(lengths), np.float32), 0, set[int]()
+    for word in words:  # the codes come first
+        rows, counts = _either([postings(term) for term in word.terms])
+        holders = len(rows) + max((len(postings(term)[0]) for term in word.stop_terms), default=0)
+        rarity = math.log(1 + (len(lengths) - holders + 0.5) / (holders + 0.5))
+        scores[rows] += (PART_OF_A_CODE if word.part_of in codes else 1) * rarity * counts / (counts + damping[rows])
+        known += bool(holders) and not word.stop_terms
+        if word.is_code and holders:
+            codes |= word.terms
+    return WordScores(scores, known / (sum(not word.stop_terms for word in words) or 1), bool(codes))
+
+
+def _either(postings: Sequence[Postings]) -> Postings:
+    """Joins the postings of a word's terms. A row that has several of them has the highest count."""
+    if len(postings) == 1:
+        return postings[0]
+    rows, places = np.unique(np.concatenate([rows for rows, _ in postings]), return_inverse=True)
+    counts = np.zeros(len(rows), np.uint16)
+    np.maximum.at(counts, places, np.concatenate([counts for _, counts in postings]))
+    return rows, counts
 
 
 def _best(

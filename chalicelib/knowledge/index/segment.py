@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,12 +13,13 @@ from pydantic_core import from_json, to_json
 
 from chalicelib.knowledge.embedder import Vectors
 from chalicelib.knowledge.index.words import name_terms, text_terms
+from chalicelib.resources.knowledge import ENGLISH
 
 EMBEDDED_DESCRIPTION = 200
 
 
 class Row(NamedTuple):
-    """A passage. A document's first one also has its name and description, and is empty if there is no text."""
+    """A passage. A document's first one also has its name and description, and is empty until it is indexed."""
 
     document_id: str
     revision: str
@@ -28,14 +29,17 @@ class Row(NamedTuple):
     file_name: str = ""
     description: str = ""
     labels: Sequence[int] = ()
+    context: str = ""
+    language: str = ENGLISH
 
     @property
     def terms(self) -> list[int]:
-        return [*name_terms(self.file_name), *text_terms(f"{self.description}\n{self.text}")]
+        text = f"{self.description}\n{self.context}{self.text}"
+        return [*name_terms(self.file_name, self.language), *text_terms(text, self.language)]
 
     @property
     def to_embed(self) -> str:
-        return f"{self.description[:EMBEDDED_DESCRIPTION]}\n{self.text or self.file_name}".strip()
+        return f"{self.description[:EMBEDDED_DESCRIPTION]}\n{self.context}{self.text or self.file_name}".strip()
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,10 @@ class Segment:
         order = np.argsort(self.terms, kind="stable")
         return replace(self, terms=self.terms[order], row_numbers=self.row_numbers[order], counts=self.counts[order])
 
+    def vectors_by_text(self, revisions: Container[str] | None = None) -> dict[str, Vectors]:
+        pairs = zip(self.rows, self.vectors, strict=True) if self.vectors.size else ()
+        return {row.to_embed: vector for row, vector in pairs if revisions is None or row.revision in revisions}
+
     def postings(self, term: int) -> slice:
         return slice(self.terms.searchsorted(term), self.terms.searchsorted(term, "right"))
 
@@ -101,6 +109,10 @@ class Segment:
         for term in terms:
             found[self.row_numbers[self.postings(term)]] = True
         return found
+
+    @cached_property
+    def languages(self) -> Counter[str]:
+        return Counter(row.language for row in self.rows)
 
     @cached_property
     def lengths(self) -> NDArray[np.float32]:
@@ -115,7 +127,7 @@ class Segment:
     @cached_property
     def memory_bytes(self) -> int:
         arrays = (self.terms, self.row_numbers, self.counts, self.vectors)
-        rows = sum(row.text.__sizeof__() + 44 * len(row.labels) + 400 for row in self.rows)
+        rows = sum(row.text.__sizeof__() + len(row.context) + 44 * len(row.labels) + 400 for row in self.rows)
         return rows + sum(array.nbytes for array in arrays)
 
     def encode(self) -> bytes:

@@ -6,18 +6,24 @@ Requests only add notes, so they never contend. The indexer alone takes them awa
 import asyncio
 import hashlib
 import time
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pydantic import Field
+from Stemmer import version as stemmer_version
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.table import ABSENT, ConditionFailed, Delete, Key, Put, walk
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.knowledge import AUTO, BASES, KnowledgeBase
 from chalicelib.resources.scope import Scope
 
 INDEX_JOB = "index-knowledge"
+RECIPE = 2
+"""Raise it when passages or terms are made in another way. Stored segments are then rebuilt."""
 
 # The manifest sorts last, so a reader that misses a note, because it was just taken away, sees the change.
 ADDED, CLOSED, DELETED, MANIFEST = "added/", "closed", "deleted/", "manifest"
@@ -57,6 +63,13 @@ class SegmentInfo(CamelModel):
     model: str | None = None
     """The model that made its vectors, if they are of use."""
     dimensions: int = 0
+    recipe: str | None = None
+    """How its passages and terms were made. The first release wrote none, and read everything as English."""
+    languages: dict[str, int] = Field(default_factory=dict)
+    """How many of its passages are in each."""
+
+    def may_hold(self, revisions: Iterable[str]) -> bool:
+        return any(self.oldest <= revision <= self.newest for revision in revisions)
 
 
 class EmbeddingFailure(CamelModel):
@@ -71,6 +84,10 @@ class Manifest(CamelModel):
     garbage: list[str] = Field(default_factory=list)
     """Segments whose blobs may exist and are not in use. Blobs cannot be listed, so none is written unnamed."""
     failure: EmbeddingFailure | None = None
+
+    @property
+    def languages(self) -> Counter[str]:
+        return sum((Counter(segment.languages) for segment in self.segments), Counter())
 
     def unembedded(self, model: str) -> list[SegmentInfo]:
         return [segment for segment in self.segments if segment.model != model]
@@ -87,6 +104,21 @@ class IndexState:
     removed: set[str] = field(default_factory=set)
     closed: bool = False
     """The base is deleted."""
+    base: KnowledgeBase | None = None
+
+    @property
+    def language(self) -> str:
+        return self.base.language_code if self.base else AUTO
+
+    @property
+    def recipe(self) -> str:
+        """How a segment would be made now. Another version of the stemmers may give other stems."""
+        return f"{RECIPE} {stemmer_version()} {self.language}"
+
+    @property
+    def outdated(self) -> list[SegmentInfo]:
+        recipe = self.recipe
+        return [segment for segment in self.manifest.segments if segment.recipe != recipe]
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +175,7 @@ class IndexStore:
                 state.closed = True
             else:
                 state.removed.add(item.key.sort.removeprefix(DELETED))
+        state.base = await BASES.find(self.scope, self.base_id)
         return state
 
 

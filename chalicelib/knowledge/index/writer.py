@@ -7,13 +7,15 @@ import asyncio
 import logging
 import math
 import time
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from chalicelib.knowledge.embedder import Embedder, Vectors
+from chalicelib.knowledge.index.languages import identify
 from chalicelib.knowledge.index.segment import Row, Segment
 from chalicelib.knowledge.index.state import (
     ADDED,
@@ -26,13 +28,13 @@ from chalicelib.knowledge.index.state import (
     Manifest,
     SegmentInfo,
 )
-from chalicelib.knowledge.service import SegmentCache
+from chalicelib.knowledge.service import Knowledge, SegmentCache
 from chalicelib.knowledge.sites.records import erase_sources
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import MAX_WRITES, ConditionFailed, Delete, Put, erase, until_settled
 from chalicelib.providers.messages import ModelError
 from chalicelib.resources.base import new_id
-from chalicelib.resources.knowledge import documents_of
+from chalicelib.resources.knowledge import AUTO, ENGLISH, documents_of
 from chalicelib.resources.paging import Paging
 
 log = logging.getLogger(__name__)
@@ -54,24 +56,70 @@ class ManifestChanged(Exception):
     """Someone else changed the manifest, so this work starts again from what is stored."""
 
 
+class NewSegment(NamedTuple):
+    segment: Segment
+    model: str | None
+    """The model that made its vectors."""
+    recipe: str | None
+
+
 @dataclass
 class IndexWriter:
     store: IndexStore
     state: IndexState
-    cache: SegmentCache
-    embedder: Embedder
+    knowledge: Knowledge
+    incoming: Counter[str] = field(default_factory=Counter)
+    """The languages of the passages that are about to be added, which have a say in the choice of model."""
+
+    @property
+    def cache(self) -> SegmentCache:
+        return self.knowledge.segments
+
+    @property
+    def embedder(self) -> Embedder:
+        return self.knowledge.embedder_for(self.state, self.incoming)
 
     @property
     def can_embed(self) -> bool:
         return self.embedder.available and self.state.manifest.may_ask(self.embedder.model_id)
 
-    async def embed(self, rows: Sequence[Row]) -> "Vectors | None":
-        """Returns the rows' vectors, or None if there is no model or it fails. The next save stores the failure."""
+    def with_languages(self, rows: Sequence[Row]) -> list[Row]:
+        """The rows are of one document."""
+        if (language := self.state.language) != AUTO:
+            return [row._replace(language=language) for row in rows]
+        seen = self.state.manifest.languages + self.incoming
+        found = identify([row.text for row in rows], max(seen, key=seen.__getitem__, default=ENGLISH))
+        return [row._replace(language=language) for row, language in zip(rows, found, strict=True)]
+
+    async def vectors_of(self, revisions: set[str]) -> dict[str, Vectors]:
+        """Returns the vectors that the current model made for these revisions, by their text."""
+        model, known = self.embedder.model_id, {}
+        infos = [info for info in self.state.manifest.segments if info.model == model and info.may_hold(revisions)]
+        for segment in await self.cache.read(self.store, infos):
+            known.update(segment.vectors_by_text(revisions))
+        return known
+
+    async def embed(self, rows: Sequence[Row], known: Mapping[str, Vectors] | None = None) -> "Vectors | None":
+        """Returns the rows' vectors, or None if there is no model or it fails. The next save stores the failure.
+
+        The model is asked only for the texts that are not `known`.
+        """
+        texts = [row.to_embed for row in rows]
+        found = {text: known[text] for text in texts if known and text in known}
+        if missing := [text for text in texts if text not in found]:
+            if (made := await self._ask(missing)) is None:
+                return None
+            if any(len(vector) != made.shape[1] for vector in found.values()):  # another model has taken the name
+                return await self._ask(texts)
+            found.update(zip(missing, made, strict=True))
+        return np.array([found[text] for text in texts]) if texts else None
+
+    async def _ask(self, texts: Sequence[str]) -> "Vectors | None":
         if not self.can_embed:
             return None
         manifest, model = self.state.manifest, self.embedder.model_id
         try:
-            vectors = await self.embedder.embed([row.to_embed for row in rows], seconds=EMBEDDING_SECONDS)
+            vectors = await self.embedder.embed(texts, seconds=EMBEDDING_SECONDS)
         except ModelError as error:
             count = manifest.failure.count + 1 if manifest.failure and manifest.failure.model == model else 1
             retry_at = time.time() + min(FIRST_PAUSE_SECONDS * 2 ** (count - 1), LONGEST_PAUSE_SECONDS)
@@ -81,12 +129,10 @@ class IndexWriter:
         manifest.failure = None
         return vectors
 
-    async def replace(
-        self, old: Sequence[SegmentInfo], new: Sequence[tuple[Segment, str | None]], also: Stage | None = None
-    ) -> None:
-        """Swaps segments in one transaction. Each new one comes with the model that made its vectors."""
+    async def replace(self, old: Sequence[SegmentInfo], new: Sequence[NewSegment], also: Stage | None = None) -> None:
+        """Swaps segments in one transaction."""
         manifest, blobs = self.state.manifest, self.store.scope.platform.blobs
-        added = [(_describe(segment, model), segment) for segment, model in new if segment.rows]
+        added = [(_describe(*one), one.segment) for one in new if one.segment.rows]
         added_ids = [info.id for info, _ in added]
         manifest.garbage += added_ids
         await self.save()
@@ -130,7 +176,7 @@ class IndexWriter:
         await until_settled(attempt)
 
 
-def _describe(segment: Segment, model: str | None) -> SegmentInfo:
+def _describe(segment: Segment, model: str | None, recipe: str | None) -> SegmentInfo:
     revisions = [row.revision for row in segment.rows]
     dimensions = segment.vectors.shape[1]
     return SegmentInfo(
@@ -140,15 +186,17 @@ def _describe(segment: Segment, model: str | None) -> SegmentInfo:
         newest=max(revisions),
         model=model if dimensions else None,
         dimensions=dimensions,
+        recipe=recipe,
+        languages=segment.languages if recipe else {},
     )
 
 
 def mergeable(manifest: Manifest) -> list[SegmentInfo]:
-    """Picks segments of like size and the same kind of vectors, so that a passage is rewritten only a few times."""
-    tiers: dict[tuple[str | None, int, int], list[SegmentInfo]] = defaultdict(list)
+    """Picks segments of like size that were made alike, so that a passage is rewritten only a few times."""
+    tiers: dict[tuple[str | None, str | None, int, int], list[SegmentInfo]] = defaultdict(list)
     for info in manifest.segments:
         if info.passages < FULL_PASSAGES:
-            tier = tiers[info.model, info.dimensions, int(math.log(info.passages, MERGE_WIDTH))]
+            tier = tiers[info.recipe, info.model, info.dimensions, int(math.log(info.passages, MERGE_WIDTH))]
             tier.append(info)
             if len(tier) == MERGE_WIDTH:
                 return tier
@@ -157,18 +205,19 @@ def mergeable(manifest: Manifest) -> list[SegmentInfo]:
 
 async def merge(writer: IndexWriter, infos: list[SegmentInfo]) -> None:
     merged = await asyncio.to_thread(Segment.merged, await writer.cache.read(writer.store, infos))
-    await writer.replace(infos, [(merged, infos[0].model)])
+    await writer.replace(infos, [NewSegment(merged, infos[0].model, infos[0].recipe)])
 
 
 async def purge(writer: IndexWriter) -> None:
     store, removed = writer.store, writer.state.removed
     revisions = sorted(removed)[:PURGED_AT_ONCE]
     for info in writer.state.manifest.segments:
-        if any(info.oldest <= revision <= info.newest for revision in revisions):
+        if info.may_hold(revisions):
             [segment] = await writer.cache.read(store, [info])
             kept = [row.revision not in removed for row in segment.rows]
             if not all(kept):
-                await writer.replace([info], [(await asyncio.to_thread(segment.only, kept), info.model)])
+                rest = await asyncio.to_thread(segment.only, kept)
+                await writer.replace([info], [NewSegment(rest, info.model, info.recipe)])
     await writer.collect_garbage()
     for start in range(0, len(revisions), MAX_WRITES // 2):
         some = revisions[start : start + MAX_WRITES // 2]
@@ -192,11 +241,11 @@ async def embed_missing(writer: IndexWriter, info: SegmentInfo) -> None:
         await writer.save()
         return
 
-    def halves() -> list[tuple[Segment, str | None]]:
+    def halves() -> list[NewSegment]:
         vectors, places = np.concatenate(made), range(len(segment.rows))
         done = segment.only([place < len(vectors) for place in places]).with_vectors(vectors)
         rest = segment.only([place >= len(vectors) for place in places]).with_vectors(None)
-        return [(done, writer.embedder.model_id), (rest, None)]
+        return [NewSegment(done, writer.embedder.model_id, info.recipe), NewSegment(rest, None, info.recipe)]
 
     await writer.replace([info], await asyncio.to_thread(halves))
 

@@ -74,6 +74,8 @@ class Library:
 
     def __init__(self, platform):
         self.stores, self.model, self.clock = Stores(platform.table), Model(), time.time()
+        self.multilingual = Model()
+        self.multilingual.model_id, self.multilingual.padding = "builtin/multilingual", 8
         pace = replace(LOCAL, lease_seconds=600)
         self.platform = replace(platform, blobs=self.stores, queue=ManualQueue(), pace=pace, settings=Settings())
         self.scope = Scope(self.platform, "default")
@@ -82,9 +84,10 @@ class Library:
     def new_process(self):
         self.runtime = assemble(self.platform)
         self.runtime.knowledge.embedder.local = self.model
+        self.runtime.knowledge.multilingual.local = self.multilingual
 
-    async def new_base(self):
-        base = await BASES.create(self.scope, KnowledgeBase(id=new_id("kb"), name="Docs"))
+    async def new_base(self, language="auto", **fields):
+        base = await BASES.create(self.scope, KnowledgeBase(id=new_id("kb"), name="Docs", language=language, **fields))
         self.store = IndexStore(self.scope, base.id)
 
     async def upload(self, contents, **fields):

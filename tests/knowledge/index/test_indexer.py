@@ -6,7 +6,7 @@ import pytest
 
 from chalicelib.knowledge.documents import NewDocument, add_documents, delete_base, delete_document
 from chalicelib.knowledge.index import indexer
-from chalicelib.knowledge.index.passages import split
+from chalicelib.knowledge.index.passages import Outline
 from chalicelib.platform.errors import Invalid
 from chalicelib.workers.queue import deliver
 
@@ -90,7 +90,7 @@ async def test_a_crash_at_any_write_loses_nothing_and_leaves_nothing_behind(libr
         [document], segments = await library.documents(), await library.segments()
         kept = text if document.file_name == "new.txt" else "walrus"
         assert document.status == "ready"
-        assert sum(info.passages for info in segments) == len(list(split(kept)))
+        assert sum(info.passages for info in segments) == len(list(Outline(kept).passages()))
         assert await library.found("walrus number3") == [document.file_name]
         in_use = {library.store.segment_blob(info.id) for info in segments}
         spare = library.stores.blobs.keys() - in_use - {library.store.file_blob(document.revision)}
@@ -109,7 +109,7 @@ async def test_near_its_deadline_the_indexer_hands_over_and_repeats_nothing(libr
         await deliver(library.runtime, library.platform.queue.take(deadline=asyncio.get_running_loop().time() + 1))
         invocations += 1
     assert invocations > 5
-    assert library.model.embedded == [span.text for span in split(LONG)]
+    assert library.model.embedded == [span.text for span in Outline(LONG).passages()]
     assert [one.status for one in await library.documents()] == ["ready"]
 
 

@@ -91,3 +91,10 @@ async def test_a_document_that_moves_to_a_group_is_hidden_from_others_at_once(li
     await library.upload({"a.txt": "walrus"}, externalId="page", groupId="acme")
     library.scope = library.scope.acting_as(Principal(kind="user", user_id="u", group_id="other"))
     assert await library.found("walrus") == []
+
+
+async def test_only_the_changed_passages_of_a_replacement_are_embedded(library):
+    await library.add({"a.md": "# One\n\nwalrus\n\n# Two\n\notter"}, externalId="page")
+    library.model.embedded.clear()
+    await library.add({"a.md": "# One\n\nwalrus\n\n# Two\n\nheron"}, externalId="page")
+    assert library.model.embedded == ["# Two\n\nheron"]
