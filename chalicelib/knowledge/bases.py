@@ -7,7 +7,7 @@ from chalicelib.knowledge.index.state import IndexStore
 from chalicelib.knowledge.service import Knowledge
 from chalicelib.platform.errors import Invalid, Problem
 from chalicelib.platform.table import until_settled
-from chalicelib.providers.models import split_model_name
+from chalicelib.providers.vendors import split_model_name
 from chalicelib.resources.base import CamelModel, invalid_fields, new_id
 from chalicelib.resources.knowledge import AUTO, BASES, KnowledgeBase, NewBase
 from chalicelib.resources.patch import Patch

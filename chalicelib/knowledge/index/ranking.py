@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from chalicelib.knowledge.embedder import Vectors
 from chalicelib.knowledge.index.labels import ANY_GROUP, Selection
 from chalicelib.knowledge.index.segment import Row, Segment
-from chalicelib.knowledge.index.words import PART_OF_A_CODE, query_words
+from chalicelib.knowledge.index.words import query_words
 
 Scores = NDArray[np.float32]
 Postings = tuple[NDArray[np.intp], NDArray[np.uint16]]
@@ -24,6 +24,10 @@ LEAST_SPREAD = 0.3
 """Cosines that differ by less say little about which passage is better, and are not stretched to the whole scale."""
 LEAST_SCORE = 0.001
 """A near passage is a hit even when it is no nearer than the others, as in a base of one."""
+CODE_BONUS = 0.5
+"""Added to BM25's share, which is below 1, so that a code counts in a long passage too."""
+PART_OF_A_CODE = 0.2
+"""The weight of `2041` in a query for `VX-2041-S`, if the base has that code."""
 WORDS_WITH_A_CODE = 3.0
 """How much more words count than meaning when the query has a code of the base's: to a model, like codes are alike."""
 PASSAGES_A_HIT = 3
@@ -124,7 +128,8 @@ def _by_words(segments: Sequence[Segment], firsts: NDArray[np.intp], query: str)
         rows, counts = _either([postings(term) for term in word.terms])
         holders = len(rows) + max((len(postings(term)[0]) for term in word.stop_terms), default=0)
         rarity = math.log(1 + (len(lengths) - holders + 0.5) / (holders + 0.5))
-        scores[rows] += (PART_OF_A_CODE if word.part_of in codes else 1) * rarity * counts / (counts + damping[rows])
+        fullness = counts / (counts + damping[rows]) + (CODE_BONUS if word.is_code else 0)
+        scores[rows] += (PART_OF_A_CODE if word.part_of in codes else 1) * rarity * fullness
         known += bool(holders) and not word.stop_terms
         if word.is_code and holders:
             codes |= word.terms

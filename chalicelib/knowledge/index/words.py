@@ -32,8 +32,6 @@ _WORD_STARTS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)")
 _SHORTEST_PREFIX = 3
 _SHORTEST_CODE, _SHORTEST_NUMERIC_CODE = 3, 5
 """A shorter number is more often a year or a range, and `10-20` is not `1020`."""
-PART_OF_A_CODE = 0.2
-"""The weight of `2041` in a query for `VX-2041-S`, if the base has that code."""
 
 
 class QueryWord(NamedTuple):
