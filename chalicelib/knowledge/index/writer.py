@@ -40,6 +40,8 @@ from chalicelib.resources.paging import Paging
 log = logging.getLogger(__name__)
 
 EMBEDDING_SECONDS = 120
+BUILT_IN_AT_ONCE = 16
+"""A built-in model has that time for so many passages, or a slow machine would never finish a round."""
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 2, 300
 
 Stage = Callable[[Batch], Awaitable[None]]
@@ -119,7 +121,9 @@ class IndexWriter:
             return None
         manifest, model = self.state.manifest, self.embedder.model_id
         try:
-            vectors = await self.embedder.embed(texts, seconds=EMBEDDING_SECONDS)
+            size = BUILT_IN_AT_ONCE if self.embedder.is_built_in else len(texts)
+            groups = (texts[start : start + size] for start in range(0, len(texts), size))
+            vectors = np.concatenate([await self.embedder.embed(some, seconds=EMBEDDING_SECONDS) for some in groups])
         except ModelError as error:
             count = manifest.failure.count + 1 if manifest.failure and manifest.failure.model == model else 1
             retry_at = time.time() + min(FIRST_PAUSE_SECONDS * 2 ** (count - 1), LONGEST_PAUSE_SECONDS)

@@ -73,3 +73,10 @@ def test_a_server_that_cannot_fetch_the_built_in_model_heals_with_a_providers(ow
     server.env["SKERRY_EMBEDDINGS"] = "openai-compatible/scripted-embedding"
     server.start()
     eventually(lambda: search(server, base, "walrus")["retrieval"] == "hybrid")
+
+
+async def test_a_built_in_model_has_its_time_limit_for_a_few_passages_at_once(library, monkeypatch):
+    embed, sizes = library.model.embed, []
+    monkeypatch.setattr(library.model, "embed", lambda texts: sizes.append(len(texts)) or embed(texts))
+    await library.add({f"{number}.txt": f"word{number}" for number in range(20)})
+    assert sizes == [writer.BUILT_IN_AT_ONCE, 20 - writer.BUILT_IN_AT_ONCE]
