@@ -8,8 +8,8 @@ from chalicelib.knowledge.extraction import files
 async def test_one_profiles_slow_files_do_not_hold_up_anothers(monkeypatch):
     started = []
 
-    async def never_finish(data, request):
-        started.append(data)
+    async def never_finish(module, sent):
+        started.append(sent.partition(b"\n")[2])
         await asyncio.Event().wait()
 
     monkeypatch.setattr(files, "_run_child", never_finish)
