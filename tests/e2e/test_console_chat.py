@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support import plugin
 from tests.support.assistants import new_assistant
 from tests.support.browser import HOSTILE, PHONE, assert_inert, console, open_page, say, screenshot
+from tests.support.chat import button, ended, log, thread_id
 from tests.support.server import RELAY_SECRET, TOKEN, Server, ok, unique
 from tests.support.vendors import Call, Say
 
@@ -36,22 +37,6 @@ def chat(tab, server):
         return tab
 
     return start
-
-
-def log(page):
-    return page.get_by_role("log")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def ended(page, turns=1):
-    expect(page.get_by_role("link", name="Open run")).to_have_count(turns)
-
-
-def thread_id(page):
-    return page.url.rpartition("/")[2]
 
 
 def test_signing_in_takes_only_the_relay_secret(browser, server):
@@ -115,7 +100,7 @@ def test_a_tool_runs_only_once_it_is_approved(chat, model, marker, tmp_path):
     expect(steps).to_contain_text("needs approval")
     screenshot(page, "chat-approval")
     button(prompt, "Deny").click()
-    expect(steps.get_by_text("failed", exact=True)).to_be_visible()
+    expect(steps.get_by_text("denied", exact=True)).to_be_visible()
     expect(steps.get_by_text("needs approval")).to_be_visible()
     assert plugin.lines(ledger) == []
     button(prompt, "Allow once").click()

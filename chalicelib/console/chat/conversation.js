@@ -1,17 +1,21 @@
 // One thread, or the start of one.
-import { html, useRef, useState } from "../lib/dom.js";
+import { setQuery, useAddress } from "../lib/address.js";
+import { html, useRef } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Button, Empty, Loaded, Notice } from "../lib/ui.js";
 import { handedOverAfter } from "../talk/escalation.js";
 import { Transcript } from "../talk/transcript.js";
+import { chatAddress } from "./addresses.js";
+import { fork, replace } from "./branching.js";
 import { useReloadOnChange } from "./changes.js";
-import { DraftComposer, startRun, useDraft } from "./draft.js";
+import { DraftComposer, useDraft } from "./draft.js";
 import { AgentPicker, ThreadHeader } from "./header.js";
 import { loadThread } from "./history.js";
-import { restore } from "./sidebar.js";
+import { startRun } from "./sending.js";
 import { Slate } from "./slate.js";
+import { erase, restore } from "./trash.js";
 import { Turn } from "./turn.js";
 import { Welcome } from "./welcome.js";
 
@@ -27,7 +31,7 @@ export function NewConversation({ agents, agentId, menu }) {
     <header>
       ${menu}
       <h1>New chat</h1>
-      <${AgentPicker} agents=${agents} value=${agentId} onPick=${(id) => (location.hash = path`#/chat/new/${id}`)} />
+      <${AgentPicker} agents=${agents} value=${agentId} onPick=${(id) => (location.hash = chatAddress("new", id))} />
     </header>
     <${Transcript} turns=${0}>
       <${NoAgent} agent=${agent} />
@@ -37,58 +41,88 @@ export function NewConversation({ agents, agentId, menu }) {
   </section>`;
 }
 
+function InTrash({ thread, onStop }) {
+  const eraseAndLeave = async () => (await erase(thread)) && (location.hash = chatAddress());
+  return html`<div class="composer">
+    <${Notice} tone="warn">
+      <p>This thread is in the trash${thread.protected && ", and is protected from erasure"}.${onStop && " Its run goes on."}</p>
+      <p class="row">
+        <${Button} icon="undo-2" onClick=${() => restore(thread)}>Restore<//>
+        ${onStop && html`<${Button} icon="square" onClick=${onStop}>Stop<//>`}
+        ${!thread.protected && html`<${Button} kind="danger" onClick=${eraseAndLeave}>Erase for good<//>`}
+      </p>
+    <//>
+  </div>`;
+}
+
+/** What may be done from a turn. A visitor's turns are theirs, and a sub-agent's belong to its parent. */
+function actionsOn(thread, turns, index, reload) {
+  if (thread.deletedAt) return {};
+  const own = !thread.visitorId && !thread.parentThreadId;
+  async function replaceHere(message) {
+    const sent = await replace(thread, turns.slice(index), message);
+    if (sent) await reload();
+    return sent;
+  }
+  const handOver = (request) => api.post(path`/v1/threads/${thread.id}/handover`, request).then(reload);
+  return {
+    send: (message, attachments) => startRun(thread.modeId, thread.id, { message, attachments }),
+    replace: own && replaceHere,
+    fork: own && (() => fork(thread, turns.slice(index + 1))),
+    onHandOver: !handedOverAfter(turns.map((turn) => turn.run), index) && handOver,
+  };
+}
+
 function Thread({ thread, turns, documents, reload, error, agents, menu }) {
   const [draft, change] = useDraft(thread.id);
-  const [opened, setOpened] = useState();
+  const { query } = useAddress();
   const agent = findAgent(agents, thread.modeId);
-  const runs = turns.map((turn) => turn.run);
-  const running = runs.filter((run) => run.status === "running");
-  const shown = documents.find((document) => document.id === opened);
+  const running = turns.map((turn) => turn.run).filter((run) => run.status === "running");
+  const shown = documents.find((document) => document.id === query.document);
+  const openDocument = (document, version) => setQuery({ document, version });
 
-  async function stop() {
+  async function stopAll() {
     // Last first, or each cancel would start the run that waits behind it.
     for (const run of running.toReversed()) await api.post(path`/v1/runs/${run.runId}/cancel`);
     await reload();
   }
-  const actions = {
-    reload,
-    openDocument: setOpened,
-    send: (message, attachments) => startRun(agent.id, thread.id, { message, attachments }),
-  };
-  const handOver = (request) => api.post(path`/v1/threads/${thread.id}/handover`, request).then(reload);
+  const stop = running.length > 0 && stopAll;
+  const last = turns.at(-1)?.run;
 
   return html`<section class="conversation">
-      <${ThreadHeader} thread=${thread} agents=${agents} menu=${menu} />
+      <${ThreadHeader} thread=${thread} working=${running.length > 0} agents=${agents} menu=${menu} />
       <${Transcript} turns=${turns.length} busy=${running.length > 0}>
-        ${thread.parentThreadId &&
-        html`<a class="small" href=${path`#/chat/${thread.parentThreadId}`}>Part of another thread</a>`}
-        ${!turns.length && html`<${Welcome} agent=${agent} onPick=${(text) => change({ text })} />`}
+        ${thread.parentThreadId && html`<a class="small" href=${chatAddress(thread.parentThreadId)}>Part of another thread</a>`}
+        ${!turns.length && !thread.deletedAt && html`<${Welcome} agent=${agent} onPick=${(text) => change({ text })} />`}
         ${turns.map(
-          (turn, index) => html`<${Turn} key=${turn.run.runId} ...${turn} ...${actions} thread=${thread}
-            leads=${turn.run === running[0]} last=${index === turns.length - 1} byAssistant=${Boolean(agent.assistant)}
-            onHandOver=${!handedOverAfter(runs, index) && handOver} />`,
+          (turn, index) => html`<${Turn} ...${turn} ...${actionsOn(thread, turns, index, reload)} thread=${thread}
+            reload=${reload} openDocument=${openDocument} leads=${turn.run === running[0]}
+            last=${index === turns.length - 1} byAssistant=${Boolean(agent.assistant)} />`,
         )}
         ${thread.visitorId &&
         html`<${Notice} tone="accent">This is a visitor's thread. They do not see what you send here.<//>`}
+        ${last?.runId && !last.agentId && !thread.deletedAt &&
+        html`<${Notice} tone="accent">
+          This is a workflow's thread. A message here goes to ${agent.branding?.name ?? agent.id}, and runs no workflow.
+        <//>`}
         <${NoAgent} agent=${agent} />
         ${error && html`<${Notice}>${error.message} <${Button} kind="small" onClick=${reload}>Try again<//><//>`}
       <//>
-      <${DraftComposer} agent=${agent} threadId=${thread.id} draft=${draft} change=${change}
-        onStop=${running.length > 0 && stop} />
+      ${thread.deletedAt
+        ? html`<${InTrash} thread=${thread} onStop=${stop} />`
+        : html`<${DraftComposer} agent=${agent} threadId=${thread.id} draft=${draft} change=${change} onStop=${stop} />`}
     </section>
     ${shown &&
-    html`<${Slate} key="${shown.id} ${shown.version}" threadId=${thread.id} document=${shown}
-      onClose=${() => setOpened()} />`}`;
+    html`<${Slate} key=${shown.id} threadId=${thread.id} document=${shown} version=${query.version}
+      onVersion=${(version) => openDocument(shown.id, version < shown.version && version)}
+      onClose=${() => openDocument()} />`}`;
 }
 
-function Gone({ id, error }) {
-  const trashed = error.message.includes("in the trash");
-  const action = trashed
-    ? html`<${Button} onClick=${() => restore(id)}>Restore<//>`
-    : html`<a class="button" href="#/chat">Start a new chat</a>`;
-  return html`<${Empty} icon="trash-2" title=${trashed ? "This thread is in the trash" : "There is no such thread"}
-    action=${action}>${!trashed && "It was erased, or it belongs to another profile."}<//>`;
-}
+const Gone = () =>
+  html`<${Empty} icon="trash-2" title="There is no such thread"
+    action=${html`<a class="button" href=${chatAddress()}>Start a new chat</a>`}>
+    It was erased, or it belongs to another profile.
+  <//>`;
 
 export function Conversation({ id, agents, menu }) {
   const loaded = useLoad(() => loadThread(id));
@@ -103,7 +137,7 @@ export function Conversation({ id, agents, menu }) {
   return html`<section class="conversation">
     <header>${menu}</header>
     <${Transcript} turns=${0}>
-      ${gone ? html`<${Gone} id=${id} error=${loaded.error} />` : html`<${Loaded} from=${loaded} />`}
+      ${gone ? html`<${Gone} />` : html`<${Loaded} from=${loaded} />`}
     <//>
   </section>`;
 }

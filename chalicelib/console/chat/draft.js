@@ -1,65 +1,61 @@
-// A message being written, with its files, and sending it.
+// A message being written, with its files.
+import { address } from "../lib/address.js";
 import { html, Icon, useRef, useState } from "../lib/dom.js";
-import { fileFields } from "../lib/files.js";
 import { fileSize } from "../lib/format.js";
-import { path } from "../lib/http.js";
-import { api } from "../lib/session.js";
-import { Button, toast } from "../lib/ui.js";
+import { useWindowEvent } from "../lib/hooks.js";
+import { Button, Notice } from "../lib/ui.js";
 import { guardPage, keepDraft, keptDraft } from "../lib/unsaved.js";
 import { Composer } from "../talk/composer.js";
-import { announce } from "./changes.js";
+import { chatAddress } from "./addresses.js";
+import { sendMessage } from "./sending.js";
 
-const TITLE_LENGTH = 80;
 const drafts = new Map();
+
+/** A reload keeps the text, and of the files only their names, which become `lost`. */
+function draftOf(key) {
+  if (!drafts.has(key)) drafts.set(key, { text: "", lost: [], ...keptDraft(`message ${key}`), files: [] });
+  return drafts.get(key);
+}
+
+function changeDraft(key, changes) {
+  const { text, files, lost } = Object.assign(draftOf(key), changes);
+  const names = [...lost, ...files.map(({ file }) => file.name)];
+  keepDraft(`message ${key}`, text || names.length ? { text, lost: names } : undefined);
+  dispatchEvent(new Event("draft"));
+}
+
+export const dropDraft = (key) => changeDraft(key, { text: "", files: [], lost: [] });
 
 guardPage(
   () => [...drafts.values()].some(({ text, files }) => text.trim() || files.length),
-  () => drafts.forEach((draft, key) => (Object.assign(draft, { text: "", files: [] }), keepDraft(`message ${key}`))),
+  () => [...drafts.keys()].forEach(dropDraft),
 );
 
-/** It is kept while the user looks at other threads, and its text over a reload too. */
+/** It is kept while the user looks at other threads and views. */
 export function useDraft(key) {
   const [, redraw] = useState();
-  if (!drafts.has(key)) drafts.set(key, { text: keptDraft(`message ${key}`) ?? "", files: [] });
-  const draft = drafts.get(key);
   function change(changes) {
-    redraw({ ...Object.assign(draft, changes) });
-    keepDraft(`message ${key}`, draft.text || undefined);
+    changeDraft(key, changes);
+    redraw({});
   }
-  return [draft, change];
-}
-
-export async function startRun(agentId, threadId, input) {
-  const accepted = await api.post("/v1/runs", { agentId, threadId, input });
-  announce(accepted.threadId);
-  if (!threadId) location.hash = path`#/chat/${accepted.threadId}`;
-}
-
-async function attach(file, threadId) {
-  const { attachment } = await api.post("/v1/attachments", { threadId, ...(await fileFields(file)) });
-  if (attachment.extractionError && !file.type.startsWith("image/")) {
-    toast(`${file.name}: ${attachment.extractionError}`, "error");
-  }
-  return attachment.id;
+  useWindowEvent("draft", () => redraw({}));
+  return [draftOf(key), change];
 }
 
 export function DraftComposer({ agent, threadId, draft, change, onStop }) {
   const picker = useRef();
 
-  // What has been stored is noted on the draft, so that another try does not store it twice.
   async function send(message, messageId) {
-    if (!threadId && draft.files.length) {
-      const title = [...message.trim().split("\n")[0]].slice(0, TITLE_LENGTH).join("");
-      draft.threadId ??= (await api.post("/v1/threads", { title, modeId: agent.id })).thread.id;
-    }
-    const [target, attachments] = [threadId ?? draft.threadId, []];
-    for (const chosen of draft.files) attachments.push((chosen.id ??= await attach(chosen.file, target)));
-    await startRun(agent.id, target, { message, messageId, attachments });
-    change({ files: [], threadId: undefined });
-    if (!threadId && target) location.hash = path`#/chat/${target}`;
+    const [sent, from] = [draft.files, address().path];
+    const target = await sendMessage(agent.id, threadId, { message, messageId }, sent);
+    // A file that was attached meanwhile goes with the thread's next message.
+    const files = draft.files.filter((chosen) => !sent.includes(chosen));
+    change({ files: [], lost: [] });
+    changeDraft(target, { files });
+    if (!threadId && address().path === from) location.hash = chatAddress(target);
   }
 
-  const add = (files) => change({ files: [...draft.files, ...[...files].map((file) => ({ file }))] });
+  const add = (files) => change({ files: [...draft.files, ...[...files].map((file) => ({ file }))], lost: [] });
   function take(event, { files }) {
     if (!files.length) return;
     event.preventDefault();
@@ -73,9 +69,11 @@ export function DraftComposer({ agent, threadId, draft, change, onStop }) {
   const tools = html`<input ref=${picker} type="file" multiple hidden onChange=${picked} />
     <${Button} kind="quiet" icon="paperclip" label="Attach files" onClick=${() => picker.current.click()} />`;
   return html`<${Composer} text=${draft.text} setText=${(text) => change({ text })} onSend=${send} onStop=${onStop}
-    placeholder="Message ${agent.branding?.name ?? agent.id}" tools=${tools}
+    placeholder="Message ${agent.branding?.name ?? agent.id}" tools=${tools} enclosed=${draft.files}
     onDragOver=${(event) => event.preventDefault()} onDrop=${(event) => take(event, event.dataTransfer)}
     onPaste=${(event) => event.clipboardData.getData("text") || take(event, event.clipboardData)}>
+    ${draft.lost.length > 0 &&
+    html`<${Notice} tone="warn">The page was reloaded. Attach ${draft.lost.join(", ")} again.<//>`}
     ${draft.files.length > 0 &&
     html`<ul class="chips" aria-label="Files to send">
       ${draft.files.map(

@@ -1,9 +1,14 @@
 // A conversation's title, its agent, and what can be done to its thread.
-import { html, useState } from "../lib/dom.js";
+import { Check, Text } from "../forms/fields.js";
+import { FormDialog } from "../forms/form.js";
+import { useQuery } from "../lib/address.js";
+import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
-import { Badge, Button, Dialog, toast } from "../lib/ui.js";
+import { Badge, Button, toast } from "../lib/ui.js";
+import { chatAddress } from "./addresses.js";
 import { announce } from "./changes.js";
+import { trash } from "./trash.js";
 
 export const AgentPicker = ({ agents, value, onPick }) =>
   html`<select aria-label="Agent" value=${value} onChange=${(event) => onPick(event.target.value)}>
@@ -11,45 +16,29 @@ export const AgentPicker = ({ agents, value, onPick }) =>
     ${agents.map((agent) => html`<option value=${agent.id}>${agent.branding?.name ?? agent.id}</option>`)}
   </select>`;
 
-function Details({ thread, save, onClose }) {
-  async function submit(event) {
-    event.preventDefault();
-    const fields = new FormData(event.target);
-    if (await save({ title: fields.get("title"), protected: fields.has("protected") })) onClose();
-  }
-  return html`<${Dialog} title="Edit thread" onClose=${onClose}>
-    <form class="stack" onSubmit=${submit}>
-      <label class="field">Title<input name="title" required maxlength="1000" defaultValue=${thread.title} /></label>
-      <label class="row">
-        <input name="protected" type="checkbox" defaultChecked=${thread.protected} />Keep it when the trash is emptied
-      </label>
-      <footer><${Button} kind="primary" type="submit">Save<//></footer>
-    </form>
+const Details = ({ thread, onSave, onClose }) =>
+  html`<${FormDialog} title="Edit thread" value=${{ title: thread.title, protected: thread.protected }} onClose=${onClose}
+    onSave=${(draft, patch) => onSave(patch)}>
+    <${Text} name="title" label="Title" />
+    <${Check} name="protected" label="Protected" hint="It cannot be erased, and stays when the trash is emptied." />
   <//>`;
-}
 
-export function ThreadHeader({ thread, agents, menu }) {
-  const [editing, setEditing] = useState(false);
-  const address = path`/v1/threads/${thread.id}`;
-  const save = (changes) =>
-    api.patch(address, changes).then(() => announce(thread.id), (error) => toast(error.message, "error"));
-  async function trash() {
-    await api.remove(address);
-    location.hash = "#/chat";
-    announce(thread.id);
-    toast("Moved to the trash.");
-  }
+export function ThreadHeader({ thread, working, agents, menu }) {
+  const [editing, setEditing] = useQuery("edit");
+  const patch = (changes) => api.patch(path`/v1/threads/${thread.id}`, changes).then(() => announce(thread.id));
+  const save = (changes) => patch(changes).catch((error) => toast(error.message, "error"));
+  const moveToTrash = async () => (await trash(thread, working)) && (location.hash = chatAddress());
   const [icon, label] = thread.archived ? ["archive-restore", "Unarchive thread"] : ["archive", "Archive thread"];
   return html`<header>
     ${menu}
     <h1 title=${thread.title}>${thread.title}</h1>
     ${thread.archived && html`<${Badge}>Archived<//>`}
-    <div class="thread-tools">
+    <div class="thread-tools" hidden=${Boolean(thread.deletedAt)}>
       <${AgentPicker} agents=${agents} value=${thread.modeId} onPick=${(modeId) => save({ modeId })} />
-      <${Button} kind="quiet" icon="pencil" label="Edit thread" onClick=${() => setEditing(true)} />
+      <${Button} kind="quiet" icon="pencil" label="Edit thread" onClick=${() => setEditing("thread")} />
       <${Button} kind="quiet" icon=${icon} label=${label} onClick=${() => save({ archived: !thread.archived })} />
-      <${Button} kind="quiet" icon="trash-2" label="Move to trash" onClick=${trash} />
+      <${Button} kind="quiet" icon="trash-2" label="Move to trash" onClick=${moveToTrash} />
     </div>
-    ${editing && html`<${Details} thread=${thread} save=${save} onClose=${() => setEditing(false)} />`}
+    ${editing && html`<${Details} thread=${thread} onSave=${patch} onClose=${() => setEditing("")} />`}
   </header>`;
 }

@@ -20,42 +20,82 @@ const READERS = new Map([
   ["web_browsing", (input, { url = input.url }) => [{ type: "page", name: url, url }]],
 ]);
 
-function sourcesOf(calls, messages, files) {
-  const found = calls.flatMap((call) => {
-    const answer = messages.find((message) => message.toolCallId === call.id && !message.isError);
-    return (answer && READERS.get(call.name)?.(call.input, parsed(answer.content), files)) ?? [];
-  });
+function sourcesOf(done, files) {
+  const found = done.flatMap((call) => READERS.get(call.name)?.(call.input, parsed(call.result), files) ?? []);
   return [...new Map(found.filter((source) => source.name).map((source) => [source.name, source])).values()];
 }
 
-function turnOf(run, messages, files, documents) {
-  const question = messages.find((message) => message.role === "user");
-  const calls = messages.flatMap((message) => message.toolCalls ?? []);
-  const beside = messages.filter((message) => message.toolCalls).map((message) => message.content);
-  const written = calls.filter((call) => call.name === "slate" && ["write", "edit"].includes(call.input.action));
+/** Each document that the turn changed, at the version that the turn left it in. */
+function documentsOf(done, documents, runId) {
+  const saves = done.filter((call) => call.name === "slate" && call.input.action !== "read");
+  const versions = saves.map((call) => parsed(call.result));
+  return documents.flatMap((latest) => {
+    const own = [...versions, ...(latest.runId === runId ? [latest] : [])].filter(({ id }) => id === latest.id);
+    const version = Math.max(...own.map((each) => each.version));
+    return own.length ? [{ ...latest, version, isLatest: version === latest.version }] : [];
+  });
+}
+
+/** In the shape of a run's tool steps. */
+function callsOf(messages) {
+  const results = new Map(messages.map((message) => [message.toolCallId, message]));
+  return messages.flatMap(({ toolCalls = [] }) =>
+    toolCalls.map(({ id, ...asked }) => {
+      const { name, input } = asked.name === "call_found_tool" && asked.input.name ? asked.input : asked;
+      const { state, content, isError } = results.get(id) ?? {};
+      return { id, kind: "tool", name: String(name), input: input ?? {}, state, [isError ? "error" : "result"]: content };
+    }),
+  );
+}
+
+/** Stands in for the run of a turn that a fork copied, or that a client brought. It has no `runId`. */
+const runOf = (replies) => ({
+  status: replies.some((reply) => reply.stopped) ? "cancelled" : "completed",
+  content: replies.filter((reply) => !reply.toolCalls).map((reply) => reply.content).join("\n\n"),
+});
+
+function turnOf(own, messages, files, documents) {
+  const asked = messages.find((message) => message.role === "user");
+  const replies = messages.filter((message) => message.role === "assistant");
+  const [run, calls] = [own ?? runOf(replies), callsOf(messages)];
+  const beside = replies.filter((reply) => reply.toolCalls).map((reply) => reply.content);
+  const done = calls.filter((call) => call.state === "done");
   return {
+    key: run.runId ?? messages[0].id,
     run,
-    question: question?.content,
-    attachments: (question?.attachments ?? []).map((id) => files.get(id) ?? { id }),
+    messageId: asked?.id,
+    // A run's message enters the thread only when its turn comes.
+    question: asked?.content ?? (run.input && run.input.message + (run.input.shortened ? "…" : "")),
+    attachments: (asked?.attachments ?? []).map((id) => files.get(id) ?? { id }),
     answer: [...(run.route ? [] : beside), run.content].filter(Boolean).join("\n\n"),
-    sources: run.route ? run.sources : sourcesOf(calls, messages, files),
-    toolNames: [...new Set(calls.map((call) => call.name))],
-    documents: documents.filter(
-      ({ name, runId }) => runId === run.runId || written.some((call) => call.input.name === name),
-    ),
+    sources: run.route ? run.sources : sourcesOf(done, files),
+    calls,
+    documents: documentsOf(done, documents, run.runId ?? null),
   };
 }
 
+/** Gives [run, messages] for each turn, in order. `runs` are the oldest first, and some have no message yet. */
+function inTurns(messages, runs) {
+  const groups = [];
+  for (const message of messages) {
+    if (message.role === "user" || groups.at(-1)?.[0].runId !== message.runId) groups.push([]);
+    groups.at(-1).push(message);
+  }
+  const [byId, spoken] = [new Map(runs.map((run) => [run.runId, run])), new Set(messages.map((each) => each.runId))];
+  const turns = groups.map((group) => [byId.get(group[0].runId), group]);
+  for (const silent of runs.filter((run) => !spoken.has(run.runId) && !run.replaced)) {
+    const later = silent.status === "running" ? -1 : turns.findIndex(([run]) => run?.createdAt > silent.createdAt);
+    turns.splice(later < 0 ? turns.length : later, 0, [silent, []]);
+  }
+  return turns;
+}
+
 export async function loadThread(id) {
+  const read = (rest) => api.get(path`/v1/threads/${id}` + `${rest}?includeTrashed=true`);
   // The runs come first, so that the messages of one that has ended are all there.
   const { runs } = await api.get(path`/v1/runs?threadId=${id}`);
-  const [{ thread }, { attachments }, { documents }] = await Promise.all(
-    ["", "/attachments", "/documents"].map((rest) => api.get(path`/v1/threads/${id}` + rest)),
-  );
+  const [{ thread }, { attachments }, { documents }] = await Promise.all(["", "/attachments", "/documents"].map(read));
   const files = new Map(attachments.map((attachment) => [attachment.id, attachment]));
-  const messages = Map.groupBy(thread.messages, (message) => message.runId);
-  const byId = new Map(runs.map((run) => [run.runId, run]));
-  const inOrder = [...new Set([...messages.keys(), ...[...byId.keys()].reverse()])].filter((runId) => byId.has(runId));
-  const turns = inOrder.map((runId) => turnOf(byId.get(runId), messages.get(runId) ?? [], files, documents));
+  const turns = inTurns(thread.messages, runs.toReversed()).map((turn) => turnOf(...turn, files, documents));
   return { thread, turns, documents };
 }

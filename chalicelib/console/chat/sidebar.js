@@ -1,88 +1,115 @@
-// The list of threads, with the archive and the trash.
-import { html, Icon, useRef, useState } from "../lib/dom.js";
+// The list of threads, with its search, the archive and the trash.
+import { useQuery, withQuery } from "../lib/address.js";
+import { html, Icon, useEffect, useRef, useState } from "../lib/dom.js";
 import { count, relativeTime } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
-import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
-import { Badge, Button, confirmed, Loaded, toast } from "../lib/ui.js";
-import { announce, useReloadOnChange } from "./changes.js";
+import { Badge, Button, Loaded } from "../lib/ui.js";
+import { chatAddress } from "./addresses.js";
+import { useReloadOnChange } from "./changes.js";
+import { emptyTrash, erase, restore } from "./trash.js";
 
+const PAGE = 50;
+const TYPING_MS = 250;
 const FOLDERS = {
-  Chats: ["/v1/threads?archived=false&", "No threads yet. Send a message to start one."],
-  Archive: ["/v1/threads?archived=true&", "Threads that you archive are kept here."],
-  Trash: ["/v1/threads/trash?", "The trash is empty."],
+  chats: { title: "Chats", archived: "false", none: "No threads yet. Send a message to start one." },
+  archive: { title: "Archive", archived: "true", none: "Threads that you archive are kept here." },
+  trash: { title: "Trash", none: "The trash is empty." },
 };
 
-async function listed(folder, pages) {
-  const threads = [];
-  let cursor = "";
+/** The server neither searches nor sorts the trash, so it is read whole. */
+async function trashed(q, pages) {
+  const words = q.toLowerCase().split(/\s+/);
+  const found = (await api.get("/v1/threads/trash")).threads
+    .filter(({ title }) => words.every((word) => title.toLowerCase().includes(word)))
+    .sort((one, other) => other.deletedAt.localeCompare(one.deletedAt));
+  return { threads: found.slice(0, pages * PAGE), more: found.length > pages * PAGE };
+}
+
+async function listed(archived, q, pages) {
+  const threads = new Map();
+  let cursor;
   for (let page = 0; page < pages && cursor !== null; page++) {
-    const reply = await api.get(`${FOLDERS[folder][0]}limit=50&cursor=${encodeURIComponent(cursor)}`);
-    threads.push(...reply.threads);
+    const reply = await api.get(withQuery("/v1/threads", { archived, q, sort: "updated", limit: PAGE, cursor }));
+    for (const thread of reply.threads) threads.set(thread.id, thread);
     cursor = reply.nextCursor;
   }
-  return { threads, more: cursor !== null };
+  return { threads: [...threads.values()], more: cursor !== null };
 }
 
-export async function restore(id) {
-  await api.post(path`/v1/threads/${id}/restore`);
-  announce(id);
+/** The ids of the threads that await approval. A sub-agent's request is also its parent's, and is counted there. */
+async function awaiting() {
+  const { runs } = await api.get("/v1/runs?phase=awaiting_approval&limit=200");
+  return new Set(runs.filter((run) => !run.parentRunId).map((run) => run.threadId));
 }
 
-async function emptyTrash() {
-  const consequence = "Its threads are erased for good, with their messages, runs and files. Protected threads stay.";
-  if (!(await confirmed("Empty the trash?", consequence, "Erase"))) return;
-  const { deletedCount, protectedCount } = await api.post("/v1/threads/trash/empty");
-  toast(`Erased ${count(deletedCount, "thread")}.${protectedCount ? ` Kept ${protectedCount} protected.` : ""}`);
-  announce();
-}
-
-function Row({ thread, current, onPick }) {
-  const text = html`<span class="thread-title">${thread.title}</span>
-    <span class="muted small">
-      ${relativeTime(thread.updatedAt)}${thread.visitorId && " · visitor"}${thread.scheduledTaskId && " · trigger"}
-      ${thread.protected && " · protected"}${thread.escalated && html` <${Badge} tone="warn">Escalated<//>`}
-    </span>`;
-  if (thread.deletedAt) {
-    return html`<li>
-      <div>${text}</div>
-      <${Button} kind="quiet" icon="undo-2" label="Restore ${thread.title}" onClick=${() => restore(thread.id)} />
-    </li>`;
-  }
-  return html`<li>
-    <a href=${path`#/chat/${thread.id}`} aria-current=${current ? "page" : undefined} onClick=${onPick}>${text}</a>
+const Row = ({ thread, current, awaits, act }) =>
+  html`<li>
+    <a href=${chatAddress(thread.id)} aria-current=${current ? "page" : undefined}>
+      <span class="thread-title">${thread.title}</span>
+      <span class="muted small">
+        ${relativeTime(thread.updatedAt)}${thread.visitorId && " · visitor"}${thread.scheduledTaskId && " · trigger"}
+        ${thread.protected && " · protected"}${thread.escalated && html` <${Badge} tone="warn">Escalated<//>`}
+        ${awaits && html` <${Badge} tone="warn">Needs approval<//>`}
+      </span>
+    </a>
+    ${thread.deletedAt &&
+    html`<${Button} kind="quiet" icon="undo-2" label="Restore ${thread.title}" onClick=${() => act(restore, thread)} />
+      ${!thread.protected &&
+      html`<${Button} kind="quiet" icon="trash-2" label="Erase ${thread.title}" onClick=${() => act(erase, thread)} />`}`}
   </li>`;
-}
 
-function Folder({ name, current, onPick }) {
-  const pages = useRef(1);
-  const list = useLoad(() => listed(name, pages.current));
+function Folder({ title, archived, none, q, current, waiting }) {
+  const [pages, rows] = [useRef(1), useRef()];
+  const list = useLoad(() => (archived ? listed(archived, q, pages.current) : trashed(q, pages.current)));
   useReloadOnChange(list.reload);
   function showMore() {
     pages.current++;
     return list.reload();
   }
+  // The button that was pressed goes with its row.
+  const act = async (action, thread) => (await action(thread)) && requestAnimationFrame(() => rows.current?.focus());
+  const noMatch = (more) => `No ${more ? "recent " : ""}title in ${title} has these words.`;
   return html`<${Loaded} from=${list}>
-    ${({ threads, more }) => html`<ul>
+    ${({ threads, more }) => html`<ul ref=${rows} tabindex="-1" aria-label=${title}>
         ${threads.map((thread) => html`<${Row} key=${thread.id} thread=${thread} current=${thread.id === current}
-          onPick=${onPick} />`)}
-        ${!threads.length && html`<li class="muted small none">${FOLDERS[name][1]}</li>`}
+          awaits=${waiting?.has(thread.id)} act=${act} />`)}
+        ${!threads.length && (q || !more) && html`<li class="muted small none">${q ? noMatch(more) : none}</li>`}
         ${more && html`<li><${Button} kind="quiet small" onClick=${showMore}>Show older threads<//></li>`}
       </ul>
-      ${name === "Trash" && threads.length > 0 &&
-      html`<${Button} kind="danger" onClick=${emptyTrash}>Empty trash<//>`}`}
+      ${!archived && !q && threads.length > 0 &&
+      html`<${Button} kind="danger" onClick=${() => act(emptyTrash)}>Empty trash<//>`}`}
   <//>`;
 }
 
-export function Sidebar({ current, onPick }) {
-  const [folder, setFolder] = useState("Chats");
+/** The value once it has stopped changing. */
+function useSettled(value) {
+  const [settled, setSettled] = useState(value);
+  useEffect(() => {
+    const timer = setTimeout(setSettled, TYPING_MS, value);
+    return () => clearTimeout(timer);
+  }, [value]);
+  return settled;
+}
+
+export function Sidebar({ current }) {
+  const [[named, setFolder], [typed, setTyped]] = [useQuery("folder", "chats"), useQuery("q")];
+  const [folder, q] = [Object.hasOwn(FOLDERS, named) ? named : "chats", useSettled(typed.trim())];
+  const { data: waiting, reload } = useLoad(awaiting);
+  useReloadOnChange(reload);
   return html`<nav class="threads" aria-label="Threads">
-    <a class="button" href="#/chat" onClick=${onPick}><${Icon} name="plus" />New chat</a>
+    <a class="button" href=${chatAddress()}><${Icon} name="plus" />New chat</a>
+    <input type="search" aria-label="Search titles" placeholder="Search titles" maxlength="1000" value=${typed}
+      onInput=${(event) => setTyped(event.target.value)} />
     <div class="folders">
-      ${Object.keys(FOLDERS).map(
-        (name) => html`<button aria-pressed=${name === folder} onClick=${() => setFolder(name)}>${name}</button>`,
+      ${Object.entries(FOLDERS).map(
+        ([name, { title }]) => html`<button aria-pressed=${name === folder} onClick=${() => setFolder(name)}>${title}</button>`,
       )}
     </div>
-    <${Folder} key=${folder} name=${folder} current=${current} onPick=${onPick} />
+    <${Folder} key="${folder} ${q}" ...${FOLDERS[folder]} q=${q} current=${current} waiting=${waiting} />
+    ${waiting?.size > 0 &&
+    html`<a class="button small" href="#/runs?status=awaiting_approval">
+      <${Icon} name="shield-check" />${count(waiting.size, "run")} awaiting approval
+    </a>`}
   </nav>`;
 }

@@ -1,5 +1,5 @@
 // A Slate document beside its conversation, at any of its versions.
-import { html, useLayoutEffect, useRef, useState } from "../lib/dom.js";
+import { html, useLayoutEffect, useRef } from "../lib/dom.js";
 import { saveAs } from "../lib/files.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
@@ -9,17 +9,23 @@ import { Button, CopyButton, Loaded } from "../lib/ui.js";
 
 const isProse = (name) => /\.(md|markdown)$/i.test(name) || !/\.[a-z]\w{0,4}$/i.test(name);
 
-export function Slate({ threadId, document: { id, name, version: latest }, onClose }) {
-  const [version, setVersion] = useState(latest);
-  const loaded = useLoad(() => api.get(path`/v1/threads/${threadId}/documents/${id}?version=${version}`), [version]);
+/** With no `version` it shows the latest, and follows later edits. */
+export function Slate({ threadId, document: { id, name, version: latest }, version: chosen, onVersion, onClose }) {
+  const version = Number(chosen) || latest;
+  const request = path`/v1/threads/${threadId}/documents/${id}?version=${version}&includeTrashed=true`;
+  const loaded = useLoad(() => api.get(request), [request]);
   const [content, panel] = [loaded.data?.document.content, useRef()];
   const versions = Array.from({ length: latest }, (_, index) => latest - index);
-  useLayoutEffect(() => void (document.activeElement.matches("textarea") || panel.current.focus()), []);
+  useLayoutEffect(() => {
+    const opener = document.activeElement;
+    panel.current.focus();
+    return () => requestAnimationFrame(() => document.activeElement === document.body && opener.focus());
+  }, []);
   return html`<aside class="slate" ref=${panel} tabindex="-1" aria-label="Document"
     onKeyDown=${(event) => event.key === "Escape" && onClose()}>
     <header>
       <h2 title=${name}>${name}</h2>
-      <select aria-label="Version" value=${version} onChange=${(event) => setVersion(Number(event.target.value))}>
+      <select aria-label="Version" value=${version} onChange=${(event) => onVersion(Number(event.target.value))}>
         ${versions.map((number) => html`<option value=${number}>Version ${number}</option>`)}
       </select>
       ${content !== undefined &&

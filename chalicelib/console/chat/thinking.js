@@ -4,14 +4,8 @@ import { count, duration, number, pretty } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
-import { Badge, Loaded } from "../lib/ui.js";
-
-const STATES = {
-  queued: ["", "queued"],
-  running: ["accent", "running"],
-  awaiting_approval: ["warn", "needs approval"],
-  error: ["error", "failed"],
-};
+import { Loaded } from "../lib/ui.js";
+import { CallState, stateOf, waitOf } from "../runs/states.js";
 
 const Part = ({ title, value }) =>
   value !== undefined && html`<h4>${title}</h4><pre tabindex="0">${pretty(value)}</pre>`;
@@ -21,9 +15,8 @@ function gist({ kind, input, thinking, content }) {
   return Object.values(Object(input)).filter((value) => typeof value !== "object").join(", ");
 }
 
-function Step({ step, ended, thread }) {
-  const { kind, status, usage, durationMs } = step;
-  const [tone, state] = ended && !step.finishedAt ? ["", "not finished"] : (STATES[status] ?? []);
+function Step({ step, run, thread }) {
+  const { kind, usage, durationMs } = step;
   const child = thread.subAgentHistories?.find((history) => history.runId === step.childRunId);
   return html`<li>
     <details>
@@ -31,7 +24,7 @@ function Step({ step, ended, thread }) {
         <${Icon} name=${kind === "model" ? "brain" : "wrench"} />
         <strong>${step.name ?? "Model"}</strong>
         <span class="gist">${gist(step).slice(0, 200)}</span>
-        ${state && html`<${Badge} tone=${tone}>${state}<//>`}
+        ${kind === "tool" && html`<${CallState} state=${stateOf(step, run)} />`}
         ${usage && html`<span class="figure">${count(usage.totalTokens, "token")}</span>`}
         <span class="figure time">${durationMs !== undefined && duration(durationMs)}</span>
       </summary>
@@ -49,8 +42,8 @@ function Step({ step, ended, thread }) {
   </li>`;
 }
 
-function Steps({ run, live, thread }) {
-  const loaded = useLoad(() => api.get(path`/v1/runs/${run.runId}/steps`));
+function Steps({ run, live, calls, thread }) {
+  const loaded = useLoad(async () => (run.runId ? api.get(path`/v1/runs/${run.runId}/steps`) : { steps: calls }));
   const ended = run.status !== "running";
   useEffect(() => void (live.beats > 0 && loaded.reload()), [live.beats, ended]);
   const { by, flowId, faqId } = run.route ?? {};
@@ -59,7 +52,7 @@ function Steps({ run, live, thread }) {
     ${({ steps }) => html`<ol aria-label="Steps">
       ${by && html`<li class="note">Routed to ${picked} (${by}).</li>`}
       ${live.progress.map((text) => html`<li class="note">${text}</li>`)}
-      ${steps.map((step) => html`<${Step} key=${step.id} step=${step} ended=${ended} thread=${thread} />`)}
+      ${steps.map((step) => html`<${Step} key=${step.id} step=${step} run=${run} thread=${thread} />`)}
       ${!ended && live.thinking && html`<li class="note">${live.thinking}</li>`}
       ${!steps.length && !live.thinking &&
       html`<li class="note">${ended ? "No model call finished in this run." : "No step has finished yet."}</li>`}
@@ -67,19 +60,37 @@ function Steps({ run, live, thread }) {
   <//>`;
 }
 
-function summary(run, live, toolNames, leads) {
-  if (run.status === "running") return leads ? live.progress.at(-1) : "waiting for the message before";
-  const time = duration(new Date(run.finishedAt) - new Date(run.createdAt));
-  return [time, count(run.usage.totalTokens, "token"), toolNames.join(", ")].filter(Boolean).join(" · ");
+function summary(run, live, leads) {
+  if (run.status !== "running") {
+    if (!run.runId) return undefined;
+    return `${duration(new Date(run.finishedAt) - new Date(run.createdAt))} · ${count(run.usage.totalTokens, "token")}`;
+  }
+  if (!leads) return "waiting for the message before";
+  if (live.lost) return "the server cannot be reached; this goes on when it is back";
+  return waitOf(run) || live.progress.at(-1);
 }
 
-export function Thinking({ run, live, toolNames, leads, thread }) {
+/** One badge for each tool and each way in which its calls ended. */
+function Outcomes({ calls }) {
+  const alike = Map.groupBy(calls.filter((call) => call.state), ({ name, state }) => `${state} ${name}`);
+  return [...alike.values()].map(
+    ([{ name, state }, ...more]) =>
+      html`<${CallState} state=${state}>${name}${more.length > 0 && ` ×${more.length + 1}`}: <//>`,
+  );
+}
+
+export function Thinking({ run, live, calls, leads, thread }) {
   const [open, setOpen] = useState(false);
+  if (!run.runId && !calls.length) return null;
+  const working = leads && !live.lost && !waitOf(run);
   return html`<details class="thinking" onToggle=${(event) => setOpen(event.currentTarget.open)}>
-    <summary class=${leads ? "working" : ""}>
-      <${Icon} name=${leads ? "loader-circle" : open ? "chevron-down" : "chevron-right"} />
-      <strong>Thinking</strong><span class="gist">${summary(run, live, toolNames, leads)}</span>
+    <summary class=${working ? "working" : ""}>
+      <${Icon} name=${working ? "loader-circle" : leads ? "clock" : open ? "chevron-down" : "chevron-right"} />
+      <span class="line">
+        <strong>Thinking</strong><span>${summary(run, live, leads)}</span>
+        <${Outcomes} calls=${leads ? live.calls : calls} />
+      </span>
     </summary>
-    ${open && html`<${Steps} run=${run} live=${live} thread=${thread} />`}
+    ${open && html`<${Steps} run=${run} live=${live} calls=${calls} thread=${thread} />`}
   </details>`;
 }

@@ -1,71 +1,92 @@
 // One message, and the run that answers it.
-import { html, Icon } from "../lib/dom.js";
-import { saveAs } from "../lib/files.js";
+import { html, Icon, useEffect } from "../lib/dom.js";
+import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
-import { Verbatim } from "../lib/markdown.js";
 import { api } from "../lib/session.js";
 import { Button, CopyButton, Notice } from "../lib/ui.js";
+import { inScreenWords } from "../lib/wording.js";
 import { AnswerText, Buttons, hasStoredText, Sources } from "../talk/answer.js";
 import { Escalation } from "../talk/escalation.js";
 import { useLive } from "../talk/live.js";
 import { Approvals } from "./approvals.js";
+import { Question } from "./question.js";
 import { Thinking } from "./thinking.js";
-
-function Attachment({ id, fileName }) {
-  if (!fileName) return html`<span class="chip">A deleted file</span>`;
-  const save = async () => saveAs(fileName, await (await api.send("GET", path`/v1/attachments/${id}/content`)).blob());
-  return html`<${Button} kind="chip" icon="file" title="Download" onClick=${save}><span>${fileName}</span><//>`;
-}
 
 const Documents = ({ documents, onOpen }) =>
   documents.length > 0 &&
   html`<div class="row replies">
-    ${documents.map(({ id, name }) => html`<${Button} icon="file-text" onClick=${() => onOpen(id)}>Open ${name}<//>`)}
+    ${documents.map(
+      ({ id, name, version, isLatest }) => html`<${Button} icon="file-text" onClick=${() => onOpen(id, !isLatest && version)}>
+        Open ${name}${!isLatest && `, version ${version}`}
+      <//>`,
+    )}
   </div>`;
 
-function Failure({ run, onRetry }) {
+const isWorkflow = (run) => run.runId && !run.agentId;
+
+function Failure({ run, calls, onRetry }) {
   const failed = run.actionResults?.filter((action) => action.error) ?? [];
+  const unsure = new Set(calls.filter((call) => call.state === "may_have_happened").map((call) => call.name));
   return html`${failed.map(({ type, error }) => html`<${Notice} tone="warn">The action ${type} failed: ${error}<//>`)}
   ${run.status === "cancelled" && html`<p class="muted small">Stopped.</p>`}
+  ${[...unsure].map(
+    (name) => html`<${Notice} tone="warn">
+      <code>${name}</code> had started, and may have taken effect. Check before you ask for it again.
+    <//>`,
+  )}
   ${run.status === "error" &&
   html`<${Notice}>
-    <p>${run.error}</p>
-    ${onRetry &&
-    html`<p class="row">
-      <${Button} kind="small" onClick=${onRetry}>Try again<//>
-      <a href="#/settings/models">Check the model and its key</a>
-    </p>`}
+    <p>${inScreenWords(run.error)}</p>
+    <p class="row">
+      ${onRetry && html`<${Button} kind="small" onClick=${onRetry}>Try again<//>`}
+      ${isWorkflow(run) && html`<a href=${path`#/runs/${run.runId}`}>See the workflow's nodes</a>`}
+      ${/^provider_|^model_not_found/.test(run.errorCode) &&
+      html`<a href="#/settings/models">Check the model and its key</a>`}
+    </p>
   <//>`}`;
 }
 
-/** Of a thread's unfinished runs, only the one that `leads` is at work. */
-export function Turn({ run, question, attachments, answer, sources, toolNames, documents, thread, ...view }) {
-  const live = useLive(api, path`/v1/runs/${run.runId}`, view.leads, view.reload);
+/** The run as it is now. A request for approval is made before the run pauses, which is when its thread is told. */
+function useLatestRun(listed, leads, beats) {
+  const { data, reload } = useLoad(async () => leads && api.get(path`/v1/runs/${listed.runId}`), [leads]);
+  useEffect(() => void (leads && beats > 0 && reload()), [listed, beats]);
+  return [data?.run?.status === "running" ? data.run : listed, reload];
+}
+
+/**
+ * Of a thread's unfinished runs, only the one that `leads` is at work. An action that the view does not give, such as
+ * `send` in the trash, is not offered.
+ */
+export function Turn({ run: listed, messageId, question, attachments, answer, sources, calls, documents, ...view }) {
+  const live = useLive(api, path`/v1/runs/${listed.runId}`, view.leads, view.reload);
+  const [run, reloadRun] = useLatestRun(listed, view.leads, live.beats);
   const running = run.status === "running";
-  const text = running || run.status === "cancelled" ? live.text || answer : answer;
-  const stored = running ? view.byAssistant : (run.route || run.handover) && hasStoredText(run);
-  const retry = view.last && question && (() => view.send(question, attachments.map((file) => file.id)));
+  const text = running ? live.text || answer : answer;
+  const stored = running || !run.runId ? view.byAssistant : (run.route || run.handover) && hasStoredText(run);
+  // A workflow's label and a hand-over's note are no messages that an agent could be asked again.
+  const askable = messageId && !isWorkflow(run) && !run.handover;
+  const replace = askable && view.replace;
+  const retry = askable && view.last && view.send && (() => view.send(question, attachments.map((file) => file.id)));
   return html`<article class="turn">
-    <div class="question">
-      ${question && html`<${Verbatim} text=${question} />`}
-      ${attachments.length > 0 &&
-      html`<div class="chips">${attachments.map((file) => html`<${Attachment} ...${file} />`)}</div>`}
-    </div>
+    <${Question} messageId=${messageId} question=${question} attachments=${attachments} onReplace=${replace} />
     <div class="answer">
-      <${Thinking} run=${run} live=${live} toolNames=${toolNames} leads=${view.leads} thread=${thread} />
+      <${Thinking} run=${run} live=${live} calls=${calls} leads=${view.leads} thread=${view.thread} />
       ${text && html`<${AnswerText} text=${text} stored=${stored} sources=${sources} />`}
-      ${view.leads && html`<${Approvals} runId=${run.runId} beats=${live.beats} />`}
+      ${view.leads && html`<${Approvals} run=${run} reload=${reloadRun} />`}
       <${Documents} documents=${documents} onOpen=${view.openDocument} />
       ${!running &&
-      html`<${Buttons} buttons=${run.buttons} onReply=${view.send} />
+      html`${view.send && html`<${Buttons} buttons=${run.buttons} onReply=${view.send} />`}
         <${Escalation} escalation=${run.escalation} onHandOver=${view.onHandOver} />
-        <${Failure} run=${run} onRetry=${retry} />
+        <${Failure} run=${run} calls=${calls} onRetry=${retry} />
         <footer>
           <${Sources} sources=${sources} />
           ${text && html`<${CopyButton} text=${text} label="Copy answer" />`}
-          <a class="button quiet icon-only" href=${path`#/runs/${run.runId}`} aria-label="Open run" title="Open run">
+          ${replace && html`<${Button} kind="quiet" icon="refresh-cw" label="Regenerate" onClick=${() => replace(question)} />`}
+          ${view.fork && html`<${Button} kind="quiet" icon="git-branch" label="Fork from here" onClick=${view.fork} />`}
+          ${run.runId &&
+          html`<a class="button quiet icon-only" href=${path`#/runs/${run.runId}`} aria-label="Open run" title="Open run">
             <${Icon} name="activity" />
-          </a>
+          </a>`}
         </footer>`}
     </div>
   </article>`;

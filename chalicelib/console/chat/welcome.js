@@ -1,12 +1,12 @@
 // A conversation before its first message.
+import { useCurrent } from "../lib/changes.js";
 import { html, Icon, root } from "../lib/dom.js";
-import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 
 const SKILLS_SHOWN = 8;
 
 function Skills({ agent, onPick }) {
-  const { data } = useLoad(() => api.get("/v1/skills"));
+  const { data } = useCurrent(["skills"], () => api.get("/v1/skills"));
   if (!data || agent.assistant) return null;
   const skills = data.skills
     .filter((skill) => !skill.modes?.length || skill.modes.includes(agent.id))

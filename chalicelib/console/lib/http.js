@@ -47,12 +47,13 @@ export function client(credentials, onRefused = () => {}) {
 
   /**
    * Yields each event until the terminal frame or an abort, and resumes after a lost connection. `onState` hears
-   * "listening" and "lost". The place to resume from is kept in `headers`.
+   * "connected", "listening" and "lost". The place to resume from is kept in `headers`.
    */
   async function* follow(target, { signal, onState, headers = {} } = {}) {
     while (!signal?.aborted) {
       try {
         const response = await send("GET", target, { headers, signal });
+        onState?.("connected");
         for await (const frame of frames(response)) {
           if (frame.event === "terminal") return;
           if (frame[""] === "listening") onState?.("listening");

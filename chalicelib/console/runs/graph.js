@@ -1,5 +1,6 @@
 // A workflow, drawn from left to right.
-import { html, useState } from "../lib/dom.js";
+import { useQuery } from "../lib/address.js";
+import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { Notice } from "../lib/ui.js";
 import { Output, Section, Status } from "../manage/parts.js";
@@ -42,7 +43,8 @@ const NodeDetail = ({ node }) => html`
 `;
 
 export function Graph({ nodes }) {
-  const [chosen, setChosen] = useState();
+  const [chosen, setChosen] = useQuery("node");
+  const shown = nodes.find((node) => node.id === chosen);
   const { places, width, height } = layOut(nodes);
   const edges = nodes.flatMap((node) => node.dependsOn.map((parent) => [parent, node.id]));
   const box = ({ x, y }) => ({ left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` });
@@ -64,6 +66,6 @@ export function Graph({ nodes }) {
         )}
       </div>
     </div>
-    ${chosen && html`<${NodeDetail} node=${nodes.find((node) => node.id === chosen)} />`}
+    ${shown && html`<${NodeDetail} node=${shown} />`}
   <//>`;
 }

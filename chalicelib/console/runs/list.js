@@ -1,34 +1,49 @@
 import { useAgentOptions } from "../forms/pickers.js";
+import { address, withQuery } from "../lib/address.js";
 import { useReloadOn } from "../lib/changes.js";
 import { html, useMemo } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
 import { path } from "../lib/http.js";
-import { Button, Empty, Loaded, Page } from "../lib/ui.js";
+import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
 import { useFilters, usePages } from "../manage/paging.js";
 import { Filter, Status, Table, Title, When } from "../manage/parts.js";
 import { usePolling, useRecords } from "../manage/records.js";
 
-const STATUSES = { running: "Running", completed: "Completed", error: "Error", cancelled: "Cancelled" };
+const PHASES = { awaiting_approval: "Awaiting approval", awaiting_client: "Awaiting its client", queued: "Queued" };
+const STATUSES = { running: "Running", ...PHASES, completed: "Completed", error: "Error", cancelled: "Cancelled" };
 const HOURS = { 1: "Last hour", 24: "Last 24 hours", 168: "Last 7 days", 720: "Last 30 days" };
 
-export const RunStatus = ({ run }) =>
-  html`<${Status} value=${(run.status === "running" && run.phase) || run.status} />`;
+let lastQuery = {};
+
+/** The list as it was last shown, with its filters and its page. */
+export const listAddress = () => withQuery("#/runs", lastQuery);
+
+export function RunStatus({ run }) {
+  if (run.queuedAtProvider) return html`<${Badge} tone="accent">Queued at the provider<//>`;
+  if (run.phase === "awaiting_client") return html`<${Badge} tone="warn">${PHASES.awaiting_client}<//>`;
+  return html`<${Status} value=${(run.status === "running" && run.phase) || run.status} />`;
+}
+
+const asked = ({ input }) => (input?.message.trim() ? input.message + (input.shortened ? "…" : "") : "No text");
 export const timeTaken = (run) => run.finishedAt && duration(new Date(run.finishedAt) - new Date(run.createdAt));
 
 export function RunList() {
   const [filters, setFilters] = useFilters("status", "agentId", "triggerId", "hours");
-  const { hours, ...query } = filters;
+  const { hours, status, ...query } = filters;
+  lastQuery = address().query;
   const since = useMemo(() => hours && new Date(Date.now() - hours * 3600_000).toISOString(), [hours]);
-  const [page, pager] = usePages("/v1/runs", { ...query, since });
+  const [page, pager] = usePages("/v1/runs", { ...query, since, [status in PHASES ? "phase" : "status"]: status });
   useReloadOn(page.reload, (change) => change.runId);
   usePolling(page, page.data?.runs.some((run) => run.status === "running"));
   const agents = useAgentOptions();
   const triggers = useRecords("/v1/triggers", "triggers").data?.map((trigger) => [trigger.id, trigger.name]) ?? [];
 
   const columns = {
-    Run: (run) => html`<${Title} href=${path`#/runs/${run.runId}`} about=${(run.error ?? run.content)?.slice(0, 300)}>
-      ${new Map(agents).get(run.agentId) ?? run.agentId ?? "Workflow"}
+    Asked: (run) => html`<${Title} href=${path`#/runs/${run.runId}`} about=${(run.error ?? run.content)?.slice(0, 300)}>
+      <span class="clamp">${asked(run)}</span>
     <//>`,
+    Agent: ({ agentId, triggerId }) => html`${new Map(agents).get(agentId) ?? agentId ?? "Workflow"}
+      ${triggerId && html`<span class="about">Trigger: ${new Map(triggers).get(triggerId) || triggerId}</span>`}`,
     Status: (run) => html`<${RunStatus} run=${run} />`,
     Started: (run) => html`<${When} at=${run.createdAt} />`,
     Time: timeTaken,

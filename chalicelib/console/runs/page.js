@@ -1,18 +1,28 @@
+import { Approvals } from "../chat/approvals.js";
+import { useReloadOn } from "../lib/changes.js";
 import { html, Icon } from "../lib/dom.js";
 import { dateTime, number } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
-import { Markdown } from "../lib/markdown.js";
+import { Markdown, Verbatim } from "../lib/markdown.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Loaded, Notice, Page } from "../lib/ui.js";
-import { Facts, Output, Section, words } from "../manage/parts.js";
+import { Facts, Section, words } from "../manage/parts.js";
 import { usePolling } from "../manage/records.js";
 import { Graph } from "./graph.js";
-import { RunStatus, timeTaken } from "./list.js";
+import { listAddress, RunStatus, timeTaken } from "./list.js";
+import { RequestButton } from "./request.js";
+import { waitOf } from "./states.js";
 import { Steps } from "./steps.js";
 
-const BACK = { href: "#/runs", title: "Runs" };
+const MODEL_FAILURE = /^provider_|^model_|^context_too_long|^tools_unsupported/;
 const link = (target, title) => html`<a href=${target}>${title}</a>`;
+
+function Trigger({ id }) {
+  const { data, error } = useLoad(() => api.get(path`/v1/triggers/${id}`), [id]);
+  const name = error?.status === 404 ? "A deleted trigger" : data?.trigger.name || id;
+  return html`${name} (${link(path`#/runs?triggerId=${id}`, "its runs")})`;
+}
 
 const factsOf = (run) => ({
   Status: html`<${RunStatus} run=${run} />`,
@@ -22,18 +32,19 @@ const factsOf = (run) => ({
   Time: timeTaken(run),
   Tokens: `${number(run.usage.inputTokens)} in, ${number(run.usage.outputTokens)} out`,
   Route: run.route && `${run.route.flowId ?? run.route.faqId ?? "None"} (${run.route.by})`,
-  Trigger: run.triggerId && link(path`#/runs/trigger/${run.triggerId}`, "Its other runs"),
+  Trigger: run.triggerId && html`<${Trigger} id=${run.triggerId} />`,
   "Part of": run.parentRunId && link(path`#/runs/${run.parentRunId}`, "The run above"),
 });
 
-const Approval = ({ approval, decide }) =>
-  html`<${Section} title="Allow ${approval.name}?" about=${approval.riskExplanation}>
-    <${Output} label="Input" value=${approval.input} />
-    <div class="row">
-      <${Button} kind="primary" onClick=${() => decide("allow")}>Allow once<//>
-      <${Button} kind="danger" onClick=${() => decide("deny")}>Deny<//>
-    </div>
+const Asked = ({ message }) =>
+  html`<${Section} title="Asked">
+    ${message.trim()
+      ? html`<div class="asked" tabindex="0"><${Verbatim} text=${message} /></div>`
+      : html`<p class="muted">Only files, which are in the thread.</p>`}
   <//>`;
+
+const Failure = ({ run }) => html`<${Notice}>${run.error}<//>
+  ${MODEL_FAILURE.test(run.errorCode) && html`<${RequestButton} runId=${run.runId}>Show the request that failed<//>`}`;
 
 const ActionResult = ({ type, ok, error }) =>
   html`<div class="row">
@@ -48,27 +59,32 @@ export function RunPage({ id }) {
     return { run, ...(await api.get(`${target}/${run.agentId ? "steps" : "graph"}`)) };
   }, [id]);
   const { run, steps, nodes } = loaded.data ?? {};
+  const back = { href: listAddress(), title: "Runs" };
+  useReloadOn(loaded.reload, (change) => change.runId === id);
   usePolling(loaded, run?.status === "running");
-  if (!run) return html`<${Page} title="Run" back=${BACK}><${Loaded} from=${loaded} /><//>`;
+  if (!run) return html`<${Page} title="Run" back=${back}><${Loaded} from=${loaded} /><//>`;
 
-  const post = (action, body) => api.post(target + action, body).then(loaded.reload);
+  const [running, wait] = [run.status === "running", !run.pendingApprovals && waitOf(run)];
+  const cancel = () => api.post(`${target}/cancel`).then(loaded.reload);
   const actions = html`
-    ${run.status === "running" &&
-    html`<${Button} kind="danger" icon="square" onClick=${() => post("/cancel")}>Cancel run<//>`}
+    ${running && html`<${Button} kind="danger" icon="square" onClick=${cancel}>Cancel run<//>`}
     <a class="button" href=${path`#/chat/${run.threadId}`}><${Icon} name="message-square" />Open the thread</a>
   `;
-  return html`<${Page} title=${nodes ? "Workflow run" : "Run"} about=${html`<code>${id}</code>`} back=${BACK}
+  return html`<${Page} title=${nodes ? "Workflow run" : "Run"} about=${html`<code>${id}</code>`} back=${back}
     actions=${actions}>
+    ${running && html`<${Approvals} run=${run} reload=${loaded.reload} />`}
     <${Facts} facts=${factsOf(run)} />
-    ${run.error && html`<${Notice}>${run.error}<//>`}
-    ${run.pendingApprovals?.map(
-      (approval) => html`<${Approval} key=${approval.toolCallId} approval=${approval}
-        decide=${(decision) => post(path`/approvals/${approval.toolCallId}`, { decision })} />`,
-    )}
+    ${wait && html`<${Notice} tone="accent">This run is ${wait}.<//>`}
+    ${run.replaced && html`<${Notice} tone="accent">An edit or another answer took this run's place in its thread.<//>`}
+    ${run.error && html`<${Failure} run=${run} />`}
+    ${run.input && !nodes && html`<${Asked} ...${run.input} />`}
     ${nodes && html`<${Graph} nodes=${nodes} />`}
     ${run.actionResults?.length > 0 &&
     html`<${Section} title="Actions">${run.actionResults.map((each) => html`<${ActionResult} ...${each} />`)}<//>`}
-    ${steps?.length > 0 && html`<${Steps} steps=${steps} />`}
-    ${run.content && html`<${Section} title="Answer"><${Markdown} text=${run.content} /><//>`}
+    ${steps?.length > 0 && html`<${Steps} steps=${steps} run=${run} />`}
+    ${run.content &&
+    html`<${Section} title="Answer" about=${run.status === "cancelled" && "It was stopped here."}>
+      <${Markdown} text=${run.content} />
+    <//>`}
   <//>`;
 }

@@ -5,8 +5,12 @@ import { Button, Notice } from "../lib/ui.js";
 const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const touch = matchMedia("(pointer: coarse)");
 
-/** `onSend(text, messageId)` gets the same id when the same message is tried again, so that it runs once. */
-export function Composer({ text, setText, onSend, onStop, placeholder, maxLength, tools, children, ...rest }) {
+/**
+ * `onSend(text, messageId)` gets the same id when the same message is tried again, so that it runs once. `enclosed`
+ * lists what goes with the text, such as files. With any of that, the text may be empty.
+ */
+export function Composer({ text, setText, enclosed, onSend, onStop, placeholder, maxLength, tools, children, ...rest }) {
+  const isEmpty = !text.trim() && !enclosed?.length;
   const [field, attempt] = [useRef(), useRef({})];
   const [{ busy, problem }, setState] = useState({});
   useLayoutEffect(() => {
@@ -14,12 +18,15 @@ export function Composer({ text, setText, onSend, onStop, placeholder, maxLength
     field.current.style.height = `${field.current.scrollHeight}px`;
     if (text) field.current.focus();
   }, [text]);
-  useLayoutEffect(() => void (touch.matches || field.current.focus()), []);
+  const refocus = () => void (touch.matches || field.current?.focus());
+  useLayoutEffect(refocus, []);
 
   async function submit(event) {
     event.preventDefault();
-    if (busy || !text.trim()) return;
-    if (attempt.current.text !== text) attempt.current = { text, id: newId() };
+    if (busy || isEmpty) return;
+    const isSame = attempt.current.text === text && attempt.current.enclosed === enclosed;
+    if (!isSame) attempt.current = { text, enclosed, id: newId() };
+    refocus();
     setState({ busy: true });
     try {
       await onSend(text, attempt.current.id);
@@ -41,9 +48,9 @@ export function Composer({ text, setText, onSend, onStop, placeholder, maxLength
         <textarea ref=${field} rows="1" aria-label="Message" placeholder=${placeholder} maxlength=${maxLength}
           value=${text} readonly=${busy} onInput=${(event) => setText(event.target.value)}
           onKeyDown=${(event) => sends(event) && submit(event)} />
-        ${onStop && html`<${Button} icon="square" label="Stop" onClick=${onStop} />`}
+        ${onStop && html`<${Button} icon="square" label="Stop" onClick=${() => (refocus(), onStop())} />`}
         <${Button} kind="primary" type="submit" icon=${busy ? "loader-circle" : "arrow-up"} label="Send"
-          aria-busy=${busy} disabled=${!text.trim()} />
+          aria-busy=${busy} disabled=${isEmpty} />
       </div>
     </div>
   </form>`;

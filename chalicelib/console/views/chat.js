@@ -1,19 +1,19 @@
 // #/chat, #/chat/new/AGENT_ID and #/chat/THREAD_ID.
 import { Conversation, NewConversation } from "../chat/conversation.js";
 import { Sidebar } from "../chat/sidebar.js";
-import { html, useEffect, useState } from "../lib/dom.js";
-import { useLoad } from "../lib/hooks.js";
+import { useQuery } from "../lib/address.js";
+import { useCurrent } from "../lib/changes.js";
+import { html } from "../lib/dom.js";
 import { api } from "../lib/session.js";
 import { Button, Loaded } from "../lib/ui.js";
 
 export default function Chat({ parts: [first = "new", agentId = "general"] }) {
-  const agents = useLoad(() => api.get("/v1/agents"));
-  const [listing, setListing] = useState(false);
-  useEffect(() => setListing(false), [first]);
+  const agents = useCurrent(["agents"], () => api.get("/v1/agents"));
+  const [listing, setListing] = useQuery("list"); // a narrow screen shows either the list or a thread
   const menu = html`<${Button} kind="quiet show-threads" icon="arrow-left" label="Threads"
-    onClick=${() => setListing(true)} />`;
+    onClick=${() => setListing("open")} />`;
   return html`<div class="chat ${listing ? "listing" : ""}">
-    <${Sidebar} current=${first} onPick=${() => setListing(false)} />
+    <${Sidebar} current=${first} />
     <${Loaded} from=${agents}>
       ${({ agents }) =>
         first === "new"

@@ -3,7 +3,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.support.console import fill, go, portrait, press, row, submit
+from tests.support.console import field, fill, go, portrait, press, row, submit
 from tests.support.server import ok, unique
 from tests.support.vendors import Call, Fail, Say
 
@@ -25,6 +25,41 @@ def test_runs_are_filtered_and_one_shows_its_steps(page, embedded, model, marker
     expect(page.get_by_role("group", name="Result")).to_contain_text('"value": 42')
     expect(page.get_by_role("link", name="Open the thread")).to_have_attribute("href", f"#/chat/{answer['threadId']}")
     portrait(page, "run")
+
+
+def test_a_run_shows_what_was_asked_and_which_trigger_began_it(page, embedded):
+    fields = {"name": "Morning", "modeId": "general", "prompt": "Brief me", "schedule": {"type": "manual"}}
+    trigger = ok(embedded.api.post("/triggers", json=fields), 201)["trigger"]
+    embedded.finished(ok(embedded.api.post(f"/triggers/{trigger['id']}/fire"), 202)["runId"])
+    go(page, "runs")
+    row(page, "Trigger: Morning").get_by_role("link", name="Brief me").click()
+    expect(page.get_by_role("region", name="Asked")).to_contain_text("Brief me")
+    expect(page.get_by_text("Morning (its runs)")).to_be_visible()
+
+
+def test_the_way_back_from_a_run_keeps_the_filter(page, embedded, model, marker):
+    model.script(marker, Say(calls=[Call("risky")]))
+    embedded.ask("Finished")
+    embedded.submit(marker, agentId=embedded.agent(enabledTools={"risky": True}))
+    go(page, "runs")
+    fill(page, {"Status": "Awaiting approval"})
+    row(page, marker).get_by_role("link").click()
+    expect(page.get_by_role("region", name="Approve risky")).to_be_visible()
+    portrait(page, "run-approval")
+    page.get_by_role("main").get_by_role("link", name="Runs").click()
+    page.reload()
+    expect(field(page, "Status")).to_have_value("awaiting_approval")
+    expect(page.get_by_role("table").get_by_role("link")).to_have_text([marker])
+
+
+def test_a_failed_run_shows_what_the_model_was_sent(page, embedded, model, marker):
+    model.script(marker, Fail(400))
+    run_id = embedded.submit(marker, agentId=embedded.agent(systemPrompt="Be brief."))["runId"]
+    go(page, f"runs/{run_id}")
+    press(page, "Show the request that failed")
+    expect(page.get_by_role("group", name="System prompt")).to_contain_text("Be brief.")
+    expect(page.get_by_role("group", name="User")).to_contain_text(marker)
+    portrait(page, "run-request")
 
 
 def test_a_waiting_run_is_approved_then_cancelled(page, embedded, model, marker):

@@ -1,0 +1,1 @@
+from tests.e2e.manage.conftest import page  # noqa: F401
