@@ -23,7 +23,7 @@ PLATFORM = "x86_64-manylinux_2_34"
 
 LOCAL_ONLY = {
     *("gguf", "huggingface-hub", "onnxruntime", "threadpoolctl", "tokenizers", "xllamacpp"),
-    *("localstack-client", "moto", "rich", "typer", "uv", "uvloop"),
+    *("asyncpg", "localstack-client", "moto", "rich", "typer", "uv", "uvloop"),
     "boto3",  # Lambda's runtime has it
     "chalice",  # two of its files run on Lambda; the rest, with its dependencies, only deploys
 }

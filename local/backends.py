@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from pydantic import SecretStr
 
 from chalicelib.platform.format import FORMAT_KEY, open_format
 from chalicelib.platform.ports import Platform
+from chalicelib.platform.secrets import Secrets
 from chalicelib.platform.settings import Settings
+from chalicelib.platform.signals import Signals
 from chalicelib.platform.spill import SpillingTable
 from chalicelib.resources.credentials import read_secret
 
@@ -20,10 +21,8 @@ from .storage.blobs import FileBlobs
 from .storage.files import prepare_data_folder
 from .storage.folder import BLOBS_FOLDER, DATABASE_FILE, doubt_about_new_database, require_database_not_lost
 from .storage.queue import MemoryQueue
-from .storage.stores import Stores
+from .storage.stores import BackendName, Stores
 from .storage.table import SqliteTable
-
-BackendName = Literal["embedded", "moto", "localstack"]
 
 log = logging.getLogger(__name__)
 
@@ -39,31 +38,42 @@ class Backend:
 
 @asynccontextmanager
 async def open_backend(name: BackendName, data_dir: Path, settings: Settings) -> AsyncIterator[Backend]:
-    prepare_data_folder(data_dir)
+    if name != "postgres":
+        prepare_data_folder(data_dir)
     with open_stores(name, data_dir, settings) as stores:
-        if name == "embedded" and await stores.table.get(FORMAT_KEY):  # which is stamped after the secrets are made
-            require_secrets(data_dir)
-        secrets = load_secrets(data_dir)
+        if stores.secrets:
+            while (secrets := await stores.secrets.read()) is None:
+                await stores.secrets.create(Secrets())
+        else:
+            if name == "embedded" and await stores.table.get(FORMAT_KEY):  # it is stamped after the secrets are made
+                require_secrets(data_dir)
+            secrets = load_secrets(data_dir)
         table = await open_format(SpillingTable(stores.table, stores.blobs))
-        yield Backend(Platform(settings, table, stores.blobs, stores.queue, secrets), stores.note, stores.receive)
+        platform = Platform(settings, table, stores.blobs, stores.queue, secrets, signals=stores.signals or Signals())
+        yield Backend(platform, stores.note, stores.receive)
 
 
-async def read_token(data_dir: Path, settings: Settings) -> SecretStr | None:
-    """Makes and upgrades nothing, so it is safe beside any server. None if there is no token yet."""
-    if (secrets := stored_secrets(data_dir)) is None:
-        return settings.api_token
-    if not (data_dir / DATABASE_FILE).exists():
-        return settings.api_token or secrets.api_token
-    with _embedded_stores(data_dir) as stores:
+async def read_token(name: BackendName, data_dir: Path, settings: Settings) -> SecretStr | None:
+    """Upgrades nothing, so it is safe beside any server. None if there is no token yet."""
+    if name != "postgres" and not (data_dir / DATABASE_FILE).exists():
+        secrets = stored_secrets(data_dir)
+        return settings.api_token or (secrets.api_token if secrets else None)
+    with open_stores("postgres" if name == "postgres" else "embedded", data_dir, settings) as stores:
+        if (secrets := await stores.secrets.read() if stores.secrets else stored_secrets(data_dir)) is None:
+            return settings.api_token
         platform = Platform(settings, SpillingTable(stores.table, stores.blobs), stores.blobs, stores.queue, secrets)
         return SecretStr(await read_secret(platform, "api_token"))
 
 
 def open_stores(name: BackendName, data_dir: Path, settings: Settings) -> AbstractContextManager[Stores]:
-    """A backend's bare adapters. Each AWS emulator is imported only when it is chosen."""
+    """A backend's bare adapters. A driver or an emulator is imported only when it is chosen."""
     match name:
         case "embedded":
             return _embedded_stores(data_dir.resolve())
+        case "postgres":
+            from .postgres.stores import postgres_stores
+
+            return postgres_stores(settings)
         case "moto":
             from .aws.moto import moto_stores
 

@@ -23,7 +23,7 @@ from chalicelib.runs.runtime import Runtime
 from chalicelib.wiring import assemble
 from skerry.app import app
 
-from .backends import Backend, BackendName, open_backend
+from .backends import Backend, open_backend
 from .background import background
 from .banner import announce, say
 from .builtin import BuiltinModel
@@ -31,6 +31,7 @@ from .builtin.embeddings import BuiltinEmbedder, EnglishEncoder, MultilingualEnc
 from .connections import IDLE_SECONDS, Connection, Shares
 from .mcp_processes import launch
 from .spooling import LargeBodies, SpoolingExchange
+from .storage.stores import BackendName
 
 UNSENT_BYTES = 128 * 1024
 """The kernel would otherwise take megabytes of a reply at a time, and a slow reader would look like a stalled one."""

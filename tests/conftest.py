@@ -7,10 +7,25 @@ from chalicelib.platform.settings import Settings
 from skerry.local.backends import open_backend
 from tests.support import plugin
 from tests.support.environment import DOWNLOAD_VARIABLES, clean_environment
+from tests.support.postgres import Postgres
 from tests.support.receiver import Receiver
 from tests.support.server import Server, unique
 from tests.support.site import Site
 from tests.support.vendors import ModelServer
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Run the tests that try each backend, on PostgreSQL alone.")
+
+
+def pytest_generate_tests(metafunc):
+    if "each_backend" in metafunc.fixturenames:
+        metafunc.parametrize("each_backend", ["postgres"] if metafunc.config.option.postgres else ["embedded", "moto"])
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.postgres:
+        items[:] = [item for item in items if "each_backend" in item.fixturenames]
 
 
 def pytest_configure(config):
@@ -44,14 +59,23 @@ def marker():
 
 
 @pytest.fixture(scope="session")
-def shared_servers(model, tmp_path_factory):
+def postgres():
+    """It syncs nothing, for speed: no test that shares it crashes the machine."""
+    with Postgres(fsync="off") as postgres:
+        yield postgres
+
+
+@pytest.fixture(scope="session")
+def shared_servers(request, model, tmp_path_factory):
     """Gives the one server of a backend. It must get through every test with no fault in its log."""
     servers = {}
+    postgres = request.getfixturevalue("postgres") if request.config.option.postgres else None
 
     def shared(backend):
         if backend not in servers:
             folder = tmp_path_factory.mktemp(backend)
-            servers[backend] = Server(folder, model.environment() | plugin.ENVIRONMENT, backend).start()
+            database = postgres.new_database() if backend == "postgres" else {}
+            servers[backend] = Server(folder, model.environment() | plugin.ENVIRONMENT | database, backend).start()
         return servers[backend]
 
     yield shared
@@ -61,10 +85,10 @@ def shared_servers(model, tmp_path_factory):
         assert "fault in the server" not in server.log() and "A handler failed" not in server.log(), server.log()
 
 
-@pytest.fixture(params=["embedded", "moto"])
-def skerry(request, shared_servers):
+@pytest.fixture
+def skerry(each_backend, shared_servers):
     """A client with a profile of its own, on each backend in turn."""
-    client = shared_servers(request.param).new_profile()
+    client = shared_servers(each_backend).new_profile()
     yield client
     client.disconnect()
 

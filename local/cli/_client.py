@@ -1,6 +1,7 @@
 """How commands reach a running server."""
 
 import asyncio
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from chalicelib.platform.errors import SkerryError
 
-from ._options import read_environment
+from ._options import Backend, read_environment
 
 if TYPE_CHECKING:
     import httpx2
@@ -17,15 +18,19 @@ if TYPE_CHECKING:
 def api_token(data_dir: Path) -> str:
     """The variable is taken at its word, since it may be for a server elsewhere."""
     token = read_environment().api_token
-    return token.get_secret_value() if token else folder_token(data_dir)
+    if token:
+        return token.get_secret_value()
+    return stored_token("postgres" if os.environ.get("SKERRY_BACKEND") == "postgres" else "embedded", data_dir)
 
 
-def folder_token(data_dir: Path) -> str:
-    """The token that a server on this folder takes, given this shell's variables."""
+def stored_token(backend: Backend, data_dir: Path) -> str:
+    """The token that a server on this data takes, given this shell's variables."""
     from ..backends import read_token
 
-    if token := asyncio.run(read_token(data_dir, read_environment())):
+    if token := asyncio.run(read_token(backend, data_dir, read_environment())):
         return token.get_secret_value()
+    if backend == "postgres":
+        raise SkerryError("There is no token in the database. Start `skerry serve`, or set SKERRY_API_TOKEN.")
     raise SkerryError(f"There is no token in {data_dir}. Start `skerry serve`, or set SKERRY_API_TOKEN or --data-dir.")
 
 

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,6 +17,10 @@ DEFAULT_DATA_DIR = Path("~/.skerry")
 DataDir = Annotated[
     Path,
     typer.Option(envvar="SKERRY_DATA_DIR", callback=lambda path: path.expanduser(), help="Where the data is kept."),
+]
+Backend = Annotated[
+    Literal["embedded", "postgres", "moto", "localstack"],
+    typer.Option(envvar="SKERRY_BACKEND", help="What keeps data."),
 ]
 Url = Annotated[str, typer.Option(envvar="SKERRY_URL", help="The server's address.")]
 

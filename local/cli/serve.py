@@ -5,12 +5,12 @@ import gc
 import logging
 import sys
 import threading
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from ._client import folder_token
-from ._options import DEFAULT_DATA_DIR, DEFAULT_PORT, DataDir, read_environment
+from ._client import stored_token
+from ._options import DEFAULT_DATA_DIR, DEFAULT_PORT, Backend, DataDir, read_environment
 
 ALLOCATIONS_BETWEEN_COLLECTIONS = 5000
 """With Python's own 700, the collector keeps walking runs that are under way, and takes a tenth of the CPU."""
@@ -22,7 +22,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     data_dir: DataDir = DEFAULT_DATA_DIR,
-    backend: Annotated[Literal["embedded", "moto", "localstack"], typer.Option(help="What keeps data.")] = "embedded",
+    backend: Backend = "embedded",
     new_secrets: Annotated[
         bool, typer.Option("--new-secrets", help="Make secrets.json again if it is lost. Saved keys are lost with it.")
     ] = False,
@@ -57,9 +57,9 @@ def allow_many_connections() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
-def token(data_dir: DataDir = DEFAULT_DATA_DIR) -> None:
+def token(data_dir: DataDir = DEFAULT_DATA_DIR, backend: Backend = "embedded") -> None:
     """Print the API token."""
-    print(folder_token(data_dir))
+    print(stored_token(backend, data_dir))
 
 
 def register(cli: typer.Typer) -> None:

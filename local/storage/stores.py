@@ -1,10 +1,24 @@
 """What each backend provides."""
 
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from chalicelib.platform.ports import Blobs, Queue
+from chalicelib.platform.secrets import Secrets
+from chalicelib.platform.signals import Signals
 from chalicelib.platform.table import Table
+
+BackendName = Literal["embedded", "postgres", "moto", "localstack"]
+
+
+class SecretStore(Protocol):
+    """Where an installation's own secrets are kept."""
+
+    async def read(self) -> Secrets | None:
+        """None if no server has started on this store."""
+
+    async def create(self, secrets: Secrets) -> None:
+        """Stores them, unless another process has stored its own first."""
 
 
 class Stores(NamedTuple):
@@ -13,3 +27,7 @@ class Stores(NamedTuple):
     queue: Queue
     receive: Callable[[], Awaitable[list[str]]]
     note: str
+    secrets: SecretStore | None = None
+    """None where they are a file in the data folder."""
+    signals: Signals | None = None
+    """None where a write wakes only the readers in its own process."""

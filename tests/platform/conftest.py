@@ -4,9 +4,10 @@ from chalicelib.platform.settings import Settings
 from skerry.local.backends import open_stores
 
 
-@pytest.fixture(params=["embedded", "moto"])
-async def stores(request, tmp_path):
-    with open_stores(request.param, tmp_path, Settings(environ={})) as stores:
+@pytest.fixture
+async def stores(request, each_backend, tmp_path):
+    variables = request.getfixturevalue("postgres").new_database() if each_backend == "postgres" else {}
+    with open_stores(each_backend, tmp_path, Settings(environ=variables)) as stores:
         yield stores
 
 

@@ -1,0 +1,1 @@
+"""The adapters on PostgreSQL, which any number of servers can share."""
