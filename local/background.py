@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from chalice.app import CloudWatchEvent, SQSEvent
 
@@ -24,8 +24,22 @@ SWEEP_SECONDS = 0.5
 GRACE_SECONDS = 2
 
 
+class Background(NamedTuple):
+    invocations: set[asyncio.Task[bool]]
+    clocks: list[asyncio.Task[None]]
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.invocations)
+
+    def take_no_more(self) -> None:
+        """Leaves what falls due to other servers. Work that this one's requests and runs call for still starts."""
+        for clock in self.clocks:
+            clock.cancel()
+
+
 @asynccontextmanager
-async def background(runtime: Runtime, receive: Callable[[], Awaitable[list[str]]]) -> AsyncIterator[None]:
+async def background(runtime: Runtime, receive: Callable[[], Awaitable[list[str]]]) -> AsyncIterator[Background]:
     """On leaving, work gets a moment to finish. What does not is taken up again at the next start."""
     invocations: set[asyncio.Task[bool]] = set()
 
@@ -48,7 +62,7 @@ async def background(runtime: Runtime, receive: Callable[[], Awaitable[list[str]
 
     loops = [asyncio.create_task(_forever(duty)) for duty in (deliver, tick, sweep_often)]
     try:
-        yield
+        yield Background(invocations, loops[1:])
     finally:
         for loop in loops:
             loop.cancel()

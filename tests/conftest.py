@@ -15,7 +15,9 @@ from tests.support.vendors import ModelServer
 
 
 def pytest_addoption(parser):
-    parser.addoption("--postgres", action="store_true", help="Run the tests that try each backend, on PostgreSQL alone.")
+    parser.addoption(
+        "--postgres", action="store_true", help="Run the tests that try each backend, on PostgreSQL alone."
+    )
 
 
 def pytest_generate_tests(metafunc):

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import logging
+import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from functools import cached_property
@@ -20,6 +21,7 @@ from chalicelib.api.routing import Route
 from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.platform.eventloop import drive
 from chalicelib.platform.logs import report
+from chalicelib.platform.metrics import REQUEST_SECONDS, REQUESTS
 from chalicelib.runs.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -52,10 +54,30 @@ async def _handle(route: Route, call: Call) -> Response:
             call.exchange.release_body()
 
 
-def _may_be_a_users_preflight(event: Event) -> bool:
+def _may_be_a_users_preflight(method: str, path: str) -> bool:
     """A public assistant answers its own."""
-    path: str = event["path"]
-    return event["httpMethod"] == "OPTIONS" and path.startswith("/v1/") and not path.startswith("/v1/public/")
+    return method == "OPTIONS" and path.startswith("/v1/") and not path.startswith("/v1/public/")
+
+
+def _report_request(event: Event, route: Route | None, call: Call | None, status: int, seconds: float) -> None:
+    """It names the route and not the path, which may hold a secret or a user's own id."""
+    method, path = (route.method, route.path) if route else ("other", "unknown")
+    REQUESTS.labels(method, path, status).inc()
+    REQUEST_SECONDS.observe(seconds)
+    scope = call.admitted if call else None
+    report(
+        "Answered.",
+        {"ServerErrors": 1} if status >= 500 else None,
+        request_id=(event.get("requestContext") or {}).get("requestId"),
+        method=method,
+        route=route and route.__name__,
+        path=path,
+        status=status,
+        seconds=round(seconds, 4),
+        profile_id=scope and scope.profile_id,
+        caller=scope and scope.principal.kind,
+        key_id=scope.principal.id if scope and scope.principal.kind == "key" else None,
+    )
 
 
 class Application(Chalice):
@@ -92,13 +114,14 @@ class Application(Chalice):
 
     async def respond(self, event: Event, exchange: Exchange | None = None) -> Response:
         """With no exchange, the body is in the event."""
-        headers, route = dict(COMMON_HEADERS), None
+        headers, route, call, began = dict(COMMON_HEADERS), None, None, time.monotonic()
         try:
             call = Call(self.runtime, Request(event), {}, exchange, reply_headers=headers)
-            if _may_be_a_users_preflight(event) and await allow_preflight(call):
+            method, path = event["httpMethod"], self._own_path(event["path"], call.base_path)
+            if _may_be_a_users_preflight(method, path) and await allow_preflight(call):
                 response = Response(b"", status_code=204)
             else:
-                route, call.params = self._find_route(event["httpMethod"], event["path"], headers)
+                route, call.params = self._find_route(method, path, headers)
                 call.admitted = await route.access.admit(call, route.needs)
                 call.principal.require(route.needs)
                 response = await _handle(route, call)
@@ -108,12 +131,19 @@ class Application(Chalice):
             log.exception("A %s request met a fault in the server.", event.get("httpMethod"))
             fault = SkerryError("The request met a fault in the server; its log has the details.")
             response = error_reply(fault, route.error_shape if route else ErrorBody)
-        status = response.status_code
-        report(
-            "Answered.", {"ServerErrors": 1} if status >= 500 else None, route=route and route.__name__, status=status
-        )
+        _report_request(event, route, call, response.status_code, time.monotonic() - began)
         response.headers = {**headers, **response.headers}
         return response
+
+    def _own_path(self, path: str, base_path: str) -> str:
+        """A proxy may pass the base path on, or not. One that could begin a route of ours must be taken off there."""
+        if base_path and f"{path}/".startswith(f"{base_path}/") and base_path.split("/")[1] not in self._roots:
+            return path.removeprefix(base_path) or "/"
+        return path
+
+    @cached_property
+    def _roots(self) -> set[str]:
+        return {path.split("/")[1] for path in self.routes}
 
     @cached_property
     def _patterns(self) -> dict[int, list[tuple[list[str], str]]]:

@@ -88,7 +88,7 @@ class Call:
 
     @property
     def client_ip(self) -> str:
-        """From the gateway, never from a header."""
+        """From the gateway, which believes a header only from a trusted proxy."""
         return str(self.request.context["identity"]["sourceIp"])
 
     @property
@@ -96,9 +96,17 @@ class Call:
         """Where outsiders reach this server, with no slash at the end. For links."""
         if public_url := self.platform.settings.public_url:
             return str(public_url).rstrip("/")
-        if (stage := self.request.context["stage"]) == "local":
-            return f"http://{self.header('host')}"
-        return f"https://{self.header('host')}/{stage}"
+        context = self.request.context
+        scheme = context.get("scheme", "http") if context["stage"] == "local" else "https"
+        return f"{scheme}://{self.header('host')}{self.base_path}"
+
+    @property
+    def base_path(self) -> str:
+        """What comes before this server's own paths in the addresses that outsiders use, such as `/ai`."""
+        context, public_url = self.request.context, self.platform.settings.public_url
+        if public_url:
+            return (public_url.path or "").rstrip("/")
+        return str(context.get("basePath", "" if context["stage"] == "local" else f"/{context['stage']}"))
 
     @property
     def if_match(self) -> str | None:

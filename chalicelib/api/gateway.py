@@ -4,8 +4,8 @@ import asyncio
 import ipaddress
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from contextlib import ExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -14,11 +14,20 @@ from chalice.app import Response
 
 from chalicelib.api.application import Application, Event
 from chalicelib.api.exchange import AsgiMessage, Exchange, Receive, Send
+from chalicelib.api.proxies import Networks, believe_proxy
 from chalicelib.api.replies import Stream, error_reply
+from chalicelib.api.routing import EVENT_STREAM
 from chalicelib.platform.errors import Forbidden, StorageUnavailable, Unavailable
+from chalicelib.platform.metrics import OPEN_STREAMS
 
 SECONDS_TO_CLOSE = 1
 KEEP_ALIVE_SECONDS = 15
+PROBES = ("/health", "/ready")
+UNKNOWN_HOST = Forbidden(
+    "This server does not answer to that Host. Set SKERRY_PUBLIC_URL to the address that you use, "
+    "or add the name to SKERRY_ALLOWED_HOSTS.",
+    code="unknown_host",
+)
 
 UVICORN_OPTIONS: dict[str, Any] = {
     "interface": "asgi3",
@@ -26,7 +35,7 @@ UVICORN_OPTIONS: dict[str, Any] = {
     "ws": "none",
     "log_config": None,
     "access_log": False,
-    "proxy_headers": False,  # a client could otherwise choose the address that its rate limit counts under
+    "proxy_headers": False,  # `believe_proxy` reads them, and only from the operator's own proxies
     "server_header": False,
 }
 
@@ -70,13 +79,22 @@ class Gateway:
         app: Application,
         host_names: Collection[str] | None,
         exchange: Callable[[AsgiMessage, Receive, Send], Exchange] = Exchange,
+        trusted_proxies: Networks = (),
     ) -> None:
         """`host_names` may stand in the Host header, as may any IP address. None accepts every name."""
         self._app = app
         self._host_names = host_names
         self._exchange = exchange
+        self._trusted_proxies = trusted_proxies
         self._knows_host = lru_cache(16)(self._check_host)
         self._under_way: set[asyncio.Timeout] = set()
+        self._unfinished = 0
+        self.keeps_alive = True
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether stopping now would fail a request. A stream that was asked for with GET is simply asked for again."""
+        return self._unfinished > 0
 
     def close(self) -> None:
         """Soon cuts what is still waiting. A stream ends with no terminal frame, so that its client reconnects."""
@@ -87,17 +105,33 @@ class Gateway:
         return proxy_event(scope)
 
     async def __call__(self, scope: AsgiMessage, receive: Receive, send: Send) -> None:
-        exchange = self._exchange(scope, receive, send)
-        response = await self._respond(self.event_for(scope), exchange)
+        exchange, method = self._exchange(scope, receive, send), scope["method"]
+        with ExitStack() as unfinished:
+            unfinished.enter_context(self._counted())
+            response = await self._respond(self.event_for(scope), exchange)
+            await exchange.start_reply(response.status_code, self._headers(response))
+            if isinstance(response, Stream) and method != "HEAD":
+                if method == "GET" and EVENT_STREAM in response.headers["Content-Type"]:
+                    unfinished.close()
+                with OPEN_STREAMS.track_inprogress():
+                    await self._stream(response, exchange)
+            writing = exchange.write(response.body, more=False)
+            del response  # the exchange may move a large body out of memory while its client is slow
+            await writing
+
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        self._unfinished += 1
+        try:
+            yield
+        finally:
+            self._unfinished -= 1
+
+    def _headers(self, response: Response) -> list[tuple[bytes, bytes]]:
         headers = [(name.encode(), str(value).encode()) for name, value in response.headers.items()]
         if not isinstance(response, Stream) and response.status_code != 204:
             headers.append((b"content-length", b"%d" % len(response.body)))
-        await exchange.start_reply(response.status_code, headers)
-        if isinstance(response, Stream) and scope["method"] != "HEAD":
-            await self._stream(response, exchange)
-        writing = exchange.write(response.body, more=False)
-        del response  # the exchange may move a large body out of memory while its client is slow
-        await writing
+        return headers if self.keeps_alive else [*headers, (b"connection", b"close")]
 
     def _check_host(self, header: str) -> bool:
         """Stops DNS rebinding, which needs a name: a page cannot make an IP address its own."""
@@ -118,9 +152,10 @@ class Gateway:
                     self._under_way.remove(allowance)
 
     async def _respond(self, event: Event, exchange: Exchange) -> Response:
-        if not self._knows_host(event["headers"].get("host", "")):
-            message = "This server does not answer to that Host. Set SKERRY_PUBLIC_URL to the address that you use."
-            return error_reply(Forbidden(message, code="unknown_host"))
+        if not self._knows_host(event["headers"].get("host", "")) and event["path"] not in PROBES:
+            return error_reply(UNKNOWN_HOST)
+        if self._trusted_proxies:
+            believe_proxy(event, self._trusted_proxies)
         async with self._until_closed():
             return await self._app.respond(event, exchange)
         return error_reply(Unavailable("The server is stopping. Accepted runs go on when it starts again."))

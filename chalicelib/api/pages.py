@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from string import Template
-from urllib.parse import urlsplit
 
 from chalice.app import Response
 
@@ -55,8 +54,7 @@ def page_reply(
     reaches: Sequence[str] = (),
 ) -> Response:
     """A page that can run only the console's own files, and reach only this server and `reaches`."""
-    stage = "" if call.request.context["stage"] == "local" else urlsplit(call.base_url).path
-    assets = f"{stage}/console"
+    assets = f"{call.base_path}/console"
     imports = json.dumps({"imports": {"preact": f"{assets}/vendor/preact.js"}})
     page = Template((FOLDER / "page.html").read_text(encoding="utf-8")).substitute(
         title=html.escape(title),

@@ -71,6 +71,12 @@ async def sweep(platform: Platform, now: float) -> None:
         raise failure
 
 
+async def seconds_overdue(platform: Platform, now: float) -> float:
+    """How long ago the oldest row fell due. While any server sweeps, it stays near zero."""
+    firsts = await asyncio.gather(*(platform.table.query(f"due#{shard}", limit=1) for shard in range(SHARDS)))
+    return max([0, *(now - int(row.key.sort.partition("#")[0]) / 1000 for rows in firsts for row in rows)])
+
+
 async def _resend(platform: Platform, row: Item, now: float) -> None:
     """Keeps a row in case this message is lost too, further off each time for a job that keeps failing."""
     if (job := parse_if_sound(row, Job)) is None:  # it no longer says what to do, and would block its shard

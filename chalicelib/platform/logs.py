@@ -22,4 +22,4 @@ def logging_about(**ids: str) -> Iterator[None]:
 
 def report(message: str, metrics: Mapping[str, float] | None = None, **facts: object) -> None:
     """Logs an event with ids, codes and numbers only: never what a user, a model or a tool wrote."""
-    log.info(message, extra={"metrics": metrics, **facts})
+    log.info(message, extra={"metrics": metrics, "facts": facts})

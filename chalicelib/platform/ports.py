@@ -60,6 +60,7 @@ class Platform:
     signals: Signals = field(default_factory=Signals)
     exposed: bool = True
     """Whether the server can be reached from outside its machine."""
+    stopping: bool = False
     presigner: Presigner | None = None
     """None where clients cannot reach the blobs, and send uploads to the server itself."""
 

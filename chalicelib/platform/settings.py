@@ -1,15 +1,42 @@
 """Settings that the operator gives as environment variables: the server's own, and each feature's group."""
 
 import os
+import re
 from collections.abc import Mapping
-from typing import TypeVar
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from typing import Annotated, TypeVar
 
-from pydantic import AnyHttpUrl, BaseModel, Field, NonNegativeInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    AnyHttpUrl,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PlainValidator,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from chalicelib.platform.errors import Unavailable
 
 Group = TypeVar("Group", bound=BaseModel)
+
+
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _host_name(name: str) -> str:
+    if not (found := re.fullmatch(r"(\*|[\w.-]+)(:\d+)?", name.lower())):
+        raise ValueError(f"{name!r} is no host name. Give names such as ai.example.com, or * for any")
+    return found[1]
+
+
+Network = Annotated[IPv4Network | IPv6Network, PlainValidator(lambda text: ip_network(text, strict=False))]
+HostName = Annotated[str, AfterValidator(_host_name)]
 
 
 class Settings(BaseSettings):
@@ -27,6 +54,11 @@ class Settings(BaseSettings):
     embeddings: str | None = None
     allow_commands: bool = False
     egress_allow: str = ""
+    trusted_proxies: Annotated[tuple[Network, ...], NoDecode, BeforeValidator(_listed)] = ()
+    allowed_hosts: Annotated[tuple[HostName, ...], NoDecode, BeforeValidator(_listed)] = ()
+    stop_delay_seconds: NonNegativeFloat = 0
+    drain_seconds: NonNegativeFloat = 25
+    log_requests: bool | None = None
 
     environ: Mapping[str, str] = Field(default_factory=lambda: dict(os.environ), repr=False)
     """For variables whose names are data, such as each vendor's key."""

@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import replace
 from functools import partial
 
+from chalicelib.platform.metrics import MODEL_ERRORS, MODEL_SECONDS, TOKENS
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.admission import AdmittedCall, NoCapacity
 from chalicelib.providers.errors import CUT, REFUSED, STALLED, CallFailed, vendor_error
@@ -69,6 +71,7 @@ class Completion:
         while True:
             if self._shown:
                 self._show(Delta("restart"))
+            began = time.monotonic()
             try:
                 reply = await attempt(
                     self._clients,
@@ -78,8 +81,10 @@ class Completion:
                     call_ids=self._call_ids,
                     stall_seconds=self._policy.stall_seconds,
                 )
+                _count(target, reply, time.monotonic() - began)
                 return fitter.accepted(reply)
             except CallFailed as failure:
+                MODEL_ERRORS.labels(target.vendor.type, failure.code).inc()
                 if not fitter.downgrade(failure):
                     if admitted:
                         await admitted.wait_if_full(failure)
@@ -91,6 +96,12 @@ class Completion:
         self._shown = delta.kind != "restart"
         if self._sink:
             self._sink(delta)
+
+
+def _count(target: Target, reply: Reply, seconds: float) -> None:
+    MODEL_SECONDS.labels(target.vendor.type).observe(seconds)
+    TOKENS.labels(target.vendor.type, "input").inc(reply.usage.input_tokens)
+    TOKENS.labels(target.vendor.type, "output").inc(reply.usage.output_tokens)
 
 
 async def attempt(

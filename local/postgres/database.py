@@ -58,7 +58,8 @@ class Database:
     async def connect(self) -> asyncpg.Connection:
         """Opens a connection outside the pools, which the caller must close."""
         with self.failures():
-            return await asyncpg.connect(self._url, **_OPTIONS)
+            connection: asyncpg.Connection = await asyncpg.connect(self._url, **_OPTIONS)
+        return connection
 
     @contextmanager
     def failures(self) -> Iterator[None]:

@@ -83,7 +83,9 @@ class SealedSecrets:
             return None
         stored = _Installation.model_validate_json(item.value)
         if stored.blob_bucket != self._given.blob_bucket:
-            advice = f"Set SKERRY_BLOB_BUCKET={stored.blob_bucket}" if stored.blob_bucket else "Unset SKERRY_BLOB_BUCKET"
+            advice = (
+                f"Set SKERRY_BLOB_BUCKET={stored.blob_bucket}" if stored.blob_bucket else "Unset SKERRY_BLOB_BUCKET"
+            )
             raise SkerryError(f"This database keeps its blobs elsewhere. {advice}, or move them with `skerry migrate`.")
         try:
             return Secrets.model_validate_json(self._vault.open(stored.sealed_secrets))

@@ -16,7 +16,7 @@ from chalicelib.api.replies import error_reply
 from chalicelib.platform.errors import SkerryError
 from skerry.local import connections
 from skerry.local.connections import MB, Connection, Pool, Share, Shares
-from skerry.local.emulator import listen
+from skerry.local.http_server import listen
 from skerry.local.spooling import LargeBodies, SpoolingExchange
 
 KB = 1024

@@ -24,7 +24,7 @@ class _Formatter(LambdaPowertoolsFormatter):
     def format(self, record: logging.LogRecord) -> str:
         line = copy.copy(record)
         metrics = vars(line).pop("metrics", None)
-        vars(line).update(SUBJECT.get())
+        vars(line).update(SUBJECT.get(), **vars(line).pop("facts", {}))
         if record.exc_info and record.exc_info[1]:
             line.exc_info, line.exc_text, line.faults = None, None, list(_faults(record.exc_info[1]))
         return super().format(line) + (f"\n{self._embedded(metrics)}" if metrics else "")

@@ -6,6 +6,8 @@ from functools import partial
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import parse_if_sound, unless_damaged
+from chalicelib.platform.logs import report
+from chalicelib.platform.metrics import RUN_SECONDS, RUNS
 from chalicelib.platform.table import Delete, Table, Write, retry_while_storage_is_down
 from chalicelib.providers.admission import Lane
 from chalicelib.providers.errors import TOO_LONG
@@ -56,6 +58,27 @@ async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: W
             await unless_damaged(hook(batch, scope, run))  # the run must still end
 
     await journal.commit(lambda: _write_ending(journal, ending, in_doubt), consequences)
+    _report_ending(scope, journal.run)
+
+
+def _report_ending(scope: Scope, run: StoredRun) -> None:
+    seconds, tokens = time.time() - run.created_at.timestamp(), run.usage.total_tokens
+    RUNS.labels(run.status).inc()
+    RUN_SECONDS.observe(seconds)
+    outcome = {"completed": "RunsCompleted", "cancelled": "RunsCancelled"}.get(run.status, "RunsFailed")
+    report(
+        "The run ended.",
+        {outcome: 1, "RunSeconds": seconds, "Tokens": tokens},
+        run_id=run.run_id,
+        thread_id=run.thread_id,
+        agent_id=run.agent_id,
+        profile_id=scope.profile_id,
+        status=run.status,
+        error_code=run.error_code,
+        model=run.model,
+        tokens=tokens,
+        seconds=round(seconds, 3),
+    )
 
 
 async def _calls_in_doubt(table: Table, run: StoredRun) -> set[str]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound, SkerryError, StorageUnavailable
 from chalicelib.platform.logs import logging_about, report
+from chalicelib.platform.metrics import RUN_WAIT_SECONDS, RUNS_RESUMED
 from chalicelib.providers.admission import NoCapacity
 from chalicelib.providers.reservation import BudgetHeld
 from chalicelib.resources.threads import THREADS
@@ -19,7 +20,6 @@ from chalicelib.runs.engine.index import stage_status
 from chalicelib.runs.engine.journal import Journal, Superseded
 from chalicelib.runs.engine.messages import opening_message
 from chalicelib.runs.engine.records import (
-    StoredRun,
     find_spec,
 )
 from chalicelib.runs.engine.secrets import read_run_secrets
@@ -57,7 +57,6 @@ async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
             await park(journal, outcome, inbox, delivery)
         elif await context.is_wanted():
             await end_run(runtime, journal, outcome, delivery.settle())
-            _report_ending(run)
         else:  # through this journal, which holds the last step's usage
             await end_run(runtime, journal, Cancelled(), delivery.settle())
         return None
@@ -79,15 +78,6 @@ async def _carry_forward(runtime: Runtime, delivery: Delivery) -> float | None:
         journal.close()
 
 
-def _report_ending(run: StoredRun) -> None:
-    metrics = {
-        "RunsCompleted" if run.status == "completed" else "RunsFailed": 1,
-        "RunSeconds": time.time() - run.created_at.timestamp(),
-        "Tokens": run.usage.total_tokens,
-    }
-    report("The run ended.", metrics, status=run.status, error_code=run.error_code, model=run.model)
-
-
 async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> RunContext | None:
     run, table = journal.run, journal.scope.table
     thread = await THREADS.find(journal.scope, run.thread_id)
@@ -101,10 +91,12 @@ async def _claim(runtime: Runtime, journal: Journal, deadline: float | None) -> 
     journal.hurries_first_delta = not spec.synchronous
     steps = await Steps.read(table, run.run_id) if run.epoch else Steps()
     if not run.epoch:
+        RUN_WAIT_SECONDS.observe(time.time() - run.created_at.timestamp())
         journal.append(opening_message(run, spec))
         journal.emit(GenerationStarted(thread_id=run.thread_id))
     elif not run.parked:
         report("The run is resumed.", epoch=run.epoch + 1)
+        RUNS_RESUMED.inc()
         run.stalls += 1
         journal.abandon_deltas()
     else:  # lists were told that it waits
