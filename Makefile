@@ -28,6 +28,7 @@ bench: .venv/installed-dev
 chaos: .venv/installed-dev
 	$(BIN)/python -m bench.chaos --servers 1 $(ARGS)
 	$(BIN)/python -m bench.chaos --servers 2 $(ARGS)
+	$(BIN)/python -m bench.chaos --servers 3 --postgres $(ARGS)
 	$(BIN)/python -m bench.chaos.recovery
 	$(BIN)/python -m bench.chaos.burst
 	$(BIN)/python -m bench.chaos.family

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 import typer
 
 
-def _stage_name(name: str) -> str:
+def stage_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > 20:
         raise typer.BadParameter("use at most 20 lower-case letters, digits and hyphens")
     return name
 
 
-StageName = Annotated[str, typer.Option(callback=_stage_name, help="Each stage is a separate installation.")]
+StageName = Annotated[str, typer.Option(callback=stage_name, help="Each stage is a separate installation.")]
 Region = Annotated[str | None, typer.Option(help="By default, that of your AWS configuration.")]
 
 

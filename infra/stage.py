@@ -19,6 +19,7 @@ from chalicelib.platform.aws.table import DynamoTable
 from chalicelib.platform.errors import Conflict, Invalid, NotFound, SkerryError
 from chalicelib.platform.format import open_format
 from chalicelib.platform.ports import LAMBDA, Platform
+from chalicelib.platform.secrets import Secrets
 from chalicelib.platform.spill import SpillingTable
 from chalicelib.resources.base import now
 from chalicelib.resources.credentials import Credential, read_secret
@@ -26,6 +27,7 @@ from chalicelib.wiring import assemble
 from chalicelib.wiring.restoring import skip_repeats
 
 from .bundle import build_bundle
+from .commands import stage_name
 from .data_template import data_template
 from .plugins import BundledPlugins
 from .stack import Stack
@@ -108,8 +110,7 @@ class Stage:
 
     def skip_repeats(self) -> list[str]:
         """For a table that was put back to an earlier time."""
-        if self._app.find():
-            raise Conflict(f"The stack {self._app.name} is running. Stop it with `skerry destroy` before you restore.")
+        self._require_stopped("restore")
         if (platform := self._platform()) is None:
             raise NotFound(f"There is no stack {self._data.name} in {self.region}.")
 
@@ -118,6 +119,17 @@ class Stage:
             return await skip_repeats(assemble(platform), now())
 
         return asyncio.run(skip())
+
+    def stopped_storage(self, *, create: bool) -> tuple[DynamoTable, S3Blobs]:
+        self._require_stopped("migrate")
+        data = self._data.apply(data_template(), {}) if create else self._data.outputs()
+        if not data:
+            raise NotFound(f"There is no stack {self._data.name} in {self.region}.")
+        return self._storage(data)
+
+    def create_secret(self, secret: StageSecret) -> StoredSecret:
+        made = self._secrets.create_secret(Name=self._secret_name, SecretString=secret.revealed())
+        return StoredSecret(secret, made["ARN"], made["VersionId"])
 
     def url(self) -> str:
         if url := self._app.outputs().get("EndpointURL"):
@@ -162,8 +174,7 @@ class Stage:
         changes = {name: SecretStr(value) for name, value in chosen.items() if value}
         new = (old.value if old else StageSecret()).model_copy(update={**changes, "variables": variables})
         if old is None:
-            made = self._secrets.create_secret(Name=self._secret_name, SecretString=new.revealed())
-            return StoredSecret(new, made["ARN"], made["VersionId"])
+            return self.create_secret(new)
         if old.value.revealed() == new.revealed():
             return old
         put = self._secrets.put_secret_value(SecretId=old.arn, SecretString=new.revealed())
@@ -174,9 +185,15 @@ class Stage:
         secret, data = self.secret_unless_new(), self._data.outputs()
         if not (secret and data):
             return None
-        blobs = S3Blobs(data["Bucket"], lambda _: self._s3)
-        table = SpillingTable(DynamoTable(data["Table"], lambda _: self._dynamodb), blobs)
-        return Platform(secret.value.settings({}), table, blobs, NoQueue(), secret.value, LAMBDA)
+        table, blobs = self._storage(data)
+        return Platform(secret.value.settings({}), SpillingTable(table, blobs), blobs, NoQueue(), secret.value, LAMBDA)
+
+    def _storage(self, data: dict[str, str]) -> tuple[DynamoTable, S3Blobs]:
+        return DynamoTable(data["Table"], lambda _: self._dynamodb), S3Blobs(data["Bucket"], lambda _: self._s3)
+
+    def _require_stopped(self, verb: str) -> None:
+        if self._app.find():
+            raise Conflict(f"The stack {self._app.name} is running. Stop it with `skerry destroy` before you {verb}.")
 
     def _keys(self, bucket: str) -> Iterator[str]:
         for page in self._s3.get_paginator("list_objects_v2").paginate(Bucket=bucket):
@@ -186,3 +203,26 @@ class Stage:
         keys = [key for key in self._keys(bucket) if key != but]
         for start in range(0, len(keys), 1000):
             self._s3.delete_objects(Bucket=bucket, Delete={"Objects": [{"Key": key} for key in keys[start:][:1000]]})
+
+
+class StageSecrets:
+    """The stage's secret, as `skerry migrate` reads and writes it."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+
+    async def read(self) -> Secrets | None:
+        return stored.value if (stored := self._stage.secret()) else None
+
+    async def create(self, secrets: Secrets) -> None:
+        if self._stage.secret() is None:
+            self._stage.create_secret(StageSecret.model_validate(secrets.revealed_values()))
+
+
+@contextmanager
+def stopped_stage(
+    name: str, region: str | None, say: Say, *, create: bool
+) -> Iterator[tuple[DynamoTable, S3Blobs, StageSecrets]]:
+    with plain_errors():
+        stage = Stage(stage_name(name), region, say)
+        yield *stage.stopped_storage(create=create), StageSecrets(stage)

@@ -23,6 +23,7 @@ from .secrets import require_secrets
 from .storage.database import LOCK_SECONDS, connect
 from .storage.files import sync_folder
 from .storage.folder import BLOBS_FOLDER, DATABASE_FILE, SECRETS_FILE, require_database_not_lost
+from .storage.stores import BackendName
 
 
 class Restored(NamedTuple):
@@ -102,7 +103,7 @@ def restore(source: Path, data_dir: Path, settings: Settings) -> Restored:
             _unpack(source, folder)
             if fault := database_fault(folder):
                 raise zipfile.BadZipFile(f"its database cannot be read ({fault})")
-            restored = Restored(asyncio.run(_skip_repeats(folder, settings)), damage_report(folder))
+            restored = Restored(skip_repeats_in("embedded", folder, settings), damage_report(folder))
             folder.replace(data_dir)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise SkerryError(f"{source} is damaged, or is no backup: {error}") from None
@@ -127,6 +128,9 @@ def _unpack(source: Path, folder: Path) -> None:
     (folder / SECRETS_FILE).chmod(0o600)
 
 
-async def _skip_repeats(folder: Path, settings: Settings) -> list[str]:
-    async with open_backend("embedded", folder, settings) as backend:
-        return await skip_repeats(assemble(backend.platform), now())
+def skip_repeats_in(name: BackendName, folder: Path, settings: Settings) -> list[str]:
+    async def skip() -> list[str]:
+        async with open_backend(name, folder, settings) as backend:
+            return await skip_repeats(assemble(backend.platform), now())
+
+    return asyncio.run(skip())

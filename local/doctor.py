@@ -17,10 +17,12 @@ from chalicelib.tools.builtin.search import SearchSettings, has_search_service
 from chalicelib.tools.connectors.vendors import VENDORS, app_for, is_registered
 from chalicelib.tools.mail import MailSettings
 
+from .backends import open_stores
 from .emulator import Installation, open_installation
-from .integrity import damage_report, database_fault
+from .integrity import damage_report, database_fault, store_damage_report
 from .secrets import require_secrets
 from .storage.folder import DATABASE_FILE, WAY_FORWARD, doubt_about_new_database, require_database_not_lost
+from .storage.stores import BackendName
 
 LOW_DISK_BYTES = 200 * 2**20
 
@@ -31,14 +33,18 @@ class Finding(NamedTuple):
     text: str
 
 
-async def examine(data_dir: Path, url: str, settings: Settings) -> AsyncIterator[Finding]:
+async def examine(
+    data_dir: Path, url: str, settings: Settings, backend: BackendName = "embedded"
+) -> AsyncIterator[Finding]:
     """Calls only the server at `url` and the providers that are configured, and spends no token."""
     yield await _server(url)
     with tempfile.TemporaryDirectory() as scratch:
-        has_data = (data_dir / DATABASE_FILE).exists()
-        yield _data(data_dir)
+        data = await _database(settings) if backend == "postgres" else _data(data_dir)
+        yield data
+        name: BackendName = "postgres" if backend == "postgres" and data.state == "ok" else "embedded"
+        has_data = backend != "postgres" and (data_dir / DATABASE_FILE).exists()
         try:
-            async with open_installation("embedded", data_dir if has_data else Path(scratch), settings) as installation:
+            async with open_installation(name, data_dir if has_data else Path(scratch), settings) as installation:
                 async for finding in _models(installation):
                     yield finding
                 platform = installation.runtime.platform
@@ -56,8 +62,11 @@ async def _server(url: str) -> Finding:
     try:
         async with httpx2.AsyncClient(timeout=5) as client:
             reply = await client.get(f"{url.rstrip('/').removesuffix('/v1')}/v1/auth/info")
+            ready = await client.get(f"{url.rstrip('/').removesuffix('/v1')}/ready")
     except (httpx2.TransportError, httpx2.InvalidURL):
         return Finding("off", "Server", f"Nothing answers at {url}. Start it with `skerry serve`, or give --url.")
+    if ready.status_code == 503:
+        return Finding("wrong", "Server", f"{url} is not ready: it is stopping, or its storage does not answer.")
     if "publicApiEnabled" not in reply.text:
         return Finding("wrong", "Server", f"{url} answers {reply.status_code}, and not as Skerry would. Check --url.")
     return Finding("ok", "Server", f"Running at {url}.")
@@ -80,6 +89,18 @@ def _data(data_dir: Path) -> Finding:
     if (free := shutil.disk_usage(data_dir).free) < LOW_DISK_BYTES:
         return Finding("wrong", "Data", f"Only {free // 2**20} MB are free at {data_dir}. Make room, or writes fail.")
     return Finding("ok", "Data", f"{data_dir} is sound, with {free / 2**30:.1f} GB free.")
+
+
+async def _database(settings: Settings) -> Finding:
+    try:
+        with open_stores("postgres", Path(), settings) as stores:
+            if not (stores.secrets and await stores.secrets.read()):
+                return Finding("off", "Data", f"{stores.note}. It is empty until the first start.")
+            if report := await store_damage_report(stores.table, stores.blobs):
+                return Finding("wrong", "Data", f"{report} Restore a backup, or delete what they belong to.")
+            return Finding("ok", "Data", f"{stores.note}. It is sound.")
+    except SkerryError as error:
+        return Finding("wrong", "Data", str(error))
 
 
 async def _models(installation: Installation) -> AsyncIterator[Finding]:

@@ -1,14 +1,14 @@
-"""Finding out whether a data folder is whole. Nothing here changes it."""
+"""Finding out whether a data folder, or another store, is whole. Nothing here changes it."""
 
 import logging
 import sqlite3
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from chalicelib.knowledge.index.state import MANIFEST, Manifest
-from chalicelib.platform.spill import blob_key
-from chalicelib.platform.table import SPILLED, Item, Key
+from chalicelib.knowledge.index.state import MANIFEST
+from chalicelib.platform.ports import Blobs
+from chalicelib.platform.table import SPILLED, Item, Key, WholeTable, version_of
+from chalicelib.wiring.blobs import blobs_of, spilled_blob
 
 from .storage.blobs import FileBlobs
 from .storage.database import LOCK_SECONDS, connect
@@ -40,8 +40,23 @@ def damage_report(folder: Path) -> str | None:
     """A sentence on the records that are garbled or whose blobs are missing."""
     if not (keys := _damaged_records(folder)):
         return None
-    named = ", ".join("/".join(key) for key in keys[:NAMED]) + (", …" if len(keys) > NAMED else "")
     cause = "are garbled or lack their blob" if has_blobs(folder) else f"lack their blob, as {BLOBS_FOLDER}/ is empty"
+    return _report(keys, cause)
+
+
+async def store_damage_report(table: WholeTable, blobs: Blobs) -> str | None:
+    """The same for any backend. It reads every item, and every blob that one needs."""
+    keys = []
+    async for put in table.scan():
+        item = Item(put.key, put.value, put.version)
+        is_whole = not _is_garbled(item) and all([await blobs.get(key) is not None for key in _needed_blobs(item)])
+        if not is_whole and version_of(await table.get(item.key)) == item.version:
+            keys.append(item.key)
+    return _report(keys, "are garbled or lack their blob") if keys else None
+
+
+def _report(keys: list[Key], cause: str) -> str:
+    named = ", ".join("/".join(key) for key in keys[:NAMED]) + (", …" if len(keys) > NAMED else "")
     return f"Some records {cause}: {len(keys)} ({named})."
 
 
@@ -57,17 +72,15 @@ def _damaged_records(folder: Path) -> list[Key]:
     blobs, path = FileBlobs(folder / BLOBS_FOLDER), folder / DATABASE_FILE
     with closing(connect(path, LOCK_SECONDS)) as database:
         items = (Item(Key(partition, sort), *rest) for partition, sort, *rest in database.execute(_SUSPECTS))
-        broken = [item for item in items if b"\0" in item.value or not all(map(blobs.has, _blobs_of(item)))]
+        broken = [item for item in items if _is_garbled(item) or not all(map(blobs.has, _needed_blobs(item)))]
         # A server that is running may have replaced an item, and taken its blob away, since it was read.
         return [item.key for item in broken if database.execute(_UNCHANGED, (*item.key, item.version)).fetchone()]
 
 
-def _blobs_of(item: Item) -> Iterator[str]:
-    match item.key.partition.split("#"), item.key.sort:
-        case _ if item.version.endswith(SPILLED):
-            yield blob_key(item.key, item.version)
-        case [profile, "attachments"], attachment_id:
-            yield f"attachments/{profile}/{attachment_id}/bytes"
-        case [profile, "knowledge", base, "index"], _:
-            for segment in Manifest.model_validate_json(item.value).segments:
-                yield f"knowledge/{profile}/{base}/segments/{segment.id}"
+def _is_garbled(item: Item) -> bool:
+    return item.value.startswith(b"{") and b"\0" in item.value
+
+
+def _needed_blobs(item: Item) -> list[str]:
+    spilled = spilled_blob(item)
+    return [spilled] if spilled else [blob.key for blob in blobs_of(item) if blob.is_needed]

@@ -16,8 +16,21 @@ from .storage.folder import SECRETS_FILE
 def load_secrets(data_dir: Path) -> Secrets:
     """Makes the secrets on first use. `resources/credentials.py` says when a variable or a rotation overrides one."""
     while (stored := stored_secrets(data_dir)) is None:
-        _create(data_dir)
+        _create(data_dir, Secrets())
     return stored
+
+
+class FolderSecrets:
+    """The file, as a `SecretStore`."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._data_dir = data_dir
+
+    async def read(self) -> Secrets | None:
+        return stored_secrets(self._data_dir)
+
+    async def create(self, secrets: Secrets) -> None:
+        _create(self._data_dir, secrets)
 
 
 def require_secrets(data_dir: Path) -> None:
@@ -44,12 +57,12 @@ def stored_secrets(data_dir: Path) -> Secrets | None:
     return stored
 
 
-def _create(data_dir: Path) -> None:
+def _create(data_dir: Path, secrets: Secrets) -> None:
     prepare_data_folder(data_dir)
     path = data_dir / SECRETS_FILE
     if path.is_symlink():
         raise _damaged(path, "it links to a file that is not there")
-    text = json.dumps({name: secret.get_secret_value() for name, secret in Secrets()}, indent=2) + "\n"
+    text = json.dumps(secrets.revealed_values(), indent=2) + "\n"
     try:
         # Unlike a rename, a link fails if another process got there first; both then read the winner's file.
         with staged(text.encode(), data_dir) as file, suppress(FileExistsError):

@@ -15,6 +15,7 @@ from tests.support.environment import clean_environment
 parser = argparse.ArgumentParser(prog="python -m bench.chaos", description=__doc__)
 parser.add_argument("--kills", type=int, default=FULL_KILLS)
 parser.add_argument("--servers", type=int, default=1, help="processes on the one store")
+parser.add_argument("--postgres", action="store_true", help="on a PostgreSQL that it starts, stops and crashes")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--no-fence", dest="fence", action="store_false", help="shows that the campaign can fail")
 parser.add_argument("--settle-seconds", type=float, default=120, help="allowed for work to end after the last fault")

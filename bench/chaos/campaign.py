@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import re
+import signal
 from collections import Counter
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from bench.chaos.client import Client, Witness
 from bench.chaos.load import Load
 from bench.chaos.model import FAULTS, MARKER, Moody
 from bench.chaos.servers import Victim
+from tests.support.postgres import Postgres
 from tests.support.receiver import Receiver
 from tests.support.server import TOKEN
 from tests.support.vendors import ModelServer
@@ -24,6 +26,7 @@ SCENARIOS_A_KILL = 100
 """Only a bound: the load stops with the last kill."""
 SECONDS_TO_START = 120
 FULL_KILLS = 200
+KILLS_A_RESTART = 5
 EXERCISED = "the campaign meets every kind of load and fault"
 MUST_HAPPEN = (
     *("approvals asked", "workflow nodes finished", "triggered runs", "scheduled runs", "streams resumed", "freezes"),
@@ -44,6 +47,7 @@ class Plan:
     servers: int
     fence: bool
     settle_seconds: float
+    postgres: bool = False
 
 
 def _lines(file: Path) -> Counter[str]:
@@ -64,12 +68,14 @@ def run_campaign(plan: Plan) -> Witness:
             "CHAOS_FOLDER": str(plan.folder),
             "CHAOS_FENCE": "on" if plan.fence else "off",
         }
+        database = stack.enter_context(Postgres()) if plan.postgres else None
+        environment |= {"SKERRY_BACKEND": "postgres", **database.new_database()} if database else {}
         (plan.folder / plugin.CALM_FILE).touch()
         victims = [
             stack.enter_context(closing(Victim(plan.folder, environment, f"{plan.seed}/{number}")))
             for number in range(plan.servers)
         ]
-        asyncio.run(_campaign(plan, victims, moods, receiver, witness))
+        asyncio.run(_campaign(plan, victims, database, moods, receiver, witness))
         for request in model.requests():
             witness.require(not request.rejection, NO_SURPRISE, f"the model refused a request: {request.rejection}")
     witness.counts += moods.faults + _lines(plan.folder / plugin.FAULTS_FILE)
@@ -85,7 +91,9 @@ def _log(plan: Plan) -> str:
     return (plan.folder / "server.log").read_text(errors="replace")
 
 
-async def _campaign(plan: Plan, victims: list[Victim], moods: Moody, receiver: Receiver, witness: Witness) -> None:
+async def _campaign(
+    plan: Plan, victims: list[Victim], database: Postgres | None, moods: Moody, receiver: Receiver, witness: Witness
+) -> None:
     client, calm = Client([victim.url for victim in victims], witness, plan.seed), plan.folder / plugin.CALM_FILE
     load, numbers = Load(client, witness, receiver.url), iter(range(plan.kills * SCENARIOS_A_KILL))
 
@@ -105,7 +113,7 @@ async def _campaign(plan: Plan, victims: list[Victim], moods: Moody, receiver: R
         await asyncio.wait_for(load.prepare(), SECONDS_TO_START)
         calm.unlink()
         users = [asyncio.create_task(user()) for _ in range(USERS)]
-        await _strike(plan, victims, client, witness)
+        await _strike(plan, victims, database, client, witness)
         calm.touch()
         moods.calm = True
         for stuck in (await asyncio.wait(users, timeout=plan.settle_seconds))[1]:
@@ -116,11 +124,19 @@ async def _campaign(plan: Plan, victims: list[Victim], moods: Moody, receiver: R
         audit.check_schedule(load.schedule_id)
 
 
-async def _strike(plan: Plan, victims: list[Victim], client: Client, witness: Witness) -> None:
+async def _strike(
+    plan: Plan, victims: list[Victim], database: Postgres | None, client: Client, witness: Witness
+) -> None:
     """A frozen server outlives its leases, and wakes believing that it still holds them."""
     dice = random.Random(f"kills/{plan.seed}")
-    for _ in range(plan.kills):
+    for number in range(plan.kills):
         await asyncio.sleep(dice.uniform(0.1, 3))
+        if database and number % KILLS_A_RESTART == 1:
+            crashes = number // KILLS_A_RESTART % 2 == 0
+            await asyncio.to_thread(database.stop, signal.SIGQUIT if crashes else signal.SIGINT)
+            await asyncio.sleep(dice.uniform(0, 2) * plugin.LEASE_SECONDS)
+            await asyncio.to_thread(database.start)
+            witness.counts["database crashes" if crashes else "database restarts"] += 1
         victim = dice.choice(victims)
         victim.require_alive()
         if dice.random() < 0.15:

@@ -45,6 +45,8 @@ MIGRATIONS: Final = {
 """By the format that they start from."""
 FORMAT_VERSION: Final = max(MIGRATIONS) + 1
 FORMAT_KEY: Final = Key("store", "format")
+MOVING: Final = b"moving"
+"""Stands for the format while `skerry migrate` fills the store."""
 PROGRESS_KEY: Final = Key("store", "migration")
 MIGRATE_JOB: Final = "migrate"
 RECHECK_SECONDS: Final = 60
@@ -62,6 +64,17 @@ class MigrationProgress(BaseModel):
     """How far the migration from `oldest` has come."""
 
 
+def require_readable(stamp: bytes) -> int:
+    if stamp == MOVING:
+        raise UnknownFormat("This store is only part of a copy. Run `skerry migrate` into it again.")
+    if (found := stamp.decode(errors="replace")) not in map(str, [*MIGRATIONS, FORMAT_VERSION]):
+        raise UnknownFormat(
+            f"The stored data is in format {found}, and this Skerry reads format {FORMAT_VERSION}. "
+            "Upgrade Skerry to use it. Nothing was changed."
+        )
+    return int(found)
+
+
 async def open_format(table: Table, overlap_seconds: float = 0) -> Table:
     """Gives a table that holds only today's format, and refuses a store in a format that this version cannot read.
 
@@ -70,17 +83,12 @@ async def open_format(table: Table, overlap_seconds: float = 0) -> Table:
 
     async def stamp() -> MigrationProgress | None:
         item = await table.get(FORMAT_KEY)
-        found = item.value.decode(errors="replace") if item else None
-        if found not in (None, *map(str, [*MIGRATIONS, FORMAT_VERSION])):
-            raise UnknownFormat(
-                f"The stored data is in format {found}, and this Skerry reads format {FORMAT_VERSION}. "
-                "Upgrade Skerry to use it. Nothing was changed."
-            )
+        found = require_readable(item.value) if item else None
         progress = await read_progress(table)
-        if found != str(FORMAT_VERSION):
+        if found != FORMAT_VERSION:
             writes = [Put(FORMAT_KEY, b"%d" % FORMAT_VERSION, item.version if item else ABSENT)]
             if found and not progress:
-                progress = MigrationProgress(oldest=int(found))
+                progress = MigrationProgress(oldest=found)
                 job = Job(kind=MIGRATE_JOB, subject="store", due_at=time.time() + overlap_seconds)
                 writes += [Put(PROGRESS_KEY, progress.model_dump_json().encode()), job.put()]
             await table.transact(*writes)

@@ -15,6 +15,9 @@ class Secrets(BaseModel):
     relay_secret: SecretStr = Field(default_factory=lambda: SecretStr(f"rs_{secrets.token_urlsafe(32)}"))
     encryption_key: SecretStr = Field(default_factory=lambda: SecretStr(secrets.token_urlsafe(32)))
 
+    def revealed_values(self) -> dict[str, str]:
+        return {name: getattr(self, name).get_secret_value() for name in Secrets.model_fields}
+
     @cached_property
     def node_id(self) -> str:
         """Names this installation in vector clocks."""

@@ -108,6 +108,13 @@ class Table(Protocol):
         """Adds to a counter, which keeps its first expiry. Counters are apart from items, and a crash may lose them."""
 
 
+class WholeTable(Table, Protocol):
+    """What an adapter gives beyond the port, for commands that check or move a store."""
+
+    def scan(self) -> AsyncIterator[Put]:
+        """Every item that has not expired, in any order, as the write that would store it with the same version."""
+
+
 def version_of(item: Item | None) -> str:
     """What to `expect` so that a write succeeds only if the item is still as it was read."""
     return item.version if item else ABSENT

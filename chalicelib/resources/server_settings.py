@@ -74,6 +74,9 @@ class Preferences(CamelModel):
         default_factory=dict, description="By profile id: the tools that were answered with `allow_always`."
     )
     approval_timeout_seconds: float = Field(24 * 3600, gt=0, le=30 * 24 * 3600)
+    retention_days: float | None = Field(
+        None, gt=0, le=36_500, description="Threads that are not protected are erased once idle for longer."
+    )
 
     @model_validator(mode="after")
     def _tiers_are_known(self) -> Self:

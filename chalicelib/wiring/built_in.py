@@ -1,6 +1,7 @@
 """Every program, job, hook and tool that ships with Skerry. They go through the same `plug_in` as an operator's own."""
 
 import time
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from functools import partial
 
@@ -50,6 +51,7 @@ from chalicelib.runs.engine.records import RUN_JOB
 from chalicelib.runs.engine.waits import wake
 from chalicelib.runs.engine.worker import work_on_run
 from chalicelib.runs.outbox import POST_JOB, deliver_post, drop_orphaned_posts, stage_callback
+from chalicelib.runs.retention import erase_idle_threads
 from chalicelib.runs.runtime import Delivery, PromptNote, Runtime, UserData
 from chalicelib.runs.user_data import (
     ERASE_USER_JOB,
@@ -78,7 +80,10 @@ from chalicelib.tools.long_results import READ_RESULT
 from chalicelib.tools.mcp.source import McpTools
 from chalicelib.wiring.knowledge import WATCH_JOB, discard, index_base, offer_knowledge, sync_source
 
-SUMMING_SECONDS = 45
+ProfileDuty = Callable[[Runtime, Scope, datetime, float], Awaitable[None]]
+"""It is given the tick's time, and the seconds that it may take."""
+
+DUTY_SECONDS = 45
 """Less than the minute between two ticks."""
 
 
@@ -116,7 +121,11 @@ def _add_jobs(runtime: Runtime) -> None:
         MIGRATE_JOB: _migrate,
         TRIM_JOB: _trim_audit,
     }
-    runtime.on_tick += [fire_due, _sum_spending]
+    runtime.on_tick += [
+        fire_due,
+        partial(_in_each_profile, _sum_spending),
+        partial(_in_each_profile, erase_idle_threads),
+    ]
 
 
 def _add_hooks(runtime: Runtime) -> None:
@@ -172,12 +181,16 @@ async def _dispatch(dispatcher: Dispatcher, runtime: Runtime, delivery: Delivery
     await dispatcher.run(Lane(runtime.platform, delivery.job.subject))
 
 
-async def _sum_spending(runtime: Runtime, now: datetime) -> None:
-    """A profile whose sums are damaged holds up no other."""
-    stop_at = time.monotonic() + SUMMING_SECONDS
+async def _in_each_profile(duty: ProfileDuty, runtime: Runtime, now: datetime) -> None:
+    """A profile whose records are damaged holds up no other."""
+    stop_at = time.monotonic() + DUTY_SECONDS
     profiles = await PROFILES.page(Scope(runtime.platform, DEFAULT_PROFILE_ID), Paging())
     for profile_id in {DEFAULT_PROFILE_ID, *(profile.id for profile in profiles.items)}:
-        await unless_damaged(sum_up(Scope(runtime.platform, profile_id), stop_at - time.monotonic()))
+        await unless_damaged(duty(runtime, Scope(runtime.platform, profile_id), now, stop_at - time.monotonic()))
+
+
+async def _sum_spending(runtime: Runtime, scope: Scope, now: datetime, seconds: float) -> None:
+    await sum_up(scope, seconds)
 
 
 async def _migrate(runtime: Runtime, delivery: Delivery) -> float | None:

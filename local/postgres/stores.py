@@ -14,15 +14,14 @@ from chalicelib.platform.errors import SkerryError, StorageUnavailable, Unavaila
 from chalicelib.platform.ports import Blobs
 from chalicelib.platform.secrets import Secrets, Vault
 from chalicelib.platform.settings import Settings, read_variables
-from chalicelib.platform.table import ABSENT, ConditionFailed, Key, Put, Table
+from chalicelib.platform.table import ABSENT, ConditionFailed, Put, Table
 
 from ..storage.queue import MemoryQueue
-from ..storage.stores import Stores
+from ..storage.stores import INSTALLATION_KEY, Stores
 from .database import Database
 from .signals import SharedSignals
 from .table import PostgresBlobs, PostgresTable
 
-INSTALLATION_KEY: Final = Key("store", "installation")
 PURGE_SECONDS: Final = 30
 
 
@@ -93,7 +92,7 @@ class SealedSecrets:
             raise SkerryError("SKERRY_ENCRYPTION_KEY is not the key that this database was first used with.") from None
 
     async def create(self, secrets: Secrets) -> None:
-        sealed = self._vault.seal(json.dumps({name: secret.get_secret_value() for name, secret in secrets}))
+        sealed = self._vault.seal(json.dumps(secrets.revealed_values()))
         stored = _Installation(sealed_secrets=sealed, blob_bucket=self._given.blob_bucket)
         with suppress(ConditionFailed):
             await self._table.transact(Put(INSTALLATION_KEY, stored.model_dump_json().encode(), ABSENT))

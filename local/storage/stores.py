@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple, Protocol
 from chalicelib.platform.ports import Blobs, Queue
 from chalicelib.platform.secrets import Secrets
 from chalicelib.platform.signals import Signals
-from chalicelib.platform.table import Table
+from chalicelib.platform.table import Key, WholeTable
 
 BackendName = Literal["embedded", "postgres", "moto", "localstack"]
+INSTALLATION_KEY = Key("store", "installation")
+"""Where a backend that has no other place for the secrets keeps them."""
 
 
 class SecretStore(Protocol):
@@ -22,7 +24,7 @@ class SecretStore(Protocol):
 
 
 class Stores(NamedTuple):
-    table: Table
+    table: WholeTable
     blobs: Blobs
     queue: Queue
     receive: Callable[[], Awaitable[list[str]]]

@@ -4,12 +4,13 @@ import sqlite3
 import sys
 import time
 from collections import deque
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any, Final
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_key, check_transaction, is_storable, sort_range
-from chalicelib.platform.table import Item, Key, Tally, Write
+from chalicelib.platform.table import Item, Key, Put, Tally, Write
 
 from .batches import Batches
 from .counters import Counters
@@ -24,6 +25,10 @@ _DESCENDING: Final = f"{_RANGE} ORDER BY sort DESC LIMIT ?"
 _PARTITIONS: Final = (
     "SELECT DISTINCT partition FROM items WHERE partition BETWEEN ? AND ? AND (expires_at IS NULL OR expires_at > ?)"
 )
+_SCAN: Final = """
+SELECT partition, sort, value, expires_at, version FROM items
+WHERE (partition, sort) > (?, ?) AND (expires_at IS NULL OR expires_at > ?) ORDER BY partition, sort LIMIT 500
+"""
 
 
 class SqliteTable:
@@ -70,6 +75,13 @@ class SqliteTable:
     async def count(self, key: Key, amount: int, expires_at: float) -> Tally:
         check_key(key)
         return self._counters.add(key, amount, expires_at)
+
+    async def scan(self) -> AsyncIterator[Put]:
+        position = ("", "")
+        while rows := self._select(_SCAN, *position, time.time()):
+            for partition, sort, value, expires_at, version in rows:
+                position = Key(partition, sort)
+                yield Put(position, value, expires_at=expires_at, version=version)
 
     def close(self) -> None:
         self._closed = True

@@ -2,7 +2,14 @@ import pytest
 
 from tests.support.browser import chromium
 
-SLOWEST_FILES = ["test_deploy.py", "test_chaos.py", "test_schemathesis.py", "test_install.py", "test_bundle.py"]
+SLOWEST_FILES = [
+    "test_deploy.py",
+    "test_chaos.py",
+    "test_postgres.py",
+    "test_schemathesis.py",
+    "test_install.py",
+    "test_bundle.py",
+]
 
 
 def pytest_collection_modifyitems(items):

@@ -21,6 +21,12 @@ def test_every_promise_holds_through_a_short_campaign_on_two_servers():
         assert re.search(rf"[1-9][\d,]*  {happened}\n", report), report
 
 
+def test_every_promise_holds_on_three_servers_through_restarts_of_their_postgres():
+    report = bench("bench.chaos", "--kills", "8", "--servers", "3", "--postgres", "--settle-seconds", "300")
+    for happened in ["runs that ended completed", "unsafe tool calls", "database crashes", "database restarts"]:
+        assert re.search(rf"[1-9][\d,]*  {happened}\n", report), report
+
+
 def test_a_full_disk_gives_503_and_loses_nothing():
     assert "accepted runs completed" in bench("bench.chaos.disk")
 

@@ -134,6 +134,22 @@ def test_the_tick_recovers_a_run_whose_worker_was_killed(stage, model, marker):
     eventually(lambda: stage.hidden_messages() == 1, 120)
 
 
+def test_a_stage_migrates_to_a_folder_and_back(stage, own_server, marker):
+    agent, file = stage.agent(), attach(stage, b"High water at noon.", "tides.txt")
+    assert "is running" in stage.cli("migrate", "aws:dev", "folder").stderr
+    assert stage.cli("destroy", "--yes").returncode == 0
+    assert stage.cli("migrate", "aws:dev", "folder").returncode == 0
+    laptop = own_server(data_dir=stage.home / "folder")
+    thread = laptop.ask(marker, agentId=agent)["threadId"]
+    laptop.stop()
+
+    assert stage.cli("destroy", "--delete-data", "--yes").returncode == 0
+    assert stage.cli("migrate", "folder", "aws:dev").returncode == 0
+    stage.deploy("--env-file", "stage.env")
+    assert stage.api.get(f"/attachments/{file['id']}/content").content == b"High water at noon."
+    assert stage.messages(thread)[0]["content"] == marker
+
+
 def test_destroying_with_the_data_leaves_nothing(stage):
     result = stage.cli("destroy", "--delete-data", "--yes")
     assert result.returncode == 0, result.stderr

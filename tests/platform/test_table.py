@@ -139,3 +139,14 @@ async def test_the_partitions_under_a_prefix_are_those_with_a_live_item(table):
     live = [Key("a#x", "1"), Key("a#x", "2"), Key("a#é", "1"), Key("ab#x", "1"), Key("a", "1")]
     await table.transact(*(Put(key, b"") for key in live), Put(Key("a#old", "1"), b"", expires_at=PAST))
     assert await table.partitions("a#") == {"a#x", "a#é"}
+
+
+async def test_a_scan_gives_each_live_item_as_it_was_written_and_no_counter(table):
+    later = round(time.time()) + 600
+    kept = [Put(Key("é" * 1024, "s" * 1024), b"\0"), Put(Key("p", "later"), b"", expires_at=later)]
+    kept += [Put(Key(f"p{n % 7}", f"{n}"), b"%d" % n) for n in range(600)]
+    for start in range(0, len(kept), 100):
+        await table.transact(*kept[start : start + 100])
+    await table.transact(Put(Key("p", "gone"), b"", expires_at=time.time() - 1))
+    await table.count(Key("p", "counter"), 1, later)
+    assert sorted([put async for put in table.scan()], key=repr) == sorted(kept, key=repr)

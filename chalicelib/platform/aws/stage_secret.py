@@ -23,8 +23,7 @@ class StageSecret(Secrets):
         raise Unavailable("The stage's secret in Secrets Manager is damaged. Restore its previous version, and deploy.")
 
     def revealed(self) -> str:
-        own = {name: getattr(self, name).get_secret_value() for name in Secrets.model_fields}
-        return json.dumps(own | {"variables": self.variables}, sort_keys=True)
+        return json.dumps(self.revealed_values() | {"variables": self.variables}, sort_keys=True)
 
     def settings(self, function_variables: dict[str, str]) -> Settings:
         """Builds the settings. The variables stay out of `os.environ`, which a child process could inherit."""

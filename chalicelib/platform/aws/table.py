@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Final
 
-from chalicelib.platform.aws.items import add_to_counter, key_attributes, live_item, number, try_write
-from chalicelib.platform.aws.schema import EXPIRES_AT, PARTITION, SORT
+from chalicelib.platform.aws.items import Attributes, add_to_counter, key_attributes, live_item, number, try_write
+from chalicelib.platform.aws.schema import EXPIRES_AT, PARTITION, SORT, VERSION
 from chalicelib.platform.aws.service import Connect, Service, connect_to_aws
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.limits import check_key, check_transaction, is_storable, sort_range
@@ -60,23 +60,33 @@ class DynamoTable:
         return await self._dynamodb.call(read)
 
     async def partitions(self, prefix: str) -> set[str]:
-        found, paging = set[str](), dict[str, Any]()
+        rows = self._scan(
+            f"begins_with({PARTITION}, :prefix)", {":prefix": {"S": prefix}}, ProjectionExpression=PARTITION
+        )
+        return {stored[PARTITION]["S"] async for stored in rows}
+
+    async def scan(self) -> AsyncIterator[Put]:
+        async for stored in self._scan(f"attribute_exists({VERSION})", {}):  # which no counter has
+            expires_at = float(stored[EXPIRES_AT]["N"]) if EXPIRES_AT in stored else None
+            if item := live_item(stored, time.time()):
+                yield Put(item.key, item.value, expires_at=expires_at, version=item.version)
+
+    async def _scan(self, condition: str, values: dict[str, Any], **options: Any) -> AsyncIterator[Attributes]:
         while True:
             page = await self._dynamodb.call(
                 lambda client: client.scan(
                     TableName=self._name,
-                    ProjectionExpression=PARTITION,
-                    FilterExpression=f"begins_with({PARTITION}, :prefix) "
-                    f"AND (attribute_not_exists({EXPIRES_AT}) OR {EXPIRES_AT} > :now)",
-                    ExpressionAttributeValues={":prefix": {"S": prefix}, ":now": number(time.time())},
+                    FilterExpression=f"{condition} AND (attribute_not_exists({EXPIRES_AT}) OR {EXPIRES_AT} > :now)",
+                    ExpressionAttributeValues=values | {":now": number(time.time())},
                     ConsistentRead=True,
-                    **paging,
+                    **options,
                 )
             )
-            found |= {stored[PARTITION]["S"] for stored in page["Items"]}
+            for stored in page["Items"]:
+                yield stored
             if "LastEvaluatedKey" not in page:
-                return found
-            paging["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+                return
+            options["ExclusiveStartKey"] = page["LastEvaluatedKey"]
 
     async def transact(self, *writes: Write) -> None:
         check_transaction(writes)
