@@ -9,6 +9,7 @@ import { Keys } from "../settings/keys.js";
 import { Models } from "../settings/models.js";
 import { Prices } from "../settings/prices.js";
 import { Profiles } from "../settings/profiles.js";
+import { Retention } from "../settings/retention.js";
 import { ToolPolicy } from "../settings/tools.js";
 
 const TABS = {
@@ -18,6 +19,7 @@ const TABS = {
   prices: ["Prices", Prices],
   tools: ["Tools", ToolPolicy],
   profiles: ["Profiles", Profiles],
+  retention: ["Retention", Retention],
   audit: ["Audit trail", Audit],
 };
 const TITLES = Object.fromEntries(Object.entries(TABS).map(([key, [title]]) => [key, title]));

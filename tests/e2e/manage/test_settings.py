@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import console
 from tests.support.console import confirm, expect_problem, field, fill, go, portrait, press, row, save, submit, tab
-from tests.support.server import TOKEN, Server, ok
+from tests.support.server import TOKEN, Server, eventually, ok
 from tests.support.vendors import Say, key_of
 
 
@@ -172,3 +172,19 @@ def test_a_profile_is_made_changed_and_switched_to(page, server):
     portrait(page, "settings-profiles")
     active = ok(server.api.get("/profiles/active"))["profile"]
     assert (active["name"], active["tier"], active["preferences"]["timezone"]) == ("Work", "pro", "Europe/Rome")
+
+
+def test_a_retention_period_is_saved_only_once_its_consequence_is_accepted(page, server):
+    def stored():
+        return ok(server.app.get("/app/settings"))["settings"].get("retentionDays")
+
+    tab(page, "Retention")
+    field(page, "Days to keep an idle thread").fill("90")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("idle for over 90 days")
+    press(page, "Cancel")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was saved.")
+    assert stored() is None
+    confirm(page, "Save", "Erase")
+    assert eventually(stored) == 90
+    portrait(page, "settings-retention")
