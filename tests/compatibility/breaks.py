@@ -202,6 +202,8 @@ def _types_holding(kind):
 
 
 def _limit_breaks(where, was, candidates):
+    if lengths := [len(value) for value in was.get("enum", ()) if isinstance(value, str)]:
+        was = {"minLength": min(lengths), "maxLength": max(lengths)} | was
     for limits, sign in ((UPPER_LIMITS, 1), (LOWER_LIMITS, -1)):
         for limit in limits:
             if all(

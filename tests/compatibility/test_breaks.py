@@ -122,6 +122,8 @@ def test_unions_maps_and_recursion_are_followed(old, new, breaks, is_request):
         (shape("x", x=TEXT), one_of(shape("x", x=TEXT), shape("y", y=TEXT)), [], ["it.x is no longer always there"]),
         (TEXT, TEXT | {"enum": ["a"]}, ["it has lost the value any value"], []),
         (TEXT, TEXT | {"maxLength": 5}, ["it has a tighter maxLength"], []),
+        (TEXT | {"enum": ["abc"]}, TEXT | {"maxLength": 3}, [], []),
+        (TEXT | {"enum": ["abc"]}, TEXT | {"maxLength": 2}, ["it has a tighter maxLength"], []),
         ({}, A, ["it is no longer any"], []),
         (one_of(TEXT, NULL), TEXT, ["it is no longer null"], []),
         (TEXT, one_of(TEXT, NUMBER), [], ["it may now be number"]),

@@ -69,12 +69,15 @@ def test_a_rolling_restart_fails_no_request(servers, proxied, model, marker):
         for _ in itertools.takewhile(lambda _: not stopping.is_set(), range(5000)):
             answers.append(ask())
 
+    def wait_for_answers(count):
+        eventually(lambda: len(answers) >= count or any(asker.done() for asker in askers))
+
     asks = [lambda: proxied.ask(marker)["content"], lambda: text_of(proxied.stream(marker))] * 2
     with ThreadPoolExecutor(len(asks)) as threads:
         askers = [threads.submit(keep_asking, ask) for ask in asks]
         try:
             for server in servers:
-                eventually(lambda enough=len(answers) + 8: len(answers) >= enough or any(one.done() for one in askers))
+                wait_for_answers(len(answers) + 8)
                 server.process.terminate()
                 assert server.process.wait(60) == 0
                 server.disconnect()
