@@ -44,7 +44,7 @@ class Moved:
 @asynccontextmanager
 async def open_store(place: str, settings: Settings, *, is_target: bool) -> AsyncIterator[Store]:
     """`place` is `postgres`, or a data folder."""
-    folder = Path(place).expanduser()
+    folder = Path(place)
     if place != "postgres" and not (folder / DATABASE_FILE).exists():
         if not is_target:
             raise NotFound(f"There is no Skerry data in {folder}. Give a data folder, `postgres` or `aws:STAGE`.")
