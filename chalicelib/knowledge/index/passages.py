@@ -20,7 +20,7 @@ _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s+|[。！？
 _VISIBLE = re.compile(r"\S")
 _BLOCKS = re.compile(
     r"""^(?:
-        (?P<fence>```+|~~~+)[^`\n]*\n(?:.*\n)*?(?:(?P=fence).*|.*\Z)  # code, in which a `#` begins no heading
+        (?P<fence>```++|~~~++)[^`\n]*\n(?:.*\n)*?(?:(?P=fence).*|.*\Z)  # code, in which a `#` begins no heading
       | (?P<level>\#{1,6})[ ]+\S.*
       | (?P<header>\|.*\n\|[ :|]*-[-:| ]*\n)(?:\|.*\n?)++
     )""",
