@@ -7,7 +7,7 @@ import { inScreenWords } from "../lib/wording.js";
 
 const TONES = {
   ok: ["completed", "ready", "active", "healthy"],
-  accent: ["running", "working", "queued", "indexing"],
+  accent: ["running", "working", "queued", "indexing", "syncing"],
   warn: ["awaiting_approval", "needs_reauthorization"],
   error: ["error", "failed"],
 };
@@ -111,13 +111,13 @@ export const Filter = ({ label, onChange, ...options }) =>
     <${Options} ...${options} />
   </select>`;
 
-export function FileButton({ onFiles, accept, multiple, children }) {
+export function FileButton({ onFiles, accept, multiple, ...button }) {
   const input = useRef();
   function chosen() {
     onFiles([...input.current.files]);
     input.current.value = "";
   }
-  return html`<${Button} icon="upload" onClick=${() => input.current.click()}>${children}<//>
+  return html`<${Button} icon="upload" onClick=${() => input.current.click()} ...${button} />
     <input type="file" hidden ref=${input} accept=${accept} multiple=${multiple} onChange=${chosen} />`;
 }
 

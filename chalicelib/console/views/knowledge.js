@@ -1,15 +1,16 @@
-import { Text } from "../forms/fields.js";
-import { FormDialog } from "../forms/form.js";
 import { Documents } from "../knowledge/documents.js";
 import { Search } from "../knowledge/search.js";
+import { BaseEditor, IndexFacts } from "../knowledge/settings.js";
+import { Sources } from "../knowledge/sources.js";
+import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
-import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
 import { Empty, Loaded, Page } from "../lib/ui.js";
 import { usedBy } from "../manage/dependents.js";
 import { Table, Title, When } from "../manage/parts.js";
-import { DeleteButton, NewButton, useDialog, useRecords } from "../manage/records.js";
+import { DeleteButton, EditButton, NewButton, useDialog, useEditor, usePolling, useRecords } from "../manage/records.js";
+import { saveEdit } from "../manage/saving.js";
 
 const BACK = { href: "#/knowledge", title: "Knowledge" };
 const COLUMNS = {
@@ -17,20 +18,14 @@ const COLUMNS = {
   Created: (base) => html`<${When} at=${base.createdAt} />`,
 };
 
-function NewBase({ onClose }) {
-  async function create(draft) {
-    location.hash = path`#/knowledge/${(await api.post("/v1/knowledge/bases", draft)).base.id}`;
-  }
-  return html`<${FormDialog} title="New knowledge base" verb="Create" value=${{}} onSave=${create} onClose=${onClose}>
-    <${Text} name="name" label="Name" />
-    <${Text} name="description" label="Description" />
-  <//>`;
+async function create(draft) {
+  location.hash = path`#/knowledge/${(await api.post("/v1/knowledge/bases", draft)).base.id}`;
 }
 
 function Bases() {
   const bases = useRecords("/v1/knowledge/bases", "bases", "knowledge-bases");
   const [dialog, open] = useDialog();
-  const add = html`<${NewButton} onClick=${() => open(NewBase)}>New knowledge base<//>`;
+  const add = html`<${NewButton} onClick=${() => open(BaseEditor, { onSave: create })}>New knowledge base<//>`;
   const empty = html`<${Empty} icon="book-open" title="No knowledge bases yet">
     Create one, drop your documents into it, and choose it under an agent's tools.
   <//>`;
@@ -44,14 +39,28 @@ function Bases() {
 
 function Base({ id }) {
   const target = path`/v1/knowledge/bases/${id}`;
-  const loaded = useLoad(() => api.get(target), [id]);
+  const loaded = useCurrent(["knowledge-bases", "documents"], () => api.get(target), [id]);
   const base = loaded.data?.base;
+  usePolling(loaded, base?.index.outdatedPassages > 0);
+  const draw = (opened, onClose) => html`<${BaseEditor} base=${opened} onClose=${onClose}
+    onSave=${(draft, patch) => saveEdit(target, opened, patch).then(loaded.reload)} />`;
+  const [editor, edit] = useEditor(base && [base], draw);
   if (!base) return html`<${Page} title="Knowledge base" back=${BACK}><${Loaded} from=${loaded} /><//>`;
-  const remove = html`<${DeleteButton} name=${base.name} consequence="All its documents are erased."
-    lists=${() => usedBy("knowledge_base", id)} onDelete=${() => api.remove(target)} next=${BACK.href} />`;
-  return html`<${Page} title=${base.name} about=${base.description} back=${BACK} actions=${remove}>
+  async function lists() {
+    const [users, { sources }] = await Promise.all([usedBy("knowledge_base", id), api.get(`${target}/sources`)]);
+    return { ...users, "Sites that it follows": sources.map((source) => source.url) };
+  }
+  const actions = html`
+    <${EditButton} name=${base.name} onClick=${() => edit(base)} />
+    <${DeleteButton} name=${base.name} consequence="All its documents are erased." lists=${lists}
+      onDelete=${() => api.remove(target)} next=${BACK.href} />
+  `;
+  return html`<${Page} title=${base.name} about=${base.description} back=${BACK} actions=${actions}>
+    <${IndexFacts} base=${base} />
     <${Search} base=${target} />
+    <${Sources} base=${target} />
     <${Documents} base=${target} />
+    ${editor}
   <//>`;
 }
 

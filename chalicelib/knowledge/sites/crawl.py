@@ -34,7 +34,7 @@ FAILURES_BEFORE_CHECKING = 5
 FAILURES_SHOWN = 20
 
 FILE_TYPES = (PDF, CSV, "text/plain", "text/markdown", "application/rtf", "text/rtf", "application/epub+zip")
-FILE_FAMILIES = ("application/vnd.openxmlformats-officedocument.", "application/vnd.oasis.opendocument.")
+OFFICE_TYPES = re.compile(r"application/vnd\.(openxmlformats-officedocument|oasis\.opendocument)\.[a-z.]{1,40}")
 ASSET_TYPES = ("image/", "audio/", "video/", "text/css", "application/zip", "application/x-tar")
 
 
@@ -301,8 +301,9 @@ class Crawl:
     def _append(self, url: str) -> bool:
         if url in self._seen:
             return False
-        if len(self._frontier.urls) >= self._source.max_pages * ADDRESSES_PER_PAGE + SPARE_ADDRESSES:
+        if len(self._frontier.urls) >= (most := self._source.max_pages * ADDRESSES_PER_PAGE + SPARE_ADDRESSES):
             self._frontier.listing_is_partial = True
+            self._sync.warning = f"The site has more than the {most} addresses that are visited for this maxPages."
             return False
         self._seen.add(url)
         self._frontier.urls.append(url)
@@ -323,7 +324,7 @@ def _content_of(visit: Visit, reply: Fetched) -> Content | None:
     if (media_type := visit.media_type) == HTML:
         text = visit.reading.text
         return Content(visit.reading.title, "text/markdown; charset=utf-8", text.encode()) if text else None
-    if reply.body and (media_type in FILE_TYPES or media_type.startswith(FILE_FAMILIES)):
+    if reply.body and (media_type in FILE_TYPES or OFFICE_TYPES.fullmatch(media_type)):
         is_declared = re.fullmatch(r"[\w-]{1,40}", reply.charset or "", re.ASCII)
         return Content("", f"{media_type}; charset={reply.charset}" if is_declared else media_type, reply.body)
     return None

@@ -137,6 +137,6 @@ def _retry_after(reply: Fetched) -> float | None:
     value = reply.headers.get("retry-after", "").strip()
     if value.isdecimal():
         return float(value)
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
     return BUSY_SECONDS if reply.status == 429 else None

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from chalicelib.knowledge.formats.child import confine
-from chalicelib.knowledge.formats.reading import read_html
+from chalicelib.knowledge.formats.text import decode
 from chalicelib.knowledge.sites.urls import normalise, origin_of
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def read_sitemap(body: bytes, url: str) -> Reading:
 def read_page(body: bytes, url: str, charset: str | None = None) -> Reading:
     from bs4 import BeautifulSoup
 
-    page = BeautifulSoup(body, "html.parser", from_encoding=charset)
+    page = BeautifulSoup(decode(body, charset), "html.parser")
     declared = page.select_one("base[href]")
     base = (declared and normalise(str(declared["href"]), url)) or url
     tags = page.select(f"meta[content]:is([name=robots i], [name={AGENT} i])")
@@ -116,6 +116,8 @@ def _refresh_target(page: "BeautifulSoup") -> str | None:
 
 def _main_text(page: "BeautifulSoup", base: str) -> str:
     """Goes by the page's own landmarks. Extractors that score paragraphs drop headings, tables or code from manuals."""
+    from chalicelib.knowledge.formats.html import markdown_of
+
     articles = page.select("article")
     marked = page.select_one(":is(main, [role=main]):not([hidden])")
     if not marked and len(articles) == 1 and articles[0].h1:
@@ -128,7 +130,7 @@ def _main_text(page: "BeautifulSoup", base: str) -> str:
     for anchor in main.select("a[href]"):  # the addresses of a site's links to itself would crowd its passages
         if (target := normalise(str(anchor["href"]), base)) and origin_of(target) == origin_of(base):
             del anchor["href"]
-    return read_html(str(main).encode("utf-8-sig", "replace"), base)
+    return markdown_of(str(main), base)
 
 
 def _drop(part: "Tag", main: "Tag") -> None:

@@ -13,7 +13,7 @@ from chalicelib.knowledge.sites.sources import add_source, change_source, reques
 from chalicelib.platform.jobs import sweep
 from chalicelib.resources.patch import Patch
 from chalicelib.workers.queue import deliver
-from tests.knowledge.index.conftest import Library
+from tests.support.library import Library
 from tests.support.site import html
 
 

@@ -2,11 +2,15 @@
 
 import gzip
 import time
+from contextlib import aclosing
 
 import pytest
 
 from chalicelib.knowledge.formats.document import Unreadable
 from chalicelib.knowledge.sites import crawl
+from chalicelib.knowledge.sites.fetcher import Fetcher, PageFailed
+from chalicelib.knowledge.sites.records import Frontier
+from chalicelib.knowledge.sites.urls import Bounds
 from tests.support.receiver import Reply
 from tests.support.site import HTML, html, redirect, sitemap
 
@@ -123,6 +127,14 @@ async def test_endless_copies_of_a_page_end_too(follower, site, monkeypatch):
     site.script("/", lambda request: html("Calendar", f"/?day={int(request.query.get('day', 0)) + 1}"))
     sync = await follower.follow(site.url, max_pages=2)
     assert (sync.status, sync.visited) == ("ready", 8)
+    assert "more than the 8 addresses" in sync.warning
+
+
+async def test_a_host_that_the_operator_did_not_name_must_be_public(platform, site):
+    async with aclosing(Fetcher(platform, Bounds(f"http://localhost:{site.port}/", [], []))) as fetcher:
+        with pytest.raises(PageFailed, match="private address"):
+            await fetcher.get(Frontier(sync_id="sync", urls=[], starts=[]), f"{site.url}/")
+    assert site.asked() == []
 
 
 async def test_a_sitemap_index_is_followed_through_gzip_and_no_further(follower, zoo, receiver):
