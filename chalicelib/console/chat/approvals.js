@@ -32,7 +32,8 @@ function Request({ name, input, riskTier, riskExplanation, expiresAt, childRunId
     <footer>
       <div class="row">
         ${Object.entries(DECISIONS).map(
-          ([choice, [label, , kind]]) => html`<${Button} kind=${kind} onClick=${() => choose(choice)}>${label}<//>`,
+          ([choice, [label, , kind]]) => html`<${Button} kind=${kind} onClick=${() => choose(choice)}
+            needs=${choice === "allow_always" ? "config:write" : "approve"}>${label}<//>`,
         )}
       </div>
       <p role="status">

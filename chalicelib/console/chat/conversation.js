@@ -3,6 +3,7 @@ import { setQuery, useAddress } from "../lib/address.js";
 import { html, useRef } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Button, Empty, Loaded, Notice } from "../lib/ui.js";
 import { handedOverAfter } from "../talk/escalation.js";
@@ -22,11 +23,18 @@ import { Welcome } from "./welcome.js";
 const findAgent = (agents, id) => agents.find((agent) => agent.id === id) ?? { id, missing: true };
 
 const NoAgent = ({ agent }) =>
-  agent.missing && html`<${Notice} tone="warn">There is no agent “${agent.id}”. Choose another above.<//>`;
+  agent.missing && can("threads:write") && html`<${Notice} tone="warn">There is no agent “${agent.id}”. Choose another above.<//>`;
+
+const OnlyReading = ({ menu }) =>
+  html`<section class="conversation">
+    <header>${menu}<h1>Chat</h1></header>
+    <${Empty} icon="message-square" title="Choose a thread">Your key reads threads, and starts none.<//>
+  </section>`;
 
 export function NewConversation({ agents, agentId, menu }) {
   const [draft, change] = useDraft("new");
   const agent = findAgent(agents, agentId);
+  if (!can("threads:write")) return html`<${OnlyReading} menu=${menu} />`;
   return html`<section class="conversation">
     <header>
       ${menu}
@@ -47,9 +55,9 @@ function InTrash({ thread, onStop }) {
     <${Notice} tone="warn">
       <p>This thread is in the trash${thread.protected && ", and is protected from erasure"}.${onStop && " Its run goes on."}</p>
       <p class="row">
-        <${Button} icon="undo-2" onClick=${() => restore(thread)}>Restore<//>
-        ${onStop && html`<${Button} icon="square" onClick=${onStop}>Stop<//>`}
-        ${!thread.protected && html`<${Button} kind="danger" onClick=${eraseAndLeave}>Erase for good<//>`}
+        <${Button} needs="threads:write" icon="undo-2" onClick=${() => restore(thread)}>Restore<//>
+        ${onStop && html`<${Button} needs="threads:write" icon="square" onClick=${onStop}>Stop<//>`}
+        ${!thread.protected && html`<${Button} needs="threads:write" kind="danger" onClick=${eraseAndLeave}>Erase for good<//>`}
       </p>
     <//>
   </div>`;
@@ -65,11 +73,13 @@ function actionsOn(thread, turns, index, reload) {
     return sent;
   }
   const handOver = (request) => api.post(path`/v1/threads/${thread.id}/handover`, request).then(reload);
+  const onHandOver = can("support") && !handedOverAfter(turns.map((turn) => turn.run), index) && handOver;
+  if (!can("threads:write")) return { onHandOver };
   return {
     send: (message, attachments) => startRun(thread.modeId, thread.id, { message, attachments }),
     replace: own && replaceHere,
     fork: own && (() => fork(thread, turns.slice(index + 1))),
-    onHandOver: !handedOverAfter(turns.map((turn) => turn.run), index) && handOver,
+    onHandOver,
   };
 }
 
@@ -93,13 +103,13 @@ function Thread({ thread, turns, documents, reload, error, agents, menu }) {
       <${ThreadHeader} thread=${thread} working=${running.length > 0} agents=${agents} menu=${menu} />
       <${Transcript} turns=${turns.length} busy=${running.length > 0}>
         ${thread.parentThreadId && html`<a class="small" href=${chatAddress(thread.parentThreadId)}>Part of another thread</a>`}
-        ${!turns.length && !thread.deletedAt && html`<${Welcome} agent=${agent} onPick=${(text) => change({ text })} />`}
+        ${!turns.length && !thread.deletedAt && can("threads:write") && html`<${Welcome} agent=${agent} onPick=${(text) => change({ text })} />`}
         ${turns.map(
           (turn, index) => html`<${Turn} ...${turn} ...${actionsOn(thread, turns, index, reload)} thread=${thread}
             reload=${reload} openDocument=${openDocument} leads=${turn.run === running[0]}
             last=${index === turns.length - 1} byAssistant=${Boolean(agent.assistant)} />`,
         )}
-        ${thread.visitorId &&
+        ${thread.visitorId && can("threads:write") &&
         html`<${Notice} tone="accent">This is a visitor's thread. They do not see what you send here.<//>`}
         ${last?.runId && !last.agentId && !thread.deletedAt &&
         html`<${Notice} tone="accent">
@@ -110,7 +120,8 @@ function Thread({ thread, turns, documents, reload, error, agents, menu }) {
       <//>
       ${thread.deletedAt
         ? html`<${InTrash} thread=${thread} onStop=${stop} />`
-        : html`<${DraftComposer} agent=${agent} threadId=${thread.id} draft=${draft} change=${change} onStop=${stop} />`}
+        : can("threads:write") &&
+          html`<${DraftComposer} agent=${agent} threadId=${thread.id} draft=${draft} change=${change} onStop=${stop} />`}
     </section>
     ${shown &&
     html`<${Slate} key=${shown.id} threadId=${thread.id} document=${shown} version=${query.version}

@@ -4,6 +4,7 @@ import { FormDialog } from "../forms/form.js";
 import { useQuery } from "../lib/address.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, toast } from "../lib/ui.js";
 import { chatAddress } from "./addresses.js";
@@ -33,7 +34,7 @@ export function ThreadHeader({ thread, working, agents, menu }) {
     ${menu}
     <h1 title=${thread.title}>${thread.title}</h1>
     ${thread.archived && html`<${Badge}>Archived<//>`}
-    <div class="thread-tools" hidden=${Boolean(thread.deletedAt)}>
+    <div class="thread-tools" hidden=${Boolean(thread.deletedAt) || !can("threads:write")}>
       <${AgentPicker} agents=${agents} value=${thread.modeId} onPick=${(modeId) => save({ modeId })} />
       <${Button} kind="quiet" icon="pencil" label="Edit thread" onClick=${() => setEditing("thread")} />
       <${Button} kind="quiet" icon=${icon} label=${label} onClick=${() => save({ archived: !thread.archived })} />

@@ -3,6 +3,7 @@ import { useQuery, withQuery } from "../lib/address.js";
 import { html, Icon, useEffect, useRef, useState } from "../lib/dom.js";
 import { count, relativeTime } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Loaded } from "../lib/ui.js";
 import { chatAddress } from "./addresses.js";
@@ -53,7 +54,7 @@ const Row = ({ thread, current, awaits, act }) =>
         ${awaits && html` <${Badge} tone="warn">Needs approval<//>`}
       </span>
     </a>
-    ${thread.deletedAt &&
+    ${thread.deletedAt && can("threads:write") &&
     html`<${Button} kind="quiet" icon="undo-2" label="Restore ${thread.title}" onClick=${() => act(restore, thread)} />
       ${!thread.protected &&
       html`<${Button} kind="quiet" icon="trash-2" label="Erase ${thread.title}" onClick=${() => act(erase, thread)} />`}`}
@@ -78,7 +79,7 @@ function Folder({ title, archived, none, q, current, waiting }) {
         ${more && html`<li><${Button} kind="quiet small" onClick=${showMore}>Show older threads<//></li>`}
       </ul>
       ${!archived && !q && threads.length > 0 &&
-      html`<${Button} kind="danger" onClick=${() => act(emptyTrash)}>Empty trash<//>`}`}
+      html`<${Button} needs="threads:write" kind="danger" onClick=${() => act(emptyTrash)}>Empty trash<//>`}`}
   <//>`;
 }
 
@@ -98,7 +99,7 @@ export function Sidebar({ current }) {
   const { data: waiting, reload } = useLoad(awaiting);
   useReloadOnChange(reload);
   return html`<nav class="threads" aria-label="Threads">
-    <a class="button" href=${chatAddress()}><${Icon} name="plus" />New chat</a>
+    ${can("threads:write") && html`<a class="button" href=${chatAddress()}><${Icon} name="plus" />New chat</a>`}
     <input type="search" aria-label="Search titles" placeholder="Search titles" maxlength="1000" value=${typed}
       onInput=${(event) => setTyped(event.target.value)} />
     <div class="folders">
@@ -107,7 +108,7 @@ export function Sidebar({ current }) {
       )}
     </div>
     <${Folder} key="${folder} ${q}" ...${FOLDERS[folder]} q=${q} current=${current} waiting=${waiting} />
-    ${waiting?.size > 0 &&
+    ${waiting?.size > 0 && can("config:read") &&
     html`<a class="button small" href="#/runs?status=awaiting_approval">
       <${Icon} name="shield-check" />${count(waiting.size, "run")} awaiting approval
     </a>`}

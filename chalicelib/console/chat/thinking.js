@@ -3,6 +3,7 @@ import { html, Icon, useEffect, useState } from "../lib/dom.js";
 import { count, duration, number, pretty } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Loaded } from "../lib/ui.js";
 import { CallState, stateOf, waitOf } from "../runs/states.js";
@@ -43,7 +44,8 @@ function Step({ step, run, thread }) {
 }
 
 function Steps({ run, live, calls, thread }) {
-  const loaded = useLoad(async () => (run.runId ? api.get(path`/v1/runs/${run.runId}/steps`) : { steps: calls }));
+  const hasSteps = run.runId && can("config:read");
+  const loaded = useLoad(async () => (hasSteps ? api.get(path`/v1/runs/${run.runId}/steps`) : { steps: calls }));
   const ended = run.status !== "running";
   useEffect(() => void (live.beats > 0 && loaded.reload()), [live.beats, ended]);
   const { by, flowId, faqId } = run.route ?? {};
@@ -81,7 +83,7 @@ function Outcomes({ calls }) {
 
 export function Thinking({ run, live, calls, leads, thread }) {
   const [open, setOpen] = useState(false);
-  if (!run.runId && !calls.length) return null;
+  if (!(run.runId && can("config:read")) && !calls.length && !leads) return null;
   const working = leads && !live.lost && !waitOf(run);
   return html`<details class="thinking" onToggle=${(event) => setOpen(event.currentTarget.open)}>
     <summary class=${working ? "working" : ""}>

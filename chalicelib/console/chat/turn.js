@@ -2,6 +2,7 @@
 import { html, Icon, useEffect } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Button, CopyButton, Notice } from "../lib/ui.js";
 import { inScreenWords } from "../lib/wording.js";
@@ -40,7 +41,7 @@ function Failure({ run, calls, onRetry }) {
     <p class="row">
       ${onRetry && html`<${Button} kind="small" onClick=${onRetry}>Try again<//>`}
       ${isWorkflow(run) && html`<a href=${path`#/runs/${run.runId}`}>See the workflow's nodes</a>`}
-      ${/^provider_|^model_not_found/.test(run.errorCode) &&
+      ${/^provider_|^model_not_found/.test(run.errorCode) && can("admin") &&
       html`<a href="#/settings/models">Check the model and its key</a>`}
     </p>
   <//>`}`;
@@ -83,7 +84,7 @@ export function Turn({ run: listed, messageId, question, attachments, answer, so
           ${text && html`<${CopyButton} text=${text} label="Copy answer" />`}
           ${replace && html`<${Button} kind="quiet" icon="refresh-cw" label="Regenerate" onClick=${() => replace(question)} />`}
           ${view.fork && html`<${Button} kind="quiet" icon="git-branch" label="Fork from here" onClick=${view.fork} />`}
-          ${run.runId &&
+          ${run.runId && can("config:read") &&
           html`<a class="button quiet icon-only" href=${path`#/runs/${run.runId}`} aria-label="Open run" title="Open run">
             <${Icon} name="activity" />
           </a>`}

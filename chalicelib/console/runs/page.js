@@ -67,7 +67,7 @@ export function RunPage({ id }) {
   const [running, wait] = [run.status === "running", !run.pendingApprovals && waitOf(run)];
   const cancel = () => api.post(`${target}/cancel`).then(loaded.reload);
   const actions = html`
-    ${running && html`<${Button} kind="danger" icon="square" onClick=${cancel}>Cancel run<//>`}
+    ${running && html`<${Button} needs="threads:write" kind="danger" icon="square" onClick=${cancel}>Cancel run<//>`}
     <a class="button" href=${path`#/chat/${run.threadId}`}><${Icon} name="message-square" />Open the thread</a>
   `;
   return html`<${Page} title=${nodes ? "Workflow run" : "Run"} about=${html`<code>${id}</code>`} back=${back}

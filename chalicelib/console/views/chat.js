@@ -4,11 +4,12 @@ import { Sidebar } from "../chat/sidebar.js";
 import { useQuery } from "../lib/address.js";
 import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
+import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Button, Loaded } from "../lib/ui.js";
 
 export default function Chat({ parts: [first = "new", agentId = "general"] }) {
-  const agents = useCurrent(["agents"], () => api.get("/v1/agents"));
+  const agents = useCurrent(["agents"], async () => (can("config:read") ? api.get("/v1/agents") : { agents: [] }));
   const [listing, setListing] = useQuery("list"); // a narrow screen shows either the list or a thread
   const menu = html`<${Button} kind="quiet show-threads" icon="arrow-left" label="Threads"
     onClick=${() => setListing("open")} />`;

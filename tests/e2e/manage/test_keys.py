@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.assistants import SHOP, new_assistant
+from tests.support.assistants import SHOP, Visitor, new_assistant
 from tests.support.browser import open_page
 from tests.support.console import confirm, expect_problem, field, fill, go, portrait, press, row, submit
 from tests.support.identity_provider import IdentityProvider
@@ -98,6 +98,21 @@ def test_a_role_that_only_reads_the_configuration_is_offered_no_change(browser, 
         page.get_by_role("group", name="flow 1").get_by_role("button").click()
         expect(field(page, "Keywords")).to_be_disabled()
         portrait(page, f"assistant-{role}")
+
+
+def test_support_reads_the_visitors_threads_and_nothing_else(browser, embedded):
+    Visitor(embedded, new_assistant(embedded, **SHOP, public=True)).say("When are you open?")
+    ok(embedded.api.post("/threads", json={"title": "Salaries"}), 201)
+    with signed_in(browser, embedded, "support") as page:
+        expect(views(page)).to_have_text(["Chat"])
+        threads = page.get_by_role("navigation", name="Threads").get_by_role("listitem")
+        expect(threads).to_have_count(1)
+        threads.get_by_role("link").click()
+        expect(page.get_by_role("log")).to_contain_text("When are you open?")
+        expect(field(page, "Message")).to_have_count(0)
+        expect(page.get_by_role("main").get_by_role("button", name=re.compile("trash|Archive thread"))).to_have_count(0)
+        expect(page.get_by_text("There is no agent")).to_have_count(0)
+        portrait(page, "chat-support")
 
 
 def test_the_audit_trail_shows_what_a_key_did(page, embedded):
