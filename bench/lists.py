@@ -104,7 +104,7 @@ async def main(runs: int) -> None:
         *(f"/v1/threads?{each}&limit={MATCHES}" for each in filters),
         *(f"/v1/runs?{each}&limit={MATCHES}" for each in ("status=error", "userId=ada")),
         *(f"/v1/usage?groupBy={each}" for each in ("day", "agent", "group")),
-        f"/v1/usage?since={iso((end - timedelta(days=7)).replace(minute=30))}",
+        f"/v1/usage?since={iso((end - timedelta(days=7)).replace(minute=35))}",
     ]
     with scratch_folder() as folder:
         print(describe_machine(folder))

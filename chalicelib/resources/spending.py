@@ -1,7 +1,7 @@
 """The ledger of tokens spent. It holds no text, and outlives the threads that it counts.
 
 A model call adds an entry and reads nothing, so calls never contend. Later, one transaction moves the entry among the
-summed ones and adds it to the sums of its hour, day and month, so it is counted once. Reports read those sums.
+summed ones and adds it to the sums of each span that holds it, so it is counted once. Reports read those sums.
 """
 
 import asyncio
@@ -28,10 +28,11 @@ from chalicelib.resources.usage import Usage
 log = logging.getLogger(__name__)
 
 Dimension = Literal["agent", "trigger", "user", "group"]
-Span = Literal["month", "day", "hour"]
+Span = Literal["month", "day", "hour", "ten_minutes"]
 
 NEW, SUMMED, SUMS, BY_USER = "spending", "spending#summed", "spending#sums", "spending#by-user"
 EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+LONGEST_MINUTES: dict[Span, int] = {"month": 31 * 24 * 60, "day": 24 * 60, "hour": 60, "ten_minutes": 10}
 ENTRIES_AT_ONCE = 40
 CATCH_UP_SECONDS = 5
 
@@ -78,12 +79,13 @@ class Period(CamelModel):
 
 
 def start_of(span: Span, moment: datetime) -> datetime:
-    hour = moment.replace(minute=0, second=0, microsecond=0)
-    return hour if span == "hour" else hour.replace(hour=0, day=hour.day if span == "day" else 1)
+    minute = moment.minute // 10 * 10 if span == "ten_minutes" else 0
+    start = moment.replace(minute=minute, second=0, microsecond=0)
+    return start.replace(hour=0, day=start.day if span == "day" else 1) if span in ("day", "month") else start
 
 
 def end_of(span: Span, moment: datetime) -> datetime:
-    return start_of(span, start_of(span, moment) + timedelta(hours={"hour": 1, "day": 24, "month": 31 * 24}[span]))
+    return start_of(span, start_of(span, moment) + timedelta(minutes=LONGEST_MINUTES[span]))
 
 
 def by_model(sums: Iterable[Sum]) -> dict[str, Usage]:
@@ -194,7 +196,7 @@ async def _covering(
 def _pieces(
     since: datetime, until: datetime, spans: Sequence[Span]
 ) -> Iterator[tuple[Span | None, datetime, datetime]]:
-    """Cuts a period into whole spans, as long as they can be. What is left at its ends, under an hour, has none."""
+    """Cuts a period into whole spans, as long as they can be. The few minutes left at its ends have none."""
     if since >= until:
         return
     if not spans:
@@ -243,7 +245,7 @@ async def anonymise_spending(scope: Scope, user_id: str) -> None:
     """The user's calls become nobody's, so the totals of their group, the agents and the profile stay true."""
 
     async def erase_some() -> bool:
-        rows = await scope.table.query(scope.partition(BY_USER), prefix=digest(user_id), limit=MAX_WRITES // 8)
+        rows = await scope.table.query(scope.partition(BY_USER), prefix=digest(user_id), limit=MAX_WRITES // 10)
         writes: dict[Key, Write] = {row.key: Delete(row.key, row.version) for row in rows}
         additions: dict[_Cell, list[Spend]] = defaultdict(list)
         for key, entry in await asyncio.gather(*(_entry_named(scope, row) for row in rows)):

@@ -21,7 +21,7 @@ GROUPINGS = ("day", "agent", "model", "trigger", "user", "group")
 
 
 def some_time(chance, days):
-    step = chance.choice([timedelta(days=1), timedelta(hours=1), timedelta(milliseconds=1)])
+    step = chance.choice([timedelta(days=1), timedelta(hours=1), timedelta(minutes=10), timedelta(milliseconds=1)])
     return START + chance.randrange(timedelta(days=days) // step) * step
 
 
