@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 LEAST_CONFIDENCE = 0.5
 LEAST_LETTERS = 16
 """In a text of fewer, such as a product's name, the identifier sees any language."""
-PLAINLY_ENGLISH = 0.25
+PLAINLY_ENGLISH = 0.15
 """The share of English stop words that spares a text the identifier, whose model takes 80 MB."""
 
 _ENGLISH_STOP_WORDS = """
