@@ -1,11 +1,11 @@
 """Declaring routes. A handler's signature says how its request is parsed and its reply is shaped.
 
-    @routes.patch("/v1/agents/{id}", needs="config:write", envelope="agent")
-    async def change_agent(call: Call, id: str, body: Patch[AgentFields]) -> Agent: ...
+    @routes.patch("/v1/skills/{id}", needs="config:write", envelope="skill")
+    async def change_skill(call: Call, id: str, body: Patch[SkillFields]) -> Skill: ...
 
 `body` and `query` are validated as their annotations, and the path's variables come by name. Only the fields of the
-declared return type are sent. A `Page` gains `nextCursor`, a `Record` an ETag, `None` is a 204, and a `Response` is
-sent as it is.
+declared return type are sent. A `Page` gains `nextCursor`, an `etag` becomes that header, `None` is a 204, and a
+`Response` is sent as it is.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -25,7 +25,6 @@ from chalicelib.api.replies import ErrorBody, ErrorShape, json_reply
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.principal import Permission
-from chalicelib.resources.repository import Record
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -102,8 +101,8 @@ class Route:
                 data += b',"nextCursor":' + to_json(result.next_cursor)
             data = b'{"%s":%s}' % (self.envelope.encode(), data)
         reply = json_reply(data, self.status)
-        if isinstance(result, Record):
-            reply.headers["ETag"] = result.etag
+        if etag := getattr(result, "etag", None):
+            reply.headers["ETag"] = etag
         return reply
 
 

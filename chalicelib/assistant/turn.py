@@ -103,6 +103,7 @@ class Turn:
             reply = await consult_model(self.context, step, request)
         except (ModelError, BudgetExhausted) as error:
             log.warning("Run %s goes on without its step %s (%s).", self.context.run.run_id, step, error.code)
+            self.context.run.router_error_code = error.code
             return None
         return reply.message.text
 

@@ -23,7 +23,7 @@ from chalicelib.runs.engine.events import (
 )
 from chalicelib.runs.engine.index import find_run
 from chalicelib.runs.engine.messages import StoredMessage, find_opening, message_key, opening_message
-from chalicelib.runs.engine.records import Status, StoredRun, find_spec
+from chalicelib.runs.engine.records import Feedback, Status, StoredRun, find_spec
 
 TURNS_SHOWN = 50
 ERRORS = {
@@ -53,6 +53,7 @@ class VisitorRun(Shown):
     created_at: Time
     error: str | None = None
     code: str | None = None
+    feedback: Feedback | None = None
 
 
 class VisitorMessage(VisitorRun):
@@ -78,6 +79,7 @@ def _apology(code: str | None) -> dict[str, str]:
 
 def shown_run(run: StoredRun) -> VisitorRun:
     fields = run.model_dump(include={"run_id", "status", "created_at", *Shown.model_fields})
+    fields["feedback"] = run.feedback if run.rated_by_visitor else None
     return VisitorRun.model_validate(fields | (_apology(run.error_code) if run.status == "error" else {}))
 
 

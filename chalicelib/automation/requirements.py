@@ -3,15 +3,13 @@
 from collections.abc import AsyncIterator, Iterable
 
 from chalicelib.assistant.saving import masked_paths
+from chalicelib.assistant.warnings import unknown_tools
 from chalicelib.resources.adapters import ADAPTERS
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.connections import CONNECTIONS
-from chalicelib.resources.functions import FUNCTIONS
-from chalicelib.resources.mcp_servers import MCP_SERVERS
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import StoredTrigger
 from chalicelib.runs.runtime import Runtime
-from chalicelib.tools.mcp.source import SEPARATOR, prefix_of
 
 CONNECTOR_OF_TOOL = {"gmail": "google", "calendar": "google"}
 
@@ -26,12 +24,8 @@ def connectors_needed(agent: Agent) -> list[str]:
 
 async def unmet(runtime: Runtime, scope: Scope, agent: Agent, connectors: Iterable[str]) -> AsyncIterator[str]:
     """Looks only at what is stored, so an import starts no process and calls no server."""
-    servers = await MCP_SERVERS.all(scope)
-    known = {server.id for server in servers} | {n for each in await FUNCTIONS.all(scope) for n in (each.id, each.name)}
-    prefixes = tuple(prefix_of(server.id) + SEPARATOR for server in servers)
-    for name in enabled_tools(agent):
-        if not (runtime.tools.has_built_in(name) or name in known or name.startswith(prefixes)):
-            yield f"There is no tool, function or MCP server {name!r} here. Add it for the agent to use it."
+    for warning in await unknown_tools(runtime, scope, agent):
+        yield warning
 
     connected = {connection.provider for connection in await CONNECTIONS.all(scope)}
     for provider in sorted({*connectors, *connectors_needed(agent)} - connected):

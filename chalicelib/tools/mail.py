@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from chalicelib.platform.addresses import literal
+from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.settings import read_variables
 from chalicelib.tools.letters import compose, recipients
@@ -42,6 +43,13 @@ class MailSettings(BaseModel):
             return "tls"
         address = literal(self.smtp_host or "")
         return "none" if self.smtp_host == "localhost" or (address and address.is_loopback) else "starttls"
+
+
+def can_send_mail(platform: Platform) -> bool:
+    with suppress(SkerryError):
+        settings = read_variables(MailSettings, platform.settings.environ)
+        return bool(settings.mail_from and (settings.smtp_host or settings.ses_region))
+    return False
 
 
 async def send_mail(

@@ -8,6 +8,7 @@ from functools import partial
 from chalicelib.assistant.cases import DRIFT_JOB
 from chalicelib.assistant.drift import replay_nightly
 from chalicelib.assistant.embeddings import ExampleRouter
+from chalicelib.assistant.failures import alert_if_visitor_was_failed
 from chalicelib.assistant.flows import run_assistant
 from chalicelib.assistant.handover import HANDOVER, alert_if_undelivered, run_handover
 from chalicelib.assistant.report import erase_observations
@@ -134,6 +135,7 @@ def _add_hooks(runtime: Runtime) -> None:
         alert_if_undelivered,
         require_no_late_result,
         alert_on_failure,
+        alert_if_visitor_was_failed,
         clear_waiting,
         post_answer,
         stage_callback,

@@ -80,6 +80,7 @@ USERS_ROUTES = {
     ],
     "GET /v1/runs/{id}": [Probe("/v1/runs/<run>"), Probe("/v1/runs/<child_run>")],
     "GET /v1/runs/{id}/events": [Probe("/v1/runs/<run>/events"), Probe("/v1/runs/<run>/events?after=0")],
+    "POST /v1/runs/{id}/feedback": [Probe("/v1/runs/<run>/feedback", {"rating": "down"})],
     "POST /v1/runs/{id}/cancel": [Probe("/v1/runs/<asking_run>/cancel")],
     "POST /v1/runs/{id}/approvals/{tool_call_id}": [
         Probe("/v1/runs/<asking_run>/approvals/<approval>", {"decision": "allow"})
@@ -143,6 +144,9 @@ VISITORS_ROUTES = {
     "GET /v1/public/{id}/runs/{run_id}": [
         Probe("/v1/public/<shop>/runs/<visit>"),
         Probe("/v1/public/<shop>/runs/<run>"),
+    ],
+    "POST /v1/public/{id}/runs/{run_id}/feedback": [
+        Probe(f"/v1/public/<shop>/runs/{run}/feedback", {"rating": "down"}) for run in ("<visit>", "<run>")
     ],
     "GET /v1/public/{id}/runs/{run_id}/events": [Probe("/v1/public/<shop>/runs/<visit>/events")],
 }

@@ -1,14 +1,31 @@
 """Agents."""
 
+from pydantic import Field
+
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.assistant.saving import change_agent, prepare_agent
+from chalicelib.assistant.warnings import warnings_about
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.agents import AGENTS, Agent, AgentFields, NewAgent
+from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
 
 routes = Routes(__name__)
+
+
+class SavedAgent(CamelModel):
+    agent: Agent
+    warnings: list[str] = Field(description="What is probably a mistake. The agent was saved all the same.")
+
+    @property
+    def etag(self) -> str:
+        return self.agent.etag
+
+
+async def with_warnings(call: Call, agent: Agent, given: JsonObject) -> SavedAgent:
+    return SavedAgent(agent=agent, warnings=await warnings_about(call.runtime, call.scope, agent, given))
 
 
 @routes.get("/v1/agents", needs="config:read", envelope="agents")
@@ -17,8 +34,8 @@ async def list_agents(call: Call, query: Paging) -> Page[Agent]:
     return await page_of(await AGENTS.all(call.scope), lambda agent: f"{agent.source}/{agent.id}", query)
 
 
-@routes.post("/v1/agents", needs="config:write", envelope="agent", status=201)
-async def create_agent(call: Call, body: NewAgent) -> Agent:
+@routes.post("/v1/agents", needs="config:write", status=201)
+async def create_agent(call: Call, body: NewAgent) -> SavedAgent:
     """Create an agent."""
 
     async def attempt() -> Agent:
@@ -27,7 +44,7 @@ async def create_agent(call: Call, body: NewAgent) -> Agent:
         await batch.commit()
         return created
 
-    return await until_settled(attempt)
+    return await with_warnings(call, await until_settled(attempt), call.json_object())
 
 
 @routes.get("/v1/agents/{id}", needs="config:read", envelope="agent")
@@ -36,10 +53,10 @@ async def get_agent(call: Call, id: str) -> Agent:
     return await AGENTS.get(call.scope, id)
 
 
-@routes.patch("/v1/agents/{id}", needs="config:write", envelope="agent")
-async def patch_agent(call: Call, id: str, body: Patch[AgentFields]) -> Agent:
+@routes.patch("/v1/agents/{id}", needs="config:write")
+async def patch_agent(call: Call, id: str, body: Patch[AgentFields]) -> SavedAgent:
     """Change an agent. Runs that were already accepted keep the agent as it was."""
-    return await change_agent(call.scope, id, body.merged, call.if_match)
+    return await with_warnings(call, await change_agent(call.scope, id, body.merged, call.if_match), body.changes)
 
 
 @routes.delete("/v1/agents/{id}", needs="config:write")

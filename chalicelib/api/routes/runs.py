@@ -44,7 +44,8 @@ from chalicelib.runs.engine import index
 from chalicelib.runs.engine.branching import replacing, stop_replaced
 from chalicelib.runs.engine.cuts import read_cuts
 from chalicelib.runs.engine.ending import cancel_run
-from chalicelib.runs.engine.records import ClientTool, Run, RunInput, RunSpec, StoredRun
+from chalicelib.runs.engine.feedback import rate_run
+from chalicelib.runs.engine.records import ClientTool, Feedback, Run, RunInput, RunSpec, StoredRun
 from chalicelib.runs.engine.start import Idempotency, Submission, on_thread, start_run
 from chalicelib.tools.schemas import check_schema
 
@@ -200,6 +201,13 @@ async def answer_client_call(call: Call, id: str, tool_call_id: str, body: ToolC
 async def cancel(call: Call, id: str) -> Run:
     """Cancel a run. A finished run is returned unchanged."""
     return await cancel_run(call.runtime, call.scope, id)
+
+
+@routes.post("/v1/runs/{id}/feedback", needs="threads:write", envelope="run", audited=False)
+async def give_feedback(call: Call, id: str, body: Feedback) -> Run:
+    """Rate a run that has ended. It replaces any earlier feedback."""
+    await rate_run(call.scope, id, body)
+    return await get_run(call, id)
 
 
 @routes.get("/v1/runs/{id}/events", needs="threads:read", replies={200: (RUN_EVENTS,)}, streams=True)

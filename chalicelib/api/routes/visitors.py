@@ -27,7 +27,8 @@ from chalicelib.assistant.visitors import Admission, Identity, Visitor, admit_vi
 from chalicelib.resources.base import CamelModel
 from chalicelib.runs.engine.ending import wait_for_ending
 from chalicelib.runs.engine.events import drain, follow_events
-from chalicelib.runs.engine.records import RunInput, RunSpec
+from chalicelib.runs.engine.feedback import rate_run
+from chalicelib.runs.engine.records import Feedback, RunInput, RunSpec
 from chalicelib.runs.engine.start import start_run
 
 routes = Routes(__name__, VISITOR)
@@ -144,6 +145,13 @@ async def get_run(call: Call, id: str, run_id: str) -> VisitorRun:
     return shown_run(await own_run(call.scope, await (await visitor_for(call)).thread(), run_id))
 
 
+@routes.post("/v1/public/{id}/runs/{run_id}/feedback", needs="visit", envelope="run")
+async def rate_answer(call: Call, id: str, run_id: str, body: Feedback) -> VisitorRun:
+    """Rate the answer to one of the visitor's messages. It replaces any earlier feedback."""
+    await own_run(call.scope, await (await visitor_for(call)).thread(), run_id)
+    return shown_run(await rate_run(call.scope, run_id, body))
+
+
 @routes.get("/v1/public/{id}/runs/{run_id}/events", needs="visit", replies={200: (VISITOR_EVENTS,)}, streams=True)
 async def stream_events(call: Call, id: str, run_id: str, query: Position) -> Response:
     """A run's events in their simplified form."""
@@ -170,3 +178,4 @@ def _answer_preflights(path: str) -> None:
 
 for _path in ("", "/visitors", "/messages", "/handover", "/runs/{run_id}", "/runs/{run_id}/events"):
     _answer_preflights(_path)
+_answer_preflights("/runs/{run_id}/feedback")

@@ -2,7 +2,7 @@ import { isWithin } from "../forms/draft.js";
 import { Form, saveButtons, useForm } from "../forms/form.js";
 import { agentName, useModelNames } from "../forms/pickers.js";
 import { replaceAddress } from "../lib/address.js";
-import { html, Icon, useLayoutEffect, useState } from "../lib/dom.js";
+import { html, Icon, useLayoutEffect, useRef, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { can } from "../lib/rights.js";
@@ -63,6 +63,16 @@ async function lostWith(agent) {
   return { ...users, "Goes with it": [...page, ...packaged, ...secretsOf(agent)] };
 }
 
+/** The Save button stays in sight on a long form, so these are scrolled to. */
+function SaveWarnings({ warnings }) {
+  const box = useRef();
+  useLayoutEffect(() => void box.current?.scrollIntoView({ block: "nearest" }), [warnings]);
+  const withoutPath = (warning) => warning.replace(/^assistant[\w.]+: (.)/, (_, first) => first.toUpperCase());
+  return warnings.length > 0 && html`<section class="stack" aria-label="Warnings" ref=${box}>
+    ${warnings.map((warning) => html`<${Notice} tone="warn">${withoutPath(warning)}<//>`)}
+  </section>`;
+}
+
 export function AgentPage({ id, tab }) {
   const target = path`/v1/agents/${id}`;
   const loaded = useLoad(async () => (await api.get(target)).agent, [id]);
@@ -71,12 +81,14 @@ export function AgentPage({ id, tab }) {
   const setTab = (key) => replaceAddress(`${home}/${key}`);
   const [dialog, open] = useDialog();
   const [imports, setImports] = useState(0);
+  const [warnings, setWarnings] = useState([]);
   const agent = loaded.data;
   if (!agent) return html`<${Page} title="Agent" back=${BACK}><${Loaded} from=${loaded} /><//>`;
 
   async function save(draft, patch, before) {
-    const saved = (await saveEdit(target, before, patch, draft)).agent;
+    const { agent: saved, warnings } = await saveEdit(target, before, patch, draft);
     await loaded.reload();
+    setWarnings(warnings);
     toast("Saved.");
     return saved;
   }
@@ -96,6 +108,7 @@ export function AgentPage({ id, tab }) {
   `;
   return html`<${Page} title=${agentName(agent)} about=${html`<code>${id}</code>`} back=${BACK} actions=${actions}>
     ${!custom && html`<${Notice} tone="accent">This agent is built in and read-only. Copy it to make your own.<//>`}
+    <${SaveWarnings} warnings=${warnings} />
     <${Form} key=${imports} bar within=${home} value=${agent} onSave=${save} footer=${saveButtons}
       readOnly=${!custom || !can("config:write")}>
       <${Editor} tab=${tab} setTab=${setTab} agent=${agent} models=${models} open=${open} restart=${restart} />

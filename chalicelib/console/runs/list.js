@@ -11,6 +11,7 @@ import { usePolling, useRecords } from "../manage/records.js";
 
 const PHASES = { awaiting_approval: "Awaiting approval", awaiting_client: "Awaiting its client", queued: "Queued" };
 const STATUSES = { running: "Running", ...PHASES, completed: "Completed", error: "Error", cancelled: "Cancelled" };
+export const RATINGS = { up: "Helpful", down: "Not helpful" };
 const HOURS = { 1: "Last hour", 24: "Last 24 hours", 168: "Last 7 days", 720: "Last 30 days" };
 
 let lastQuery = {};
@@ -28,7 +29,7 @@ const asked = ({ input }) => (input?.message.trim() ? input.message + (input.sho
 export const timeTaken = (run) => run.finishedAt && duration(new Date(run.finishedAt) - new Date(run.createdAt));
 
 export function RunList() {
-  const [filters, setFilters] = useFilters("status", "agentId", "triggerId", "hours");
+  const [filters, setFilters] = useFilters("status", "agentId", "triggerId", "rating", "hours");
   const { hours, status, ...query } = filters;
   lastQuery = address().query;
   const since = useMemo(() => hours && new Date(Date.now() - hours * 3600_000).toISOString(), [hours]);
@@ -63,6 +64,7 @@ export function RunList() {
     <div class="filters">
       ${filter("status", "Status", "Any status", STATUSES)} ${filter("agentId", "Agent", "Any agent", agents)}
       ${filter("triggerId", "Trigger", "Any trigger", triggers)} ${filter("hours", "Period", "Any time", HOURS)}
+      ${filter("rating", "Rating", "Any rating", RATINGS)}
     </div>
     <${Loaded} from=${page}>
       ${({ runs }) => html`<${Table} label="Runs" rows=${runs} columns=${columns} numeric=${["Time", "Tokens"]}

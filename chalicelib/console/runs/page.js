@@ -10,7 +10,7 @@ import { Badge, Button, Loaded, Notice, Page } from "../lib/ui.js";
 import { Facts, Section, words } from "../manage/parts.js";
 import { usePolling } from "../manage/records.js";
 import { Graph } from "./graph.js";
-import { listAddress, RunStatus, timeTaken } from "./list.js";
+import { listAddress, RATINGS, RunStatus, timeTaken } from "./list.js";
 import { RequestButton } from "./request.js";
 import { waitOf } from "./states.js";
 import { Steps } from "./steps.js";
@@ -32,6 +32,7 @@ const factsOf = (run) => ({
   Time: timeTaken(run),
   Tokens: `${number(run.usage.inputTokens)} in, ${number(run.usage.outputTokens)} out`,
   Route: run.route && `${run.route.flowId ?? run.route.faqId ?? "None"} (${run.route.by})`,
+  Rated: run.feedback && [RATINGS[run.feedback.rating], run.feedback.comment].filter(Boolean).join(": "),
   Trigger: run.triggerId && html`<${Trigger} id=${run.triggerId} />`,
   "Part of": run.parentRunId && link(path`#/runs/${run.parentRunId}`, "The run above"),
 });

@@ -14,7 +14,7 @@ from chalicelib.resources.repository import Owned
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.spending import Period
 from chalicelib.resources.threads import THREADS, thread_partition
-from chalicelib.runs.engine.records import RUN_INDEXES, Phase, Status, StoredRun, run_key
+from chalicelib.runs.engine.records import RUN_INDEXES, Phase, Rating, Status, StoredRun, run_key
 
 
 class Summary(Owned):
@@ -23,6 +23,7 @@ class Summary(Owned):
     status: Status | None = None
     agent_id: str | None = None
     trigger_id: str | None = None
+    rating: Rating | None = None
 
 
 class RunQuery(Summary, Period, Paging):

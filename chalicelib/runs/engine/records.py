@@ -25,6 +25,7 @@ LISTED_CHARACTERS = 200
 
 Status = Literal["running", "completed", "error", "cancelled"]
 Phase = Literal["queued", "working", "awaiting_approval", "awaiting_client"]
+Rating = Literal["up", "down"]
 CallState = Literal["done", "denied", "failed", "stopped", "may_have_happened"]
 """How a tool call ended."""
 
@@ -124,6 +125,11 @@ class PendingClientCall(CamelModel):
     expires_at: Time
 
 
+class Feedback(CamelModel):
+    rating: Rating
+    comment: str | None = Field(None, max_length=4000)
+
+
 class Run(RunResult, Owned):
     run_id: str
     thread_id: str
@@ -145,6 +151,11 @@ class Run(RunResult, Owned):
     error: str | None = None
     error_code: str | None = None
     metadata: Metadata | None = None
+    feedback: Feedback | None = None
+
+    @property
+    def rating(self) -> Rating | None:
+        return self.feedback.rating if self.feedback else None
 
 
 class OpenCall(CamelModel):
@@ -177,6 +188,10 @@ class StoredRun(Run):
     usage_below: Usage | None = None
     """The part of `usage` that its sub-agents have spent."""
     has_callback: bool = False
+    rated_by_visitor: bool | None = None
+    """A visitor is shown only the feedback that they gave."""
+    router_error_code: str | None = None
+    """Why a model call failed that an assistant went on without."""
     secrets_of: str | None = None
     """The run whose secrets it may use: itself, or one above it."""
     epoch: int = 0
@@ -202,6 +217,7 @@ RUN_INDEXES = Indexes(
     "runs",
     Index("user_id"),
     Index("phase", common=("queued", "working")),
+    Index("rating"),
     Index("trigger_id"),
     Index("group_id"),
     Index("status", common=("completed",)),
