@@ -23,7 +23,7 @@ async def visitor_for(call: Call) -> Visitor:
     return Visitor.of_token(await published_for(call), bearer_token(call))
 
 
-async def _admit_anyone(call: Call) -> Published:
+async def admit_anyone(call: Call) -> Published:
     """The CORS headers come first, so that a page can read the errors too."""
     per_minute = call.platform.settings.reads_per_minute * REQUESTS_FACTOR
     call.reply_headers["Vary"] = "Origin"
@@ -39,11 +39,11 @@ async def _admit_anyone(call: Call) -> Published:
 
 
 async def _admit_stranger(call: Call, needs: Permission) -> None:
-    await _admit_anyone(call)
+    await admit_anyone(call)
 
 
 async def _admit_visitor(call: Call, needs: Permission) -> Scope:
-    visitor = Visitor.of_token(await _admit_anyone(call), bearer_token(call))
+    visitor = Visitor.of_token(await admit_anyone(call), bearer_token(call))
     await visitor.record()
     return await track_user(call, visitor.scope, needs)
 

@@ -105,6 +105,8 @@ def _assistant(assistant: Assistant, catalogs: list[ApiCatalog]) -> Problems:
 def _channel(path: str, channel: Channel) -> Problems:
     if channel.headers and channel.type != "webhook":
         yield Problem(f"{path}.headers", "only a webhook takes headers")
+    if channel.wait_seconds and channel.type != "inbox":
+        yield Problem(f"{path}.waitSeconds", "only an inbox takes this")
     match channel.type:
         case "email" if not ADDRESS.fullmatch(channel.address or ""):
             yield Problem(f"{path}.address", "this must be one email address")

@@ -72,6 +72,7 @@ async def _perform(turn: Turn, actions: Sequence[Action]) -> Outcome:
             own_words = action.failure_text if isinstance(action, Fallible) else None
             await turn.say("apology", UNKNOWN_TEXT if result.outcome == "unknown" else own_words or FAILURE_TEXT)
             break
+    run.parts = turn.mixed_parts
     return Finished(turn.content)
 
 

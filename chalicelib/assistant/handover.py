@@ -1,6 +1,7 @@
 """Handing a conversation over to a help desk. It is a run, so it keeps its place in the thread and survives a crash."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Final
@@ -8,6 +9,7 @@ from typing import Annotated, Final
 from pydantic import Field
 
 from chalicelib.assistant.checks import ADDRESS
+from chalicelib.assistant.desk import join_queue
 from chalicelib.assistant.turn import Effect, Turn
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.egress import egress
@@ -19,10 +21,12 @@ from chalicelib.resources.assistant_results import ActionResult, Handover
 from chalicelib.resources.assistants import Channel, HelpDesk
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.threads import THREADS, StoredThread
+from chalicelib.resources.threads import THREADS, StoredThread, thread_partition
 from chalicelib.runs.engine.context import Finished, Outcome, RunContext
-from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
-from chalicelib.runs.engine.start import Submission, start_run
+from chalicelib.runs.engine.index import find_run
+from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun, find_spec
+from chalicelib.runs.engine.start import Idempotency, Submission, start_run
+from chalicelib.runs.signing import signature_headers
 from chalicelib.tools.catalogs.requests import EXCHANGE_SECONDS, unanswered
 from chalicelib.tools.letters import mailbox
 from chalicelib.tools.mail import send_mail
@@ -30,6 +34,7 @@ from chalicelib.tools.tool import ToolError
 
 HANDOVER: Final = "handover"
 TOLD = {
+    "queued": "You are in the queue for {desk}. A person will answer here.",
     "sent": "I have sent our conversation and your contact to {desk}.",
     "failed": "Sorry, I could not send our conversation to {desk}. Please try again later, or reach them another way.",
     "unknown": "Sorry, I cannot tell whether our conversation reached {desk}. Please reach them another way.",
@@ -38,7 +43,9 @@ TOLD = {
 
 class HandoverRequest(CamelModel):
     help_desk_id: str
-    contact: Annotated[str, Field(pattern=r"\S", max_length=300)]
+    contact: Annotated[str, Field(pattern=r"\S", max_length=300)] | None = Field(
+        None, description="It may be left out only for a desk with an inbox."
+    )
 
 
 class Notice(HandoverRequest):
@@ -53,13 +60,13 @@ class Notice(HandoverRequest):
 
 def handover_spec(agent: Agent, given: HandoverRequest) -> RunSpec:
     desk = agent.assistant.desk(given.help_desk_id) if agent.assistant else None
-    if desk is None or not any(channel.delivers for channel in desk.channels):
-        raise Invalid.field("helpDeskId", "there is no help desk with this id that has an email or webhook channel")
-    request = HandoverRequest(help_desk_id=desk.id, contact=" ".join(given.contact.split()))
-    said = RunInput(
-        message=f"Please pass this to {desk.title}. My contact: {request.contact}", variables=request.to_json()
-    )
-    return RunSpec(program=HANDOVER, agent=agent, input=said)
+    if desk is None or not (desk.inbox or any(channel.delivers for channel in desk.channels)):
+        raise Invalid.field("helpDeskId", "no help desk with this id has an inbox, an email or a webhook channel")
+    if not (given.contact or desk.inbox):
+        raise Invalid.field("contact", "this desk has no inbox, so it needs a way to reach the visitor")
+    request = HandoverRequest(help_desk_id=desk.id, contact=given.contact and " ".join(given.contact.split()))
+    message = f"Please pass this to {desk.title}." + (f" My contact: {request.contact}" if request.contact else "")
+    return RunSpec(program=HANDOVER, agent=agent, input=RunInput(message=message, variables=request.to_json()))
 
 
 def marked(thread: StoredThread, spec: RunSpec) -> StoredThread:
@@ -73,11 +80,50 @@ async def hand_over_thread(scope: Scope, thread_id: str, given: HandoverRequest)
         spec = handover_spec(await AGENTS.get(scope, thread.mode_id), given)
         return Submission(spec, marked(thread, spec), needs_model=False)
 
-    return await start_run(scope, prepare)
+    return await start_handover(scope, prepare)
+
+
+class _Repeated(Exception):
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
+
+
+async def start_handover(
+    scope: Scope, prepare: Callable[[], Awaitable[Submission]], idempotency: Idempotency | None = None
+) -> StoredRun:
+    """The same request, with nothing said in between, gives the earlier run unless that surely failed."""
+
+    async def prepare_unless_repeated() -> Submission:
+        submission = await prepare()
+        if earlier := await _same_handover(scope, submission):
+            raise _Repeated(earlier)
+        return submission
+
+    try:
+        return await start_run(scope, prepare_unless_repeated, idempotency)
+    except _Repeated as repeated:
+        return repeated.run
+
+
+async def _same_handover(scope: Scope, submission: Submission) -> StoredRun | None:
+    thread = await THREADS.find(scope, submission.thread.id)
+    if not (thread and thread.escalated):  # it was never handed over, or has been released since
+        return None
+    for row in await scope.table.query(thread_partition(thread.id), prefix="run_", descending=True, limit=1):
+        run, spec = await find_run(scope, row.key.sort), await find_spec(scope.table, row.key.sort)
+        if not (run and spec and spec.program == HANDOVER and spec.input == submission.spec.input):
+            continue
+        may_arrive = run.status == "running" or (run.handover and run.handover.delivery != "failed")
+        if may_arrive and spec.principal.visitor_id == scope.principal.visitor_id:
+            return run
+    return None
 
 
 async def run_handover(context: RunContext) -> Outcome:
-    """Tries the desk's channels in order, and goes on to the next only when one has surely failed."""
+    """Tries the desk's channels in order, and goes on to the next only when one has surely failed.
+
+    An inbox always takes the conversation. The other channels then only tell the desk that someone waits.
+    """
     turn, run = Turn.of(context), context.run
     request = HandoverRequest.model_validate(context.spec.input.variables)
     desk = next(desk for desk in turn.assistant.help_desks if desk.id == request.help_desk_id)
@@ -89,20 +135,24 @@ async def run_handover(context: RunContext) -> Outcome:
         visitor_id=context.principal.visitor_id,
         transcript=await turn.transcript(),
     )
-    run.action_results = []
+    run.action_results, effect = [], Effect()
+    if desk.inbox:
+        await context.step("handover/inbox", Effect, partial(_by_inbox, context, desk, request), seconds=0)
+        run.action_results.append(ActionResult(type="inbox", ok=True))
     for index, channel in enumerate(each for each in desk.channels if each.delivers):
         send = _by_email if channel.type == "email" else _by_webhook
         effect = await turn.effect(f"handover/{index:02d}", partial(send, turn, desk, channel, notice))
         run.action_results.append(ActionResult(type=channel.type, ok=effect.outcome == "done", error=effect.error))
         if effect.outcome != "failed":
             break
-    run.handover = Handover(help_desk_id=desk.id, delivery="sent" if effect.outcome == "done" else effect.outcome)
-    await turn.say("handover/told", TOLD[run.handover.delivery].format(desk=desk.title))
+    outcome = "done" if desk.inbox else effect.outcome
+    run.handover = Handover(help_desk_id=desk.id, delivery="sent" if outcome == "done" else outcome)
+    await turn.say("handover/told", TOLD["queued" if desk.inbox else run.handover.delivery].format(desk=desk.title))
     return Finished(turn.content)
 
 
 async def alert_if_undelivered(batch: Batch, scope: Scope, run: StoredRun) -> None:
-    if run.handover and run.handover.delivery != "sent" and run.action_results:
+    if run.handover and run.action_results and not run.action_results[-1].ok:
         desk_id, cause = run.handover.help_desk_id, run.action_results[-1].error
         message = f"A hand-over to the help desk {desk_id!r} was not confirmed. {cause}"
         alert_id = f"handover:{run.agent_id}:{desk_id}"
@@ -110,13 +160,18 @@ async def alert_if_undelivered(batch: Batch, scope: Scope, run: StoredRun) -> No
         await stage_alert(batch, scope, alert)
 
 
+async def _by_inbox(context: RunContext, desk: HelpDesk, request: HandoverRequest) -> Effect:
+    await join_queue(context.scope, context.run.thread_id, desk, request.contact)
+    return Effect()
+
+
 async def _by_email(turn: Turn, desk: HelpDesk, channel: Channel, notice: Notice) -> Effect:
     await send_mail(
         turn.context.scope.platform,
         to=[channel.address or ""],
         subject=" ".join(f"{turn.agent.name}: a visitor asks for {desk.title}".split()),
-        body=f"Contact: {notice.contact}\nThread: {notice.thread_id}\n\n{notice.transcript}\n",
-        reply_to=_reply_address(notice.contact),
+        body=f"Contact: {notice.contact or 'none given'}\nThread: {notice.thread_id}\n\n{notice.transcript}\n",
+        reply_to=_reply_address(notice.contact or ""),
     )
     return Effect()
 
@@ -132,12 +187,15 @@ async def _by_webhook(turn: Turn, desk: HelpDesk, channel: Channel, notice: Noti
     import httpx2
 
     scope, url = turn.context.scope, channel.url or ""
-    headers = (await read_secrets(scope, turn.agent.id)).headers.get(webhook_slot(desk.id, url), {})
+    body = notice.encode().decode()
+    headers = httpx2.Headers({"Content-Type": "application/json", "Idempotency-Key": notice.id}, "utf-8")
+    own = (await read_secrets(scope, turn.agent.id)).headers.get(webhook_slot(desk.id, url), {})
+    headers.update(httpx2.Headers(own | await signature_headers(scope, notice.id, body), "utf-8"))
     try:
         async with (
             asyncio.timeout(EXCHANGE_SECONDS),
             egress(scope.platform, chosen_by="operator") as client,
-            client.stream("POST", url, json=notice.to_json(), headers=httpx2.Headers(headers, "utf-8")) as response,
+            client.stream("POST", url, content=body, headers=headers) as response,
         ):
             if not response.is_success:
                 raise ToolError(f"The webhook answered {response.status_code}.")

@@ -8,7 +8,7 @@ from typing import Literal
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Delta, Message, ModelError, ModelRequest, Text
 from chalicelib.resources.agents import Agent
-from chalicelib.resources.assistant_results import Source
+from chalicelib.resources.assistant_results import AnswerPart, Source
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.meters import BudgetExhausted
 from chalicelib.runs.agent.model_calls import consult_model
@@ -47,6 +47,8 @@ class Turn:
     agent: Agent
     assistant: Assistant
     parts: list[str] = field(default_factory=list)
+    _stored: set[int] = field(default_factory=set)
+    """The places in `parts` of the texts that no model wrote."""
 
     @classmethod
     def of(cls, context: RunContext) -> "Turn":
@@ -62,6 +64,13 @@ class Turn:
     def content(self) -> str:
         return BETWEEN_PARTS.join(self.parts)
 
+    @property
+    def mixed_parts(self) -> list[AnswerPart] | None:
+        """The parts with their kinds, if there are both kinds."""
+        if len(self._stored) in (0, len(self.parts)):
+            return None
+        return [AnswerPart(text=text, generated=place not in self._stored) for place, text in enumerate(self.parts)]
+
     async def say(self, step: str, text: str) -> None:
         """Says a stored text, which reaches the visitor byte for byte."""
         journal, gap = self.context.journal, BETWEEN_PARTS if self.parts else ""
@@ -72,6 +81,7 @@ class Turn:
             return Said()
 
         await self.context.step(step, Said, stage, seconds=0)
+        self._stored.add(len(self.parts))
         self.parts.append(text)
 
     def cite(self, source: Source) -> None:
@@ -109,12 +119,16 @@ class Turn:
 
     async def transcript(self) -> str:
         entries = await read_history(self.context.scope.table, self.context.run, HistoryMessage)
-        said = [(entry.message.role, entry.message.text) for entry in entries if is_spoken(entry.message)]
-        said += [("assistant", part) for part in self.parts]
+        said = [(_speaker(entry), entry.message.text) for entry in entries if is_spoken(entry.message)]
+        said += [("Assistant", part) for part in self.parts]
         # Indented, so that nobody can write a line in another's name.
-        return "\n".join(
-            f"{'Visitor' if role == 'user' else 'Assistant'}: " + "\n  ".join(text.splitlines()) for role, text in said
-        )
+        return "\n".join(f"{speaker}: " + "\n  ".join(text.splitlines()) for speaker, text in said)
+
+
+def _speaker(entry: HistoryMessage) -> str:
+    if entry.staff_name:
+        return f"Staff ({entry.staff_name})"
+    return "Visitor" if entry.message.role == "user" else "Assistant"
 
 
 def is_spoken(message: Message) -> bool:

@@ -1,11 +1,14 @@
 """What a visitor sees of a run. Each shape here is a list of allowed fields: nothing else gets through."""
 
 import asyncio
+from functools import partial
 from typing import Literal
+
+from pydantic import Field
 
 from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.errors import NotFound
-from chalicelib.resources.assistant_results import ActionStatus, Button, Escalation, Handover, Source
+from chalicelib.resources.assistant_results import ActionStatus, AnswerPart, Button, Escalation, Handover, Source
 from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import StoredThread, thread_partition
@@ -22,7 +25,7 @@ from chalicelib.runs.engine.events import (
     ToolCallStarted,
 )
 from chalicelib.runs.engine.index import find_run
-from chalicelib.runs.engine.messages import StoredMessage, find_opening, message_key, opening_message
+from chalicelib.runs.engine.messages import DESK_PREFIX, StoredMessage, find_opening, message_key, opening_message
 from chalicelib.runs.engine.records import Feedback, Status, StoredRun, find_spec
 
 TURNS_SHOWN = 50
@@ -40,6 +43,7 @@ DOING = {
 
 class Shown(CamelModel):
     content: str | None = None
+    parts: list[AnswerPart] | None = None
     sources: list[Source] | None = None
     buttons: list[Button] | None = None
     escalation: Escalation | None = None
@@ -57,7 +61,9 @@ class VisitorRun(Shown):
 
 
 class VisitorMessage(VisitorRun):
-    role: Literal["user", "assistant"]
+    role: Literal["user", "assistant", "staff"]
+    id: str | None = Field(None, description="Set on a message that no run wrote, whose `runId` is empty.")
+    name: str | None = Field(None, description="On a message of the staff, who wrote it.")
 
 
 class VisitorEvent(Shown):
@@ -123,22 +129,52 @@ async def own_run(scope: Scope, thread: StoredThread | None, run_id: str) -> Sto
     raise NotFound(f"There is no run with the id {run_id[:200]!r}.")
 
 
+async def question_of(scope: Scope, run: StoredRun) -> VisitorMessage | None:
+    if (opening := await unless_damaged(_own_opening(scope, run))) is None:
+        return None
+    said = opening.message.text
+    return VisitorMessage(role="user", content=said, run_id=run.run_id, status=run.status, created_at=run.created_at)
+
+
+def answer_of(run: StoredRun) -> VisitorMessage | None:
+    """A run has none while it works, or if it only stored a message for a person to read."""
+    if run.status == "running" or (run.status == "completed" and not (run.content or run.route)):
+        return None
+    return VisitorMessage(role="assistant", **dict(shown_run(run)) | {"content": run.content or ""})
+
+
+def desk_message(stored: StoredMessage | None) -> VisitorMessage | None:
+    if not (stored and stored.is_from_desk):
+        return None
+    return VisitorMessage(
+        id=stored.id,
+        role="staff" if stored.staff_name else "assistant",
+        name=stored.staff_name,
+        content=stored.message.text,
+        run_id="",
+        status="completed",
+        created_at=stored.created_at,
+    )
+
+
 async def history(scope: Scope, thread: StoredThread) -> list[VisitorMessage]:
-    """Each of the visitor's messages with its run's result. The rest of a turn holds tool calls and reasoning."""
-    latest = await scope.table.query(thread_partition(thread.id), prefix="run_", descending=True, limit=TURNS_SHOWN)
-    found = await asyncio.gather(*(find_run(scope, item.key.sort) for item in latest))
+    """Each of the visitor's messages with its run's result, and what the desk wrote to them.
+
+    The rest of a turn holds tool calls and reasoning.
+    """
+    latest = partial(scope.table.query, thread_partition(thread.id), descending=True, limit=TURNS_SHOWN)
+    found = await asyncio.gather(*(find_run(scope, item.key.sort) for item in await latest(prefix="run_")))
+    runs = {run.turn: run for run in found if run}
+    of_desk = {int(item.key.sort.removeprefix(DESK_PREFIX)) for item in await latest(prefix=DESK_PREFIX)}
     cuts = await read_cuts(scope.table, thread.id)
-    kept = (run for run in found if run and not is_cut(cuts, message_key(thread.id, run.turn, 0)))
-    runs = sorted(kept, key=lambda run: run.turn)
-    openings = await asyncio.gather(*(unless_damaged(_own_opening(scope, run)) for run in runs))
-    messages = []
-    for run, opening in zip(runs, openings, strict=True):
-        if opening is None:
-            continue
-        said = opening.message.text
-        messages.append(
-            VisitorMessage(role="user", content=said, run_id=run.run_id, status=run.status, created_at=run.created_at)
-        )
-        if run.status != "running":
-            messages.append(VisitorMessage(role="assistant", **dict(shown_run(run)) | {"content": run.content or ""}))
-    return messages
+
+    async def messages_of(turn: int) -> list[VisitorMessage | None]:
+        if is_cut(cuts, message_key(thread.id, turn, 0)):
+            return []
+        if turn in of_desk:
+            return [desk_message(await unless_damaged(find_opening(scope.table, thread.id, turn)))]
+        question = await question_of(scope, runs[turn])
+        return [question, answer_of(runs[turn])] if question else []
+
+    turns = await asyncio.gather(*map(messages_of, sorted({*runs, *of_desk})[-TURNS_SHOWN:]))
+    return [message for turn in turns for message in turn if message]

@@ -15,6 +15,7 @@ class Alert(Record):
     agent_id: str | None = None
     trigger_id: str | None = None
     run_id: str | None = None
+    thread_id: str | None = None
     budget_id: str | None = None
     details: list[JsonObject] | None = None
     count: int = 1

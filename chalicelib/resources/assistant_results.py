@@ -81,7 +81,13 @@ class Preflight(CamelModel):
     outcome: PreflightOutcome = Field(description="What it did, or in shadow mode would have done.")
 
 
+class AnswerPart(CamelModel):
+    text: str
+    generated: bool = Field(description="Whether a model wrote it, as Markdown. Stored text is shown as it is.")
+
+
 class AssistantResult(CamelModel):
+    parts: list[AnswerPart] | None = Field(None, description="Set when `content` joins stored and generated text.")
     route: Route | None = None
     sources: list[Source] | None = None
     escalation: Escalation | None = None

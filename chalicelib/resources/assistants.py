@@ -10,6 +10,7 @@ from chalicelib.resources.base import CamelModel, Id, Name
 
 EMBEDDINGS: Final = "embeddings"
 """As `classifierModel`, this routes on the examples with no language model."""
+WAIT_SECONDS = 300
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Phrase = Annotated[str, Field(pattern=r"\S", max_length=2000)]
@@ -36,11 +37,17 @@ class Faq(Topic):
 
 
 class Channel(CamelModel):
-    type: Literal["email", "webhook", "link", "phone"]
+    type: Literal["email", "webhook", "link", "phone", "inbox"]
     label: Name | None = None
     address: Name | None = Field(None, description="An email address or a phone number.")
     url: Url | None = Field(None, description="A webhook's or a link's. Visitors never see a webhook's.")
     headers: Headers | None = Field(None, description="A webhook's. Stored encrypted.")
+    wait_seconds: int | None = Field(
+        None,
+        ge=1,
+        le=86_400,
+        description=f"An inbox's. After so long, the visitor is told that nobody has come. {WAIT_SECONDS} if unset.",
+    )
 
     @property
     def delivers(self) -> bool:
@@ -57,6 +64,10 @@ class HelpDesk(CamelModel):
     @property
     def title(self) -> str:
         return self.name or self.id
+
+    @property
+    def inbox(self) -> Channel | None:
+        return next((channel for channel in self.channels if channel.type == "inbox"), None)
 
 
 class Thresholds(CamelModel):

@@ -1,6 +1,7 @@
 """Threads and their trash. Messages are items of their own, in the thread's partition."""
 
 from collections.abc import AsyncIterator, Callable
+from typing import Literal
 
 from pydantic import Field
 
@@ -22,6 +23,8 @@ UNTITLED = "New thread"
 DAMAGED = "Damaged thread: its title and settings are lost"
 TURNS_AFTER_DAMAGE = 10**7
 """Past any real count, so that a new turn overwrites no message."""
+
+Handling = Literal["bot", "waiting", "staff"]
 
 
 class ThreadFields(CamelModel):
@@ -48,6 +51,13 @@ class MessagingBinding(CamelModel):
     conversation_id: str
 
 
+class DeskRequest(CamelModel):
+    help_desk_id: str
+    help_desk_name: str
+    contact: str | None = None
+    asked_at: Time
+
+
 class Thread(ThreadFields, Owned, Record):
     usage: Usage = Field(default_factory=Usage)
     thread_tool_approvals: list[str] | None = Field(None, description="Tools that run here without asking.")
@@ -57,6 +67,9 @@ class Thread(ThreadFields, Owned, Record):
     messaging_binding: MessagingBinding | None = None
     visitor_id: str | None = None
     escalated: bool | None = None
+    handling: Handling = Field("bot", description="Under `staff`, a person answers and no model does.")
+    assignee: str | None = Field(None, description="The name of the person who has it.")
+    desk_request: DeskRequest | None = Field(None, description="The latest hand-over to a desk's inbox.")
     deleted_at: Time | None = None
 
     @property
@@ -69,11 +82,18 @@ class StoredThread(Thread):
     """How many runs it has accepted."""
     pending: list[str] = Field(default_factory=list)
     """Its unfinished runs, in order. Only the first may work."""
+    overdue_at: Time | None = None
+    """When a visitor who waits will be told that nobody has come."""
 
 
 def thread_partition(thread_id: str) -> str:
     """Holds what belongs to a thread and goes when it does."""
     return f"thread#{thread_id}"
+
+
+def visitors_topic(scope: Scope, visitor_id: str) -> str:
+    """Signalled when a thread of the visitor's changes."""
+    return scope.partition(f"visitor#{visitor_id}")
 
 
 class Threads(Repository[StoredThread]):
@@ -99,6 +119,8 @@ class Threads(Repository[StoredThread]):
             record = record.model_copy(update={"user_id": maker.user_id, "group_id": maker.group_id})
         if record.deleted_at:
             batch.add(Put(_trash_key(scope, record.id), b"{}"))
+        if record.visitor_id:
+            batch.signal(visitors_topic(scope, record.visitor_id))
         change = Change(type="THREAD_DELETED" if record.deleted_at else "THREAD_CHANGED", thread_id=record.id)
         log_change(batch, scope, change, record.user_id)
         return super().stage(batch, scope, record)
@@ -126,6 +148,7 @@ THREADS = Threads(
     Index("visitor_id", orders=BOTH_ORDERS),
     Index("user_id", orders=BOTH_ORDERS),
     Index("group_id", orders=BOTH_ORDERS),
+    Index("handling", common=("bot",), orders=BOTH_ORDERS),
     Index("escalated", orders=BOTH_ORDERS),
     Index("archived", orders=BOTH_ORDERS),
     Index("mode_id"),

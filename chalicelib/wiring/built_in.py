@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from chalicelib.assistant.cases import DRIFT_JOB
+from chalicelib.assistant.desk import NOBODY_CAME_JOB, erase_waiting_alert, tell_nobody_came, unless_with_staff
 from chalicelib.assistant.drift import replay_nightly
 from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.failures import alert_if_visitor_was_failed
@@ -90,8 +91,8 @@ DUTY_SECONDS = 45
 
 def plug_in(runtime: Runtime) -> None:
     runtime.programs |= {
-        "agent": run_agent,
-        "assistant": partial(run_assistant, ExampleRouter(runtime.knowledge.embedder)),
+        "agent": unless_with_staff(run_agent),
+        "assistant": unless_with_staff(partial(run_assistant, ExampleRouter(runtime.knowledge.embedder))),
         HANDOVER: run_handover,
         WORKFLOW: run_workflow,
     }
@@ -116,6 +117,7 @@ def _add_jobs(runtime: Runtime) -> None:
         DISCARD_JOB: discard,
         SYNC_JOB: sync_source,
         DRIFT_JOB: replay_nightly,
+        NOBODY_CAME_JOB: tell_nobody_came,
         DROP_REPLY_JOB: _drop_reply,
         NAME_CHANNEL_JOB: name_channel,
         BACKLOG_JOB: resume_backlog,
@@ -143,6 +145,7 @@ def _add_hooks(runtime: Runtime) -> None:
         show_ending_on_parent_thread,
     ]
     runtime.on_erasure += [erase_observations, erase_attachments, partial(erase_children, runtime)]
+    runtime.on_erasure.append(erase_waiting_alert)
     runtime.user_data |= {
         "threads": UserData(export_threads, partial(erase_threads, runtime)),
         "runs": UserData(export_runs, None),

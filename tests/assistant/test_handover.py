@@ -1,4 +1,5 @@
 import pytest
+from standardwebhooks import Webhook
 
 from tests.support.assistants import BILLING, SALES, SHOP, Visitor, new_assistant
 from tests.support.mailbox import Mailbox
@@ -59,3 +60,25 @@ def test_an_email_goes_to_the_desk_alone_whatever_the_contact(own_server):
     assert [letter.recipients for letter in box.letters] == [["billing@example.test"]] * 2
     assert [letter.message["Reply-To"] for letter in box.letters] == ["ada@example.test", None]
     assert "Visitor: hello\nAssistant: Default." in box.letters[0].text
+
+
+@pytest.mark.parametrize(("reply", "requests"), [(Reply(200), 1), (Reply(drop=True), 1), (Reply(500), 2)])
+def test_a_hand_over_is_sent_again_only_if_it_surely_failed(embedded, api, reply, requests):
+    api.script("/hook", reply)
+    visitor = Visitor(embedded, with_channels(embedded, hook(api)))
+    visitor.hand_over("billing")
+    visitor.hand_over("billing")
+    assert len(api.requests()) == requests
+
+
+def test_a_hand_over_is_signed_as_callbacks_are(embedded, api):
+    told = Visitor(embedded, with_channels(embedded, hook(api))).hand_over("billing")
+    (notice,) = api.requests()
+    secret = ok(embedded.api.get("/callbacks/secret"))["secret"]
+    assert Webhook(secret).verify(notice.body, dict(notice.headers))["id"] == told["runId"]
+
+
+def test_only_a_desk_with_an_inbox_does_without_a_contact(embedded, api):
+    visitor = Visitor(embedded, with_channels(embedded, hook(api)))
+    refusal = ok(visitor.request("POST", "/handover", json={"helpDeskId": "billing"}), 400)
+    assert refusal["details"][0]["path"] == "contact"

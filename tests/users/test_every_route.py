@@ -137,6 +137,7 @@ USERS_ROUTES = {
 
 VISITORS_ROUTES = {
     "GET /v1/public/{id}/messages": [Probe("/v1/public/<shop>/messages", status=200)],
+    "GET /v1/public/{id}/events": [],  # it names no record and never ends: assistant/test_desk.py follows it
     "POST /v1/public/{id}/messages": [Probe("/v1/public/<shop>/messages", {"text": "hi", "threadId": "<thread>"}, 202)],
     "POST /v1/public/{id}/handover": [
         Probe("/v1/public/<shop>/handover", {"helpDeskId": "billing", "contact": "bob@example.test"}, 202)

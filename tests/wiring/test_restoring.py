@@ -34,6 +34,7 @@ CHANGE_ONLY_THE_STORE = {
     "index-knowledge",
     "install-triggers",
     "migrate",
+    "nobody-came",
     "sync-source",
     "tidy-attachment",
     "watch-knowledge",

@@ -30,6 +30,7 @@ MOST_PASSED_OVER = 500
 class ThreadQuery(OwnedQuery):
     archived: bool | None = None
     escalated: bool | None = None
+    handling: threads.Handling | None = None
     mode_id: str | None = None
     visitor_id: str | None = None
     parent_thread_id: str | None = Field(None, description="Threads of child runs are listed only under their parent.")

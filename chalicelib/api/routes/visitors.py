@@ -1,7 +1,7 @@
 """What an assistant's visitors can call."""
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from chalice.app import Response
 from pydantic import Field
@@ -13,7 +13,8 @@ from chalicelib.api.routing import EventStream, Routes
 from chalicelib.api.run_replies import TERMINAL, Mode, Position, resume_after
 from chalicelib.api.visitor_access import STRANGER, VISITOR, published_for, visitor_for
 from chalicelib.assistant.choices import LONGEST_MESSAGE
-from chalicelib.assistant.handover import HandoverRequest, handover_spec
+from chalicelib.assistant.handover import HANDOVER, HandoverRequest, handover_spec, start_handover
+from chalicelib.assistant.visitor_stream import ConversationEvent, Cursor, new_messages
 from chalicelib.assistant.visitor_view import (
     VisitorEvent,
     VisitorMessage,
@@ -24,7 +25,9 @@ from chalicelib.assistant.visitor_view import (
     shown_run,
 )
 from chalicelib.assistant.visitors import Admission, Identity, Visitor, admit_visitor
+from chalicelib.platform.errors import NotFound, Unauthorized
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.threads import Handling, visitors_topic
 from chalicelib.runs.engine.ending import wait_for_ending
 from chalicelib.runs.engine.events import drain, follow_events
 from chalicelib.runs.engine.feedback import rate_run
@@ -69,6 +72,11 @@ class RunEnvelope(CamelModel):
     run: VisitorRun
 
 
+class Conversation(CamelModel):
+    messages: list[VisitorMessage]
+    handling: Handling
+
+
 VISITOR_EVENTS = EventStream(VisitorEvent)
 RUN_REPLIES = {200: (RunEnvelope, VISITOR_EVENTS), 202: (RunEnvelope,)}
 
@@ -86,7 +94,8 @@ def _events(call: Call, run_id: str, after: int) -> Stream:
 
 async def _send(call: Call, visitor: Visitor, spec: RunSpec, how: Sending) -> Response:
     await spend(call, f"messages to {visitor.published.agent.id}", visitor.published.assistant.messages_per_minute)
-    run = await start_run(call.scope, lambda: visitor.submission(spec), visitor.idempotency(spec, how.message_id))
+    start = start_handover if spec.program == HANDOVER else start_run
+    run = await start(call.scope, lambda: visitor.submission(spec), visitor.idempotency(spec, how.message_id))
     if how.mode == "stream":
         return _events(call, run.run_id, 0)
     if how.mode == "sync":
@@ -125,11 +134,42 @@ async def send_message(call: Call, id: str, body: NewMessage) -> Response:
     return await _send(call, visitor, spec, body)
 
 
-@routes.get("/v1/public/{id}/messages", needs="visit", envelope="messages", streams=True)
-async def list_messages(call: Call, id: str) -> list[VisitorMessage]:
+@routes.get("/v1/public/{id}/messages", needs="visit", streams=True)
+async def list_messages(call: Call, id: str) -> Conversation:
     """The visitor's latest messages and their answers, oldest first."""
     thread = await (await visitor_for(call)).thread()
-    return await history(call.scope, thread) if thread else []
+    if thread is None:
+        return Conversation(messages=[], handling="bot")
+    return Conversation(messages=await history(call.scope, thread), handling=thread.handling)
+
+
+@routes.get("/v1/public/{id}/events", needs="visit", replies={200: (EventStream(ConversationEvent),)}, streams=True)
+async def stream_conversation(call: Call, id: str, query: Position) -> Response:
+    """The visitor's conversation: its messages so far, or those after a position, and then each new one."""
+    return event_stream(_conversation_frames(call, await visitor_for(call), resume_after(call, query)))
+
+
+async def _conversation_frames(call: Call, visitor: Visitor, after: int | None) -> AsyncGenerator[bytes, None]:
+    """It ends when the visitor is erased, their token expires or the assistant is no longer public."""
+    platform, seen, cursor = call.platform, None, Cursor(0, 0)
+    with (
+        platform.signals.listen(visitors_topic(call.scope, visitor.id), platform.pace.poll_seconds) as listener,
+        suppress(Unauthorized, NotFound),
+    ):
+        yield b": listening\n\n"
+        while True:
+            if (thread := await visitor.thread()) and not (seen and seen.version == thread.version):
+                await visitor_for(call)
+                if not (seen and seen.id == thread.id):
+                    cursor = Cursor.at(None if seen else after, thread)
+                async for event in new_messages(call.scope, thread, cursor):
+                    yield frame(event.encode(), event.seq)
+                if thread.handling != (seen.handling if seen else None):
+                    yield frame(ConversationEvent(type="HANDLING", handling=thread.handling).encode())
+                seen = thread
+            yield b""
+            await listener.wait()
+    yield TERMINAL
 
 
 @routes.post("/v1/public/{id}/handover", needs="visit", replies=RUN_REPLIES, streams=True)
@@ -176,6 +216,6 @@ def _answer_preflights(path: str) -> None:
     routes.add("OPTIONS", f"/v1/public/{{id}}{path}", needs="public", access=STRANGER)(allow)
 
 
-for _path in ("", "/visitors", "/messages", "/handover", "/runs/{run_id}", "/runs/{run_id}/events"):
+for _path in ("", "/visitors", "/messages", "/events", "/handover", "/runs/{run_id}", "/runs/{run_id}/events"):
     _answer_preflights(_path)
 _answer_preflights("/runs/{run_id}/feedback")

@@ -58,10 +58,8 @@ async def read_history_items(
     if summarised and len(items) < len(stored) and (summary := _latest_summary(stored, run, for_visitor)):
         items = [summary, *(item for item in items if item.key.sort > summary.key.sort)]
     history = _parse_all(items, message_type)
-    if not for_visitor:
-        return items, history
-    theirs = list(_visitors_turns(history))
-    return list(compress(items, theirs)), list(compress(history, theirs))
+    known = list(_visitors_turns(history)) if for_visitor else [not each.internal for each in history]
+    return list(compress(items, known)), list(compress(history, known))
 
 
 def _parse_all(items: list[Item], message_type: type[M]) -> list[M]:
@@ -87,12 +85,12 @@ def _latest_summary(stored: list[Item], run: StoredRun, for_visitor: bool) -> It
 
 
 def _visitors_turns(history: list[M]) -> Iterator[bool]:
-    """The owner's turns on a visitor's thread are private: a model that saw them could repeat them."""
+    """Notes, and the owner's turns on a visitor's thread, are private: a model that saw them could repeat them."""
     theirs = False
     for each in history:
         if each.message.role == "user":
             theirs = each.is_visitors
-        yield theirs
+        yield each.is_from_desk or (theirs and not each.internal)
 
 
 def put_summary(run: StoredRun, author: Principal, last_covered: str, text: str) -> Put:
@@ -115,7 +113,9 @@ def with_notes(history: list[M]) -> list[M]:
     """
     told: list[M] = []
     for each in history:
-        if told and each.message.role == "user" and (told[-1].unfinished or _is_unanswered(told[-1])):
+        if (told and each.message.role == "user" and (told[-1].unfinished or _is_unanswered(told[-1]))) or (
+            told and each.is_from_desk and told[-1].unfinished
+        ):
             _close_turn(told, each)
         told.append(each)
     return told

@@ -20,6 +20,8 @@ from chalicelib.runs.engine.steps import state_by_error
 from chalicelib.tools.lifecycle import read_arguments
 
 MESSAGE_PREFIX = "message#"
+DESK_PREFIX = "desk#"
+"""A row for each turn that the desk wrote for the visitor, so that their history need not read every message."""
 SUMMARY_MARK = "#summary-for-"
 """It is in the key of a summary, which lies among the messages and is for models only."""
 LOST = "[This message was lost to damage in storage.]"
@@ -37,8 +39,10 @@ class ThreadMessage(CamelModel):
     """A message as clients see it: no signatures and no page context."""
 
     id: str
-    role: Literal["user", "assistant", "tool"]
+    role: Literal["user", "assistant", "tool", "staff"]
     content: str
+    name: str | None = Field(None, description="On a message of the staff, who wrote it.")
+    internal: bool | None = Field(None, description="Set on a note, which is only for the staff.")
     attachments: list[str] | None = Field(None, description="The ids of the files that came with it.")
     thinking: str | None = None
     tool_calls: list[ShownCall] | None = None
@@ -74,12 +78,24 @@ class HistoryMessage(CamelModel):
     """Set on the message that closes the turn of a run that did not complete. It may have no parts."""
     summarised_in: int | None = None
     """Set on a summary, to the turn whose run made it."""
+    staff_name: str | None = None
+    """Set on what a person at the desk wrote. To a model it is in the assistant's role."""
+    internal: bool | None = None
 
     @property
     def is_visitors(self) -> bool:
         return self.author is not None and self.author.kind == "visitor"
 
+    @property
+    def is_from_desk(self) -> bool:
+        """Whether the desk wrote it for the visitor: a person's message, or the notice that nobody has come."""
+        is_notice = self.author is not None and self.author.kind == "system" and self.message.role == "assistant"
+        return is_notice or bool(self.staff_name and not self.internal)
+
     def for_model(self) -> Message:
+        if self.staff_name:
+            byline = f"[{self.staff_name}, a person at the support desk, wrote:]\n"
+            return Message(role="assistant", parts=[Text(text=byline + self.message.text)])
         if not self.page_context:
             return self.message
         page = Text(text=f"<page_context>\n{self.page_context}\n</page_context>\n\n")
@@ -97,7 +113,9 @@ class StoredMessage(HistoryMessage):
         state = (self.call_state or state_by_error(result.content if result.is_error else None)) if result else None
         return ThreadMessage(
             id=self.id,
-            role=self.message.role,
+            role="staff" if self.staff_name else self.message.role,
+            name=self.staff_name,
+            internal=self.internal,
             content=result.content if result else self.message.text,
             attachments=self.attachments or None,
             thinking="".join(part.text for part in parts if isinstance(part, Thinking)) or None,
@@ -179,17 +197,19 @@ async def conversation(table: Table, thread_id: str, paging: Paging | None = Non
 
 async def messages(scope: Scope, thread: StoredThread, paging: Paging) -> Page[ThreadMessage]:
     async def is_hidden(item: Item) -> bool:
-        """What staff do on a visitor's thread is not for the visitor, even when they come as a user."""
+        """What the owner runs on a visitor's thread is not for the visitor, even when they come as a user."""
         if not (thread.visitor_id and scope.principal.user_id):
             return False
         opening = await unless_damaged(find_opening(scope.table, thread.id, int(item.key.sort.split("#")[1])))
-        return not (opening and opening.is_visitors)
+        return not (opening and (opening.is_visitors or opening.is_from_desk))
 
     async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
         async for item in conversation(scope.table, thread.id, paging):
             if SUMMARY_MARK in item.key.sort or await is_hidden(item):
                 continue
             stored = read_message(item, StoredMessage)
+            if stored.internal and scope.principal.user_id:
+                continue
             if stored.message.parts or not stored.unfinished:
                 yield item.key.sort, stored.shown()
 
