@@ -47,7 +47,7 @@ async def draft_reply(runtime: Runtime, scope: Scope, thread_id: str) -> Draft:
     hits = (await runtime.knowledge.search(as_visitor, settings.knowledge_base_ids, query, DOCUMENTS)).documents
     if not hits:
         return Draft(text="", sources=[])
-    documents = "\n\n".join("\n".join([f"## {hit.name}", *(each.text for each in hit.passages)]) for hit in hits)
+    documents = "\n\n".join("\n".join([f"## {hit.file_name}", *(each.text for each in hit.passages)]) for hit in hits)
     # Indented, so that nobody can write a line in another's name.
     lines = "\n".join(f"{message.role}: " + "\n  ".join((message.content or "").splitlines()) for message in said)
     text = f"The documents:\n{documents}\n\nThe conversation:\n{lines}\n\nDraft the reply."
@@ -57,5 +57,5 @@ async def draft_reply(runtime: Runtime, scope: Scope, thread_id: str) -> Draft:
         messages=[Message(role="user", parts=[Text(text=text)])],
     )
     reply = await ModelGate(runtime.models, scope, agent).complete(request)
-    sources = [Source(name=hit.name, type="document", id=hit.id, url=hit.source_url) for hit in hits]
+    sources = [Source(name=hit.file_name, type="document", id=hit.id, url=hit.source_url) for hit in hits]
     return Draft(text=reply.message.text.strip(), sources=sources)

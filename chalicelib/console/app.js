@@ -1,4 +1,5 @@
 // The console's frame: signing in, the navigation, and the view that the address names.
+import { useWaitingCount } from "./inbox/queue.js";
 import { address, decoded, replaceAddress, useAddress } from "./lib/address.js";
 import { useChangeFeed, useCurrent } from "./lib/changes.js";
 import { html, Icon, render, root, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./lib/dom.js";
@@ -17,6 +18,7 @@ import { SignIn } from "./views/sign-in.js";
  */
 const VIEWS = {
   chat: ["Chat", "message-square", "threads:read"],
+  inbox: ["Inbox", "life-buoy", "support"],
   agents: ["Agents", "bot"],
   knowledge: ["Knowledge", "book-open"],
   skills: ["Skills", "sparkles"],
@@ -51,6 +53,7 @@ function ThemeButton() {
 function Navigation({ current, profiles }) {
   const [open, setOpen] = useState(false);
   const alerts = useCurrent(["alerts"], async () => isAllowed("alerts") && api.get("/v1/alerts?limit=99")).data?.alerts?.length;
+  const waiting = useWaitingCount(isAllowed("inbox"));
   return html`<aside class="navigation ${open ? "open" : ""}">
     <div class="brand">
       <img src="${root}/console/icon.svg" alt="" /><span>Skerry</span>
@@ -61,6 +64,7 @@ function Navigation({ current, profiles }) {
       ${Object.entries(VIEWS).filter(([name]) => isAllowed(name)).map(
         ([name, [title, icon]]) => html`<a href="#/${name}" aria-current=${name === current ? "page" : undefined}>
           <${Icon} name=${icon} />${title}
+          ${name === "inbox" && waiting > 0 && html`<span class="badge warn">${waiting}</span>`}
           ${name === "alerts" && alerts > 0 && html`<span class="badge error">${alerts}</span>`}
         </a>`,
       )}

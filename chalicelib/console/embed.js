@@ -1,19 +1,36 @@
 // Runs on the site's own page: a button that opens the assistant's chat page in a frame.
 (({ src, dataset }) => {
+  const WORDS = { open: "Chat with us", close: "Close chat", loading: "One moment.", blocked: "The chat is not available here." };
+
+  /** The site's storage keeps the visitor's token when the frame has none of its own. The site may have none either. */
+  function withStorage(use) {
+    try {
+      return use(localStorage);
+    } catch {
+      return undefined;
+    }
+  }
+
   const page = new URL("chat", src);
-  if (dataset.identity) page.hash = new URLSearchParams({ identity: dataset.identity });
-  const label = dataset.label ?? "Chat with us";
+  const key = `skerry.token ${page}`;
+  const [identity, token] = [dataset.identity, withStorage((storage) => storage.getItem(key))];
+  if (identity || token) page.hash = new URLSearchParams(identity ? { identity } : { token });
+  const label = dataset.label ?? WORDS.open;
 
   // A constructed sheet in a shadow root is safe from the site's styles, and needs nothing of its policy.
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(`
     :host { all: initial; }
-    button, iframe { position: fixed; right: 20px; bottom: 20px; z-index: 2147483000; border: 0; }
+    :host > * { position: fixed; right: 20px; bottom: 20px; z-index: 2147483000; border: 0; }
     button {
-      padding: 13px 20px; border-radius: 99px; background: #0f6b74; color: #fff; box-shadow: 0 4px 16px #0004;
+      padding: 13px 20px; border: 0; border-radius: 99px; background: #0f6b74; color: #fff; box-shadow: 0 4px 16px #0004;
       font: 600 15px/1.3 system-ui, sans-serif; cursor: pointer;
     }
     button:focus-visible { outline: 2px solid #0f6b74; outline-offset: 3px; }
+    div {
+      padding: 0 20px 16px; border-radius: 16px; background: #fff; color: #222; box-shadow: 0 4px 16px #0004;
+      font: 15px/1.3 system-ui, sans-serif;
+    }
     iframe {
       width: 390px; height: min(640px, 100dvh - 40px); border-radius: 16px; background: Canvas;
       box-shadow: 0 0 0 1px #8884, 0 12px 40px #0004;
@@ -26,16 +43,33 @@
 
   const button = Object.assign(document.createElement("button"), { type: "button", textContent: label });
   const frame = Object.assign(document.createElement("iframe"), { src: page.href, title: label });
-  shadow.append(button);
+  // A browser that refuses to frame the page says nothing, so this stands in until the page reports that it is ready.
+  const [standIn, status] = [document.createElement("div"), document.createElement("p")];
+  const closer = Object.assign(document.createElement("button"), { type: "button", textContent: WORDS.close });
+  Object.assign(status, { role: "status", textContent: WORDS.loading });
+  standIn.hidden = true;
+  standIn.append(status, closer);
+  shadow.append(button, standIn);
+  let ready = false;
 
   function show(open) {
     if (!frame.isConnected) shadow.append(frame);
-    [button.hidden, frame.hidden] = [open, !open];
-    (open ? frame : button).focus();
+    const shown = !open ? button : ready ? frame : standIn;
+    for (const part of [button, frame, standIn]) part.hidden = part !== shown;
+    (shown === standIn ? closer : shown).focus();
   }
   button.addEventListener("click", () => show(true));
+  closer.addEventListener("click", () => show(false));
+  standIn.addEventListener("keydown", (event) => event.key === "Escape" && show(false));
+  frame.addEventListener("load", () => setTimeout(() => (status.textContent = WORDS.blocked), 500));
   addEventListener("message", ({ source, data }) => {
-    if (source && source === frame.contentWindow && data === "skerry:close") show(false);
+    if (!source || source !== frame.contentWindow) return;
+    if (data === "skerry:close") show(false);
+    if (data === "skerry:ready") {
+      ready = true;
+      if (button.hidden) show(true);
+    }
+    if (typeof data?.skerryToken === "string") withStorage((storage) => storage.setItem(key, data.skerryToken));
   });
 
   if (document.body) document.body.append(host);

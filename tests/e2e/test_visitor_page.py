@@ -1,6 +1,7 @@
 import html
 import json
 import threading
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -13,6 +14,9 @@ from tests.support.server import RELAY_SECRET, ok
 from tests.support.vendors import Call, Say
 
 STORED = "3. Refunds take *5* days_or_so &amp; <b>no</b> more.\n\n  # Keep   the\\_receipt: https://example.test/a_b."
+NO_STORAGE_IN_FRAMES = """if (parent !== window) {
+  Object.defineProperty(window, "localStorage", { get() { throw new DOMException("Denied", "SecurityError"); } });
+}"""
 
 
 @pytest.fixture
@@ -93,6 +97,52 @@ def test_a_site_that_is_not_allowed_cannot_frame_the_page(browser, embedded, sit
         with page.expect_event("requestfailed") as refused:
             open_chat(page)
         assert refused.value.failure == "net::ERR_BLOCKED_BY_RESPONSE"
+        expect(page.get_by_role("status")).to_have_text("The chat is not available here.")
+        page.get_by_role("button", name="Close chat").click()
+        expect(page.get_by_role("button", name="Chat with us")).to_be_focused()
+    [alert] = ok(embedded.api.get("/alerts"))["alerts"]
+    assert alert["message"].startswith(f"{site.url} tried to show the chat")
+
+
+def test_a_conversation_lasts_in_a_frame_with_no_storage(browser, embedded, site):
+    agent = new_assistant(embedded, public=True, allowedOrigins=[site.url], defaultActions=[message("Noted.")])
+    with open_page(browser, embed(site, embedded, agent)) as page:
+        page.add_init_script(NO_STORAGE_IN_FRAMES)
+        page.reload()
+        say(chat := open_chat(page), "Hello")
+        expect(chat.get_by_role("log")).to_contain_text("Noted.")
+        page.reload()
+        expect(open_chat(page).get_by_role("log")).to_contain_text("Noted.")
+
+
+def test_stored_and_generated_text_are_each_shown_in_their_own_way(browser, embedded, model, marker):
+    agent = new_assistant(embedded, public=True, defaultActions=[message(STORED), {"type": "basic_reply"}])
+    model.script(marker, Say("It takes **three days**."))
+    with open_page(browser, f"{embedded.url}/v1/public/{agent}/chat") as page:
+        say(page, marker)
+        expect(page.get_by_role("log").locator("strong")).to_have_text("three days")
+        assert page.locator(".answer .verbatim").last.inner_text() == STORED
+
+
+def test_a_deleted_assistant_is_explained_in_a_visitors_words(browser, embedded):
+    with open_page(browser, f"{embedded.url}/v1/public/no-such-assistant/chat") as page:
+        expect(page.get_by_role("alert")).to_have_text("This chat is no longer available.")
+
+
+def test_a_rate_limit_is_explained_in_a_visitors_words(browser, embedded):
+    agent = new_assistant(embedded, public=True, messagesPerMinute=1, defaultActions=[message("Noted.")])
+    with open_page(browser, f"{embedded.url}/v1/public/{agent}/chat") as page:
+        for _ in range(3):  # a minute may end between two of them
+            say(page, "Hello")
+            expect(page.get_by_label("Message")).to_be_editable()
+        expect(page.get_by_role("alert")).to_contain_text("Please wait a minute")
+
+
+def test_an_expired_identity_is_explained_in_a_visitors_words(browser, embedded):
+    agent = new_assistant(embedded, public=True, identitySecret=IDENTITY_SECRET)
+    identity = urlencode({"identity": json.dumps(signed("user-7", lasts=-1))})
+    with open_page(browser, f"{embedded.url}/v1/public/{agent}/chat#{identity}") as page:
+        expect(page.get_by_role("alert")).to_contain_text("Your sign-in has expired.")
 
 
 def test_a_site_can_vouch_for_its_user(browser, embedded, site):

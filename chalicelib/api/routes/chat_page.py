@@ -27,7 +27,7 @@ async def _warn_of_unlisted_site(call: Call, published: Published) -> None:
     """Anyone can claim to be such a site, so an assistant has one alert for it, which is written once."""
     scope, agent, assistant = published
     site = "/".join((call.header("referer") or "").split("/")[:3])[:300]
-    if call.header("sec-fetch-dest") not in ("iframe", None) or not ORIGIN.fullmatch(site):
+    if call.header("sec-fetch-dest") != "iframe" or not ORIGIN.fullmatch(site):
         return
     if ANY_ORIGIN in assistant.allowed_origins or site in map(origin_of, assistant.allowed_origins):
         return

@@ -1,11 +1,11 @@
-import { Fields, Group, Select, Text } from "../forms/fields.js";
+import { Fields, Group, Numeric, Select, Text } from "../forms/fields.js";
 import { useField } from "../forms/form.js";
 import { Entries, Pairs } from "../forms/lists.js";
 import { html } from "../lib/dom.js";
 import { Section } from "../manage/parts.js";
 import { NamedId } from "./named-by-actions.js";
 
-const TYPES = { email: "Email", webhook: "Webhook", link: "Link", phone: "Phone" };
+const TYPES = { inbox: "Inbox", email: "Email", webhook: "Webhook", link: "Link", phone: "Phone" };
 const PLACES = {
   email: { name: "address", label: "Email address" },
   phone: { name: "address", label: "Phone number" },
@@ -18,7 +18,10 @@ function Channel() {
   return html`
     <${Fields}>
       <${Select} name="type" label="Channel" options=${TYPES} onPick=${(type) => set({ type, label: value.label })} />
-      <${Text} ...${PLACES[value.type]} />
+      ${value.type === "inbox"
+        ? html`<${Numeric} name="waitSeconds" label="Seconds to wait" placeholder="300"
+            hint="After that, the visitor is told that nobody has come yet." />`
+        : html`<${Text} ...${PLACES[value.type]} />`}
       <${Text} name="label" label="Label" />
     <//>
     ${value.type === "webhook" &&
@@ -28,7 +31,7 @@ function Channel() {
 }
 
 export const Desks = () =>
-  html`<${Section} title="Help desks" about="Where a visitor reaches a person. Email and webhooks get the transcript.">
+  html`<${Section} title="Help desks" about="Where a visitor reaches a person. Inbox is a live chat with your staff. Email and webhooks get the transcript.">
     <${Entries} name="assistant.helpDesks" noun="help desk" fresh=${{ channels: [{ type: "email" }] }}
       summary=${(desk) => [desk.name ?? desk.id, desk.channels.map((channel) => TYPES[channel.type]).join(", ")]}>
       ${() => html`

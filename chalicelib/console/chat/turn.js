@@ -72,7 +72,7 @@ export function Turn({ run: listed, messageId, question, attachments, answer, so
     <${Question} messageId=${messageId} question=${question} attachments=${attachments} onReplace=${replace} />
     <div class="answer">
       <${Thinking} run=${run} live=${live} calls=${calls} leads=${view.leads} thread=${view.thread} />
-      ${text && html`<${AnswerText} text=${text} stored=${stored} sources=${sources} />`}
+      ${text && html`<${AnswerText} text=${text} parts=${run.parts} stored=${stored} sources=${sources} />`}
       ${view.leads && html`<${Approvals} run=${run} reload=${reloadRun} />`}
       <${Documents} documents=${documents} onOpen=${view.openDocument} />
       ${!running &&

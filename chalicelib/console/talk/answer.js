@@ -2,23 +2,33 @@
 import { html, Icon } from "../lib/dom.js";
 import { Link, Markdown, Verbatim } from "../lib/markdown.js";
 import { Button } from "../lib/ui.js";
+import { WORDS } from "./words.js";
 
 const GENERATIVE = ["basic_reply", "search_knowledge"];
 const SOURCE_ICONS = { document: "file-text", faq: "message-square", api: "plug", page: "link" };
 
-/** Markdown would drop or renumber characters, so an answer with any stored text in it is shown as it is. */
+/** Markdown would drop or renumber characters, so an answer of stored text is shown as it is. */
 export function hasStoredText({ actionResults }) {
   const actions = actionResults ?? [];
   const speaks = (action) => !action.ok || ["message", "escalate"].includes(action.type);
   return actions.some(speaks) || !actions.some((action) => GENERATIVE.includes(action.type));
 }
 
-export const AnswerText = ({ text, stored, sources }) =>
-  html`<${stored ? Verbatim : Markdown} text=${text} sources=${sources} />`;
+/** An answer has `parts` if it joins stored and generated text. */
+export const AnswerText = ({ text, stored, parts, sources }) =>
+  (parts ?? [{ text, generated: !stored }]).map(
+    (part) => html`<${part.generated ? Markdown : Verbatim} text=${part.text} sources=${sources} />`,
+  );
+
+export const StaffMessage = ({ name, text, note, when }) =>
+  html`<article class="said ${note ? "note" : "staff"}">
+    <p class="byline">${name} ${when && html`<time>${when}</time>`}</p>
+    <${Verbatim} text=${text} />
+  </article>`;
 
 export const Sources = ({ sources }) =>
   sources?.length > 0 &&
-  html`<ul class="chips" aria-label="Sources">
+  html`<ul class="chips" aria-label=${WORDS.sources}>
     ${sources.map(
       ({ name, type, url }) => html`<li>
         <${Link} class="chip" href=${url}><${Icon} name=${SOURCE_ICONS[type]} /><span>${name}</span><//>

@@ -1,6 +1,7 @@
 // Where a message is written. It stays there until the server has accepted it.
 import { html, useLayoutEffect, useRef, useState } from "../lib/dom.js";
 import { Button, Notice } from "../lib/ui.js";
+import { WORDS } from "./words.js";
 
 const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 const touch = matchMedia("(pointer: coarse)");
@@ -45,11 +46,11 @@ export function Composer({ text, setText, enclosed, onSend, onStop, placeholder,
       ${children}
       <div class="composer-line">
         ${tools}
-        <textarea ref=${field} rows="1" aria-label="Message" placeholder=${placeholder} maxlength=${maxLength}
+        <textarea ref=${field} rows="1" aria-label=${WORDS.message} placeholder=${placeholder} maxlength=${maxLength}
           value=${text} readonly=${busy} onInput=${(event) => setText(event.target.value)}
           onKeyDown=${(event) => sends(event) && submit(event)} />
         ${onStop && html`<${Button} icon="square" label="Stop" onClick=${() => (refocus(), onStop())} />`}
-        <${Button} kind="primary" type="submit" icon=${busy ? "loader-circle" : "arrow-up"} label="Send"
+        <${Button} kind="primary" type="submit" icon=${busy ? "loader-circle" : "arrow-up"} label=${WORDS.send}
           aria-busy=${busy} disabled=${isEmpty} />
       </div>
     </div>

@@ -2,17 +2,19 @@
 import { html, Icon, useState } from "../lib/dom.js";
 import { Link } from "../lib/markdown.js";
 import { Button, Notice } from "../lib/ui.js";
+import { WORDS } from "./words.js";
 
-const delivers = (channel) => ["email", "webhook"].includes(channel.type);
+const delivers = (channel) => ["email", "webhook", "inbox"].includes(channel.type);
 
-function ContactForm({ desk, onHandOver }) {
+/** A desk with an inbox answers in the chat, so it needs no contact. */
+function ContactForm({ desk, live, onHandOver }) {
   const [{ busy, problem }, setState] = useState({});
   async function submit(event) {
     event.preventDefault();
     const form = event.target;
     setState({ busy: true });
     try {
-      await onHandOver({ helpDeskId: desk.helpDeskId, contact: form.contact.value });
+      await onHandOver({ helpDeskId: desk.helpDeskId, contact: form.contact.value.trim() || undefined });
       form.reset();
       setState({});
     } catch (error) {
@@ -21,18 +23,20 @@ function ContactForm({ desk, onHandOver }) {
   }
   return html`<form onSubmit=${submit}>
     <label class="field">
-      Your email or phone<input name="contact" required maxlength="300" autocomplete="email" />
+      ${live ? WORDS.optionalContact : WORDS.contact}
+      <input name="contact" required=${!live} maxlength="300" autocomplete="email" />
     </label>
-    <${Button} kind="primary" type="submit" disabled=${busy}>Send conversation<//>
+    <${Button} kind="primary" type="submit" disabled=${busy}>${live ? WORDS.joinQueue : WORDS.handOver}<//>
     ${problem && html`<${Notice}>${problem}<//>`}
   </form>`;
 }
 
 function Desk({ channels, onHandOver }) {
   const [desk, direct] = [channels[0], channels.filter((channel) => !delivers(channel))];
+  const live = channels.some((channel) => channel.type === "inbox");
   return html`<section class="desk" aria-label=${desk.helpDeskName}>
     <h3><${Icon} name="life-buoy" />${desk.helpDeskName}</h3>
-    ${onHandOver && channels.some(delivers) && html`<${ContactForm} desk=${desk} onHandOver=${onHandOver} />`}
+    ${onHandOver && channels.some(delivers) && html`<${ContactForm} desk=${desk} live=${live} onHandOver=${onHandOver} />`}
     ${direct.map(({ label, url, address }) =>
       url
         ? html`<${Link} href=${url}>${label ?? url}<//>`
@@ -50,5 +54,6 @@ export function Escalation({ escalation, onHandOver }) {
   });
 }
 
-/** Whether a turn after this one has handed the conversation over. */
-export const handedOverAfter = (runs, index) => runs.slice(index + 1).some((run) => run.handover?.delivery === "sent");
+/** Whether a turn after this one has handed the conversation over, or may have. */
+export const handedOverAfter = (runs, index) =>
+  runs.slice(index + 1).some((run) => run.handover && run.handover.delivery !== "failed");

@@ -1,4 +1,5 @@
 import { html, useLayoutEffect, useRef } from "../lib/dom.js";
+import { WORDS } from "./words.js";
 
 const NEAR_THE_END = 60;
 
@@ -25,6 +26,6 @@ export function Transcript({ turns, busy, children }) {
   const opened = (event) => event.target.closest("summary") && !busy && (pinned.current = false);
   return html`<div class="transcript" ref=${box} tabindex="0" onScroll=${scrolled} onClick=${opened}
     onPointerDown=${(event) => (pressed.current = event.target.closest(".approval") ?? pressed.current)}>
-    <div role="log" aria-label="Conversation" aria-busy=${busy}>${children}</div>
+    <div role="log" aria-label=${WORDS.conversation} aria-busy=${busy}>${children}</div>
   </div>`;
 }

@@ -6,7 +6,7 @@ import { inScreenWords } from "../lib/wording.js";
 import { When, words } from "../manage/parts.js";
 import { useRecords } from "../manage/records.js";
 
-const WARNINGS = ["approval_waiting", "budget_warning"];
+const WARNINGS = ["approval_waiting", "budget_warning", "visitor_waiting", "site_not_allowed"];
 
 function Alert({ alert, onDismiss }) {
   const drifted = alert.type === "preflight_drift";
@@ -25,6 +25,7 @@ function Alert({ alert, onDismiss }) {
       html`<a class="button small" href=${path`#/agents/${alert.agentId}/${drifted ? "preflight" : ""}`}>
         Open the agent
       </a>`}
+      ${alert.threadId && html`<a class="button small" href=${path`#/inbox/${alert.threadId}`}>Open in the Inbox</a>`}
       ${alert.budgetId && html`<a class="button small" href="#/budgets">Open budgets</a>`}
       ${alert.triggerId && html`<a class="button small" href=${path`#/triggers?edit=${alert.triggerId}`}>Open the trigger</a>`}
       ${alert.type === "mcp_unavailable" && html`<a class="button small" href="#/mcp">Open MCP servers</a>`}

@@ -113,12 +113,16 @@ def with_notes(history: list[M]) -> list[M]:
     """
     told: list[M] = []
     for each in history:
-        if (told and each.message.role == "user" and (told[-1].unfinished or _is_unanswered(told[-1]))) or (
-            told and each.is_from_desk and told[-1].unfinished
-        ):
+        if told and _is_left_open(told[-1], each):
             _close_turn(told, each)
         told.append(each)
     return told
+
+
+def _is_left_open(last: HistoryMessage, following: HistoryMessage) -> bool:
+    if following.message.role == "user":
+        return bool(last.unfinished) or _is_unanswered(last)
+    return bool(last.unfinished) and following.is_from_desk
 
 
 def _is_unanswered(last: HistoryMessage) -> bool:
