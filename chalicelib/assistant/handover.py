@@ -34,7 +34,7 @@ from chalicelib.tools.tool import ToolError
 
 HANDOVER: Final = "handover"
 TOLD = {
-    "queued": "You are in the queue for {desk}. A person will answer here.",
+    "queued": "You are in the queue for {desk}. Their reply will appear here.",
     "sent": "I have sent our conversation and your contact to {desk}.",
     "failed": "Sorry, I could not send our conversation to {desk}. Please try again later, or reach them another way.",
     "unknown": "Sorry, I cannot tell whether our conversation reached {desk}. Please reach them another way.",

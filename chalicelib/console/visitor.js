@@ -41,7 +41,7 @@ function Turn({ question, run, leads, withStaff, reload, onReply, onHandOver }) 
 
 const FromDesk = ({ role, name, content }) =>
   role === "staff"
-    ? html`<${StaffMessage} name=${name} text=${content} />`
+    ? html`<${StaffMessage} name=${name} content=${content} />`
     : html`<div class="answer"><${Verbatim} text=${content} /></div>`;
 
 const Problem = ({ error, reload }) =>

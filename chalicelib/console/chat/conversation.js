@@ -6,6 +6,7 @@ import { path } from "../lib/http.js";
 import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Button, Empty, Loaded, Notice } from "../lib/ui.js";
+import { StaffMessage } from "../talk/answer.js";
 import { handedOverAfter } from "../talk/escalation.js";
 import { Transcript } from "../talk/transcript.js";
 import { chatAddress } from "./addresses.js";
@@ -105,12 +106,15 @@ function Thread({ thread, turns, documents, reload, error, agents, menu }) {
         ${thread.parentThreadId && html`<a class="small" href=${chatAddress(thread.parentThreadId)}>Part of another thread</a>`}
         ${!turns.length && !thread.deletedAt && can("threads:write") && html`<${Welcome} agent=${agent} onPick=${(text) => change({ text })} />`}
         ${turns.map(
-          (turn, index) => html`<${Turn} ...${turn} ...${actionsOn(thread, turns, index, reload)} thread=${thread}
+          (turn, index) => turn.fromStaff ? html`<${StaffMessage} key=${turn.key} ...${turn.fromStaff} />` : html`<${Turn} ...${turn} ...${actionsOn(thread, turns, index, reload)} thread=${thread}
             reload=${reload} openDocument=${openDocument} leads=${turn.run === running[0]}
             last=${index === turns.length - 1} byAssistant=${Boolean(agent.assistant)} />`,
         )}
         ${thread.visitorId && can("threads:write") &&
-        html`<${Notice} tone="accent">This is a visitor's thread. They do not see what you send here.<//>`}
+        html`<${Notice} tone="accent">
+          This is a visitor's thread. They do not see what you send here.
+          ${" "}<a href=${`#/inbox/${thread.id}`}>Write to them in the Inbox</a>
+        <//>`}
         ${last?.runId && !last.agentId && !thread.deletedAt &&
         html`<${Notice} tone="accent">
           This is a workflow's thread. A message here goes to ${agent.branding?.name ?? agent.id}, and runs no workflow.

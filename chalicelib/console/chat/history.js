@@ -63,6 +63,7 @@ function turnOf(own, messages, files, documents) {
   return {
     key: run.runId ?? messages[0].id,
     run,
+    fromStaff: messages.find((message) => message.role === "staff"),
     messageId: asked?.id,
     // A run's message enters the thread only when its turn comes.
     question: asked?.content ?? (run.input && run.input.message + (run.input.shortened ? "…" : "")),
@@ -78,7 +79,9 @@ function turnOf(own, messages, files, documents) {
 function inTurns(messages, runs) {
   const groups = [];
   for (const message of messages) {
-    if (message.role === "user" || groups.at(-1)?.[0].runId !== message.runId) groups.push([]);
+    const first = groups.at(-1)?.[0];
+    const opens = ["user", "staff"].includes(message.role) || first?.role === "staff" || first?.runId !== message.runId;
+    if (opens) groups.push([]);
     groups.at(-1).push(message);
   }
   const [byId, spoken] = [new Map(runs.map((run) => [run.runId, run])), new Set(messages.map((each) => each.runId))];

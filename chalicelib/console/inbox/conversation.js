@@ -17,8 +17,7 @@ const NOTHING_FOUND = "The knowledge base has nothing on this question.";
 
 function Said({ role, name, internal, content, createdAt }) {
   if (role === "staff") {
-    return html`<${StaffMessage} name=${internal ? `Note by ${name}` : name} text=${content} note=${internal}
-      when=${dateTime(createdAt)} />`;
+    return html`<${StaffMessage} name=${name} content=${content} internal=${internal} when=${dateTime(createdAt)} />`;
   }
   return html`<article class="said ${role}">
     <p class="byline">${role === "user" ? "Visitor" : "Assistant"} <time>${dateTime(createdAt)}</time></p>

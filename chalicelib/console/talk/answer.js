@@ -20,10 +20,10 @@ export const AnswerText = ({ text, stored, parts, sources }) =>
     (part) => html`<${part.generated ? Markdown : Verbatim} text=${part.text} sources=${sources} />`,
   );
 
-export const StaffMessage = ({ name, text, note, when }) =>
-  html`<article class="said ${note ? "note" : "staff"}">
-    <p class="byline">${name} ${when && html`<time>${when}</time>`}</p>
-    <${Verbatim} text=${text} />
+export const StaffMessage = ({ name, content, internal, when }) =>
+  html`<article class="said ${internal ? "note" : "staff"}">
+    <p class="byline">${internal ? `Note by ${name}` : name} ${when && html`<time>${when}</time>`}</p>
+    <${Verbatim} text=${content} />
   </article>`;
 
 export const Sources = ({ sources }) =>
