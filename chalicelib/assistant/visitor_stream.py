@@ -10,7 +10,7 @@ from chalicelib.assistant.visitor_view import TURNS_SHOWN, VisitorMessage, answe
 from chalicelib.platform.damage import unless_damaged
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.threads import Handling, StoredThread
+from chalicelib.resources.threads import TURNS_AFTER_DAMAGE, Handling, StoredThread
 from chalicelib.runs.engine.cuts import is_cut, read_cuts
 from chalicelib.runs.engine.index import find_run
 from chalicelib.runs.engine.messages import find_opening, message_key
@@ -54,6 +54,8 @@ class Cursor:
 
 async def new_messages(scope: Scope, thread: StoredThread, cursor: Cursor) -> AsyncIterator[ConversationEvent]:
     """Moves the cursor as far as the thread allows, and yields the messages that it passes."""
+    if thread.turns >= TURNS_AFTER_DAMAGE > cursor.opened:  # the turns in between never were
+        cursor.opened = cursor.answered = TURNS_AFTER_DAMAGE
     cuts = await read_cuts(scope.table, thread.id)
     pending = {run.turn: run for run_id in thread.pending if (run := await find_run(scope, run_id))}
 
