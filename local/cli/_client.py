@@ -39,18 +39,13 @@ def connect(url: str, data_dir: Path) -> Iterator["httpx2.Client"]:
     """A client for the routes under /v1. An error reply, or no reply, becomes a `SkerryError`."""
     import httpx2
 
-    def raise_errors(response: httpx2.Response) -> None:
-        if response.is_error:
-            response.read()
-            is_ours = response.headers.get("content-type") == "application/json"
-            raise SkerryError((is_ours and response.json().get("error")) or f"{url} answered {response.status_code}.")
+    from ..api_client import ApiClient
 
     try:
-        with httpx2.Client(
+        with ApiClient(
             base_url=f"{url.rstrip('/').removesuffix('/v1')}/v1",
             headers={"Authorization": f"Bearer {api_token(data_dir)}"},
             timeout=httpx2.Timeout(60, connect=5),
-            event_hooks={"response": [raise_errors]},
         ) as client:
             yield client
     except (httpx2.TransportError, httpx2.InvalidURL) as error:

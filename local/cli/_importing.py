@@ -1,13 +1,11 @@
 """Sends files and sites to a knowledge base, files in as few requests as fit, and follows their indexing."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from time import sleep
-from typing import TypeVar
 
 import httpx2
 import typer
@@ -16,22 +14,18 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from chalicelib.knowledge.sites.records import Source
 from chalicelib.knowledge.sites.urls import normalise
-from chalicelib.platform.errors import RateLimited, SkerryError
+from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.knowledge import Document, KnowledgeBase
 
+from ..api_client import ErrorReply
 from ._files import INLINE_BYTES, SLOW_REPLY_SECONDS, file_source
 
-T = TypeVar("T")
 Upload = dict[str, str]
 
 BATCH_FILES = 500
 BATCH_CHARACTERS = INLINE_BYTES * 3 // 2
 LONGEST_POLL_SECONDS = 2
-
-
-class _Refused(SkerryError):
-    """The server will not take one of the files in a request."""
 
 
 def import_files(
@@ -88,7 +82,6 @@ def import_site(api: httpx2.Client, base_name: str, url: str, settings: JsonObje
 
 @contextmanager
 def _importing(api: httpx2.Client) -> Iterator["_Import"]:
-    api.event_hooks["response"].insert(0, _raise_what_can_be_handled)
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as progress:
         yield _Import(api, progress)
 
@@ -108,15 +101,6 @@ def _refuse_folder(error: OSError) -> None:
     raise SkerryError(f"Cannot read {error.filename}: {error.strerror}.")
 
 
-def _raise_what_can_be_handled(response: httpx2.Response) -> None:
-    if response.status_code == 429:
-        pause = response.headers.get("retry-after", "")
-        raise RateLimited("The server's rate limit is reached.", retry_after=int(pause) if pause.isdigit() else 10)
-    if response.status_code in (400, 413) and response.headers.get("content-type") == "application/json":
-        response.read()
-        raise _Refused(response.json().get("error", "The file was refused.").removeprefix("documents.0."))
-
-
 @dataclass
 class _Import:
     api: httpx2.Client
@@ -125,7 +109,7 @@ class _Import:
     problems: list[str] = field(default_factory=list)
 
     def find_base(self, name: str) -> KnowledgeBase:
-        listed = self._patiently(partial(self.api.get, "/knowledge/bases")).json()["bases"]
+        listed = self.api.get("/knowledge/bases").json()["bases"]
         bases = [base for base in map(KnowledgeBase.model_validate, listed) if name in (base.id, base.name)]
         if len(bases) > 1:
             raise SkerryError(f"Several bases are named {name!r}. Give an id: {', '.join(base.id for base in bases)}.")
@@ -133,7 +117,7 @@ class _Import:
             return bases[0]
         if name.startswith("kb_"):
             raise SkerryError(f"There is no knowledge base with the id {name!r}.")
-        created = self._patiently(partial(self.api.post, "/knowledge/bases", json={"name": name}))
+        created = self.api.post("/knowledge/bases", json={"name": name})
         return KnowledgeBase.model_validate(created.json()["base"])
 
     def batches(self, files: dict[Path, str], external_ids: dict[Path, str]) -> Iterator[list[Upload]]:
@@ -142,7 +126,7 @@ class _Import:
         for path, name in self.progress.track(files.items(), description="Uploading"):
             shown = os.fsencode(name).decode(errors="replace")
             try:
-                source = self._patiently(partial(file_source, self.api, path))
+                source = file_source(self.api, path)
             except SkerryError as error:
                 self.problems.append(f"{shown}: {error}")
                 continue
@@ -161,12 +145,14 @@ class _Import:
 
     def send(self, base: KnowledgeBase, batch: list[Upload]) -> None:
         """One refused file fails its whole request, which is then halved until that file is alone."""
-        post = partial(self.api.post, f"/knowledge/bases/{base.id}/documents", timeout=SLOW_REPLY_SECONDS)
+        path = f"/knowledge/bases/{base.id}/documents"
         try:
-            reply = self._patiently(partial(post, json={"documents": batch}))
-        except _Refused as error:
+            reply = self.api.post(path, json={"documents": batch}, timeout=SLOW_REPLY_SECONDS)
+        except ErrorReply as error:
+            if error.status not in (400, 413):
+                raise
             if len(batch) == 1:
-                self.problems.append(f"{batch[0]['fileName']}: {error}")
+                self.problems.append(f"{batch[0]['fileName']}: {str(error).removeprefix('documents.0.')}")
             else:
                 self.send(base, batch[: len(batch) // 2])
                 self.send(base, batch[len(batch) // 2 :])
@@ -185,37 +171,29 @@ class _Import:
         return [document for document in self.listed(base, **query) if document.id in self.sent]
 
     def listed(self, base: KnowledgeBase, **query: str) -> list[Document]:
-        reply = self._patiently(partial(self.api.get, f"/knowledge/bases/{base.id}/documents", params=query))
+        reply = self.api.get(f"/knowledge/bases/{base.id}/documents", params=query)
         return [Document.model_validate(one) for one in reply.json()["documents"]]
 
     def remove(self, document: Document) -> None:
-        self._patiently(partial(self.api.delete, f"/knowledge/bases/{document.base_id}/documents/{document.id}"))
+        self.api.delete(f"/knowledge/bases/{document.base_id}/documents/{document.id}")
 
     def start_sync(self, base: KnowledgeBase, url: str, settings: JsonObject) -> str:
         """Returns the source's path."""
         sources = f"/knowledge/bases/{base.id}/sources"
-        listed = self._patiently(partial(self.api.get, sources)).json()["sources"]
+        listed = self.api.get(sources).json()["sources"]
         if known := next((source["id"] for source in listed if source["url"] == normalise(url)), None):
             if settings:
-                self._patiently(partial(self.api.patch, f"{sources}/{known}", json=settings))
-            self._patiently(partial(self.api.post, f"{sources}/{known}/sync"))
+                self.api.patch(f"{sources}/{known}", json=settings)
+            self.api.post(f"{sources}/{known}/sync")
             return f"{sources}/{known}"
-        created = self._patiently(partial(self.api.post, sources, json={"url": url, **settings}))
+        created = self.api.post(sources, json={"url": url, **settings})
         return f"{sources}/{created.json()['source']['id']}"
 
     def wait_for_sync(self, path: str) -> Source:
         bar, pause = self.progress.add_task("Syncing", total=None), 0.2
         while True:
-            source = Source.model_validate(self._patiently(partial(self.api.get, path)).json()["source"])
+            source = Source.model_validate(self.api.get(path).json()["source"])
             self.progress.update(bar, completed=source.visited, total=source.visited + source.queued or None)
             if source.status != "syncing":
                 return source
             sleep(pause := min(pause * 1.5, LONGEST_POLL_SECONDS))
-
-    def _patiently(self, request: Callable[[], T]) -> T:
-        while True:
-            try:
-                return request()
-            except RateLimited as limit:
-                self.progress.console.print(f"{limit} Going on in {limit.retry_after} s.", style="dim")
-                sleep(limit.retry_after)

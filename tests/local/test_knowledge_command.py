@@ -2,6 +2,7 @@ import httpx2
 import pytest
 import typer
 
+from skerry.local import api_client
 from skerry.local.cli import _importing
 from skerry.local.cli._files import INLINE_BYTES
 from tests.support.knowledge import add, documents, found, new_base
@@ -37,9 +38,9 @@ def test_the_rate_limit_is_waited_out_and_a_refused_file_stops_no_other(embedded
     def forward(request):
         return limited.pop() if request.method == "POST" and limited else embedded.api.send(request)
 
-    monkeypatch.setattr(_importing, "sleep", pauses.append)
+    monkeypatch.setattr(api_client, "sleep", pauses.append)
     options = {"base_url": embedded.api.base_url, "headers": embedded.api.headers}
-    with httpx2.Client(transport=httpx2.MockTransport(forward), **options) as api, pytest.raises(typer.Exit):
+    with api_client.ApiClient(transport=httpx2.MockTransport(forward), **options) as api, pytest.raises(typer.Exit):
         _importing.import_files(api, base, [tmp_path])
 
     assert pauses[0] == 41
@@ -48,7 +49,7 @@ def test_the_rate_limit_is_waited_out_and_a_refused_file_stops_no_other(embedded
 
 
 def run_import(client, base, folder, **options):
-    with httpx2.Client(base_url=client.api.base_url, headers=client.api.headers) as api:
+    with api_client.ApiClient(base_url=client.api.base_url, headers=client.api.headers) as api:
         _importing.import_files(api, base, [folder], **options)
     return {document["fileName"]: document["id"] for document in documents(client, base)}
 
