@@ -102,13 +102,16 @@ def test_a_role_that_only_reads_the_configuration_is_offered_no_change(browser, 
 
 def test_support_reads_the_visitors_threads_and_nothing_else(browser, embedded):
     Visitor(embedded, new_assistant(embedded, **SHOP, public=True)).say("When are you open?")
+    [visit] = ok(embedded.api.get("/threads"))["threads"]
+    ok(embedded.api.post(f"/threads/{visit['id']}/messages", json={"text": "A regular.", "internal": True}), 201)
     ok(embedded.api.post("/threads", json={"title": "Salaries"}), 201)
     with signed_in(browser, embedded, "support") as page:
-        expect(views(page)).to_have_text(["Chat"])
+        expect(views(page)).to_have_text(["Chat", "Inbox"])
         threads = page.get_by_role("navigation", name="Threads").get_by_role("listitem")
         expect(threads).to_have_count(1)
         threads.get_by_role("link").click()
         expect(page.get_by_role("log")).to_contain_text("When are you open?")
+        expect(page.get_by_role("log")).to_contain_text("Note by Support")
         expect(field(page, "Message")).to_have_count(0)
         expect(page.get_by_role("main").get_by_role("button", name=re.compile("trash|Archive thread"))).to_have_count(0)
         expect(page.get_by_text("There is no agent")).to_have_count(0)
