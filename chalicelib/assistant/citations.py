@@ -1,16 +1,17 @@
-"""Citations. Only a source that a tool returned in this turn can be cited."""
+"""Citations. Only a source that was retrieved in this turn can be cited."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from chalicelib.assistant.support import Evidence
 from chalicelib.providers.messages import Delta, Message, Sink, Text, ToolCall, ToolResult
 from chalicelib.resources.assistant_results import Source
-from chalicelib.resources.base import CamelModel
+from chalicelib.runs.agent.retrieval import RetrievedDocument
 from chalicelib.tools.long_results import READ_RESULT, any_shortened
 from chalicelib.tools.tool import ToolContext
 from chalicelib.tools.windows import MAX_LENGTH
@@ -22,13 +23,11 @@ CITATION = re.compile(rf"( ?)\[sources?:({IN_A_NAME}{{1,600}})\]", re.IGNORECASE
 UNFINISHED = re.compile(rf" ?(\[{IN_A_NAME}{{0,610}}+)?\Z")
 
 
-class RetrievedDocument(CamelModel):
-    document_id: str
-    name: str
-    source_url: str | None = None
+def evidence_of(found: RetrievedDocument) -> Evidence:
+    return Evidence(Source(name=found.name, type="document", id=found.document_id, url=found.source_url), found.text)
 
 
-async def sources_in(context: ToolContext, call: ToolCall, answer: Message) -> list[Source]:
+async def evidence_in(context: ToolContext, call: ToolCall, answer: Message) -> list[Evidence]:
     result = answer.parts[0]
     if call.name not in RETRIEVERS or not isinstance(result, ToolResult) or result.is_error:
         return []
@@ -38,13 +37,12 @@ async def sources_in(context: ToolContext, call: ToolCall, answer: Message) -> l
         value = from_json(whole["content"], allow_partial=True)
     if call.name == "api_query":
         catalog_id = from_json(call.arguments)["catalogId"]
-        return [Source(name=catalog_id, type="api", id=catalog_id)] if value["status"] < 300 else []
-    sources = []
+        return [Evidence(Source(name=catalog_id, type="api", id=catalog_id), "")] if value["status"] < 300 else []
+    evidence = []
     for hit in value.get("documents", [value]):
         with suppress(ValidationError):  # the last hit of a very long result may be cut short
-            found = RetrievedDocument.model_validate(hit)
-            sources.append(Source(name=found.name, type="document", id=found.document_id, url=found.source_url))
-    return sources
+            evidence.append(evidence_of(RetrievedDocument.model_validate(hit)))
+    return evidence
 
 
 def _named(citation: str, retrieved: Sequence[Source]) -> list[Source]:
@@ -60,40 +58,55 @@ def without_invented(text: str, retrieved: Sequence[Source]) -> str:
     return CITATION.sub(checked, text)
 
 
-def cited(text: str, retrieved: Sequence[Source]) -> Sequence[Source]:
-    """An answer that names no source, as a small model's often does, is shown with all that it was given."""
-    return [source for found in CITATION.finditer(text) for source in _named(found[2], retrieved)] or retrieved
+def cited(text: str, retrieved: Sequence[Source]) -> list[Source]:
+    return [source for found in CITATION.finditer(text) for source in _named(found[2], retrieved)]
 
 
 class Proofreader:
-    """Stands between a model and the visitor. It holds a citation back until it is whole and can be checked."""
+    """Stands between a model and the visitor. It holds a citation back until it is whole and can be checked.
 
-    def __init__(self, sink: Sink, retrieved: Sequence[Source], gap: str) -> None:
-        self._sink, self._retrieved, self._gap = sink, retrieved, gap
-        self._held, self._sent = "", ""
+    It sends nothing until the text so far passes `may_begin`.
+    """
+
+    def __init__(
+        self, sink: Sink, retrieved: Sequence[Source], gap: str, may_begin: Callable[[str], bool] = bool
+    ) -> None:
+        self._sink, self._retrieved, self._gap, self._may_begin = sink, retrieved, gap, may_begin
+        self._held, self._checked, self._sent = "", "", 0
 
     def __call__(self, delta: Delta) -> None:
         if delta.kind == "text":
             text = self._held + delta.text
             cut = unfinished.start() if (unfinished := UNFINISHED.search(text)) else len(text)
-            self._send(text[:cut])
+            self._checked += without_invented(text[:cut], self._retrieved)
+            if self._sent or self._may_begin(self._checked):
+                self._send()
             self._held = text[cut:]
             return
         if delta.kind == "restart":
-            self._held, self._sent = "", ""
+            self._held, self._checked, self._sent = "", "", 0
         self._sink(delta)
 
-    def finish(self, message: Message) -> Message:
+    def finish(self, message: Message, replacement: Callable[[str], str | None] = lambda text: None) -> Message:
         """The message as the visitor saw it. Words that come with a tool call are no answer, and are taken back."""
         if message.tool_calls:
-            if self._sent:
-                self._sink(Delta("restart"))
+            self._take_back()
             return message
-        self._send(self._held if self._held or self._sent else message.text)  # a replayed reply has no deltas
+        rest = self._held if self._held or self._checked else message.text  # a replayed reply has no deltas
+        self._checked += without_invented(rest, self._retrieved)
         others = [part for part in message.parts if not isinstance(part, Text)]
-        return Message(role="assistant", parts=[*others, Text(text=self._sent, phase=message.phase)])
+        if instead := replacement(self._checked):
+            self._take_back()
+            self._checked, others = instead, []
+        self._send()
+        return Message(role="assistant", parts=[*others, Text(text=self._checked, phase=message.phase)])
 
-    def _send(self, text: str) -> None:
-        if text := without_invented(text, self._retrieved):
+    def _take_back(self) -> None:
+        if self._sent:
+            self._sink(Delta("restart"))
+            self._sent = 0
+
+    def _send(self) -> None:
+        if text := self._checked[self._sent :]:
             self._sink(Delta("text", text if self._sent else self._gap + text))
-            self._sent += text
+            self._sent = len(self._checked)

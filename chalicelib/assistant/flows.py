@@ -97,7 +97,10 @@ async def _act(turn: Turn, step: str, action: Action, values: Values) -> Effect 
         case SendEmail():
             return await turn.effect(step, lambda: _email(turn, action, values))
         case BasicReply() | SearchKnowledge():
-            return await generate(turn, step, action, values.text(action.prompt or "")) or Effect()
+            stopped = await generate(turn, step, action, values.text(action.prompt or ""))
+            if run.unanswered and turn.assistant.help_desks:
+                run.escalation = run.escalation or _menu(turn.assistant, None)
+            return stopped or Effect()
     return Effect()
 
 

@@ -28,6 +28,8 @@ async def prepare_agent(
     """
     agent = PreparedAgent(**dict(previous or {}) | dict(fields.model_copy(deep=True)))
     agent.branding.name = agent.name
+    if agent.assistant and previous and not previous.assistant:
+        agent.assistant.fill_in_as_new()
     await _check(scope, agent, previous)
     if agent.assistant or agent.api_catalogs or (previous and (previous.assistant or previous.api_catalogs)):
         stored = await read_secrets(scope, agent.id) if previous and masked_paths(agent) else secrets

@@ -71,6 +71,13 @@ class Turn:
             return None
         return [AnswerPart(text=text, generated=place not in self._stored) for place, text in enumerate(self.parts)]
 
+    @property
+    def no_answer_text(self) -> str | None:
+        return self.assistant.no_answer_text
+
+    def leave_unanswered(self) -> None:
+        self.context.run.unanswered = True
+
     async def say(self, step: str, text: str) -> None:
         """Says a stored text, which reaches the visitor byte for byte."""
         journal, gap = self.context.journal, BETWEEN_PARTS if self.parts else ""

@@ -12,6 +12,7 @@ from chalicelib.resources.assistant_results import ActionStatus, AnswerPart, But
 from chalicelib.resources.base import CamelModel, Time
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import StoredThread, thread_partition
+from chalicelib.runs.agent.retrieval import SEARCHING
 from chalicelib.runs.engine.cuts import is_cut, read_cuts
 from chalicelib.runs.engine.events import (
     GenerationCancelled,
@@ -34,7 +35,7 @@ ERRORS = {
     "failed": "Sorry, something went wrong, and I could not answer. Please try again.",
 }
 DOING = {
-    "search_knowledge": "Searching the help articles.",
+    "search_knowledge": SEARCHING,
     "read_source": "Reading an article.",
     "api_details": "Checking what I can look up.",
     "api_query": "Looking that up.",

@@ -90,6 +90,7 @@ class AssistantResult(CamelModel):
     parts: list[AnswerPart] | None = Field(None, description="Set when `content` joins stored and generated text.")
     route: Route | None = None
     sources: list[Source] | None = None
+    unanswered: bool | None = Field(None, description="Set when nothing that was found supports an answer.")
     escalation: Escalation | None = None
     handover: Handover | None = None
     buttons: list[Button] | None = None

@@ -11,6 +11,7 @@ from chalicelib.resources.base import CamelModel, Id, Name
 EMBEDDINGS: Final = "embeddings"
 """As `classifierModel`, this routes on the examples with no language model."""
 WAIT_SECONDS = 300
+NO_ANSWER_TEXT: Final = "Sorry, I could not find an answer to that."
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Phrase = Annotated[str, Field(pattern=r"\S", max_length=2000)]
@@ -93,11 +94,20 @@ class Assistant(CamelModel):
     public: bool = False
     allowed_origins: list[Url] = Field(default_factory=list, max_length=100)
     greeting: Prose | None = Field(None, description="What the chat page shows before the first message.")
+    no_answer_text: Prose | None = Field(
+        None,
+        description="Said in place of an unsupported answer. A new assistant has one, unless given null.",
+    )
     identity_secret: str | None = Field(None, max_length=500, description="A site signs identities with it.")
     require_identity: bool | None = Field(None, description="Only visitors whose identity is signed are admitted.")
     daily_token_budget: int = Field(1_000_000, ge=0, description="For all visitors together, in a UTC day.")
     messages_per_minute: int = Field(12, ge=1, description="From one IP address.")
     visitors_per_minute: int = Field(6, ge=1, description="New tokens for one IP address.")
+
+    def fill_in_as_new(self) -> None:
+        """Gives a new assistant the settings that would change the answers of one that is already in use."""
+        if "no_answer_text" not in self.model_fields_set:
+            self.no_answer_text = NO_ANSWER_TEXT
 
     def flow(self, flow_id: str | None) -> Flow | None:
         return next((flow for flow in self.flows if flow.id == flow_id), None)

@@ -21,10 +21,12 @@ def load_folder(api: httpx2.Client, folder: Path) -> str:
         bases = api.get("/knowledge/bases").json()["bases"]
         own = [base["id"] for base in bases if base["name"] == agent.id]
         agent.default_settings.knowledge_base_ids = [*(agent.default_settings.knowledge_base_ids or []), *own]
-    if old := next((each for each in api.get("/agents").json()["agents"] if each["id"] == agent.id), None):
-        api.patch(f"/agents/{agent.id}", json=_replacing(AgentFields.model_validate(old).to_json(), agent.to_json()))
-    else:
-        api.post("/agents", json=agent.to_json())
+    if agent.assistant:
+        agent.assistant.fill_in_as_new()
+    old = next((each for each in api.get("/agents").json()["agents"] if each["id"] == agent.id), None)
+    old = old or api.post("/agents", json=agent.to_json()).json()["agent"]
+    if (stored := AgentFields.model_validate(old).to_json()) != agent.narrow_to(AgentFields).to_json():
+        api.patch(f"/agents/{agent.id}", json=_replacing(stored, agent.to_json()))
     return agent.id
 
 

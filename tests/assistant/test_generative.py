@@ -50,7 +50,7 @@ def test_after_five_steps_the_model_must_answer(embedded, model, marker, setting
 
     assert [bool(request.tools) for request in model.requests(marker)] == [True] * 5 + [False]
     assert answer["content"] == "Five days."
-    assert {source["name"] for source in answer["sources"]} == {"refunds.md", "returns.md"}
+    assert [source["name"] for source in answer["sources"]] == ["refunds.md"]
 
 
 @pytest.mark.parametrize(("reply", "code"), [(Say(calls=[SEARCH]), "no_answer"), (Fail(400), "provider_rejected")])
@@ -64,7 +64,7 @@ def test_no_answer_is_an_error(embedded, model, marker, settings, reply, code):
 
 def test_a_later_turn_sees_what_was_said_and_not_what_was_looked_up(embedded, model, marker, settings):
     model.script(marker, Say(calls=[SEARCH]), Say("Five days."), Say("Yes [source: refunds.md]."))
-    agent = new_assistant(embedded, settings)
+    agent = new_assistant(embedded, settings, noAnswerText=None)
     second = embedded.ask(f"Sure? {marker}", agentId=agent, threadId=embedded.ask(marker, agentId=agent)["threadId"])
 
     assert [seen.text for seen in model.requests(marker)[-1].messages] == [marker, "Five days.", f"Sure? {marker}"]

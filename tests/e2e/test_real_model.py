@@ -6,14 +6,17 @@ from pathlib import Path
 import pytest
 
 from chalicelib.platform.settings import Settings
+from chalicelib.resources.assistants import NO_ANSWER_TEXT
 from skerry.local.builtin import BuiltinModel
+from tests.support.assistants import Visitor
 from tests.support.environment import clean_environment, download_variables, free_port
 from tests.support.model_process import model_processes, wait_until_gone
-from tests.support.server import Server, eventually
+from tests.support.server import ROOT, Server, eventually, ok
 
 pytestmark = pytest.mark.timeout(900)
 
 QUESTION = "What is the capital of France?"
+DELIVERY = "How long does delivery take?"
 SMALL = {"SKERRY_BUILTIN_MODEL": "small", "HF_HOME": str(Path(__file__).parents[2] / ".cache" / "huggingface")}
 
 
@@ -74,6 +77,33 @@ def test_the_model_ends_with_a_server_that_is_killed(tmp_path):
         [child] = model_processes(server.process.pid)
         server.kill()
         wait_until_gone(child)
+
+
+@pytest.fixture(scope="module")
+def bookshop(tmp_path_factory, llama):
+    """A server with no key and the example, so with both built-in models."""
+    env = SMALL | {"SKERRY_EMBEDDINGS": ""} | download_variables()
+    with Server(tmp_path_factory.mktemp("bookshop"), env=env) as server:
+        assert server.cli("assistant", "load", ROOT / "examples/bookshop").returncode == 0
+        yield server
+
+
+def test_the_bookshop_answers_from_its_document_and_names_it(bookshop):
+    answer = Visitor(bookshop, "bookshop").say(DELIVERY)
+    assert "3 to 5" in answer["content"]
+    assert [source["name"] for source in answer["sources"]] == ["delivery.md"]
+
+
+def test_the_bookshop_declines_an_unrelated_question_without_a_model_call(bookshop):
+    answer = bookshop.ask(QUESTION, agentId="bookshop")
+    assert (answer["content"], answer["sources"], answer["unanswered"]) == (NO_ANSWER_TEXT, [], True)
+    assert answer["usage"]["inputTokens"] == 0
+
+
+def test_an_ordinary_agent_gets_the_passages_as_the_model_has_no_tools(bookshop):
+    bases = [base["id"] for base in ok(bookshop.api.get("/knowledge/bases"))["bases"]]
+    answer = bookshop.ask(DELIVERY, agentId=bookshop.agent(knowledgeBaseIds=bases, temperature=0))
+    assert "3 to 5" in answer["content"]
 
 
 def test_an_unreachable_hub_ends_the_run_with_what_to_do(tmp_path):

@@ -37,6 +37,8 @@ async def list_agents(call: Call, query: Paging) -> Page[Agent]:
 @routes.post("/v1/agents", needs="config:write", status=201)
 async def create_agent(call: Call, body: NewAgent) -> SavedAgent:
     """Create an agent."""
+    if body.assistant:
+        body.assistant.fill_in_as_new()
 
     async def attempt() -> Agent:
         batch = call.scope.batch()

@@ -35,7 +35,7 @@ const TABS = {
   faqs: ofAssistant("FAQs", Faqs, "faqs"),
   desks: ofAssistant("Help desks", Desks, "helpDesks"),
   apis: ["APIs", Catalogs, ["defaultSettings.apiCatalogs", "assistant.apiCatalogs"]],
-  routing: ofAssistant("Routing", Routing, "classifierModel", "preflight", "thresholds"),
+  routing: ofAssistant("Routing", Routing, "classifierModel", "preflight", "thresholds", "noAnswerText"),
   public: ofAssistant("Public access", PublicAccess, "allowedOrigins", "greeting", "identitySecret",
     "dailyTokenBudget", "messagesPerMinute", "visitorsPerMinute"),
   preflight: ofAssistant("Pre-flight", Preflight),

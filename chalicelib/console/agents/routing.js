@@ -1,4 +1,4 @@
-import { Fields, Numeric, Select, Text } from "../forms/fields.js";
+import { Fields, Numeric, Prose, Select, Text } from "../forms/fields.js";
 import { At } from "../forms/form.js";
 import { html } from "../lib/dom.js";
 import { Section } from "../manage/parts.js";
@@ -17,6 +17,10 @@ export const Routing = ({ models }) =>
         <${Numeric} name="thresholds.similarity" label="Least similarity"
           hint="From 0 to 1. Embeddings pick nothing when no example is this near." />
       <//>
+    <//>
+    <${Section} title="With no answer" about="For when nothing in the documents supports an answer.">
+      <${Prose} name="noAnswerText" label="What it says"
+        hint="The help desks are offered with it. If this is empty, the model's own words are shown." />
     <//>
     <${Section} title="Pre-flight" about="One model call that answers several questions before routing.">
       <${Select} name="preflight" label="Mode" none="As the server's variables say" options=${MODES}

@@ -9,6 +9,7 @@ from chalicelib.runs.agent.client_tools import with_client_tools
 from chalicelib.runs.agent.guardrails import Guardrail, StructuredOutput
 from chalicelib.runs.agent.model_calls import ask_model, keep_addition
 from chalicelib.runs.agent.prompt import agent_notes, paragraphs, prompt_for
+from chalicelib.runs.agent.retrieval import retrieve
 from chalicelib.runs.agent.summaries import with_summaries
 from chalicelib.runs.agent.tool_calls import run_calls, specs_for
 from chalicelib.runs.engine.context import Failed, Outcome, RunContext, Waiting
@@ -104,11 +105,13 @@ async def run_agent(context: RunContext) -> Outcome:
     prompt = await prompt_for(context, "prompt", partial(agent_notes, context, schema))
     switches = dict.fromkeys(prompt.tools, True) | context.tool_switches
     tools = with_client_tools(context, await context.runtime.tools.enabled(context.tool_context, switches))
+    found = await retrieve(context, "retrieval", tools, only_without_tools=True)
 
     async def run(opening: ModelRequest) -> Outcome:
+        messages = found.added_to(opening.messages) if found else opening.messages
         loop = Loop(
             tools=tools,
-            opening=replace(opening, output_schema=schema),
+            opening=replace(opening, messages=messages, output_schema=schema),
             max_steps=settings.max_steps or DEFAULT_MAX_STEPS,
             guardrail=Guardrail() if schema is None else StructuredOutput(context, schema),
         )

@@ -19,6 +19,7 @@ from chalicelib.runs.agent.model_calls import (
     checksum,
 )
 from chalicelib.runs.agent.prompt import PromptStep, history_for, paragraphs
+from chalicelib.runs.agent.retrieval import RetrievalStep
 from chalicelib.runs.engine.context import RunContext, read_only_context
 from chalicelib.runs.engine.messages import ShownCall, shown_calls
 from chalicelib.runs.engine.steps import Steps, ToolStep
@@ -111,10 +112,13 @@ async def _rebuilt(
     if not (prompt := steps.get(f"{loop}prompt", PromptStep) if in_loop else None):  # a call made in private
         return ModelRequest(system=addition.system, messages=addition.messages) if addition else None
     history = await history_for(context, prompt.models[0])
+    told = retell(context, history) if retell else history
+    if found := steps.get(f"{loop}retrieval", RetrievalStep):
+        told = found.added_to(told)
     rounds = {name: call for name, call in calls.items() if name.rpartition("model/")[:2] == (loop, in_loop)}
     return ModelRequest(
         system=paragraphs(prompt.system, addition.system if addition else None),
-        messages=[*(retell(context, history) if retell else history), *_added_until(step, rounds, steps)],
+        messages=[*told, *_added_until(step, rounds, steps)],
     )
 
 

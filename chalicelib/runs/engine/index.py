@@ -24,6 +24,7 @@ class Summary(Owned):
     agent_id: str | None = None
     trigger_id: str | None = None
     rating: Rating | None = None
+    unanswered: bool | None = None
 
 
 class RunQuery(Summary, Period, Paging):

@@ -94,10 +94,12 @@ class RunSpec(CamelModel):
     """Someone is waiting for the answer, so at a provider that is full it goes before its profile's other runs."""
     budgets: list[FamilyBudget] | None = None
     """The `maxTotalTokens` of the runs above it."""
+    searches_first: bool | None = None
+    """Its message may be searched for before the model is asked. Without it, a run of 0.1.0 replays as it went."""
 
     @classmethod
     def for_agent(cls, agent: Agent, given: RunInput, **fields: Any) -> "RunSpec":
-        return cls(program=agent.program, agent=agent, input=given, **fields)
+        return cls(program=agent.program, agent=agent, input=given, searches_first=True, **fields)
 
 
 class RunResult(AssistantResult, WorkflowResult):
@@ -218,6 +220,7 @@ RUN_INDEXES = Indexes(
     Index("user_id"),
     Index("phase", common=("queued", "working")),
     Index("rating"),
+    Index("unanswered"),
     Index("trigger_id"),
     Index("group_id"),
     Index("status", common=("completed",)),
