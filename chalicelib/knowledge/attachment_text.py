@@ -4,9 +4,7 @@ import asyncio
 
 from chalicelib.knowledge.extraction.files import Extraction, extract
 from chalicelib.providers.gate import ModelGate
-from chalicelib.providers.models import Models
 from chalicelib.resources.attachments import ATTACHMENTS, StoredAttachment, read_blob, write_blob
-from chalicelib.resources.scope import Scope
 
 
 def with_extraction(attachment: StoredAttachment, extraction: Extraction) -> StoredAttachment:
@@ -22,12 +20,13 @@ def with_extraction(attachment: StoredAttachment, extraction: Extraction) -> Sto
 
 
 async def text_of(
-    scope: Scope, models: Models, attachment: StoredAttachment, *, try_again: bool = False
+    gate: ModelGate, attachment: StoredAttachment, *, try_again: bool = False
 ) -> tuple[StoredAttachment, str]:
     """Returns the updated attachment and its text. `try_again` repeats OCR that had no model, or failed."""
+    scope = gate.scope
     if attachment.text_length is None or (try_again and attachment.needs_model):
         data = await read_blob(scope, attachment.id, "bytes")
-        extraction = await extract(ModelGate(models, scope), data, attachment.content_type, attachment.file_name)
+        extraction = await extract(gate, data, attachment.content_type, attachment.file_name)
         if attachment.text_length is None or len(extraction.text) > attachment.text_length:
             await write_blob(scope, attachment.id, "text", extraction.text.encode())
             changed = await ATTACHMENTS.update(scope, attachment.id, lambda old: with_extraction(old, extraction))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from chalicelib.platform.table import Key, Put
 from chalicelib.providers.admission import Caller, NoCapacity
@@ -54,6 +55,12 @@ class ModelGate:
     """Those that hold besides the profile's budgets."""
     owner: Owned | None = None
     """The user and the group to count calls under, if not the principal's."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            """A plug-in has the gate as `context.models`, and may use the rest of `Models` through it."""
+            return getattr(object.__getattribute__(self, "models"), name)
 
     def bounded(self, request: ModelRequest) -> ModelRequest:
         """The request as it will be sent. What a visitor is told has a limit, so that their budget is never passed."""

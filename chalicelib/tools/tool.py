@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from chalicelib.platform.errors import Unprocessable
+from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import ToolSpec
-from chalicelib.providers.models import Models
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
 from chalicelib.resources.principal import Principal
@@ -27,7 +27,8 @@ RiskTier = Literal["low", "medium", "high"]
 @dataclass(frozen=True)
 class ToolContext:
     scope: Scope
-    models: Models
+    models: ModelGate
+    """A call through it counts in the usage and the budgets of the run's agent, user and group."""
     thread_id: str | None = None
     run_id: str | None = None
     agent: Agent | None = None

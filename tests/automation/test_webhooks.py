@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
+from tests.support.budgets import refusal, set_budget
 from tests.support.server import ROOT, eventually, ok
 from tests.support.vendors import Say
 
@@ -180,3 +181,10 @@ def test_an_accepted_delivery_survives_a_crash_and_meets_no_rate_limit(own_serve
     hold.set()
     server.start()
     assert [server.finished(each["runId"])["content"] for each in accepted] == ["All done"] * 3
+
+
+def test_a_delivery_past_a_budget_is_refused_and_can_be_sent_again(embedded):
+    hook, budget, delivery = Hook(embedded), set_budget(embedded, maxTokens=0), {"Idempotency-Key": "one"}
+    assert refusal(hook.send(headers=delivery)) == (429, "budget_exhausted")
+    ok(embedded.api.delete(f"/budgets/{budget}"), 204)
+    assert ok(hook.send(headers=delivery), 202)["runId"] == runs(embedded)[0]["runId"]

@@ -95,6 +95,17 @@ def test_a_trigger_is_not_fired_past_a_budget(embedded):
     assert refusal(embedded.api.post(f"/triggers/{trigger['id']}/fire")) == EXHAUSTED
 
 
+def test_an_mcp_client_past_a_budget_gets_a_tool_error(embedded):
+    set_budget(embedded, maxTokens=0)
+    call = {"name": "ask_general", "arguments": {"message": "hi"}}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+
+    result = ok(embedded.api.post("/mcp", json=body, headers={"Accept": "application/json"}))["result"]
+
+    assert result["isError"]
+    assert "used up" in result["content"][0]["text"]
+
+
 def test_a_retry_of_an_accepted_run_gets_it_though_the_budget_is_now_used_up(embedded):
     set_budget(embedded, maxTokens=1)
     body = {"agentId": "general", "mode": "sync", "input": {"message": "hi"}}
@@ -162,6 +173,28 @@ def test_a_sub_agent_spends_its_users_budget(embedded, model, marker):
     run = as_user(embedded, "ada").ask(marker, agentId=agent)
 
     assert spent(embedded, budget, subject="ada")["tokens"] == tokens(run)
+
+
+@pytest.mark.parametrize("per", ["user", "agent"])
+def test_a_plug_ins_model_call_counts_for_the_runs_user_and_agent(embedded, model, marker, per):
+    model.script(marker, Say(calls=[Call("consulting")]), Say("Done."))
+    agent, budget = embedded.agent(enabledTools={"consulting": True}), set_budget(embedded, per, maxTokens=10**6)
+    thread = ok(as_user(embedded, "ada").api.post("/threads", json={}), 201)["thread"]["id"]
+
+    run = embedded.ask(marker, agentId=agent, threadId=thread)
+
+    consulted = embedded.wait_for_event(run["runId"], "TOOL_CALL_COMPLETED")["result"]
+    assert spent(embedded, budget, subject={"user": "ada", "agent": agent}[per])["tokens"] == tokens(run) + consulted
+
+
+def test_a_plug_in_calls_no_model_past_a_budget(embedded, model, marker):
+    model.script(marker, Say(calls=[Call("consulting")]))
+    agent = embedded.agent(enabledTools={"consulting": True})
+    set_budget(embedded, maxTokens=1)
+
+    run_id = embedded.submit(marker, agentId=agent)["runId"]
+
+    assert "used up" in embedded.wait_for_event(run_id, "TOOL_CALL_FAILED")["error"]
 
 
 def test_among_many_budgets_the_one_that_names_a_user_is_found(embedded):

@@ -4,6 +4,7 @@ import asyncio
 import time
 from pathlib import Path
 
+from chalicelib.providers.messages import Message, ModelRequest, Text
 from chalicelib.tools.tool import Tool, ToolError
 
 ENVIRONMENT = {"SKERRY_PLUGINS": "tests.support.plugin", "PYTHONPATH": str(Path(__file__).parents[2])}
@@ -61,6 +62,12 @@ async def as_user(context, arguments):
     return {"token": token, "context": repr(context.secrets)}
 
 
+async def consulting(context, arguments):
+    question = Message(role="user", parts=[Text(text="What do you think?")])
+    request = ModelRequest(models=[await context.models.default_model()], messages=[question])
+    return (await context.models.complete(request)).usage.total_tokens
+
+
 def plug_in(runtime):
     for name, run, options in [
         ("slow", slow, {}),
@@ -70,5 +77,6 @@ def plug_in(runtime):
         ("blocking", blocking, {}),
         ("broken", broken, {}),
         ("as_user", as_user, {}),
+        ("consulting", consulting, {}),
     ]:
         runtime.tools.add(Tool(name=name, description="For tests.", input_schema=SCHEMA, run=run, **options))

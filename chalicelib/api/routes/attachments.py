@@ -77,7 +77,7 @@ async def list_thread_attachments(call: Call, id: str, query: ContentsQuery) -> 
 @routes.get("/v1/attachments/{id}", needs="threads:read", envelope="attachment", streams=True)
 async def get_attachment(call: Call, id: str) -> WholeAttachment:
     """One attachment with its extracted text."""
-    attachment, text = await text_of(call.scope, call.runtime.models, await ATTACHMENTS.get(call.scope, id))
+    attachment, text = await text_of(ModelGate(call.runtime.models, call.scope), await ATTACHMENTS.get(call.scope, id))
     return WholeAttachment(**dict(attachment), extracted_content=text or None)
 
 

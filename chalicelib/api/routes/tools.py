@@ -4,6 +4,7 @@ from pydantic import Field, JsonValue
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
+from chalicelib.providers.gate import ModelGate
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, JsonObject
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.slate import Slate, SlateDocument, WholeDocument
@@ -34,7 +35,7 @@ class VersionQuery(TrashOption):
 
 
 def _context(call: Call, thread_id: str | None = None) -> ToolContext:
-    return ToolContext(scope=call.scope, models=call.runtime.models, thread_id=thread_id)
+    return ToolContext(scope=call.scope, models=ModelGate(call.runtime.models, call.scope), thread_id=thread_id)
 
 
 @routes.get("/v1/toolkits", needs="config:read", envelope="toolkits")

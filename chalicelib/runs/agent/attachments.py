@@ -108,7 +108,7 @@ async def _prepared(context: RunContext, file: StoredAttachment, model: Capabili
         true_type = signature_type(await read_blob(context.scope, file.id, "bytes"))
         if true_type in PICTURES:
             return file.model_copy(update={"viewable_as": true_type}), ""
-    return await text_of(context.scope, context.runtime.models, file)
+    return await text_of(context.gate, file)
 
 
 def _opening(file: StoredAttachment) -> str:

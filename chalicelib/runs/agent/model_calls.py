@@ -1,6 +1,7 @@
 """A model call as a durable step."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Literal
 from zlib import crc32
 
@@ -117,8 +118,7 @@ def gate_of(context: RunContext) -> ModelGate:
         since=run.created_at.timestamp(),
         interactive=spec.interactive,
     )
-    allowances = family_allowances(spec)
-    return ModelGate(context.runtime.models, context.scope, spec.agent, spec.trigger_id, caller, allowances, owner=run)
+    return replace(context.gate, run=caller, allowances=family_allowances(spec))
 
 
 async def _call(context: RunContext, step: str, request: ModelRequest, sink: Sink | None) -> ModelStep:

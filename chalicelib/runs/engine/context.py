@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.platform.table import Check, retry_while_storage_is_down
+from chalicelib.providers.gate import ModelGate
 from chalicelib.resources.agents import AgentSettings
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
@@ -116,10 +117,15 @@ class RunContext:
         return self.settings.enabled_tools | (self.thread.thread_tool_overrides or {})
 
     @property
+    def gate(self) -> ModelGate:
+        """The way to a model for a call that is no step of the run, such as a tool's."""
+        return ModelGate(self.runtime.models, self.scope, self.spec.agent, self.spec.trigger_id, owner=self.run)
+
+    @property
     def tool_context(self) -> ToolContext:
         return ToolContext(
             scope=self.scope,
-            models=self.runtime.models,
+            models=self.gate,
             thread_id=self.run.thread_id,
             run_id=self.run.run_id,
             agent=self.spec.agent,

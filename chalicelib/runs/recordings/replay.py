@@ -5,6 +5,7 @@ from functools import partial
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.table import Put
+from chalicelib.providers.gate import ModelGate
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.scope import Scope
@@ -77,7 +78,7 @@ async def _set_up(runtime: Runtime, recording: Recording) -> RecordedContext:
     journal.append(own)
     await journal.commit()
 
-    every_tool = await runtime.tools.all(ToolContext(scope, runtime.models))
+    every_tool = await runtime.tools.all(ToolContext(scope, ModelGate(runtime.models, scope)))
     tools = RecordedTools(
         tape, {one.name: one for one in every_tool if runtime.tools.has_built_in(one.name)}, journal.run
     )

@@ -5,7 +5,6 @@ from pydantic import BaseModel, Field, JsonValue
 from chalicelib.knowledge.attachment_text import text_of
 from chalicelib.knowledge.extraction.vision import NO_VISION, look, vision_model
 from chalicelib.knowledge.formats.media_types import PICTURES, signature_type
-from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Media
 from chalicelib.resources.attachments import ATTACHMENTS, StoredAttachment, passed_key, read_blob
 from chalicelib.tools.decorator import tool
@@ -45,7 +44,7 @@ async def _readable(context: ToolContext, attachment_id: str) -> StoredAttachmen
 async def read_attachment(context: ToolContext, given: Reading) -> JsonValue:
     """Reads the text of an attached file, a window at a time."""
     file = await _readable(context, given.attachment_id)
-    file, text = await text_of(context.scope, context.models, file, try_again=not given.offset)
+    file, text = await text_of(context.models, file, try_again=not given.offset)
     if not text:
         raise ToolError(f"{file.file_name} has no text. {file.extraction_error}")
     warning = {"warning": file.extraction_error} if file.extraction_error else {}
@@ -66,8 +65,7 @@ async def image_analysis(context: ToolContext, given: Question) -> JsonValue:
     media_type = signature_type(data) or ""
     if media_type not in PICTURES:
         raise ToolError(f"{file.file_name} is not a PNG, JPEG, GIF or WebP image. Use read_attachment for its text.")
-    agent = context.agent
-    gate = ModelGate(context.models, context.scope, agent)
+    agent, gate = context.agent, context.models
     model = await vision_model(gate, agent.default_settings.model if agent else None)
     if model is None:
         raise ToolError(NO_VISION)

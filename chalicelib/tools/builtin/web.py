@@ -11,7 +11,6 @@ from chalicelib.knowledge.extraction.files import extract
 from chalicelib.knowledge.formats.media_types import essence
 from chalicelib.platform.egress import MAX_URL_LENGTH, cause_of, egress
 from chalicelib.platform.ports import Platform
-from chalicelib.providers.gate import ModelGate
 from chalicelib.tools.decorator import tool
 from chalicelib.tools.tool import ToolContext, ToolError
 from chalicelib.tools.windows import WindowInput, window
@@ -51,8 +50,7 @@ async def web_browsing(context: ToolContext, given: Visit) -> JsonValue:
     content_type = reply.headers.get("content-type", "")
     # A path such as /wiki/Node.js names no file, so it counts only when the site gives no type.
     name = reply.url.path.rpartition("/")[2] if essence(content_type) in ("", "application/octet-stream") else ""
-    gate = ModelGate(context.models, context.scope)
-    page = await extract(gate, reply.content, content_type, name, base_url=str(reply.url))
+    page = await extract(context.models, reply.content, content_type, name, base_url=str(reply.url))
     if not page.text:
         raise ToolError(f"The page was fetched, but it gives no text. {page.error}")
     shown = {"url": str(reply.url), **window(page.text, given.offset, given.length)}

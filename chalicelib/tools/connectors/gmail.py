@@ -10,7 +10,6 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from chalicelib.knowledge.extraction.files import NO_TEXT, extract
-from chalicelib.providers.gate import ModelGate
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.tools.connectors.google import ACCOUNT, ID_PATTERN, Google, required
 from chalicelib.tools.letters import MAX_RECIPIENTS, compose, one_line
@@ -100,7 +99,7 @@ async def _read(context: ToolContext, google: Google, given: GmailInput) -> Json
     parts, text = message.payload.flattened(), ""
     bodies = [part for kind in ("text/plain", "text/html") for part in parts if part.mime_type == kind]
     if body := next((part for part in bodies if part.body.data.strip() and not part.filename), None):
-        extraction = await extract(ModelGate(context.models, context.scope), body.body.data, body.mime_type, "")
+        extraction = await extract(context.models, body.body.data, body.mime_type, "")
         if extraction.error not in (None, NO_TEXT):  # a message may be only its subject and attachments
             raise ToolError(f"The message cannot be read: {extraction.error}")
         text = extraction.text
