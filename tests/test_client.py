@@ -11,6 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from skerry import ApiError, AsyncClient, Client, RunFailed, ToolContext, ToolError, tool
+from tests.support.budgets import set_budget
 from tests.support.plugin import lines
 from tests.support.receiver import Reply
 from tests.support.server import ROOT, TOKEN, eventually, ok, text_of
@@ -253,3 +254,11 @@ def test_a_wrong_option_starts_no_run(client, options, cause):
 def test_a_user_who_is_not_named_properly_does_not_become_the_owner(embedded, options):
     with pytest.raises((TypeError, ValueError), match="user"):
         Client(embedded.url, TOKEN, **options)
+
+
+def test_a_budget_that_is_used_up_is_not_waited_for(embedded, client, caplog):
+    set_budget(embedded, maxTokens=0)
+    with pytest.raises(ApiError) as raised:
+        client.run("general", "hi")
+    assert raised.value.code == "budget_exhausted"
+    assert "Trying again" not in caplog.text

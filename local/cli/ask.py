@@ -3,7 +3,6 @@
 import json
 import shlex
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,14 +12,13 @@ import typer
 
 from chalicelib.platform.errors import SkerryError
 
-from ._client import connect
+from ._client import api_token, connect
 from ._files import SLOW_REPLY_SECONDS, file_source
 from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
 if TYPE_CHECKING:
     import httpx2
 
-RECONNECT_SECONDS = 60
 DECISIONS = {"y": "allow", "yes": "allow", "t": "allow_thread", "a": "allow_always"}
 
 
@@ -45,7 +43,7 @@ def ask(
         given = {"message": message, "attachments": [_attach(api, thread, path) for path in attach or ()] or None}
         run = api.post("/runs", json={"agentId": agent, "threadId": thread, "input": given}).json()
         try:
-            for event in _events(api, run["runId"]):
+            for event in _events(url, data_dir, run["runId"]):
                 _show(event)
                 if event["type"] == "TOOL_APPROVAL_REQUIRED":
                     _decide(api, event)
@@ -86,25 +84,16 @@ def _as_json(value: object) -> str:
     return "".join(character if character.isprintable() else json.dumps(character)[1:-1] for character in text)
 
 
-def _events(api: "httpx2.Client", run_id: str) -> Iterator[dict[str, Any]]:
+def _events(url: str, data_dir: Path, run_id: str) -> Iterator[dict[str, Any]]:
     """Follows the run across a dropped connection or a restart of the server."""
-    import httpx2
+    from skerry import ApiError, Client
 
-    after, lost_at = 0, None
-    while True:
-        try:
-            with api.sse(f"/runs/{run_id}/events", params={"after": after}, max_event_size=None) as frames:
-                lost_at = None
-                for frame in frames:
-                    if frame.event == "terminal":
-                        return
-                    after = int(frame.id)
-                    yield json.loads(frame.data)
-        except httpx2.TransportError:
-            lost_at = lost_at or time.monotonic()
-            if time.monotonic() - lost_at > RECONNECT_SECONDS:
-                raise
-        time.sleep(1)
+    try:
+        with Client(url, api_token(data_dir)) as client:
+            for event in client.follow(run_id):
+                yield event.to_json()
+    except ApiError as error:
+        raise SkerryError(str(error)) from None
 
 
 def _show(event: dict[str, Any]) -> None:

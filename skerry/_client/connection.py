@@ -55,7 +55,8 @@ class Backoff:
         if is_first:
             self._give_up_at = time.monotonic() + self._seconds
         pause = max(self._pause, error.retry_after)
-        if error.status not in (None, *TEMPORARY_STATUSES) or time.monotonic() + pause > self._give_up_at:
+        may_pass = error.status in (None, *TEMPORARY_STATUSES) and error.code != "budget_exhausted"
+        if not may_pass or time.monotonic() + pause > self._give_up_at:
             raise error
         if is_first:
             log.warning("%s Trying again for up to %g s.", error, self._seconds)
