@@ -208,6 +208,13 @@ def test_a_sub_agents_plug_in_gets_the_secret_and_the_user(embedded, model, run,
     assert lines(tmp_path / "ledger") == ["ada-lovelace", "acme", secret]
 
 
+def test_a_workflows_nodes_get_its_secrets(embedded, model, marker, secret, tmp_path):
+    model.script(marker, Say(calls=[Call("as_user", {"ledger": str(tmp_path / "ledger")})]), Say("Done."))
+    node = {"id": "a", "agentId": embedded.agent(enabledTools={"as_user": True}), "prompt": marker}
+    ok(embedded.api.post("/workflows/execute", json={"graph": {"nodes": [node]}, "secrets": {"token": secret}}))
+    assert lines(tmp_path / "ledger")[-1:] == [secret]
+
+
 @pytest.mark.parametrize("status", ["completed", "error", "cancelled"])
 def test_secrets_last_through_a_wait_and_go_with_the_ending(embedded, shared_servers, model, marker, secret, status):
     model.script(marker, Say(calls=[Call("risky")]), Fail(400) if status == "error" else Say("Done."))

@@ -1,5 +1,7 @@
 """Workflows: graphs of agent runs."""
 
+from dataclasses import replace
+
 from chalice.app import Response
 from pydantic import Field
 
@@ -19,6 +21,7 @@ from chalicelib.api.run_replies import (
 from chalicelib.automation.graphs import graph_problems, require_valid
 from chalicelib.automation.workflow import NODE_FAILED, workflow_spec
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.run_secrets import GivenSecrets
 from chalicelib.resources.workflows import Graph
 from chalicelib.runs.engine.index import get_run
 from chalicelib.runs.engine.records import StoredRun
@@ -33,6 +36,7 @@ class Workflow(CamelModel):
 
 class NewExecution(Workflow):
     mode: Mode | None = Field(None, description="`sync` if unset.")
+    secrets: GivenSecrets | None = Field(None, repr=False, description="For its nodes' tools, as for a run.")
 
 
 class Verdict(CamelModel):
@@ -53,11 +57,11 @@ async def validate_workflow(call: Call, body: Workflow) -> Verdict:
 
 async def _accept(call: Call, body: NewExecution) -> StoredRun:
     key = call.header("idempotency-key")
-    idempotency = Idempotency([key], body.model_dump(exclude_none=True, exclude={"mode"})) if key else None
+    idempotency = Idempotency([key], body.model_dump(exclude_none=True, exclude={"mode", "secrets"})) if key else None
 
     async def prepare() -> Submission:
         await require_valid(call.scope, body.graph)
-        return await on_thread(call.scope, workflow_spec(body.graph))
+        return replace(await on_thread(call.scope, workflow_spec(body.graph)), secrets=body.secrets)
 
     return await start_run(call.scope, prepare, idempotency)
 
