@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Literal, NamedTuple, get_args, get_origin
 
 from chalice.app import Response
@@ -31,6 +32,10 @@ class Action(NamedTuple):
     status: int
 
 
+ANSWER_APPROVAL = Action("answer_approval", "/v1/runs/{id}/approvals/{tool_call_id}", 200)
+CANCEL = Action("cancel", "/v1/runs/{id}/cancel", 200)
+
+
 def changes_something(method: str, needs: Permission) -> bool:
     return method != "GET" and not needs.endswith(":read") and needs not in OUTSIDERS
 
@@ -52,6 +57,18 @@ async def with_audit(call: Call, action: Action, body: object, handle: Callable[
         entry.target_id = _id_in(result) or entry.target_id
     await _settle(call, entry.put())
     return result
+
+
+async def audited_as(
+    call: Call, action: Action, params: dict[str, str], body: object, handle: Callable[[], Awaitable[object]]
+) -> None:
+    """Records what a protocol's message does as if it had been sent to Skerry's own route for that."""
+
+    async def handled() -> Response:
+        await handle()
+        return Response(b"", status_code=action.status)
+
+    await with_audit(replace(call, params=params), action, body, handled)
 
 
 async def _settle(call: Call, write: Write) -> None:

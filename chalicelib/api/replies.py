@@ -1,6 +1,6 @@
 """What goes back over HTTP: JSON, errors and event streams."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Any, Protocol
 
 from chalice.app import Response
@@ -11,6 +11,9 @@ from chalicelib.resources.base import CamelModel
 
 # X-Accel-Buffering: nginx would otherwise hold frames back.
 EVENT_STREAM_HEADERS = {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
+
+CutOff = Callable[[SkerryError], bytes]
+"""Gives the last frame for a caller whose credential ends first. Some clients take a silent end for a whole answer."""
 
 
 class FieldProblem(CamelModel):
@@ -37,9 +40,12 @@ class ErrorBody(CamelModel):
 class Stream(Response):
     """A reply whose body the gateway sends as it comes."""
 
-    def __init__(self, chunks: AsyncGenerator[bytes, None], headers: dict[str, Any]) -> None:
+    def __init__(
+        self, chunks: AsyncGenerator[bytes, None], headers: dict[str, Any], cut_off: CutOff | None = None
+    ) -> None:
         super().__init__(b"", headers)
         self.chunks = chunks
+        self.cut_off = cut_off
 
 
 def json_reply(body: object, status: int = 200) -> Response:
@@ -60,9 +66,9 @@ def frame(data: bytes, event_id: int | None = None) -> bytes:
     return b"data: %s\n\n" % data if event_id is None else b"id: %d\ndata: %s\n\n" % (event_id, data)
 
 
-def event_stream(frames: AsyncGenerator[bytes, None]) -> Stream:
+def event_stream(frames: AsyncGenerator[bytes, None], cut_off: CutOff | None = None) -> Stream:
     """`frames` yields an empty chunk whenever it has looked and found nothing, which is when to keep alive."""
-    return Stream(frames, dict(EVENT_STREAM_HEADERS))
+    return Stream(frames, dict(EVENT_STREAM_HEADERS), cut_off)
 
 
 def finished_stream(frames: bytes) -> Response:

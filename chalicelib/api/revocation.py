@@ -6,14 +6,14 @@ a revocation on any server reaches this one.
 
 import time
 from collections.abc import AsyncGenerator, Awaitable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from functools import partial
 from http import HTTPStatus
 
 from chalice.app import Response
 
 from chalicelib.api.call import Call, Recheck
-from chalicelib.api.replies import Stream
+from chalicelib.api.replies import CutOff, Stream
 from chalicelib.platform.errors import Unauthorized
 from chalicelib.platform.table import retry_while_storage_is_down
 
@@ -22,14 +22,17 @@ IDLE_SECONDS = 0.5
 
 
 async def while_admitted(call: Call, replying: Awaitable[Response]) -> Response:
-    """A stream ends with no terminal frame, so its client reconnects and is told why. A late reply becomes a 401."""
+    """A late reply becomes a 401, and a protocol's stream ends with its own kind of error.
+
+    Any other stream ends with no terminal frame, so its client reconnects and is told why.
+    """
     response = await replying
     if call.admitted:
         recheck = partial(
             retry_while_storage_is_down, partial(_require_admitted, call), call.platform.pace.lease_seconds
         )
         if isinstance(response, Stream):
-            response.chunks = _checked(response.chunks, recheck)
+            response.chunks = _checked(response.chunks, recheck, response.cut_off)
         elif response.status_code != HTTPStatus.ACCEPTED:  # an accepted run's id must reach its caller
             await recheck()
     return response
@@ -42,10 +45,12 @@ async def _require_admitted(call: Call) -> None:
         raise Unauthorized("The caller was revoked, or their token expired, while this request was under way.")
 
 
-async def _checked(chunks: AsyncGenerator[bytes, None], recheck: Recheck) -> AsyncGenerator[bytes, None]:
+async def _checked(
+    chunks: AsyncGenerator[bytes, None], recheck: Recheck, cut_off: CutOff | None
+) -> AsyncGenerator[bytes, None]:
     """The check follows the read, so nothing that was stored after a revocation is sent."""
     checked_at = time.monotonic()
-    with suppress(Unauthorized):
+    try:
         async with aclosing(chunks):
             async for chunk in chunks:
                 if chunk or time.monotonic() - checked_at >= IDLE_SECONDS:
@@ -54,3 +59,6 @@ async def _checked(chunks: AsyncGenerator[bytes, None], recheck: Recheck) -> Asy
                 held = [chunk]  # so that this frame keeps nothing while it waits for a slow client
                 del chunk
                 yield held.pop()
+    except Unauthorized as error:
+        if cut_off:
+            yield cut_off(error)

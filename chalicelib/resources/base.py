@@ -1,6 +1,7 @@
 """The base of every record and request: snake_case in Python, camelCase in JSON."""
 
 import json
+import re
 import secrets
 import time
 from datetime import UTC, datetime
@@ -148,3 +149,8 @@ def id_floor(prefix: str, seconds: float) -> str:
 def new_id(prefix: str, at: datetime | None = None) -> str:
     """Ids sort by the time they were made, so a key range lists records in order."""
     return id_floor(prefix, at.timestamp() if at else time.time()) + secrets.token_hex(6)
+
+
+def is_id(prefix: str, text: str) -> bool:
+    """Whether the text has the form that `new_id` gives."""
+    return re.fullmatch(f"{prefix}_[0-9a-f]{{27}}", text) is not None

@@ -1,5 +1,7 @@
 """The audit trail, as the edge records it."""
 
+import pytest
+
 from chalicelib.api.auditing import changes_something
 from chalicelib.resources.audit import Actor, AuditEntry, AuditQuery, list_entries, trim
 from skerry.app import app
@@ -37,6 +39,58 @@ def test_an_approval_is_recorded_with_its_decision(embedded, model, marker, tmp_
     [entry] = trail(embedded, action="answer_approval")
     assert entry["choices"] == {"decision": "deny"}
     assert run_id in entry["path"]
+
+
+def by_a2a(client, agent, method, params):
+    body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return ok(client.api.post(f"/a2a/{agent}", json=body, headers={"A2A-Version": "1.0"}))["result"]
+
+
+def send_by_a2a(client, agent, text, **fields):
+    message = {"messageId": unique(), "role": "ROLE_USER", "parts": [{"text": text}], **fields}
+    return by_a2a(client, agent, "SendMessage", {"message": message})["task"]["id"]
+
+
+def allow_by_a2a(client, agent, text):
+    return send_by_a2a(client, agent, "allow", taskId=send_by_a2a(client, agent, text))
+
+
+def allow_by_responses(client, agent, text):
+    paused = ok(client.api.post("/openai/responses", json={"model": agent, "input": text}))
+    allowed = {"type": "mcp_approval_response", "approval_request_id": paused["output"][-1]["id"], "approve": True}
+    body = {"model": agent, "previous_response_id": paused["id"], "input": [allowed]}
+    return ok(client.api.post("/openai/responses", json=body))["run_id"]
+
+
+def allow_by_ai_sdk(client, agent, text):
+    asked = {"id": "a", "role": "user", "parts": [{"type": "text", "text": text}]}
+    client.api.post(f"/ai-sdk/{agent}", json={"id": "chat", "messages": [asked]})
+    [run] = ok(client.api.get("/runs"))["runs"]
+    part = {"type": "tool-risky", "approval": {"id": run["pendingApprovals"][0]["toolCallId"], "approved": True}}
+    allowed = {"id": "b", "role": "assistant", "parts": [part]}
+    client.api.post(f"/ai-sdk/{agent}", json={"id": "chat", "messages": [asked, allowed]})
+    return run["runId"]
+
+
+@pytest.mark.parametrize("allow", [allow_by_a2a, allow_by_responses, allow_by_ai_sdk])
+def test_an_approval_that_comes_by_a_protocol_is_recorded_and_its_turns_are_not(embedded, model, marker, allow):
+    model.script(marker, Say(calls=[Call("risky")]), Say("done"))
+    runner = with_key(embedded, "runner")
+    run_id = allow(runner, embedded.agent(enabledTools={"risky": True}), marker)
+    [entry] = trail(embedded, keyId=runner.key["id"])
+    assert (entry["action"], entry["choices"], entry["status"]) == ("answer_approval", {"decision": "allow"}, 200)
+    assert run_id in entry["path"]
+
+
+def test_a_task_that_is_cancelled_by_a2a_is_recorded(embedded, model, marker):
+    model.script(marker, Say(calls=[Call("risky")]))
+    runner, agent = with_key(embedded, "runner"), embedded.agent(enabledTools={"risky": True})
+    run_id = send_by_a2a(runner, agent, marker)
+    task = by_a2a(runner, agent, "CancelTask", {"id": run_id})
+    assert task["status"]["state"] == "TASK_STATE_CANCELED"
+    assert [(each["action"], each["targetId"]) for each in trail(embedded, keyId=runner.key["id"])] == [
+        ("cancel", run_id)
+    ]
 
 
 def test_reads_refusals_and_turns_leave_no_entry(embedded):

@@ -133,11 +133,17 @@ def test_a_users_stream_waits_for_an_approval_that_is_the_owners(embedded, model
 def test_two_users_with_one_chat_id_have_a_thread_each(embedded, model, marker):
     model.script(marker, Say("for ann"), Say("for bob"))
     ann, bob = as_user(embedded, "ann"), as_user(embedded, "bob")
-    hers = chat(ann, said("a", marker))
+    chat(ann, said("a", marker))
     assert text_of(chat(bob, said("a", marker))) == "for bob"
-    thread_id = hers[0]["messageMetadata"]["threadId"]
-    assert bob.api.get(f"/ai-sdk/general/{thread_id}/stream").status_code == 204
-    assert conversation(bob, chat(bob, said("b", "what did she say?"), chat=thread_id))[0] == "what did she say?"
+
+
+def test_another_users_thread_is_not_taken_for_a_new_chat(embedded):
+    thread_id = as_user(embedded, "ann").ask("hi")["threadId"]
+    ok(post(as_user(embedded, "bob"), said("a", "hi"), chat=thread_id), 404)
+
+
+def test_a_chats_own_id_may_begin_like_a_threads(embedded):
+    assert text_of(chat(embedded, said("a", "hi"), chat="thr_mine")) == "echo: hi"
 
 
 def test_a_users_system_message_stays_out_of_the_prompt(embedded, model, marker):

@@ -33,6 +33,7 @@ def clean_environment(home, **extra):
         "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
         "AWS_EC2_METADATA_DISABLED": "true",
         "HF_HUB_DISABLE_TELEMETRY": "1",
+        "OTEL_INSTRUMENTATION_A2A_SDK_ENABLED": "false",
         "ORT_DISABLE_TELEMETRY": "1",
         "HF_HUB_OFFLINE": "1",
         **extra,

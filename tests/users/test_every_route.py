@@ -109,11 +109,12 @@ USERS_ROUTES = {
         Probe(f"/v1/openai/responses/<response>{query}") for query in ("", "?stream=true")
     ],
     "POST /v1/openai/responses/{id}/cancel": [Probe("/v1/openai/responses/<response>/cancel")],
-    "POST /v1/ag-ui/{id}": [Probe("/v1/ag-ui/<agent>", {"threadId": "<thread>", "runId": "r", "messages": HELLO}, 200)],
+    "POST /v1/ag-ui/{id}": [Probe("/v1/ag-ui/<agent>", {"threadId": "<thread>", "runId": "r", "messages": HELLO})],
     "POST /v1/ai-sdk/{id}": [
-        Probe("/v1/ai-sdk/<agent>", ui_chat(chat, "hello"), 200) for chat in ("<chat>", "<thread>")
+        Probe("/v1/ai-sdk/<agent>", ui_chat("<chat>", "hello"), 200),
+        Probe("/v1/ai-sdk/<agent>", ui_chat("<thread>", "hello")),
     ],
-    "GET /v1/ai-sdk/{id}/{chat_id}/stream": [Probe("/v1/ai-sdk/<agent>/<child_thread>/stream", status=204)],
+    "GET /v1/ai-sdk/{id}/{chat_id}/stream": [Probe("/v1/ai-sdk/<agent>/<child_thread>/stream")],
     "POST /v1/a2a/{id}": [
         *(a2a(method, id="<asking_run>") for method in ("GetTask", "CancelTask", "SubscribeToTask")),
         a2a_message(taskId="<asking_run>"),
@@ -262,10 +263,9 @@ def test_no_route_shows_or_changes_another_users_records(world, who):
             asked = re.sub(r"<(\w+)>", lambda name: world.names[name[1]], json.dumps([probe.path, probe.body]))
             path, body = json.loads(asked)
             reply = world.http.request(route.split()[0], path, json=body, headers=world.credentials[who])
-            text = re.sub(r'"a2aContextId":"\w+"', "", reply.text)  # a run keeps the name that Bob gave its context
-            shown = [name for name, value in world.adas.items() if value in text and value not in asked]
+            shown = [name for name, value in world.adas.items() if value in reply.text and value not in asked]
             is_a_list = reply.status_code == 200 and route[:3] == "GET"
-            shown += [name for name in ("thread", "secret") if is_a_list and world.adas[name] in text]
+            shown += [name for name in ("thread", "secret") if is_a_list and world.adas[name] in reply.text]
             if reply.status_code != probe.status or shown or "no route" in reply.text:
                 faults.append(f"{route} as {probe.path} shows Ada's {shown}: {reply.status_code} {reply.text[:200]}")
 

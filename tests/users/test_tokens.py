@@ -29,6 +29,11 @@ def test_a_token_runs_only_its_agents(embedded):
     assert "agentIds" in ok(signed_in(embedded, "ada").post_run("hello", agentId=embedded.agent()), 403)["error"]
 
 
+def test_a_thread_that_names_no_agent_gets_one_that_the_token_may_run(embedded):
+    agent = embedded.agent()
+    assert ok(signed_in(embedded, "ada", agentIds=[agent]).api.post("/threads"), 201)["thread"]["modeId"] == agent
+
+
 @pytest.mark.parametrize("header", ["X-User-Id", "X-Group-Id", "X-Profile-Id"])
 def test_no_header_changes_who_a_token_is_for(embedded, header):
     assert header in ok(signed_in(embedded, "ada").api.get("/threads", headers={header: "other"}), 403)["error"]

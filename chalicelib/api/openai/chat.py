@@ -182,8 +182,12 @@ def _chunked_reply(call: Call, segment: Segment, attempts: Attempts, *, counted:
             over = True
             yield ending(text_was_sent=sent)
         except SkerryError as error:
-            yield frame(OpenAiError.of(never_retried(error)).encode())
+            yield _error_frame(error)
         finally:
             await attempts.note_outcome(segment.id.run_id, answered=sent or over)  # no client retries once it has text
 
-    return event_stream(frames())
+    return event_stream(frames(), _error_frame)
+
+
+def _error_frame(error: SkerryError) -> bytes:
+    return frame(OpenAiError.of(never_retried(error)).encode())

@@ -73,7 +73,7 @@ async def open_segment(call: Call, request: OpenAiRequest, attempts: Attempts) -
     scope.principal.require_agent(request.agent_id)
     previous, new = await _what_it_follows(scope, request)
     if previous and _continues(previous, request, new):
-        return await _answer_pause(previous, request)
+        return await _answer_pause(call, previous, request)
     submitted: list[Submission] = []
 
     async def prepare() -> Submission:
@@ -130,7 +130,7 @@ def _results(previous: Segment, messages: History) -> dict[str, str]:
     return {calls[said.call_id].tool_call_id: said.text for said in messages if said.call_id in calls}
 
 
-async def _answer_pause(previous: Segment, request: OpenAiRequest) -> Segment:
+async def _answer_pause(call: Call, previous: Segment, request: OpenAiRequest) -> Segment:
     scope, pause = previous.scope, previous.pause
     assert pause
     given = {*(said.call_id for said in request.messages), *request.decisions}
@@ -142,7 +142,7 @@ async def _answer_pause(previous: Segment, request: OpenAiRequest) -> Segment:
         if earlier and not earlier.expired and earlier != result:
             raise Invalid("A call already has another result, and its run has gone on from there.", code="call_settled")
     decisions = {asked.tool_call_id: request.decisions[name] for name, asked in pause.approvals.items()}
-    await answer(scope, previous.run, Answers(results, decisions))
+    await answer(call, previous.run, Answers(results, decisions))
     return await previous.open_next(request.options)
 
 

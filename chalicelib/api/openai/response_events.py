@@ -34,6 +34,8 @@ class ResponseWriter:
         self._pieces: list[str] = []
         self._number = self._index = -1
         self._frames: list[bytes] = []
+        self._sent = self._handed_out = -1
+        """The last numbers before and after the latest call of `frames`."""
         self.status: shapes.ResponseStatus = "in_progress"
         self._emit("created", response=self.response())
         self._emit("in_progress", response=self.response())
@@ -45,6 +47,7 @@ class ResponseWriter:
     def frames(self) -> bytes:
         """The frames since the last call."""
         frames, self._frames = self._frames, []
+        self._sent, self._handed_out = self._handed_out, self._number
         return b"".join(frames)
 
     def take(self, update: updates.Update) -> None:
@@ -85,6 +88,13 @@ class ResponseWriter:
         """The stream has failed and the response has not, so this takes no number that a resumed stream would use."""
         self._after = -1
         self._error(error)
+
+    def cut_off(self, error: SkerryError) -> bytes:
+        """The error that is sent in place of the latest frames. Its number is that of the last event which was sent."""
+        self._frames, self._number = [], int(max(self._sent, self._after))
+        self._after = float("-inf")
+        self._error(error)
+        return self.frames()
 
     def response(self) -> shapes.OpenAiResponse:
         segment, used, status = self._segment, self._segment.usage, self.status

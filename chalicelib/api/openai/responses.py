@@ -73,8 +73,9 @@ async def _whole(segment: Segment) -> shapes.OpenAiResponse:
 
 
 def _stream(segment: Segment, after: int, attempts: Attempts | None = None) -> Stream:
+    writer = ResponseWriter(segment, after)
+
     async def frames() -> AsyncGenerator[bytes, None]:
-        writer = ResponseWriter(segment, after)
         try:
             yield writer.frames()
             async with aclosing(segment.follow()) as looks:
@@ -92,7 +93,7 @@ def _stream(segment: Segment, after: int, attempts: Attempts | None = None) -> S
                 answered = writer.has_output or writer.status != "in_progress" or segment.options.background
                 await attempts.note_outcome(segment.id.run_id, answered=answered)
 
-    return event_stream(frames())
+    return event_stream(frames(), writer.cut_off)
 
 
 def _request(body: shapes.ResponseRequest) -> OpenAiRequest:

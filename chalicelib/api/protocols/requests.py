@@ -6,18 +6,20 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
+from chalicelib.api.auditing import ANSWER_APPROVAL, audited_as
 from chalicelib.api.call import Call
 from chalicelib.platform.errors import Conflict, Invalid, NotFound, TooLarge
 from chalicelib.providers.messages import Message, Part, Text, ToolCall, ToolResult
 from chalicelib.resources.agents import AGENTS, Agent
 from chalicelib.resources.attachments import save_attachment
-from chalicelib.resources.base import JsonObject
+from chalicelib.resources.base import JsonObject, is_id
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, StoredThread
 from chalicelib.resources.uploads import FileSource, read_source
-from chalicelib.runs.agent.approvals import Choice, decide, may_decide
+from chalicelib.runs.agent.approvals import Approval, Choice, decide, may_decide
 from chalicelib.runs.agent.client_tools import ClientResult, check_client_tools, give_result
 from chalicelib.runs.agent.pending import still_pending
 from chalicelib.runs.engine.branching import replacing, stop_replaced
@@ -165,8 +167,9 @@ def instructions_of(spec: RunSpec) -> str:
     return str((spec.input.variables or {}).get(INSTRUCTIONS) or spec.input.tab_context or "")
 
 
-async def answer(scope: Scope, run: StoredRun, answers: Answers) -> Position:
+async def answer(call: Call, run: StoredRun, answers: Answers) -> Position:
     """Gives the run the answers that it still waits for. The others are old, or came too late to count."""
+    scope = call.scope
     awaited_calls, awaited_approvals = await awaited_from_client(scope, run)
     calls = [each.tool_call_id for each in awaited_calls if each.tool_call_id in answers.results]
     approvals = [each.tool_call_id for each in awaited_approvals if each.tool_call_id in answers.decisions]
@@ -174,8 +177,10 @@ async def answer(scope: Scope, run: StoredRun, answers: Answers) -> Position:
         with suppress(Conflict):
             await give_result(scope, run.run_id, call_id, answers.results[call_id])
     for call_id in approvals:
+        ids, choice = {"id": run.run_id, "tool_call_id": call_id}, answers.decisions[call_id]
+        deciding = partial(decide, scope, run.run_id, call_id, choice)
         with suppress(Conflict):
-            await decide(scope, run.run_id, call_id, answers.decisions[call_id])
+            await audited_as(call, ANSWER_APPROVAL, ids, Approval(decision=choice), deciding)
     return Position(run, after=run.seq) if calls or approvals else Position(run, answered=answers.call_ids)
 
 
@@ -201,10 +206,13 @@ def key_of(*parts: str | None) -> str:
 
 
 async def find_thread(scope: Scope, conversation_id: str) -> StoredThread | None:
-    """A client names a conversation by an id of its own, which is an idempotency key of its first run, or by ours."""
+    """A client names a conversation by an id of its own, which is an idempotency key of its first run, or by ours.
+
+    Raises `NotFound` for one of ours that is erased or someone else's, which must not pass for a new conversation.
+    """
     first = await run_with_key(scope, key_of("conversation", conversation_id))
     thread_id = first.thread_id if first else conversation_id
-    is_ours = first or (thread_id.startswith("thr_") and await THREADS.find(scope, thread_id))
+    is_ours = first or is_id("thr", thread_id)
     return await THREADS.get(scope, thread_id) if is_ours else None
 
 
@@ -229,7 +237,7 @@ async def converse(
     if earlier and same_id and same_id.message.text == asked.stored_text:
         is_last = same_id is stored[-1]
         if answers.call_ids or earlier.status == "running" or not (earlier.ended_early or await regenerates(earlier)):
-            return await answer(scope, earlier, answers)
+            return await answer(call, earlier, answers)
         if earlier.ended_early and is_last:  # another try, whose model must know what the first one did
             replaced = None
 

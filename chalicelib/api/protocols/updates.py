@@ -260,6 +260,9 @@ def translated(
     With `reader`, it is noted that the whole answer went to the request of that name: see `delivered_to`.
     """
 
+    def failure(error: SkerryError) -> bytes:
+        return b"".join(frames_of(error))
+
     async def frames() -> AsyncGenerator[bytes, None]:
         yield b"".join(first)
         try:
@@ -267,12 +270,12 @@ def translated(
                 async for updates in looks:
                     yield b"".join(frame for update in updates for frame in frames_of(update))
         except SkerryError as error:
-            yield b"".join(frames_of(error))
+            yield failure(error)
         else:
             if reader is not None and isinstance(ended := updates[-1], Ended):
                 await _note_delivery(scope, ended.run, reader)
 
-    return event_stream(frames())
+    return event_stream(frames(), failure)
 
 
 class _Delivery(CamelModel):

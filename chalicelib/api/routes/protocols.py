@@ -41,7 +41,12 @@ async def resume_by_ai_sdk(call: Call, id: str, chat_id: str) -> Response:
 
 
 @routes.post(
-    "/v1/a2a/{id}", needs="threads:write", reads=JsonObject, replies={200: (JsonObject, EVENT_STREAM)}, streams=True
+    "/v1/a2a/{id}",
+    needs="threads:write",
+    audited=False,
+    reads=JsonObject,
+    replies={200: (JsonObject, EVENT_STREAM)},
+    streams=True,
 )
 async def serve_a2a(call: Call, id: str) -> Response:
     """An agent's A2A 1.0 endpoint, over JSON-RPC. Errors in a call are JSON-RPC's."""

@@ -34,7 +34,7 @@ from chalicelib.resources.run_secrets import GivenSecrets
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.threads import THREADS
 from chalicelib.resources.usage_report import UsageQuery, UsageReport, report
-from chalicelib.runs.agent.approvals import Choice, decide
+from chalicelib.runs.agent.approvals import Approval, decide
 from chalicelib.runs.agent.attachments import check_attachments
 from chalicelib.runs.agent.client_tools import ClientResult, check_client_tools, give_result
 from chalicelib.runs.agent.sent_requests import SentRequest, sent_request
@@ -77,10 +77,6 @@ class ToolCallResult(CamelModel):
         if self.result is not None if self.error else "result" not in self.model_fields_set:
             raise ValueError("give either result or error")
         return self
-
-
-class Approval(CamelModel):
-    decision: Choice
 
 
 class StepQuery(CamelModel):

@@ -83,6 +83,8 @@ async def list_threads(call: Call, query: ThreadQuery) -> Page[Thread]:
 @routes.post("/v1/threads", needs="threads:write", envelope="thread", status=201, audited=False)
 async def create_thread(call: Call, body: ThreadFields) -> WholeThread:
     """Create an empty thread."""
+    if call.principal.agent_ids and "mode_id" not in body.model_fields_set and not call.principal.can_run(body.mode_id):
+        body.mode_id = call.principal.agent_ids[0]
     await AGENTS.get(call.scope, body.mode_id)
     thread = await threads.create_thread(call.scope, body)
     return WholeThread(**dict(thread), messages=[])

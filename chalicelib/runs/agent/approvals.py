@@ -171,6 +171,10 @@ def _as_relayed(child: StoredRun, pending: PendingApproval) -> PendingApproval:
     )
 
 
+class Approval(CamelModel):
+    decision: Choice
+
+
 async def decide(scope: Scope, run_id: str, tool_call_id: str, choice: Choice) -> None:
     """Answers a request, at the run that asks or at one above it. The same answer again changes nothing."""
 

@@ -1,12 +1,14 @@
 """A2A's JSON-RPC methods, and its errors."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TypeVar
 
 from chalice.app import Response
 from pydantic import BaseModel, JsonValue, RootModel
 from pydantic_core import to_json
 
+from chalicelib.api.auditing import CANCEL, audited_as
 from chalicelib.api.call import Call
 from chalicelib.api.protocols import updates
 from chalicelib.api.protocols.a2a.shapes import VERSION, RpcRequest, SendMessageRequest, TaskRequest
@@ -113,7 +115,7 @@ class _Methods:
         if sent.configuration.task_push_notification_config:
             raise RpcError(NO_PUSH, "This server sends no push notifications. Use SubscribeToTask or GetTask.")
         if sent.message.task_id:
-            return await answer_task(self._scope, await self._run(sent.message.task_id), sent.message)
+            return await answer_task(self._call, await self._run(sent.message.task_id), sent.message)
         return await start_task(self._call, self._agent_id, sent.message)
 
     async def _send(self, sent: SendMessageRequest) -> Response:
@@ -126,7 +128,10 @@ class _Methods:
         return json_reply(self._result({"task": await task_of(self._scope, run, sent.configuration.history_length)}))
 
     async def _cancel(self, run: StoredRun) -> Response:
-        if (run := await cancel_run(self._call.runtime, self._scope, run.run_id)).status != "cancelled":
+        if run.status == "running":
+            cancelling = partial(cancel_run, self._call.runtime, self._scope, run.run_id)
+            await audited_as(self._call, CANCEL, {"id": run.run_id}, None, cancelling)
+        if (run := await self._run(run.run_id)).status != "cancelled":
             raise RpcError(NOT_CANCELABLE, f"This task has already ended ({run.status}).")
         return json_reply(self._result(await task_of(self._scope, run)))
 

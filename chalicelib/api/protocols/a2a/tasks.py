@@ -74,10 +74,11 @@ class _Meaning(CamelModel):
     decisions: dict[str, Choice]
 
 
-async def answer_task(scope: Scope, run: StoredRun, message: Message) -> Position:
+async def answer_task(call: Call, run: StoredRun, message: Message) -> Position:
     """What a message meant is kept, so that one which is sent again cannot allow a later call."""
     if message.context_id and message.context_id != context_of(run):
         raise Invalid.field("message.contextId", "this is not the context of the task")
+    scope = call.scope
     key = run_key(run.run_id, f"a2a#{key_of(message.encode().decode())}")
 
     async def meaning() -> _Meaning:
@@ -94,7 +95,7 @@ async def answer_task(scope: Scope, run: StoredRun, message: Message) -> Positio
         return meant
 
     decisions = (await until_settled(meaning)).decisions
-    return await answer(scope, await get_run(scope, run.run_id), Answers(decisions=decisions))
+    return await answer(call, await get_run(scope, run.run_id), Answers(decisions=decisions))
 
 
 def _decisions(part: Part, asked: list[PendingApproval]) -> Iterator[tuple[str, Choice]]:
