@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 from botocore.client import BaseClient
 
+from chalicelib.platform.aws.spread import shards_of
 from chalicelib.platform.ports import LAMBDA
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.signals import Signals
@@ -26,11 +27,30 @@ from tests.support.manual_queue import ManualQueue, drain
 from tests.support.vendors import ModelServer, Say
 
 counts: Counter[str] = Counter()
+written: Counter[str] = Counter()
+"""Write units by partition key."""
 make_call = BaseClient._make_api_call
 
 
 def size(item: dict[str, Any]) -> int:
     return sum(len(name) + len(value) for name, typed in item.items() for value in typed.values())
+
+
+def count_write(write: dict[str, Any], price: int) -> None:
+    units = price * (math.ceil(size(write.get("Item", {})) / 1024) or 1)
+    counts["write units"] += units
+    written[(write.get("Item") or write["Key"])["pk"]["S"]] += units
+
+
+def print_ceilings() -> None:
+    """The runs a second at which each of the profile's partitions would take 1,000 units a second in every shard."""
+    units: Counter[str] = Counter()
+    for shard, count in written.items():
+        if shard.startswith("default#") and not shard.endswith("#sums"):  # many runs share one write of the sums
+            units[shard.partition("~")[0]] += count
+    for partition, count in units.most_common():
+        shards = len(shards_of(partition))
+        print(f"{1000 * shards // count:5} runs/s: {count} units over {shards} shards of {partition[:60]}")
 
 
 def counted(client: BaseClient, operation: str, request: dict[str, Any]) -> Any:
@@ -39,13 +59,17 @@ def counted(client: BaseClient, operation: str, request: dict[str, Any]) -> Any:
     if operation in ("GetItem", "Query"):
         counts["read units"] += math.ceil(sum(map(size, reply.get("Items", [reply.get("Item", {})]))) / 4096) or 1
     elif operation == "TransactWriteItems":
-        writes = (write for action in request["TransactItems"] for write in action.values())
-        counts["write units"] += sum(2 * (math.ceil(size(write.get("Item", {})) / 1024) or 1) for write in writes)
+        for action in request["TransactItems"]:
+            count_write(*action.values(), price=2)
     elif operation.endswith("Item"):
-        counts["write units"] += math.ceil(size(request.get("Item", {})) / 1024) or 1
+        count_write(request, price=1)
     if operation != "ReceiveMessage":  # the emulator's own poller
         counts[operation] += 1
     return reply
+
+
+async def tick() -> None:
+    await invoke(app, tick_event(now()))
 
 
 async def plain_run(token: str) -> None:
@@ -66,11 +90,13 @@ async def main(model: ModelServer, folder: Path) -> None:
         token = backend.platform.secrets.api_token.get_secret_value()
         async with aclosing(app.runtime.models):
             await plain_run(token)  # the first also creates the profile
-            for name, work in (("idle tick", invoke(app, tick_event(now()))), ("plain run", plain_run(token))):
+            await tick()
+            for name, work in (("idle tick", tick()), ("plain run", plain_run(token)), ("tick after it", tick())):
                 counts.clear()
                 with patch.object(BaseClient, "_make_api_call", counted):
                     await work
                 print(name, dict(sorted(counts.items())))
+            print_ceilings()
 
 
 if __name__ == "__main__":

@@ -34,6 +34,9 @@ def deploy(
     new_secrets: Annotated[
         bool, typer.Option("--new-secrets", help="Make the secret again if it is lost. Saved keys are lost with it.")
     ] = False,
+    adapter_layer: Annotated[
+        str | None, typer.Option(metavar="ARN", help="The Lambda Web Adapter's layer, where the usual one is missing.")
+    ] = None,
 ) -> None:
     """Create or update an installation on AWS."""
     from .plugins import bundle_plugins
@@ -49,11 +52,11 @@ def deploy(
         if stored and not env_file:
             variables = stored.value.variables
         plugins = bundle_plugins(variables)
-        bundle = write_package(out, plugins, typer.echo)
+        bundle = write_package(out, plugins, typer.echo, adapter_layer)
         if target:
             if restored:
                 typer.echo("\n".join(target.skip_repeats()) or "There was nothing to skip.")
-            target.deploy(bundle, plugins.variables)
+            target.deploy(bundle, plugins.variables, adapter_layer)
             show_token = f"skerry deploy --stage {stage} --region {target.region} --show token"
             curl = f'curl {target.url()}/v1/agents -H "Authorization: Bearer $({show_token})"'
             typer.echo(f"\nSkerry is at {target.url()}\nFor its token: {show_token}\n\nTry it:\n\n  {curl}\n")

@@ -22,8 +22,12 @@ STORAGE = (
     _allow("sqs", "SendMessage", arn("Queue")),
     _allow("secretsmanager", "GetSecretValue", ref("Secret")),
 )
-# SKERRY_SES_REGION may name another region than the stack's.
-MAIL = _allow("ses", "SendEmail SendRawEmail", sub("arn:${AWS::Partition}:ses:*:${AWS::AccountId}:identity/*"))
+# SKERRY_SES_REGION may name another region than the stack's. SES also checks an identity's default configuration set.
+MAIL = _allow(
+    "ses",
+    "SendEmail SendRawEmail",
+    [sub(f"arn:${{AWS::Partition}}:ses:*:${{AWS::AccountId}}:{kind}/*") for kind in ("identity", "configuration-set")],
+)
 # An inference profile passes a call on to its model in any of several regions, and both must be allowed.
 CLAUDE = _allow(
     "bedrock",

@@ -14,6 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 from pydantic import SecretStr
 
 from chalicelib.platform.aws.blobs import S3Blobs
+from chalicelib.platform.aws.spread import SpreadTable
 from chalicelib.platform.aws.stage_secret import StageSecret
 from chalicelib.platform.aws.table import DynamoTable
 from chalicelib.platform.errors import Conflict, Invalid, NotFound, SkerryError
@@ -60,11 +61,11 @@ def plain_errors() -> Iterator[None]:
         raise SkerryError(str(error)) from error
 
 
-def write_package(out: Path, plugins: BundledPlugins, say: Say) -> Path:
+def write_package(out: Path, plugins: BundledPlugins, say: Say, adapter_layer: str | None = None) -> Path:
     """Writes the two templates and the zip, and returns the zip's path."""
     out.mkdir(parents=True, exist_ok=True)
     (out / "data.json").write_text(json.dumps(data_template(), indent=2))
-    (out / "template.json").write_text(json.dumps(template(), indent=2))
+    (out / "template.json").write_text(json.dumps(template(adapter_layer), indent=2))
     return build_bundle(out, plugins, say)
 
 
@@ -120,7 +121,7 @@ class Stage:
 
         return asyncio.run(skip())
 
-    def stopped_storage(self, *, create: bool) -> tuple[DynamoTable, S3Blobs]:
+    def stopped_storage(self, *, create: bool) -> tuple[SpreadTable, S3Blobs]:
         self._require_stopped("migrate")
         data = self._data.apply(data_template(), {}) if create else self._data.outputs()
         if not data:
@@ -136,7 +137,7 @@ class Stage:
             return url.rstrip("/")
         raise NotFound(f"There is no stack {self._app.name} in {self.region}.")
 
-    def deploy(self, bundle: Path, variables: dict[str, str]) -> None:
+    def deploy(self, bundle: Path, variables: dict[str, str], adapter_layer: str | None = None) -> None:
         secret = self._save_secret(variables)
         self._say(f"Stack {self._data.name} in {self.region}:")
         data = self._data.apply(data_template(), {})
@@ -146,7 +147,8 @@ class Stage:
             self._say("Uploading the bundle.")
             self._s3.upload_file(str(bundle), data["CodeBucket"], key)
         self._say(f"Stack {self._app.name} in {self.region}:")
-        self._app.apply(template(), data | {"CodeKey": key, "Secret": secret.arn, "SecretVersion": secret.version})
+        parameters = data | {"CodeKey": key, "Secret": secret.arn, "SecretVersion": secret.version}
+        self._app.apply(template(adapter_layer), parameters)
         self._empty(data["CodeBucket"], but=key)
 
     def destroy(self, *, with_data: bool) -> None:
@@ -188,8 +190,9 @@ class Stage:
         table, blobs = self._storage(data)
         return Platform(secret.value.settings({}), SpillingTable(table, blobs), blobs, NoQueue(), secret.value, LAMBDA)
 
-    def _storage(self, data: dict[str, str]) -> tuple[DynamoTable, S3Blobs]:
-        return DynamoTable(data["Table"], lambda _: self._dynamodb), S3Blobs(data["Bucket"], lambda _: self._s3)
+    def _storage(self, data: dict[str, str]) -> tuple[SpreadTable, S3Blobs]:
+        table = SpreadTable(DynamoTable(data["Table"], lambda _: self._dynamodb))
+        return table, S3Blobs(data["Bucket"], lambda _: self._s3)
 
     def _require_stopped(self, verb: str) -> None:
         if self._app.find():
@@ -222,7 +225,7 @@ class StageSecrets:
 @contextmanager
 def stopped_stage(
     name: str, region: str | None, say: Say, *, create: bool
-) -> Iterator[tuple[DynamoTable, S3Blobs, StageSecrets]]:
+) -> Iterator[tuple[SpreadTable, S3Blobs, StageSecrets]]:
     with plain_errors():
         stage = Stage(stage_name(name), region, say)
         yield *stage.stopped_storage(create=create), StageSecrets(stage)

@@ -1,5 +1,7 @@
 """The stack that runs: Chalice's template for the app, and what Chalice cannot say."""
 
+import json
+
 from chalice.config import Config
 from chalice.deploy import models
 from chalice.deploy.appgraph import ApplicationGraphBuilder, DependencyBuilder
@@ -15,16 +17,17 @@ from .swagger import swagger
 
 PARAMETERS = ("Table", "Bucket", "CodeBucket", "CodeKey", "Secret", "SecretVersion")
 API_STAGE = "api"
-ADAPTER_LAYER = "arn:aws:lambda:${AWS::Region}:753240598075:layer:LambdaAdapterLayerX86:26"
+ADAPTER_LAYER = "arn:aws:lambda:${AWS::Region}:753240598075:layer:LambdaAdapterLayerX86:28"
+"""The Lambda Web Adapter 1.0.1."""
 LONGEST_SECONDS = 900
 
 SIZES = {
-    "APIHandler": (1024, 30),
+    "APIHandler": (1769, 30),
     "Streaming": (2048, LONGEST_SECONDS),
     "Worker": (2048, LONGEST_SECONDS),
     "Tick": (512, 120),
 }
-"""Each function's megabytes and seconds. The two large ones parse documents."""
+"""Each function's megabytes and seconds. 1,769 MB buys a whole CPU, and the two largest parse documents."""
 
 
 class _Offline(PackageOptions):
@@ -37,8 +40,8 @@ class _Offline(PackageOptions):
         return f"{service}.amazonaws.com"
 
 
-def template() -> Json:
-    merged = TemplateDeepMerger().merge(_additions(), _chalice_template())
+def template(adapter_layer: str | None = None) -> Json:
+    merged = TemplateDeepMerger().merge(_additions(adapter_layer), _chalice_template())
     resources = merged["Resources"]
     (delivery,) = resources["Worker"]["Properties"]["Events"].values()
     delivery["Properties"]["Queue"] = arn("Queue")
@@ -66,7 +69,7 @@ def _chalice_template() -> Json:
     return SAMTemplateGenerator(config, _Offline()).generate(parts)
 
 
-def _additions() -> Json:
+def _additions(adapter_layer: str | None) -> Json:
     resources = _queues() | {"StreamingInvokePermission": _gateway_may_invoke("Streaming")}
     # Unless a version is named, SAM also publishes the API under a second stage, called Stage.
     resources["RestAPI"] = {"Properties": {"BinaryMediaTypes": app.api.binary_types, "OpenApiVersion": "2.0"}}
@@ -75,8 +78,9 @@ def _additions() -> Json:
         resources |= {name: _function(name), f"{name}Role": role_for(name), f"{name}Logs": logs}
     # A long run sends itself to the queue again, which Lambda would stop as a loop after 16 times.
     resources["Worker"]["Properties"]["RecursiveLoop"] = "Allow"
+    resources["APIHandler"]["Properties"]["Events"] = {"KeepWarm": _keep_warm()}
     streaming = resources["Streaming"]["Properties"]
-    streaming |= {"Handler": STREAMING_HANDLER, "Layers": [sub(ADAPTER_LAYER)]}
+    streaming |= {"Handler": STREAMING_HANDLER, "Layers": [adapter_layer or sub(ADAPTER_LAYER)]}
     streaming["Environment"]["Variables"] |= {
         "AWS_LAMBDA_EXEC_WRAPPER": "/opt/bootstrap",
         "AWS_LWA_INVOKE_MODE": "response_stream",
@@ -113,6 +117,14 @@ def _function(name: str) -> Json:
         LoggingConfig={"LogGroup": ref(f"{name}Logs")},
         Environment={"Variables": variables},
     )
+
+
+def _keep_warm() -> Json:
+    """Slack and Discord allow a reply three seconds, which a cold start can use up. This asks for `/ready`."""
+    context = {"httpMethod": "GET", "resourcePath": "/{proxy+}", "stage": API_STAGE, "identity": {"sourceIp": "timer"}}
+    unused = dict.fromkeys(("headers", "multiValueQueryStringParameters", "pathParameters", "stageVariables", "body"))
+    event = {"httpMethod": "GET", "path": "/ready", "requestContext": context, **unused}
+    return {"Type": "Schedule", "Properties": {"Schedule": "rate(5 minutes)", "Input": json.dumps(event)}}
 
 
 def _gateway_may_invoke(function: str) -> Json:

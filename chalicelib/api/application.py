@@ -15,6 +15,7 @@ from chalice.app import Chalice, Request, Response
 from chalicelib.api.call import Call
 from chalicelib.api.cors import allow_preflight
 from chalicelib.api.exchange import Exchange, check_body_size
+from chalicelib.api.proxies import take_off_mapping
 from chalicelib.api.replies import ErrorBody, Stream, error_reply
 from chalicelib.api.revocation import while_admitted
 from chalicelib.api.routing import Route
@@ -116,6 +117,7 @@ class Application(Chalice):
         """With no exchange, the body is in the event."""
         headers, route, call, began = dict(COMMON_HEADERS), None, None, time.monotonic()
         try:
+            take_off_mapping(event)
             call = Call(self.runtime, Request(event), {}, exchange, reply_headers=headers)
             method, path = event["httpMethod"], self._own_path(event["path"], call.base_path)
             if _may_be_a_users_preflight(method, path) and await allow_preflight(call):

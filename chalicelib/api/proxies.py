@@ -1,10 +1,11 @@
-"""What a reverse proxy says of the request that it forwards."""
+"""What a reverse proxy, or API Gateway, says of the request that it forwards."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import Any
+from urllib.parse import unquote
 
 Networks = Sequence[IPv4Network | IPv6Network]
 
@@ -35,6 +36,23 @@ def believe_proxy(event: dict[str, Any], trusted: Networks) -> None:
         event["headers"]["host"], headers["host"] = hosts[0], hosts[:1]
     if (prefixes := values("prefix")) and _PREFIX.fullmatch(prefixes[0]):
         context["basePath"] = prefixes[0].rstrip("/")
+
+
+def take_off_mapping(event: dict[str, Any]) -> None:
+    """Behind a custom domain, API Gateway leaves the mapping's base path in the path. Its resource shows the rest."""
+    context = event["requestContext"]
+    if context["stage"] == "local" or unquote(context.get("path") or "") != unquote(event["path"]):
+        return  # at its own address, it has taken the stage off
+    segments, resource = event["path"].strip("/").split("/"), context["resourcePath"].rstrip("/")
+    for length in range(len(segments) + 1):
+        base, rest = "".join(f"/{part}" for part in segments[:length]), "/".join(segments[length:])
+        if resource == "/{proxy+}":
+            fits = event["pathParameters"]["proxy"].strip("/") in (rest, unquote(rest))
+        else:
+            fits = resource.count("/") == (len(segments) - length if rest else 0)
+        if fits and _PREFIX.fullmatch(base):
+            context["basePath"], event["path"] = base, f"/{rest}"
+            return
 
 
 def _address(text: str) -> IPv4Address | IPv6Address | None:

@@ -54,7 +54,10 @@ class Route:
     error_shape: type[ErrorShape] = ErrorBody
     """Another API's form of error, for a route that imitates it."""
     streams: bool = False
-    """It streams, waits long or sends large bodies, so on AWS it belongs to the streaming function."""
+    """It streams, waits long or sends large bodies, so on AWS it belongs to the streaming function.
+
+    A route that answers 204 must not, because a streamed reply with no body may never end there.
+    """
     audited: bool = True
     """If it changes something, it leaves an entry in the audit trail. What comes with every conversation does not."""
 

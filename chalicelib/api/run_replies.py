@@ -1,6 +1,7 @@
 """The three ways to answer for a run: at once, when it ends, or as it goes."""
 
-from collections.abc import AsyncGenerator
+import time
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from functools import partial
 from typing import Literal
@@ -16,7 +17,7 @@ from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.agent.pending import awaits_client, still_pending
 from chalicelib.runs.engine.ending import wait_for_ending
-from chalicelib.runs.engine.events import RunEvent, RunSnapshot, drain, follow_events
+from chalicelib.runs.engine.events import RunEvent, RunSnapshot, StoredEvent, drain, follow_events
 from chalicelib.runs.engine.records import PendingClientCall, Phase, Run, RunResult, Status, StoredRun
 
 LARGEST_SEQ = 10**10 - 1
@@ -69,11 +70,23 @@ def why_no_answer(run: StoredRun) -> SkerryError:
     return SkerryError(run.error or "The run was cancelled.", code=run.error_code or "cancelled")
 
 
-def events_reply(scope: Scope, run_id: str, after: int) -> Stream:
+def _whole_event(event: StoredEvent) -> bytes:
+    return frame(event.json, event.seq)
+
+
+def events_reply(
+    scope: Scope, run_id: str, after: int | None, frame_of: Callable[[StoredEvent], bytes] = _whole_event
+) -> Stream:
+    """`after` is None for the request that began the run, whose client cannot resume until an event names the run."""
+
     async def frames() -> AsyncGenerator[bytes, None]:
-        async with aclosing(follow_events(scope.platform, run_id, after)) as looks:
+        end_at, can_resume = time.monotonic() + scope.platform.pace.stream_seconds, after is not None
+        async with aclosing(follow_events(scope.platform, run_id, after or 0)) as looks:
             async for events in looks:
-                yield b"".join(frame(event.json, event.seq) for event in drain(events))
+                can_resume = can_resume or bool(events)
+                yield b"".join(map(frame_of, drain(events)))
+                if can_resume and time.monotonic() >= end_at:
+                    return
         yield TERMINAL
 
     return event_stream(frames())

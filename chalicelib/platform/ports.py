@@ -1,5 +1,6 @@
 """The other ports, and the bundle of adapters that a process runs on."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -42,11 +43,23 @@ class Pace:
     sync_seconds: float
     poll_seconds: float
     body_bytes: int
+    stream_seconds: float = math.inf
+    """Lambda never learns that a client has left, so there a stream that its client can resume ends after this."""
+    longest_stream_seconds: float = math.inf
+    """A stream that cannot be resumed ends with an error after this, before Lambda would cut it."""
 
 
 LOCAL = Pace(lease_seconds=6, delta_seconds=0.03, sync_seconds=300, poll_seconds=0.25, body_bytes=50 * 2**20)
 # API Gateway closes a stream that is idle for 5 minutes. Lambda takes 6 MB, and a body arrives in base64.
-LAMBDA = Pace(lease_seconds=60, delta_seconds=0.25, sync_seconds=290, poll_seconds=0.1, body_bytes=4 * 2**20)
+LAMBDA = Pace(
+    lease_seconds=60,
+    delta_seconds=0.25,
+    sync_seconds=290,
+    poll_seconds=0.1,
+    body_bytes=4 * 2**20,
+    stream_seconds=55,
+    longest_stream_seconds=830,
+)
 
 
 @dataclass

@@ -64,10 +64,15 @@ def _append(batch: Batch, log: list[str], change: Change | RecordChange) -> None
     batch.signal(log[0])
 
 
-async def follow_changes(scope: Scope, *, records: bool = False) -> AsyncGenerator[list[bytes], None]:
-    """Yields the new changes as JSON after each look. The first yield is empty, and nothing after it is missed."""
-    seen: set[str] | None = None
-    looked_at, log = time.time(), change_log(scope, scope.principal.user_id)
+async def follow_changes(
+    scope: Scope, *, records: bool = False, since: float | None = None
+) -> AsyncGenerator[list[bytes], None]:
+    """Yields the new changes as JSON after each look. Nothing after the first yield is missed.
+
+    The first yield is empty, or else has the changes from a little before `since` on.
+    """
+    seen: set[str] | None = None if since is None else set()
+    looked_at, log = since or time.time(), change_log(scope, scope.principal.user_id)
     if records and not scope.principal.user_id:
         log += [_records_log(scope), SERVER_RECORDS_LOG]
     with scope.platform.signals.listen(log[0], scope.platform.pace.poll_seconds) as listener:

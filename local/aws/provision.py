@@ -15,6 +15,7 @@ from chalicelib.platform.aws.blobs import S3Blobs
 from chalicelib.platform.aws.queue import SqsQueue
 from chalicelib.platform.aws.schema import TABLE_PROPERTIES, TIME_TO_LIVE
 from chalicelib.platform.aws.service import Connect, client_config
+from chalicelib.platform.aws.spread import SpreadTable
 from chalicelib.platform.aws.table import DynamoTable
 
 from ..storage.stores import Stores
@@ -54,7 +55,8 @@ def provisioned_stores(name: str, connect: Connect, note: str) -> Iterator[Store
     _ensure_bucket(connect("s3"), name)
     url = _ensure_queue(connect("sqs"), name)
     with closing(Poller(url, connect)) as poller:
-        yield Stores(DynamoTable(name, connect), S3Blobs(name, connect), SqsQueue(url, connect), poller.receive, note)
+        table = SpreadTable(DynamoTable(name, connect))
+        yield Stores(table, S3Blobs(name, connect), SqsQueue(url, connect), poller.receive, note)
 
 
 def _ensure_table(client: DynamoDBClient, name: str) -> None:

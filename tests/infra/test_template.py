@@ -8,6 +8,7 @@ from botocore.session import get_session
 from cfnlint.api import lint
 
 from chalicelib.platform.aws.schema import PURGE_AT
+from chalicelib.wiring import assemble
 from skerry.app import app
 from skerry.infra.data_template import data_template
 from skerry.infra.libraries import ROOT
@@ -102,3 +103,20 @@ def test_data_is_private_recoverable_and_kept():
     assert table["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
     assert all(bucket["Properties"]["PublicAccessBlockConfiguration"].values())
     assert table["DeletionPolicy"] == bucket["DeletionPolicy"] == "RetainExceptOnCreate"
+
+
+def test_mail_may_go_through_an_identitys_configuration_set():
+    statements = RESOURCES["WorkerRole"]["Policies"][0]["PolicyDocument"]["Statement"]
+    [mail] = [statement for statement in statements if "ses:SendEmail" in statement["Action"]]
+    assert [where["Fn::Sub"].rpartition(":")[2] for where in mail["Resource"]] == ["identity/*", "configuration-set/*"]
+
+
+def test_another_layer_can_stand_in_for_the_web_adapters():
+    layer = "arn:aws:lambda:me-central-1:123456789012:layer:adapter:1"
+    assert template(layer)["Resources"]["Streaming"]["Properties"]["Layers"] == [layer]
+
+
+async def test_the_event_that_keeps_the_api_warm_is_answered(platform, monkeypatch):
+    monkeypatch.setitem(vars(app), "runtime", assemble(platform))
+    event = json.loads(RESOURCES["APIHandler"]["Events"]["KeepWarm"]["Properties"]["Input"])
+    assert (await app.respond_buffered(event))["statusCode"] == 200

@@ -1,5 +1,6 @@
 """A run's events as every chat protocol wants them: blocks that open and close, and a stream that ends at a pause."""
 
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
@@ -217,8 +218,11 @@ async def follow(
     """
     run_id, after = position.run.run_id, await _seq_of(scope, position)
     fold, seq, told_before = _Fold(run_id), 0, frozenset[str]()
+    began = heard_at = time.monotonic()
     async with aclosing(events.follow_events(scope.platform, run_id, 0)) as looks:
         async for look in looks:
+            if look:
+                heard_at = time.monotonic()
             updates: list[tuple[int, Update]] = []
             had_calls = bool(fold.calls)
             for stored in events.drain(look):
@@ -232,10 +236,22 @@ async def follow(
                 yield [*(update for at, update in updates if at <= paused.run.seq), paused]
                 return
             yield [update for _, update in updates]
+            await _require_time_left(scope, run_id, began, heard_at)
     run = await get_run(scope, run_id)
     yield [*fold.close(), *([Ended(run)] if run.status == "completed" else [])]
     if run.status != "completed":
         raise RunFailed(run)
+
+
+async def _require_time_left(scope: Scope, run_id: str, began: float, heard_at: float) -> None:
+    """These clients take a stream's end for the answer's, so one that must end early ends with an error."""
+    pace, now = scope.platform.pace, time.monotonic()
+    is_too_long = now - began >= pace.longest_stream_seconds
+    if is_too_long or now - heard_at >= pace.stream_seconds:
+        run = await get_run(scope, run_id)
+        if run.status == "running" and (is_too_long or run.phase == "awaiting_approval"):
+            state = "is taking longer than a stream may last" if is_too_long else "waits for an approval"
+            raise SkerryError(f"Run {run_id} {state}. It goes on, so ask for it later.", code="stream_timeout")
 
 
 async def current_pause(scope: Scope, run_id: str, seq: int, told: frozenset[str]) -> Paused | None:

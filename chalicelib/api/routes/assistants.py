@@ -81,7 +81,7 @@ async def hand_over(call: Call, id: str, body: HandoverRequest) -> Response:
     return await sync_reply(call.scope, (await hand_over_thread(call.scope, id, body)).run_id)
 
 
-@routes.delete("/v1/visitors/{id}", needs="support", streams=True)
+@routes.delete("/v1/visitors/{id}", needs="support")
 async def delete_visitor(call: Call, id: str) -> None:
     """Erase a visitor's threads and all that belongs to them, protected or not, and revoke their tokens."""
     await erase_visitor(call.runtime, call.scope.acting_as(SYSTEM), id)  # a support key cannot see all that must go

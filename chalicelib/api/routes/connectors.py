@@ -126,7 +126,7 @@ async def finish_mcp_sign_in(call: Call, id: str, query: flow.Outcome) -> Respon
     return _page("Signed in", f"Skerry can now use {server.name}. You can close this page.", 200)
 
 
-@routes.delete("/v1/mcp-servers/{id}/sign-in", needs="config:write", streams=True)
+@routes.delete("/v1/mcp-servers/{id}/sign-in", needs="config:write")
 async def sign_out_of_mcp_server(call: Call, id: str) -> None:
     """Drop an MCP server's tokens, and ask their issuer to revoke them."""
     await load_sdk()

@@ -70,7 +70,7 @@ async def patch_profile(call: Call, id: str, body: Patch[ProfileFields]) -> Prof
     return profile
 
 
-@routes.delete("/app/profiles/{id}", needs="admin", streams=True)
+@routes.delete("/app/profiles/{id}", needs="admin")
 async def erase_profile(call: Call, id: str) -> None:
     """Erase a profile with all that it owns, stop its runs and revoke its keys."""
     await profile_erasure.erase_profile(call.runtime, id, call.if_match)

@@ -146,7 +146,7 @@ async def create_run(call: Call, body: NewRun) -> Response:
         case "sync":
             return await sync_reply(call.scope, run.run_id)
         case "stream":
-            return events_reply(call.scope, run.run_id, 0)
+            return events_reply(call.scope, run.run_id, None)
         case _:
             return accepted_reply(run)
 

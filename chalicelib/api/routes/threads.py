@@ -1,5 +1,6 @@
 """Threads, their messages and their trash."""
 
+import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from chalicelib.api.call import Call
 from chalicelib.api.replies import event_stream, frame
 from chalicelib.api.routing import EVENT_STREAM, Routes
+from chalicelib.api.run_replies import Position, resume_after
 from chalicelib.resources import threads
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls
@@ -129,7 +131,7 @@ async def restore_thread(call: Call, id: str) -> Thread:
     return await threads.restore(call.scope, id)
 
 
-@routes.post("/v1/threads/{id}/erase", needs="threads:write", streams=True)
+@routes.post("/v1/threads/{id}/erase", needs="threads:write")
 async def erase_one(call: Call, id: str) -> None:
     """Erase a thread that is in the trash and not protected, with its messages, runs and events."""
     await erase_from_trash(call.runtime, call.scope, id)
@@ -174,13 +176,16 @@ async def _may_see(call: Call, change: bytes) -> bool:
 
 @routes.get("/v1/changes", needs="threads:read", replies={200: (EVENT_STREAM,)}, streams=True)
 async def stream_changes(call: Call, query: ChangesQuery) -> Response:
-    """Changes to threads and runs from now on: ids and statuses only."""
+    """Changes to threads and runs from now on: ids and statuses only. Last-Event-ID resumes it."""
+    since = resume_after(call, Position())
 
     async def frames() -> AsyncGenerator[bytes, None]:
-        async with aclosing(follow_changes(call.scope, records=query.records)) as looks:
-            await anext(looks)
-            yield b": listening\n\n"
-            async for changes in looks:
-                yield b"".join([frame(change) for change in changes if await _may_see(call, change)])
+        end_at, opening = time.monotonic() + call.platform.pace.stream_seconds, b": listening\n\n"
+        async with aclosing(follow_changes(call.scope, records=query.records, since=since)) as looks:
+            while opening or time.monotonic() < end_at:
+                looked_at, changes = time.time(), await anext(looks)
+                yield opening + b"".join([frame(change) for change in changes if await _may_see(call, change)])
+                opening = b""
+        yield b"id: %d\n\n" % looked_at
 
     return event_stream(frames())

@@ -29,7 +29,7 @@ async def export_user(call: Call, id: str) -> JsonObject:
     return await user_data.export_user(call.runtime, call.scope, id)
 
 
-@routes.delete("/v1/users/{id}", needs="users:write", streams=True)
+@routes.delete("/v1/users/{id}", needs="users:write")
 async def erase_user(call: Call, id: str) -> None:
     """Revoke a user's tokens, stop their runs, and erase all that is kept of them."""
     await user_data.erase_user(call.runtime, call.scope, id)

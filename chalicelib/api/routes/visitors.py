@@ -1,16 +1,17 @@
 """What an assistant's visitors can call."""
 
+import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import suppress
 
 from chalice.app import Response
 from pydantic import Field
 
 from chalicelib.api.access import spend
 from chalicelib.api.call import Call
-from chalicelib.api.replies import Stream, event_stream, finished_stream, frame, json_reply
+from chalicelib.api.replies import event_stream, finished_stream, frame, json_reply
 from chalicelib.api.routing import EventStream, Routes
-from chalicelib.api.run_replies import TERMINAL, Mode, Position, resume_after
+from chalicelib.api.run_replies import TERMINAL, Mode, Position, events_reply, resume_after
 from chalicelib.api.visitor_access import STRANGER, VISITOR, published_for, visitor_for
 from chalicelib.assistant.choices import LONGEST_MESSAGE
 from chalicelib.assistant.handover import HANDOVER, HandoverRequest, handover_spec, start_handover
@@ -29,7 +30,7 @@ from chalicelib.platform.errors import NotFound, Unauthorized
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.threads import Handling, visitors_topic
 from chalicelib.runs.engine.ending import wait_for_ending
-from chalicelib.runs.engine.events import drain, follow_events
+from chalicelib.runs.engine.events import StoredEvent
 from chalicelib.runs.engine.feedback import rate_run
 from chalicelib.runs.engine.records import Feedback, RunInput, RunSpec
 from chalicelib.runs.engine.start import start_run
@@ -81,15 +82,9 @@ VISITOR_EVENTS = EventStream(VisitorEvent)
 RUN_REPLIES = {200: (RunEnvelope, VISITOR_EVENTS), 202: (RunEnvelope,)}
 
 
-def _events(call: Call, run_id: str, after: int) -> Stream:
-    async def frames() -> AsyncGenerator[bytes, None]:
-        async with aclosing(follow_events(call.platform, run_id, after)) as looks:
-            async for events in looks:
-                shown = filter(None, (shown_event(event.parse()) for event in drain(events)))
-                yield b"".join(frame(event.encode(), event.seq) for event in shown)
-        yield TERMINAL
-
-    return event_stream(frames())
+def _visitors_frame(stored: StoredEvent) -> bytes:
+    event = shown_event(stored.parse())
+    return frame(event.encode(), event.seq) if event else b""
 
 
 async def _send(call: Call, visitor: Visitor, spec: RunSpec, how: Sending) -> Response:
@@ -97,7 +92,7 @@ async def _send(call: Call, visitor: Visitor, spec: RunSpec, how: Sending) -> Re
     start = start_handover if spec.program == HANDOVER else start_run
     run = await start(call.scope, lambda: visitor.submission(spec), visitor.idempotency(spec, how.message_id))
     if how.mode == "stream":
-        return _events(call, run.run_id, 0)
+        return events_reply(call.scope, run.run_id, None, _visitors_frame)
     if how.mode == "sync":
         run = await wait_for_ending(call.scope, run.run_id, call.platform.pace.sync_seconds)
     return json_reply(RunEnvelope(run=shown_run(run)), 200 if how.mode == "sync" and run.status != "running" else 202)
@@ -152,6 +147,7 @@ async def stream_conversation(call: Call, id: str, query: Position) -> Response:
 async def _conversation_frames(call: Call, visitor: Visitor, after: int | None) -> AsyncGenerator[bytes, None]:
     """It ends when the visitor is erased, their token expires or the assistant is no longer public."""
     platform, seen, cursor = call.platform, None, Cursor(0, 0)
+    end_at = time.monotonic() + platform.pace.stream_seconds
     with (
         platform.signals.listen(visitors_topic(call.scope, visitor.id), platform.pace.poll_seconds) as listener,
         suppress(Unauthorized, NotFound),
@@ -168,6 +164,8 @@ async def _conversation_frames(call: Call, visitor: Visitor, after: int | None) 
                     yield frame(ConversationEvent(type="HANDLING", handling=thread.handling).encode())
                 seen = thread
             yield b""
+            if time.monotonic() >= end_at:
+                return  # with no terminal frame, so the client resumes
             await listener.wait()
     yield TERMINAL
 
@@ -198,7 +196,7 @@ async def stream_events(call: Call, id: str, run_id: str, query: Position) -> Re
     run = await own_run(call.scope, await (await visitor_for(call)).thread(), run_id)
     after = resume_after(call, query)
     if after is not None or run.status == "running":
-        return _events(call, run_id, after or 0)
+        return events_reply(call.scope, run_id, after or 0, _visitors_frame)
     event = VisitorEvent(type="RUN_SNAPSHOT", seq=run.seq, run_id=run_id, run=shown_run(run))
     return finished_stream(frame(event.encode(), run.seq) + TERMINAL)
 

@@ -79,7 +79,7 @@ async def execute_workflow(call: Call, body: NewExecution) -> Response:
     if body.mode == "async":
         return accepted_reply(run)
     if body.mode == "stream":
-        return events_reply(call.scope, run.run_id, 0)
+        return events_reply(call.scope, run.run_id, None)
     reply = await sync_reply(call.scope, run.run_id)
     if reply.status_code != 200 and (run := await get_run(call.scope, run.run_id)).error_code == NODE_FAILED:
         return json_reply(run.narrow_to(Execution))

@@ -1,5 +1,5 @@
 // Holds the event streams of all the console's tabs, each stream once.
-// A browser keeps six connections to a server, and on AWS an abandoned stream holds its instance for minutes.
+// A browser keeps six connections to a server, and on AWS an abandoned stream holds its instance for up to a minute.
 import { client } from "./http.js";
 
 const MOST_OPEN = 4;
@@ -10,7 +10,7 @@ const streams = new Map();
 
 class Stream {
   readers = new Set();
-  /** What a late reader is told first. Only a stream that can resume, such as a run's, keeps its events. */
+  /** What a late reader is told first. Only a run's events are kept. */
   past = [];
   resume = {};
   watchedAt = Date.now();
@@ -35,7 +35,7 @@ class Stream {
     try {
       const events = client(() => this.headers).follow(this.target, { signal, onState, headers: this.resume });
       for await (const event of events) {
-        if (this.resume["Last-Event-ID"]) this.past.push({ event });
+        if ("seq" in event) this.past.push({ event });
         this.tell({ event });
       }
     } catch ({ status, code, message }) {

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from chalicelib.platform.aws.blobs import S3Blobs, S3Presigner
 from chalicelib.platform.aws.queue import SqsQueue
 from chalicelib.platform.aws.service import Service, connect_to_aws
+from chalicelib.platform.aws.spread import SpreadTable
 from chalicelib.platform.aws.stage_secret import StageSecret
 from chalicelib.platform.aws.table import DynamoTable
 from chalicelib.platform.errors import Unavailable
@@ -30,9 +31,10 @@ def deployed_platform() -> Platform:
     os.environ.setdefault("MONTY_BIN", str(BUNDLE / "bin" / "monty"))  # it looks in a venv, and Lambda has none
     bucket = os.environ["SKERRY_BUCKET"]
     blobs, queue = S3Blobs(bucket), SqsQueue(os.environ["SKERRY_QUEUE_URL"])
-    table = SpillingTable(DynamoTable(os.environ["SKERRY_TABLE"]), blobs)
+    overlap_seconds = LONGEST_INVOCATION_SECONDS + ROLLOUT_SECONDS
+    table = SpillingTable(SpreadTable(DynamoTable(os.environ["SKERRY_TABLE"]), overlap_seconds), blobs)
     with ThreadPoolExecutor() as threads:  # this thread's event loop may be running
-        opened = threads.submit(asyncio.run, open_format(table, LONGEST_INVOCATION_SECONDS + ROLLOUT_SECONDS))
+        opened = threads.submit(asyncio.run, open_format(table, overlap_seconds))
         secret = _read_secret(os.environ["SKERRY_SECRET_ID"], os.environ["SKERRY_SECRET_VERSION"])
     settings = secret.settings(dict(os.environ))
     return Platform(settings, opened.result(), blobs, queue, secret, LAMBDA, presigner=S3Presigner(bucket))
