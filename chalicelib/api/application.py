@@ -60,7 +60,7 @@ def _may_be_a_users_preflight(method: str, path: str) -> bool:
     return method == "OPTIONS" and path.startswith("/v1/") and not path.startswith("/v1/public/")
 
 
-def _report_request(event: Event, route: Route | None, call: Call | None, status: int, seconds: float) -> None:
+def report_request(event: Event, route: Route | None, call: Call | None, status: int, seconds: float) -> None:
     """It names the route and not the path, which may hold a secret or a user's own id."""
     method, path = (route.method, route.path) if route else ("other", "unknown")
     REQUESTS.labels(method, path, status).inc()
@@ -133,7 +133,7 @@ class Application(Chalice):
             log.exception("A %s request met a fault in the server.", event.get("httpMethod"))
             fault = SkerryError("The request met a fault in the server; its log has the details.")
             response = error_reply(fault, route.error_shape if route else ErrorBody)
-        _report_request(event, route, call, response.status_code, time.monotonic() - began)
+        report_request(event, route, call, response.status_code, time.monotonic() - began)
         response.headers = {**headers, **response.headers}
         return response
 

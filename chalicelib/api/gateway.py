@@ -12,12 +12,12 @@ from urllib.parse import parse_qs, urlsplit
 
 from chalice.app import Response
 
-from chalicelib.api.application import Application, Event
+from chalicelib.api.application import Application, Event, report_request
 from chalicelib.api.exchange import AsgiMessage, Exchange, Receive, Send
 from chalicelib.api.proxies import Networks, believe_proxy
 from chalicelib.api.replies import Stream, error_reply
 from chalicelib.api.routing import EVENT_STREAM
-from chalicelib.platform.errors import Forbidden, StorageUnavailable, Unavailable
+from chalicelib.platform.errors import Forbidden, SkerryError, StorageUnavailable, Unavailable
 from chalicelib.platform.metrics import OPEN_STREAMS
 
 SECONDS_TO_CLOSE = 1
@@ -152,13 +152,19 @@ class Gateway:
                     self._under_way.remove(allowance)
 
     async def _respond(self, event: Event, exchange: Exchange) -> Response:
+        began = time.monotonic()
+
+        def refuse(error: SkerryError) -> Response:
+            report_request(event, None, None, error.status, time.monotonic() - began)
+            return error_reply(error)
+
         if not self._knows_host(event["headers"].get("host", "")) and event["path"] not in PROBES:
-            return error_reply(UNKNOWN_HOST)
+            return refuse(UNKNOWN_HOST)
         if self._trusted_proxies:
             believe_proxy(event, self._trusted_proxies)
         async with self._until_closed():
             return await self._app.respond(event, exchange)
-        return error_reply(Unavailable("The server is stopping. Accepted runs go on when it starts again."))
+        return refuse(Unavailable("The server is stopping. Accepted runs go on when it starts again."))
 
     async def _stream(self, response: Stream, exchange: Exchange) -> None:
         async def watch_client(allowance: asyncio.Timeout) -> None:

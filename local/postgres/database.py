@@ -22,14 +22,15 @@ SIDE_CONNECTIONS: Final = 2
 _OPTIONS: Final[dict[str, Any]] = {
     "timeout": CONNECT_SECONDS,
     "command_timeout": QUERY_SECONDS,
-    "server_settings": {
-        "application_name": "skerry",
-        "default_transaction_isolation": "read committed",  # a write reads again after it has waited for its locks
-        "plan_cache_mode": "force_generic_plan",  # every statement goes by an index, whatever its values
-        "enable_seqscan": "off",  # or a plan that was made while a table was small would be kept as it grew
-        "jit": "off",
-    },
+    "server_settings": {"application_name": "skerry"},
 }
+_SESSION: Final = {
+    "default_transaction_isolation": "read committed",  # a write reads again after it has waited for its locks
+    "plan_cache_mode": "force_generic_plan",  # every statement goes by an index, whatever its values
+    "enable_seqscan": "off",  # or a plan that was made while a table was small would be kept as it grew
+    "jit": "off",
+}
+"""They are set once a connection is open, because PgBouncer refuses one that starts with them."""
 
 
 class Database:
@@ -80,7 +81,7 @@ class Database:
         loop = asyncio.get_running_loop()
         size = self._connections if loop is self._home else SIDE_CONNECTIONS
         pool = await asyncpg.create_pool(
-            self._url, min_size=0, max_size=size, init=self._require_schema, reset=_keep_state, **_OPTIONS
+            self._url, min_size=0, max_size=size, init=self._prepare, reset=_keep_state, **_OPTIONS
         )
         with self._guard:
             if self._closed:
@@ -88,9 +89,12 @@ class Database:
             self._pools = {other: kept for other, kept in self._pools.items() if not other.is_closed()}
             return self._pools.setdefault(loop, pool)
 
+    async def _prepare(self, connection: asyncpg.Connection) -> None:
+        await connection.execute(";".join(f"SET {name} = '{value}'" for name, value in _SESSION.items()))
+        if not self._has_schema:
+            await self._require_schema(connection)
+
     async def _require_schema(self, connection: asyncpg.Connection) -> None:
-        if self._has_schema:
-            return
         async with connection.transaction():
             await connection.execute("SELECT pg_advisory_xact_lock($1)", SCHEMA_LOCK)
             if not await connection.fetchval(

@@ -36,7 +36,8 @@ class PostgresSettings(BaseModel):
     def _names_postgres(cls, url: SecretStr) -> SecretStr:
         with suppress(ValueError):  # whose text could quote a part of the password
             parts = urlsplit(url.get_secret_value())
-            if parts.scheme in ("postgres", "postgresql") and ("," in parts.netloc or parts.port != 0):
+            is_whole = "@" not in parts.path + parts.fragment  # or a password's end would be shown as the name
+            if parts.scheme in ("postgres", "postgresql") and is_whole and ("," in parts.netloc or parts.port != 0):
                 return url
         raise ValueError("it must be like postgresql://USER:PASSWORD@HOST:5432/NAME, with the password percent-encoded")
 

@@ -60,6 +60,20 @@ async def test_protected_and_working_threads_stay_until_they_are_neither(server,
     assert [is_kept(server, thread) for thread in threads] == [False] * 3
 
 
+async def test_a_protected_sub_agents_thread_stays_and_keeps_its_parent_until_it_is_released(server, model, marker):
+    model.script(marker, Say(calls=[Call("sub_agent", {"agentId": "general", "message": "Help."})]), Say("Done."))
+    parent = server.ask(marker, agentId=server.agent(enabledTools={"sub_agent": True}))["threadId"]
+    child = ok(server.api.get(f"/threads/{parent}"))["thread"]["subAgentHistories"][0]["threadId"]
+    ok(server.api.patch(f"/threads/{child}", json={"protected": True}))
+    ok(server.app.patch("/app/settings", json={"retentionDays": 1}))
+    await tick(server, 2)
+    assert [is_kept(server, thread) for thread in (parent, child)] == [True, True]
+
+    ok(server.api.patch(f"/threads/{child}", json={"protected": False}))
+    await tick(server, 3)
+    assert [is_kept(server, thread) for thread in (parent, child)] == [False, False]
+
+
 @pytest.mark.parametrize("days", [0, -1, "soon"])
 def test_a_period_that_would_erase_everything_is_refused(embedded, days):
     assert "retentionDays" in ok(embedded.app.patch("/app/settings", json={"retentionDays": days}), 400)["error"]
