@@ -5,7 +5,7 @@ import hashlib
 import html
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -26,11 +26,14 @@ def _files() -> dict[str, Path]:
     return {path.relative_to(FOLDER).as_posix(): path for path in FOLDER.rglob("*") if path.suffix in MEDIA_TYPES}
 
 
-def asset_reply(call: Call, name: str) -> Response:
+def asset_reply(call: Call, name: str, changes: Mapping[str, str] | None = None) -> Response:
+    """`changes` are texts of the file, and what to send in their place."""
     if name not in _files():
         raise NotFound(f"The console has no file {name[:200]!r}.")
     path = _files()[name]
     data = path.read_bytes()
+    for old, new in (changes or {}).items():
+        data = data.replace(old.encode(), new.encode())
     etag = f'"{hashlib.sha256(data).hexdigest()[:16]}"'
     media_type = f"{MEDIA_TYPES[path.suffix]}; charset=utf-8"
     reply = Response(data, {"Content-Type": media_type, "Cache-Control": "no-cache", "ETag": etag})

@@ -7,6 +7,7 @@ from chalicelib.providers.messages import Message, ModelRequest, Text
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.languages import in_every_language, in_language
 
 LONGEST_MESSAGE = 4000
 """A router reads this much of a message."""
@@ -67,8 +68,9 @@ def options_of(assistant: Assistant) -> list[Option]:
         *([ASKING_FOR_A_PERSON] if assistant.help_desks else []),
         *(Option(Choice(flow=flow.id), flow.keywords, flow.examples) for flow in assistant.flows),
         *(
-            Option(Choice(faq=faq.id), [*faq.keywords, faq.question], [faq.question, *faq.examples])
+            Option(Choice(faq=faq.id), [*faq.keywords, *asked], [*asked, *faq.examples])
             for faq in assistant.faqs
+            for asked in [in_every_language(faq.question)]
         ),
     ]
 
@@ -79,14 +81,16 @@ def routing_request(agent: Agent, assistant: Assistant, task: str, message: str)
         "flows": [
             {
                 "id": flow.id,
-                "name": flow.name or flow.id,
+                "name": in_language(flow.name or flow.id),
                 "when": flow.description,
                 "like": flow.examples[:EXAMPLES_SHOWN],
             }
             for flow in assistant.flows
         ],
-        "faqs": [{"id": faq.id, "question": faq.question} for faq in assistant.faqs],
-        "helpDesks": [{"id": desk.id, "name": desk.title, "for": desk.description} for desk in assistant.help_desks],
+        "faqs": [{"id": faq.id, "question": in_language(faq.question)} for faq in assistant.faqs],
+        "helpDesks": [
+            {"id": desk.id, "name": desk.title, "for": in_language(desk.description)} for desk in assistant.help_desks
+        ],
     }
     model = assistant.language_model or agent.default_settings.model
     return ModelRequest(

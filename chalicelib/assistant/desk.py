@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from pydantic import Field
 
+from chalicelib.assistant import sentences
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.table import ANY, Delete, Key, Put, until_settled
@@ -15,6 +16,7 @@ from chalicelib.resources.base import CamelModel, now
 from chalicelib.resources.changes import log_record_change
 from chalicelib.resources.indexes import digest
 from chalicelib.resources.keys import KEYS
+from chalicelib.resources.languages import in_language
 from chalicelib.resources.principal import SYSTEM
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, DeskRequest, StoredThread, thread_partition
@@ -24,9 +26,6 @@ from chalicelib.runs.runtime import Delivery, Runtime
 
 NOBODY_CAME_JOB = "nobody-came"
 UNNAMED = "Support"
-NOBODY_CAME = (
-    "Nobody from {desk} has been able to answer yet. You are still in the queue, and their reply will appear here."
-)
 LONGEST_TEXT = 20_000
 
 
@@ -57,7 +56,7 @@ def unless_with_staff(
     return run
 
 
-async def join_queue(scope: Scope, thread_id: str, desk: HelpDesk, contact: str | None) -> None:
+async def join_queue(scope: Scope, thread_id: str, desk: HelpDesk, contact: str | None, languages: list[str]) -> None:
     """A visitor who asks again keeps their place, and one who is with a person stays there."""
     assert desk.inbox, "only a desk with an inbox has a queue"
     scope, wait = scope.acting_as(SYSTEM), timedelta(seconds=desk.inbox.wait_seconds or WAIT_SECONDS)
@@ -73,6 +72,7 @@ async def join_queue(scope: Scope, thread_id: str, desk: HelpDesk, contact: str 
         )
         if thread.handling == "bot":
             thread.handling, thread.overdue_at = "waiting", request.asked_at + wait
+            thread.overdue_text = in_language(sentences.NOBODY_CAME, languages).format(desk=desk.title_in(languages))
             batch.schedule(NOBODY_CAME_JOB, scope.subject(thread_id), thread.overdue_at.timestamp())
             _stage_alert(batch, scope, thread, f"A visitor is waiting for {desk.title}.")
         THREADS.stage(batch, scope, thread)
@@ -86,12 +86,12 @@ async def tell_nobody_came(runtime: Runtime, delivery: Delivery) -> float | None
 
     async def attempt() -> float | None:
         thread, batch = await THREADS.find(scope, thread_id), scope.batch()
-        if not (thread and thread.overdue_at and thread.desk_request):
+        if not (thread and thread.overdue_at and thread.overdue_text and thread.desk_request):
             return None
         if thread.overdue_at > now():
             return thread.overdue_at.timestamp()
         desk, thread.overdue_at = thread.desk_request.help_desk_name, None
-        notice = StoredMessage(author=SYSTEM, message=_saying(NOBODY_CAME.format(desk=desk)))
+        notice = StoredMessage(author=SYSTEM, message=_saying(thread.overdue_text))
         _stage_alert(batch, scope, thread, f"A visitor is still waiting for {desk}, and was told that nobody has come.")
         _stage_turn(batch, scope, thread, notice)
         await batch.commit()

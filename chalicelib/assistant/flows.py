@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from chalicelib.assistant import sentences
 from chalicelib.assistant.checks import endpoint_of
 from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.generative import generate
@@ -21,16 +22,12 @@ from chalicelib.resources.actions import (
     ShowButton,
 )
 from chalicelib.resources.assistant_results import ActionResult, Button, Escalation, OfferedChannel, Source
-from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.languages import AnyText, in_language
 from chalicelib.runs.engine.context import Failed, Finished, Outcome, RunContext, Waiting
 from chalicelib.tools.catalogs.paths import NotInCatalog, match
 from chalicelib.tools.catalogs.requests import READS, ApiRequest, CatalogClient
 from chalicelib.tools.mail import send_mail
 from chalicelib.tools.tool import ToolError
-
-ESCALATION_TEXT = "Here is how to reach a person."
-FAILURE_TEXT = "Sorry, that did not work, so I could not finish your request."
-UNKNOWN_TEXT = "Sorry, I was interrupted, and I cannot tell whether your request went through."
 
 
 async def run_assistant(by_examples: ExampleRouter, context: RunContext) -> Outcome:
@@ -40,8 +37,8 @@ async def run_assistant(by_examples: ExampleRouter, context: RunContext) -> Outc
     context.run.sources = context.run.sources or []
     choice = await choose(turn, by_examples)
     if faq := turn.assistant.faq(choice.faq):
-        turn.cite(Source(name=faq.question, type="faq", id=faq.id))
-        await turn.say("faq", faq.answer)
+        turn.cite(Source(name=turn.words(faq.question), type="faq", id=faq.id))
+        await turn.say("faq", turn.words(faq.answer))
         return Finished(turn.content)
     if choice.human:
         return await _perform(turn, [Escalate(type="escalate", help_desk_id=choice.help_desk)])
@@ -70,7 +67,8 @@ async def _perform(turn: Turn, actions: Sequence[Action]) -> Outcome:
         run.action_results.append(ActionResult(type=action.type, ok=result.outcome == "done", error=result.error))
         if result.outcome != "done":
             own_words = action.failure_text if isinstance(action, Fallible) else None
-            await turn.say("apology", UNKNOWN_TEXT if result.outcome == "unknown" else own_words or FAILURE_TEXT)
+            apology = sentences.ACTION_UNKNOWN if result.outcome == "unknown" else own_words or sentences.ACTION_FAILED
+            await turn.say("apology", turn.words(apology))
             break
     run.parts = turn.mixed_parts
     return Finished(turn.content)
@@ -78,18 +76,20 @@ async def _perform(turn: Turn, actions: Sequence[Action]) -> Outcome:
 
 async def _act(turn: Turn, step: str, action: Action, values: Values) -> Effect | Failed | Waiting:
     run = turn.context.run
+
+    def filled(text: AnyText) -> str:
+        return values.text(turn.words(text))
+
     match action:
         case SayMessage():
-            await turn.say(step, values.text(action.text))
+            await turn.say(step, filled(action.text))
         case ShowButton():
-            url, reply = (
-                (values.url(action.url), None) if action.url else (None, values.text(action.reply or action.label))
-            )
-            run.buttons = [*(run.buttons or []), Button(label=values.text(action.label), url=url, reply=reply)]
+            url, reply = (values.url(action.url), None) if action.url else (None, filled(action.reply or action.label))
+            run.buttons = [*(run.buttons or []), Button(label=filled(action.label), url=url, reply=reply)]
         case Escalate():
-            run.escalation = _menu(turn.assistant, action.help_desk_id)
+            run.escalation = _menu(turn, action.help_desk_id)
             if action.text or not turn.parts:
-                await turn.say(step, values.text(action.text or ESCALATION_TEXT))
+                await turn.say(step, filled(action.text or sentences.ESCALATION))
         case RequestApi():
             effect = await turn.effect(step, lambda: _request(turn, action, values), repeatable=action.method in READS)
             values.replies[action.id or step] = effect
@@ -99,19 +99,19 @@ async def _act(turn: Turn, step: str, action: Action, values: Values) -> Effect 
         case BasicReply() | SearchKnowledge():
             stopped = await generate(turn, step, action, values.text(action.prompt or ""))
             if run.unanswered and turn.assistant.help_desks:
-                run.escalation = run.escalation or _menu(turn.assistant, None)
+                run.escalation = run.escalation or _menu(turn, None)
             return stopped or Effect()
     return Effect()
 
 
-def _menu(assistant: Assistant, desk_id: str | None) -> Escalation:
-    desks = [desk for desk in assistant.help_desks if desk_id in (None, desk.id)]
+def _menu(turn: Turn, desk_id: str | None) -> Escalation:
+    desks = [desk for desk in turn.assistant.help_desks if desk_id in (None, desk.id)]
     channels = [
         OfferedChannel(
             help_desk_id=desk.id,
-            help_desk_name=desk.title,
+            help_desk_name=desk.title_in(turn.languages),
             type=channel.type,
-            label=channel.label,
+            label=in_language(channel.label, turn.languages),
             address=channel.address,
             url=channel.url if channel.type == "link" else None,
         )

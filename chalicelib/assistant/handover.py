@@ -8,6 +8,7 @@ from typing import Annotated, Final
 
 from pydantic import Field
 
+from chalicelib.assistant import sentences
 from chalicelib.assistant.checks import ADDRESS
 from chalicelib.assistant.desk import join_queue
 from chalicelib.assistant.turn import Effect, Turn
@@ -20,6 +21,7 @@ from chalicelib.resources.alerts import Alert, stage_alert
 from chalicelib.resources.assistant_results import ActionResult, Handover
 from chalicelib.resources.assistants import Channel, HelpDesk
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.languages import Locale, in_language
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, StoredThread, thread_partition
 from chalicelib.runs.engine.context import Finished, Outcome, RunContext
@@ -34,10 +36,10 @@ from chalicelib.tools.tool import ToolError
 
 HANDOVER: Final = "handover"
 TOLD = {
-    "queued": "You are in the queue for {desk}. Their reply will appear here.",
-    "sent": "I have sent our conversation and your contact to {desk}.",
-    "failed": "Sorry, I could not send our conversation to {desk}. Please try again later, or reach them another way.",
-    "unknown": "Sorry, I cannot tell whether our conversation reached {desk}. Please reach them another way.",
+    "sent": sentences.HANDOVER_SENT,
+    "queued": sentences.HANDOVER_QUEUED,
+    "failed": sentences.HANDOVER_FAILED,
+    "unknown": sentences.HANDOVER_UNKNOWN,
 }
 
 
@@ -58,15 +60,19 @@ class Notice(HandoverRequest):
     transcript: str
 
 
-def handover_spec(agent: Agent, given: HandoverRequest) -> RunSpec:
+def handover_spec(agent: Agent, given: HandoverRequest, locale: Locale | None = None) -> RunSpec:
     desk = agent.assistant.desk(given.help_desk_id) if agent.assistant else None
     if desk is None or not (desk.inbox or any(channel.delivers for channel in desk.channels)):
         raise Invalid.field("helpDeskId", "no help desk with this id has an inbox, an email or a webhook channel")
     if not (given.contact or desk.inbox):
         raise Invalid.field("contact", "this desk has no inbox, so it needs a way to reach the visitor")
     request = HandoverRequest(help_desk_id=desk.id, contact=given.contact and " ".join(given.contact.split()))
-    message = f"Please pass this to {desk.title}." + (f" My contact: {request.contact}" if request.contact else "")
-    return RunSpec(program=HANDOVER, agent=agent, input=RunInput(message=message, variables=request.to_json()))
+    languages = agent.assistant.languages_for(locale) if agent.assistant else []
+    message = in_language(sentences.PASS_IT_ON, languages).format(desk=desk.title_in(languages))
+    if request.contact:
+        message += " " + in_language(sentences.MY_CONTACT, languages).format(contact=request.contact)
+    said = RunInput(message=message, variables=request.to_json(), locale=locale)
+    return RunSpec(program=HANDOVER, agent=agent, input=said)
 
 
 def marked(thread: StoredThread, spec: RunSpec) -> StoredThread:
@@ -147,7 +153,8 @@ async def run_handover(context: RunContext) -> Outcome:
             break
     outcome = "done" if desk.inbox else effect.outcome
     run.handover = Handover(help_desk_id=desk.id, delivery="sent" if outcome == "done" else outcome)
-    await turn.say("handover/told", TOLD["queued" if desk.inbox else run.handover.delivery].format(desk=desk.title))
+    told = turn.words(TOLD["queued" if desk.inbox else run.handover.delivery])
+    await turn.say("handover/told", told.format(desk=desk.title_in(turn.languages)))
     return Finished(turn.content)
 
 
@@ -161,7 +168,7 @@ async def alert_if_undelivered(batch: Batch, scope: Scope, run: StoredRun) -> No
 
 
 async def _by_inbox(context: RunContext, desk: HelpDesk, request: HandoverRequest) -> Effect:
-    await join_queue(context.scope, context.run.thread_id, desk, request.contact)
+    await join_queue(context.scope, context.run.thread_id, desk, request.contact, context.run.languages or [])
     return Effect()
 
 

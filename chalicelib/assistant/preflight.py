@@ -62,7 +62,6 @@ def outcome_of(choice: Choice) -> PreflightOutcome:
     return "faq" if choice.faq else "none"
 
 
-def language_of(assistant: Assistant, answers: Answers | None) -> str:
+def language_of(assistant: Assistant, answers: Answers | None) -> str | None:
     guess = answers.language if answers else None
-    sure = guess.value if guess and is_sure(guess, assistant.thresholds.language) else None
-    return (sure or "en").lower().replace("_", "-").partition("-")[0]
+    return guess.value[:100] if guess and guess.value and is_sure(guess, assistant.thresholds.language) else None

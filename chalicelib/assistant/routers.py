@@ -15,7 +15,7 @@ ACCENT = re.compile("[\u0300-\u036f]")
 WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+|[^\w\s\x00-\u036f\u2000-\u206f\u3000-\u303f]")
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     """Without case, accents, punctuation or a plural's s."""
     plain = ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
     return [word.removesuffix("s") if len(word) > 3 else word for word in WORD.findall(plain)]
@@ -23,10 +23,10 @@ def _words(text: str) -> list[str]:
 
 def route_by_keywords(assistant: Assistant, message: str) -> Choice:
     """The option with the most words matched. A keyword matches as a run of whole words."""
-    said = f" {' '.join(_words(message[:LONGEST_MESSAGE]))} "
+    said = f" {' '.join(words_of(message[:LONGEST_MESSAGE]))} "
 
     def score(keywords: list[str]) -> int:
-        phrases = {tuple(_words(keyword)) for keyword in keywords}
+        phrases = {tuple(words_of(keyword)) for keyword in keywords}
         return sum(len(phrase) for phrase in phrases if f" {' '.join(phrase)} " in said)
 
     scored = [(score(option.keywords), option.choice) for option in options_of(assistant)]

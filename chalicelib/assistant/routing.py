@@ -3,12 +3,11 @@
 import logging
 from typing import Literal
 
-from chalicelib.assistant import preflight
+from chalicelib.assistant import preflight, sentences
 from chalicelib.assistant.choices import Choice, options_of, routing_request
 from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.report import stage_observation
 from chalicelib.assistant.routers import CLASSIFIER_TASK, read_verdict, route_by_keywords
-from chalicelib.assistant.sentences import sentence_for
 from chalicelib.assistant.turn import Turn
 from chalicelib.providers.messages import ModelError
 from chalicelib.resources.assistant_results import Preflight, Route, RoutedBy
@@ -17,6 +16,8 @@ from chalicelib.runs.engine.events import Progress
 from chalicelib.runs.engine.steps import Step
 
 log = logging.getLogger(__name__)
+
+THINKING = {"human": sentences.FINDING_A_PERSON, "flow": sentences.FOUND_A_FLOW, "faq": sentences.FOUND_AN_FAQ}
 
 
 class RouteStep(Step):
@@ -58,7 +59,9 @@ async def _look_ahead(turn: Turn) -> PreflightStep:
     outcome = preflight.outcome_of(preflight.decide(assistant, answers)) if answers else "failed"
     context.run.preflight = Preflight(mode=mode, answers=answers, outcome=outcome)
     if mode == "routing" and answers:
-        context.journal.emit(Progress(text=sentence_for(outcome, preflight.language_of(assistant, answers))))
+        detected = preflight.language_of(assistant, answers)
+        context.run.languages = assistant.languages_for(context.spec.input.locale, detected)
+        context.journal.emit(Progress(text=turn.words(THINKING.get(outcome, sentences.LOOKING_INTO_IT))))
     return PreflightStep(preflight=context.run.preflight)
 
 

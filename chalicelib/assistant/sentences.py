@@ -1,67 +1,245 @@
-"""The fixed sentences that tell a visitor what pre-flight decided. The translations are a model's."""
+"""Every sentence of our own that a visitor can be told, in nine languages. A model wrote the translations."""
 
-from typing import NamedTuple
-
-from chalicelib.resources.assistant_results import PreflightOutcome
-
-
-class Sentences(NamedTuple):
-    human: str
-    flow: str
-    faq: str
-    none: str
-
-
-SENTENCES = {
-    "en": Sentences(
-        "Finding someone who can help.",
-        "I know how to help with this.",
-        "I found an answer.",
-        "Looking into your question.",
-    ),
-    "it": Sentences(
-        "Cerco qualcuno che possa aiutarti.",
-        "So come aiutarti.",
-        "Ho trovato una risposta.",
-        "Sto esaminando la tua domanda.",
-    ),
-    "es": Sentences(
-        "Busco a alguien que pueda ayudarte.",
-        "Sé cómo ayudarte.",
-        "He encontrado una respuesta.",
-        "Estoy revisando tu pregunta.",
-    ),
-    "fr": Sentences(
-        "Je cherche quelqu'un pour vous aider.",
-        "Je sais comment vous aider.",
-        "J'ai trouvé une réponse.",
-        "J'examine votre question.",
-    ),
-    "de": Sentences(
-        "Ich suche jemanden, der hilft.",
-        "Dabei kann ich helfen.",
-        "Ich habe eine Antwort gefunden.",
-        "Ich prüfe Ihre Frage.",
-    ),
-    "pt": Sentences(
-        "Vou procurar alguém para ajudar.",
-        "Sei como ajudar.",
-        "Encontrei uma resposta.",
-        "Vou analisar a sua pergunta.",
-    ),
-    "nl": Sentences(
-        "Ik zoek iemand die kan helpen.",
-        "Daar kan ik mee helpen.",
-        "Ik heb een antwoord gevonden.",
-        "Ik bekijk uw vraag.",
-    ),
-    "ja": Sentences(
-        "担当者をお探しします。", "お手伝いできます。", "回答が見つかりました。", "ご質問を確認しています。"
-    ),
-    "zh": Sentences("正在为您寻找客服人员。", "我可以帮您处理。", "已找到答案。", "正在查看您的问题。"),
+FINDING_A_PERSON = {
+    "en": "Finding someone who can help.",
+    "it": "Cerco qualcuno che possa aiutarti.",
+    "es": "Busco a alguien que pueda ayudarte.",
+    "fr": "Je cherche quelqu'un pour vous aider.",
+    "de": "Ich suche jemanden, der hilft.",
+    "pt": "Vou procurar alguém para ajudar.",
+    "nl": "Ik zoek iemand die kan helpen.",
+    "ja": "担当者をお探しします。",
+    "zh": "正在为您寻找客服人员。",
 }
-
-
-def sentence_for(outcome: PreflightOutcome, language: str) -> str:
-    sentences = SENTENCES.get(language, SENTENCES["en"])
-    return getattr(sentences, outcome, None) or sentences.none
+FOUND_A_FLOW = {
+    "en": "I know how to help with this.",
+    "it": "So come aiutarti.",
+    "es": "Sé cómo ayudarte.",
+    "fr": "Je sais comment vous aider.",
+    "de": "Dabei kann ich helfen.",
+    "pt": "Sei como ajudar.",
+    "nl": "Daar kan ik mee helpen.",
+    "ja": "お手伝いできます。",
+    "zh": "我可以帮您处理。",
+}
+FOUND_AN_FAQ = {
+    "en": "I found an answer.",
+    "it": "Ho trovato una risposta.",
+    "es": "He encontrado una respuesta.",
+    "fr": "J'ai trouvé une réponse.",
+    "de": "Ich habe eine Antwort gefunden.",
+    "pt": "Encontrei uma resposta.",
+    "nl": "Ik heb een antwoord gevonden.",
+    "ja": "回答が見つかりました。",
+    "zh": "已找到答案。",
+}
+LOOKING_INTO_IT = {
+    "en": "Looking into your question.",
+    "it": "Sto esaminando la tua domanda.",
+    "es": "Estoy revisando tu pregunta.",
+    "fr": "J'examine votre question.",
+    "de": "Ich prüfe Ihre Frage.",
+    "pt": "Vou analisar a sua pergunta.",
+    "nl": "Ik bekijk uw vraag.",
+    "ja": "ご質問を確認しています。",
+    "zh": "正在查看您的问题。",
+}
+SEARCHING = {
+    "en": "Searching the help articles.",
+    "it": "Cerco negli articoli di aiuto.",
+    "es": "Busco en los artículos de ayuda.",
+    "fr": "Je cherche dans les articles d'aide.",
+    "de": "Ich durchsuche die Hilfeartikel.",
+    "pt": "Estou a procurar nos artigos de ajuda.",
+    "nl": "Ik zoek in de hulpartikelen.",
+    "ja": "ヘルプ記事を検索しています。",
+    "zh": "正在搜索帮助文章。",
+}
+READING = {
+    "en": "Reading an article.",
+    "it": "Leggo un articolo.",
+    "es": "Leo un artículo.",
+    "fr": "Je lis un article.",
+    "de": "Ich lese einen Artikel.",
+    "pt": "Estou a ler um artigo.",
+    "nl": "Ik lees een artikel.",
+    "ja": "記事を読んでいます。",
+    "zh": "正在阅读文章。",
+}
+CHECKING_APIS = {
+    "en": "Checking what I can look up.",
+    "it": "Controllo che cosa posso consultare.",
+    "es": "Compruebo qué puedo consultar.",
+    "fr": "Je vérifie ce que je peux consulter.",
+    "de": "Ich prüfe, was ich nachschlagen kann.",
+    "pt": "Estou a ver o que posso consultar.",
+    "nl": "Ik kijk wat ik kan opzoeken.",
+    "ja": "調べられる内容を確認しています。",
+    "zh": "正在确认可以查询的内容。",
+}
+LOOKING_IT_UP = {
+    "en": "Looking that up.",
+    "it": "Sto controllando.",
+    "es": "Lo estoy consultando.",
+    "fr": "Je me renseigne.",
+    "de": "Ich schlage das nach.",
+    "pt": "Estou a consultar.",
+    "nl": "Ik zoek het op.",
+    "ja": "お調べしています。",
+    "zh": "正在查询。",
+}
+WORKING = {
+    "en": "Working on it.",
+    "it": "Ci sto lavorando.",
+    "es": "Estoy en ello.",
+    "fr": "Je m'en occupe.",
+    "de": "Ich arbeite daran.",
+    "pt": "Estou a tratar disso.",
+    "nl": "Ik ben ermee bezig.",
+    "ja": "対応しています。",
+    "zh": "正在处理。",
+}
+NO_ANSWER = {
+    "en": "Sorry, I could not find an answer to that.",
+    "it": "Mi dispiace, non ho trovato una risposta.",
+    "es": "Lo siento, no he encontrado una respuesta.",
+    "fr": "Désolé, je n'ai pas trouvé de réponse.",
+    "de": "Leider habe ich dazu keine Antwort gefunden.",
+    "pt": "Lamento, não encontrei uma resposta.",
+    "nl": "Sorry, daar heb ik geen antwoord op gevonden.",
+    "ja": "申し訳ありません。回答が見つかりませんでした。",
+    "zh": "抱歉，我没有找到答案。",
+}
+ESCALATION = {
+    "en": "Here is how to reach a person.",
+    "it": "Ecco come contattare una persona.",
+    "es": "Así puedes contactar con una persona.",
+    "fr": "Voici comment joindre quelqu'un.",
+    "de": "So erreichen Sie einen Menschen.",
+    "pt": "Eis como falar com uma pessoa.",
+    "nl": "Zo bereikt u een medewerker.",
+    "ja": "担当者への連絡方法はこちらです。",
+    "zh": "您可以通过以下方式联系人工客服。",
+}
+ACTION_FAILED = {
+    "en": "Sorry, that did not work, so I could not finish your request.",
+    "it": "Mi dispiace, non ha funzionato e non ho potuto completare la tua richiesta.",
+    "es": "Lo siento, no ha funcionado y no he podido completar tu solicitud.",
+    "fr": "Désolé, cela n'a pas fonctionné et je n'ai pas pu terminer votre demande.",
+    "de": "Das hat leider nicht geklappt, daher konnte ich Ihre Anfrage nicht abschließen.",
+    "pt": "Lamento, não funcionou e não consegui concluir o seu pedido.",
+    "nl": "Sorry, dat lukte niet, dus ik kon uw verzoek niet afronden.",
+    "ja": "申し訳ありません。処理に失敗したため、ご依頼を完了できませんでした。",
+    "zh": "抱歉，操作失败，未能完成您的请求。",
+}
+ACTION_UNKNOWN = {
+    "en": "Sorry, I was interrupted, and I cannot tell whether your request went through.",
+    "it": "Mi dispiace, c'è stata un'interruzione e non so se la tua richiesta è andata a buon fine.",
+    "es": "Lo siento, hubo una interrupción y no sé si tu solicitud se ha realizado.",
+    "fr": "Désolé, j'ai été interrompu et je ne sais pas si votre demande a abouti.",
+    "de": "Ich wurde leider unterbrochen und weiß nicht, ob Ihre Anfrage ausgeführt wurde.",
+    "pt": "Lamento, houve uma interrupção e não sei se o seu pedido foi concluído.",
+    "nl": "Sorry, ik werd onderbroken en weet niet of uw verzoek is verwerkt.",
+    "ja": "申し訳ありません。処理が中断されたため、ご依頼が完了したか確認できません。",
+    "zh": "抱歉，处理被中断，无法确认您的请求是否已完成。",
+}
+RUN_FAILED = {
+    "en": "Sorry, something went wrong, and I could not answer. Please try again.",
+    "it": "Mi dispiace, qualcosa è andato storto e non ho potuto rispondere. Riprova.",
+    "es": "Lo siento, algo ha fallado y no he podido responder. Inténtalo de nuevo.",
+    "fr": "Désolé, un problème m'a empêché de répondre. Veuillez réessayer.",
+    "de": "Leider ist etwas schiefgegangen, und ich konnte nicht antworten. Bitte versuchen Sie es erneut.",
+    "pt": "Lamento, algo correu mal e não consegui responder. Tente novamente.",
+    "nl": "Sorry, er ging iets mis en ik kon niet antwoorden. Probeer het opnieuw.",
+    "ja": "申し訳ありません。問題が発生し、回答できませんでした。もう一度お試しください。",
+    "zh": "抱歉，出现问题，无法回答。请重试。",
+}
+OUT_OF_BUDGET = {
+    "en": "I cannot answer any more questions of this kind today. Please try again tomorrow.",
+    "it": "Oggi non posso rispondere ad altre domande di questo tipo. Riprova domani.",
+    "es": "Hoy no puedo responder a más preguntas de este tipo. Inténtalo mañana.",
+    "fr": "Je ne peux plus répondre à ce type de question aujourd'hui. Veuillez réessayer demain.",
+    "de": "Heute kann ich keine weiteren Fragen dieser Art beantworten. Bitte versuchen Sie es morgen erneut.",
+    "pt": "Hoje não posso responder a mais perguntas deste tipo. Tente amanhã.",
+    "nl": "Vandaag kan ik dit soort vragen niet meer beantwoorden. Probeer het morgen opnieuw.",
+    "ja": "本日はこの種類のご質問にこれ以上お答えできません。明日もう一度お試しください。",
+    "zh": "今天无法再回答此类问题。请明天再试。",
+}
+PASS_IT_ON = {
+    "en": "Please pass this to {desk}.",
+    "it": "Per favore, inoltra a {desk}.",
+    "es": "Por favor, pasa esto a {desk}.",
+    "fr": "Merci de transmettre à {desk}.",
+    "de": "Bitte an {desk} weiterleiten.",
+    "pt": "Por favor, encaminhe para {desk}.",
+    "nl": "Graag doorsturen naar {desk}.",
+    "ja": "{desk}におつなぎください。",
+    "zh": "请转交给{desk}。",
+}
+MY_CONTACT = {
+    "en": "My contact: {contact}",
+    "it": "Il mio recapito: {contact}",
+    "es": "Mi contacto: {contact}",
+    "fr": "Mes coordonnées : {contact}",
+    "de": "Mein Kontakt: {contact}",
+    "pt": "O meu contacto: {contact}",
+    "nl": "Mijn contactgegevens: {contact}",
+    "ja": "連絡先: {contact}",
+    "zh": "我的联系方式: {contact}",
+}
+HANDOVER_SENT = {
+    "en": "I have sent our conversation and your contact to {desk}.",
+    "it": "Ho inviato la nostra conversazione e il tuo recapito a {desk}.",
+    "es": "He enviado nuestra conversación y tu contacto a {desk}.",
+    "fr": "J'ai envoyé notre conversation et vos coordonnées à {desk}.",
+    "de": "Ich habe unser Gespräch und Ihren Kontakt an {desk} gesendet.",
+    "pt": "Enviei a nossa conversa e o seu contacto para {desk}.",
+    "nl": "Ik heb ons gesprek en uw contactgegevens naar {desk} gestuurd.",
+    "ja": "この会話とご連絡先を{desk}に送信しました。",
+    "zh": "我已将对话和您的联系方式发送给{desk}。",
+}
+HANDOVER_QUEUED = {
+    "en": "You are in the queue for {desk}. A person will answer here.",
+    "it": "Sei in coda per {desk}. Una persona ti risponderà qui.",
+    "es": "Estás en la cola de {desk}. Una persona te responderá aquí.",
+    "fr": "Vous êtes dans la file d'attente de {desk}. Quelqu'un vous répondra ici.",
+    "de": "Sie sind in der Warteschlange für {desk}. Jemand wird Ihnen hier antworten.",
+    "pt": "Está na fila de {desk}. Uma pessoa vai responder aqui.",
+    "nl": "U staat in de wachtrij voor {desk}. Een medewerker antwoordt hier.",
+    "ja": "{desk}の順番待ちに入りました。担当者がここでお答えします。",
+    "zh": "您已进入{desk}的等候队列。客服人员会在这里回复您。",
+}
+HANDOVER_FAILED = {
+    "en": "Sorry, I could not send our conversation to {desk}. Please try again later, or reach them another way.",
+    "it": "Mi dispiace, non ho potuto inviare la conversazione a {desk}. Riprova più tardi o usa un altro canale.",
+    "es": "Lo siento, no he podido enviar la conversación a {desk}. Inténtalo más tarde o usa otra vía.",
+    "fr": "Désolé, je n'ai pas pu envoyer la conversation à {desk}. Réessayez plus tard ou utilisez un autre moyen.",
+    "de": "Leider konnte ich das Gespräch nicht an {desk} senden. Bitte versuchen Sie es später oder auf anderem Weg.",
+    "pt": "Lamento, não consegui enviar a conversa para {desk}. Tente mais tarde ou use outro meio.",
+    "nl": "Sorry, ik kon het gesprek niet naar {desk} sturen. Probeer het later of op een andere manier.",
+    "ja": "申し訳ありません。会話を{desk}に送信できませんでした。後でお試しいただくか、別の方法でご連絡ください。",
+    "zh": "抱歉，未能将对话发送给{desk}。请稍后重试，或通过其他方式联系。",
+}
+HANDOVER_UNKNOWN = {
+    "en": "Sorry, I cannot tell whether our conversation reached {desk}. Please reach them another way.",
+    "it": "Mi dispiace, non so se la conversazione è arrivata a {desk}. Usa un altro canale.",
+    "es": "Lo siento, no sé si la conversación ha llegado a {desk}. Usa otra vía, por favor.",
+    "fr": "Désolé, je ne sais pas si la conversation est parvenue à {desk}. Veuillez utiliser un autre moyen.",
+    "de": "Ich weiß leider nicht, ob das Gespräch bei {desk} angekommen ist. Bitte nutzen Sie einen anderen Weg.",
+    "pt": "Lamento, não sei se a conversa chegou a {desk}. Use outro meio, por favor.",
+    "nl": "Sorry, ik weet niet of het gesprek {desk} heeft bereikt. Neem op een andere manier contact op.",
+    "ja": "申し訳ありません。会話が{desk}に届いたか確認できません。別の方法でご連絡ください。",
+    "zh": "抱歉，无法确认对话是否已送达{desk}。请通过其他方式联系。",
+}
+NOBODY_CAME = {
+    "en": "Nobody from {desk} has been able to answer yet. "
+    "You are still in the queue, and their reply will appear here.",
+    "it": "Nessuno di {desk} ha ancora potuto rispondere. Sei ancora in coda e la risposta apparirà qui.",
+    "es": "Nadie de {desk} ha podido responder aún. Sigues en la cola y la respuesta aparecerá aquí.",
+    "fr": "Personne de {desk} n'a encore pu répondre. Vous êtes toujours en attente et la réponse s'affichera ici.",
+    "de": "Bei {desk} konnte noch niemand antworten. Sie bleiben in der Warteschlange, und die Antwort erscheint hier.",
+    "pt": "Ninguém de {desk} pôde responder ainda. Continua na fila e a resposta aparecerá aqui.",
+    "nl": "Niemand van {desk} heeft nog kunnen antwoorden. U staat nog in de wachtrij en het antwoord verschijnt hier.",
+    "ja": "{desk}の担当者はまだ対応できていません。引き続き順番待ちとなり、返信はここに表示されます。",
+    "zh": "{desk}暂时还没有人能回复。您仍在队列中，回复会显示在这里。",
+}

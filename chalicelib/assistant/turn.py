@@ -5,11 +5,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from chalicelib.assistant import sentences
 from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Delta, Message, ModelError, ModelRequest, Text
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AnswerPart, Source
 from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.languages import AnyText, in_language
 from chalicelib.resources.meters import BudgetExhausted
 from chalicelib.runs.agent.model_calls import consult_model
 from chalicelib.runs.engine.context import OutcomeUnknown, RunContext
@@ -65,15 +67,25 @@ class Turn:
         return BETWEEN_PARTS.join(self.parts)
 
     @property
+    def no_answer_text(self) -> str | None:
+        """The sentence that a new assistant is given is ours, so we have its translations."""
+        stored = self.assistant.no_answer_text
+        return in_language(sentences.NO_ANSWER if stored == sentences.NO_ANSWER["en"] else stored, self.languages)
+
+    @property
+    def languages(self) -> list[str]:
+        return self.context.run.languages or []
+
+    def words(self, text: AnyText) -> str:
+        """A stored text or a sentence of our own, in the visitor's language."""
+        return in_language(text, self.languages)
+
+    @property
     def mixed_parts(self) -> list[AnswerPart] | None:
         """The parts with their kinds, if there are both kinds."""
         if len(self._stored) in (0, len(self.parts)):
             return None
         return [AnswerPart(text=text, generated=place not in self._stored) for place, text in enumerate(self.parts)]
-
-    @property
-    def no_answer_text(self) -> str | None:
-        return self.assistant.no_answer_text
 
     def leave_unanswered(self) -> None:
         self.context.run.unanswered = True

@@ -1,15 +1,18 @@
 """What a visitor sees of a run. Each shape here is a list of allowed fields: nothing else gets through."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
 from pydantic import Field
 
+from chalicelib.assistant import sentences
 from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.resources.assistant_results import ActionStatus, AnswerPart, Button, Escalation, Handover, Source
 from chalicelib.resources.base import CamelModel, Time
+from chalicelib.resources.languages import in_language
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import StoredThread, thread_partition
 from chalicelib.runs.agent.retrieval import SEARCHING
@@ -30,15 +33,12 @@ from chalicelib.runs.engine.messages import DESK_PREFIX, StoredMessage, find_ope
 from chalicelib.runs.engine.records import Feedback, Status, StoredRun, find_spec
 
 TURNS_SHOWN = 50
-ERRORS = {
-    "budget_exhausted": "I cannot answer any more questions of this kind today. Please try again tomorrow.",
-    "failed": "Sorry, something went wrong, and I could not answer. Please try again.",
-}
+ERRORS = {"budget_exhausted": sentences.OUT_OF_BUDGET, "failed": sentences.RUN_FAILED}
 DOING = {
-    "search_knowledge": SEARCHING,
-    "read_source": "Reading an article.",
-    "api_details": "Checking what I can look up.",
-    "api_query": "Looking that up.",
+    "search_knowledge": sentences.SEARCHING,
+    "read_source": sentences.READING,
+    "api_details": sentences.CHECKING_APIS,
+    "api_query": sentences.LOOKING_IT_UP,
 }
 
 
@@ -79,18 +79,19 @@ class VisitorEvent(Shown):
     run: VisitorRun | None = None
 
 
-def _apology(code: str | None) -> dict[str, str]:
+def _apology(code: str | None, languages: Sequence[str]) -> dict[str, str]:
     shown = code if code in ERRORS else "failed"
-    return {"error": ERRORS[shown], "code": shown}
+    return {"error": in_language(ERRORS[shown], languages), "code": shown}
 
 
 def shown_run(run: StoredRun) -> VisitorRun:
     fields = run.model_dump(include={"run_id", "status", "created_at", *Shown.model_fields})
     fields["feedback"] = run.feedback if run.rated_by_visitor else None
-    return VisitorRun.model_validate(fields | (_apology(run.error_code) if run.status == "error" else {}))
+    apology = _apology(run.error_code, run.languages or ()) if run.status == "error" else {}
+    return VisitorRun.model_validate(fields | apology)
 
 
-def shown_event(event: RunEvent) -> VisitorEvent | None:
+def shown_event(event: RunEvent, languages: Sequence[str]) -> VisitorEvent | None:
     shown = VisitorEvent(type=event.type, seq=event.seq, run_id=event.run_id)
     match event:
         case GenerationStarted() | GenerationCancelled():
@@ -100,13 +101,13 @@ def shown_event(event: RunEvent) -> VisitorEvent | None:
         case StepRestarted():
             shown.discard_from_seq = event.discard_from_seq
         case Progress():
-            shown.text = event.text
+            shown.text = in_language(sentences.SEARCHING, languages) if event.text == SEARCHING else event.text
         case ToolCallStarted():
-            shown.type, shown.text = "PROGRESS", DOING.get(event.name, "Working on it.")
+            shown.type, shown.text = "PROGRESS", in_language(DOING.get(event.name, sentences.WORKING), languages)
         case GenerationComplete():
             return shown.model_copy(update=dict(Shown.model_validate(event.model_dump())))
         case GenerationError():
-            return shown.model_copy(update=_apology(event.code))
+            return shown.model_copy(update=_apology(event.code, languages))
         case _:
             return None
     return shown

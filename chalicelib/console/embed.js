@@ -1,6 +1,18 @@
 // Runs on the site's own page: a button that opens the assistant's chat page in a frame.
 (({ src, dataset }) => {
-  const WORDS = { open: "Chat with us", close: "Close chat", loading: "One moment.", blocked: "The chat is not available here." };
+  // A model wrote the translations.
+  const TRANSLATIONS = {
+    en: { open: "Chat with us", close: "Close chat", loading: "One moment.", blocked: "The chat is not available here." },
+    it: { open: "Chatta con noi", close: "Chiudi la chat", loading: "Un momento.", blocked: "La chat non è disponibile qui." },
+    es: { open: "Chatea con nosotros", close: "Cerrar el chat", loading: "Un momento.", blocked: "El chat no está disponible aquí." },
+    fr: { open: "Discutez avec nous", close: "Fermer le chat", loading: "Un instant.", blocked: "Le chat n'est pas disponible ici." },
+    de: { open: "Chatten Sie mit uns", close: "Chat schließen", loading: "Einen Moment.", blocked: "Der Chat ist hier nicht verfügbar." },
+    pt: { open: "Fale connosco", close: "Fechar o chat", loading: "Um momento.", blocked: "O chat não está disponível aqui." },
+    nl: { open: "Chat met ons", close: "Chat sluiten", loading: "Een ogenblik.", blocked: "De chat is hier niet beschikbaar." },
+    ja: { open: "チャットで相談", close: "チャットを閉じる", loading: "少々お待ちください。", blocked: "ここではチャットを利用できません。" },
+    zh: { open: "在线咨询", close: "关闭聊天", loading: "请稍候。", blocked: "此处无法使用聊天。" },
+  };
+  const WORDS = TRANSLATIONS[(dataset.locale || navigator.language).toLowerCase().split(/[-_]/)[0]] ?? TRANSLATIONS.en;
 
   /** The site's storage keeps the visitor's token when the frame has none of its own. The site may have none either. */
   function withStorage(use) {
@@ -15,6 +27,7 @@
   const key = `skerry.token ${page}`;
   const [identity, token] = [dataset.identity, withStorage((storage) => storage.getItem(key))];
   if (identity || token) page.hash = new URLSearchParams(identity ? { identity } : { token });
+  if (dataset.locale) page.searchParams.set("locale", dataset.locale);
   const label = dataset.label ?? WORDS.open;
 
   // A constructed sheet in a shadow root is safe from the site's styles, and needs nothing of its policy.
@@ -25,6 +38,7 @@
     button {
       padding: 13px 20px; border: 0; border-radius: 99px; background: #0f6b74; color: #fff; box-shadow: 0 4px 16px #0004;
       font: 600 15px/1.3 system-ui, sans-serif; cursor: pointer;
+      color: oklch(from #0f6b74 clamp(0, (0.58 - l) * 1000, 1) 0 0); /* black on a light colour */
     }
     button:focus-visible { outline: 2px solid #0f6b74; outline-offset: 3px; }
     div {

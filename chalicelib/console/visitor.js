@@ -8,10 +8,11 @@ import { AnswerText, Buttons, hasStoredText, Sources, StaffMessage, Working } fr
 import { Composer } from "./talk/composer.js";
 import { Escalation, handedOverAfter } from "./talk/escalation.js";
 import { useLive } from "./talk/live.js";
+import { Rating } from "./talk/rating.js";
 import { Transcript } from "./talk/transcript.js";
 import { WORDS } from "./talk/words.js";
 import { useConversation } from "./visitor/conversation.js";
-import { base, describe, framed, post, visitor } from "./visitor/session.js";
+import { base, describe, framed, locale, post, visitor } from "./visitor/session.js";
 
 const LONGEST_MESSAGE = 4000;
 
@@ -22,6 +23,7 @@ function Turn({ question, run, leads, withStaff, reload, onReply, onHandOver }) 
   // Only the ended run says whether any of this is stored text.
   const streamed = html`<${Verbatim} text=${live.text} />`;
   const working = !withStaff && html`<${Working}>${live.progress.at(-1) ?? WORDS.working}<//>`;
+  const rate = (feedback) => post(path`/runs/${run.runId}/feedback`, feedback).then(reload);
   return html`<article class="turn">
     <div class="question"><${Verbatim} text=${question} /></div>
     <div class="answer">
@@ -34,7 +36,8 @@ function Turn({ question, run, leads, withStaff, reload, onReply, onHandOver }) 
             ${run.status === "cancelled" && html`<p class="muted">${WORDS.stopped}</p>`}
             <${Sources} sources=${run.sources} />
             <${Buttons} buttons=${run.buttons} onReply=${onReply} />
-            <${Escalation} escalation=${run.escalation} onHandOver=${onHandOver} />`}
+            <${Escalation} escalation=${run.escalation} onHandOver=${onHandOver} />
+            ${run.content && !run.handover && html`<footer><${Rating} feedback=${run.feedback} onRate=${rate} /></footer>`}`}
     </div>
   </article>`;
 }
@@ -54,8 +57,8 @@ function Chat({ greeting }) {
   const { turns, handling, error, reload } = useConversation();
   const runs = turns.map((turn) => turn.run ?? {});
   const leader = runs.find((run) => run.status === "running");
-  const send = (text, messageId) => post("/messages", { text, messageId }).then(reload);
-  const handOver = (request) => post("/handover", request).then(reload);
+  const send = (text, messageId) => post("/messages", { text, messageId, locale }).then(reload);
+  const handOver = (request) => post("/handover", { ...request, locale }).then(reload);
   const [withStaff, state] = [handling === "staff", { waiting: WORDS.waiting, staff: WORDS.withStaff }[handling]];
   return html`<${Transcript} turns=${turns.length}>
       <div class="answer"><${Verbatim} text=${greeting ?? WORDS.greeting} /></div>

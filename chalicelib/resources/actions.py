@@ -7,6 +7,7 @@ from pydantic_core import InitErrorDetails
 
 from chalicelib.resources.api_catalogs import Headers, Method, Url
 from chalicelib.resources.base import CamelModel, Name
+from chalicelib.resources.languages import Translatable
 
 Prose = Annotated[str, Field(min_length=1, max_length=100_000)]
 ActionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$", max_length=128)]
@@ -15,18 +16,18 @@ Query = dict[str, str | int | float | bool | list[str | int | float | bool]]
 
 class SayMessage(CamelModel):
     type: Literal["message"]
-    text: Prose
+    text: Translatable[Prose]
 
 
 class ShowButton(CamelModel):
     type: Literal["button"]
-    label: Name
+    label: Translatable[Name]
     url: Url | None = Field(None, description="Makes it a link.")
-    reply: Name | None = Field(None, description="What a quick reply sends; the label if unset.")
+    reply: Translatable[Name] | None = Field(None, description="What a quick reply sends; the label if unset.")
 
 
 class Fallible(CamelModel):
-    failure_text: Prose | None = Field(None, description="What the visitor is told when it fails.")
+    failure_text: Translatable[Prose] | None = Field(None, description="What the visitor is told when it fails.")
 
 
 class RequestApi(Fallible):
@@ -50,7 +51,7 @@ class SendEmail(Fallible):
 class Escalate(CamelModel):
     type: Literal["escalate"]
     help_desk_id: str | None = Field(None, description="All desks if unset.")
-    text: Prose | None = None
+    text: Translatable[Prose] | None = None
 
 
 class BasicReply(CamelModel):

@@ -1,5 +1,6 @@
 """The `assistant` block of an agent."""
 
+from collections.abc import Sequence
 from typing import Annotated, Final, Literal
 
 from pydantic import Field
@@ -7,14 +8,16 @@ from pydantic import Field
 from chalicelib.resources.actions import Action, Prose, SearchKnowledge
 from chalicelib.resources.api_catalogs import ApiCatalog, Headers, Url
 from chalicelib.resources.base import CamelModel, Id, Name
+from chalicelib.resources.languages import Language, Translatable, in_language
 
 EMBEDDINGS: Final = "embeddings"
 """As `classifierModel`, this routes on the examples with no language model."""
 WAIT_SECONDS = 300
 NO_ANSWER_TEXT: Final = "Sorry, I could not find an answer to that."
+LONGEST_PHRASE = 2000
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Phrase = Annotated[str, Field(pattern=r"\S", max_length=2000)]
+Phrase = Annotated[str, Field(pattern=r"\S", max_length=LONGEST_PHRASE)]
 PreflightMode = Literal["off", "shadow", "routing"]
 
 
@@ -27,19 +30,19 @@ class Topic(CamelModel):
 
 
 class Flow(Topic):
-    name: Name | None = None
+    name: Translatable[Name] | None = None
     description: str = ""
     actions: list[Action] = Field(min_length=1, max_length=20)
 
 
 class Faq(Topic):
-    question: Phrase
-    answer: Prose
+    question: Translatable[Phrase]
+    answer: Translatable[Prose]
 
 
 class Channel(CamelModel):
     type: Literal["email", "webhook", "link", "phone", "inbox"]
-    label: Name | None = None
+    label: Translatable[Name] | None = None
     address: Name | None = Field(None, description="An email address or a phone number.")
     url: Url | None = Field(None, description="A webhook's or a link's. Visitors never see a webhook's.")
     headers: Headers | None = Field(None, description="A webhook's. Stored encrypted.")
@@ -58,13 +61,17 @@ class Channel(CamelModel):
 
 class HelpDesk(CamelModel):
     id: Id
-    name: Name | None = None
-    description: str = ""
+    name: Translatable[Name] | None = None
+    description: Translatable[str] = ""
     channels: list[Channel] = Field(min_length=1, max_length=10)
 
     @property
     def title(self) -> str:
-        return self.name or self.id
+        """What its owner and its staff are shown."""
+        return self.title_in(())
+
+    def title_in(self, languages: Sequence[str]) -> str:
+        return in_language(self.name or self.id, languages)
 
     @property
     def inbox(self) -> Channel | None:
@@ -93,11 +100,13 @@ class Assistant(CamelModel):
     preflight: PreflightMode | None = None
     public: bool = False
     allowed_origins: list[Url] = Field(default_factory=list, max_length=100)
-    greeting: Prose | None = Field(None, description="What the chat page shows before the first message.")
-    no_answer_text: Prose | None = Field(
+    greeting: Translatable[Prose] | None = Field(None, description="What the chat page shows before the first message.")
+    no_answer_text: Translatable[Prose] | None = Field(
         None,
         description="Said in place of an unsupported answer. A new assistant has one, unless given null.",
     )
+    default_language: Language | None = Field(None, description="For a text that lacks the visitor's language.")
+    color: str | None = Field(None, pattern=r"^#[0-9A-Fa-f]{6}$", description="The chat page's, as `#rrggbb`.")
     identity_secret: str | None = Field(None, max_length=500, description="A site signs identities with it.")
     require_identity: bool | None = Field(None, description="Only visitors whose identity is signed are admitted.")
     daily_token_budget: int = Field(1_000_000, ge=0, description="For all visitors together, in a UTC day.")
@@ -108,6 +117,10 @@ class Assistant(CamelModel):
         """Gives a new assistant the settings that would change the answers of one that is already in use."""
         if "no_answer_text" not in self.model_fields_set:
             self.no_answer_text = NO_ANSWER_TEXT
+
+    def languages_for(self, *locales: str | None) -> list[str]:
+        """The languages to look for in a text, in order."""
+        return [language for language in (*locales, self.default_language) if language]
 
     def flow(self, flow_id: str | None) -> Flow | None:
         return next((flow for flow in self.flows if flow.id == flow_id), None)

@@ -82,6 +82,8 @@ class StoredThread(Thread):
     """How many runs it has accepted."""
     pending: list[str] = Field(default_factory=list)
     """Its unfinished runs, in order. Only the first may work."""
+    overdue_text: str | None = None
+    """What a waiting visitor is told if nobody comes, in their language."""
     overdue_at: Time | None = None
     """When a visitor who waits will be told that nobody has come."""
 

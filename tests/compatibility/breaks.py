@@ -88,7 +88,9 @@ class Comparison:
         if ANY in (new_types if self.is_request else old_types):
             return
         if not self.is_request:
-            added = [kind for kind in sorted(new_types) if not _types_holding(kind) & old_types]
+            # A reply has such a variant only where the client itself stored one, which no earlier program did.
+            unasked = {variant["type"] for variant in after if not variant.get("x-only-as-stored")}
+            added = [kind for kind in sorted(unasked) if not _types_holding(kind) & old_types]
             yield from (f"{where} may now be {kind}" for kind in added)
         for was in before:
             kinds = _types_holding(was["type"]) if self.is_request else {was["type"]}

@@ -160,3 +160,9 @@ def test_a_lost_short_name_is_found():
         return dict(describe_command("greet", typer.main.get_command(cli)))
 
     assert list(command_breaks(command("--loud", "-l"), command("--loud"))) == ["greet: -l is gone"]
+
+
+@pytest.mark.parametrize(("mark", "found"), [({}, ["text may now be object"]), ({"x-only-as-stored": True}, [])])
+def test_a_reply_may_gain_only_a_type_that_the_client_must_have_stored(mark, found):
+    replies = Comparison({"schemas": {}}, {"schemas": {}}, is_request=False)
+    assert list(replies.breaks("text", TEXT, {"oneOf": [TEXT, {"type": "object"} | mark]})) == found

@@ -178,3 +178,17 @@ def test_the_page_keeps_markup_as_text_leaves_the_secret_alone_and_outlives_eras
         page.get_by_role("button", name="Send").click()
         expect(page.get_by_role("log")).to_contain_text("A fresh start.")
         assert not [request for request in requests if RELAY_SECRET in request or "lib/session.js" in request]
+
+
+def test_the_page_has_the_visitors_language_and_the_owners_colour_and_takes_a_rating(browser, embedded):
+    said = {"type": "message", "text": {"en": "Good day.", "it": "Buongiorno."}}
+    agent = new_assistant(embedded, public=True, color="#ffcc00", defaultActions=[said])
+    with open_page(browser, f"{embedded.url}/v1/public/{agent}/chat", locale="it-IT") as page:
+        page.get_by_label("Messaggio", exact=True).fill("Ciao")
+        send = page.get_by_role("button", name="Invia", exact=True)
+        expect(send).to_have_css("background-color", "rgb(255, 204, 0)")
+        send.click()
+        page.get_by_role("button", name="Non utile").click()
+        expect(page.get_by_role("button", name="Non utile")).to_have_attribute("aria-pressed", "true")
+        expect(page.get_by_text("Buongiorno.")).to_be_visible()
+        screenshot(page, "visitor-italian")

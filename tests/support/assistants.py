@@ -78,6 +78,9 @@ class Visitor:
             "run"
         ]
 
+    def rate(self, run, rating, **fields):
+        return ok(self.request("POST", f"/runs/{run['runId']}/feedback", json={"rating": rating, **fields}))["run"]
+
     def history(self):
         return ok(self.request("GET", "/messages"))["messages"]
 

@@ -1,20 +1,25 @@
 """What an assistant's owner can call, besides the agent routes."""
 
+from collections.abc import Callable
+
 from chalice.app import Response
+from pydantic import Field
 
 from chalicelib.api.call import Call
+from chalicelib.api.routes.agents import SavedAgent, with_warnings
 from chalicelib.api.routing import Routes
 from chalicelib.api.run_replies import Answer, NoAnswer, sync_reply
 from chalicelib.assistant.cases import Cases, read_casebook, save_cases
 from chalicelib.assistant.drift import Replay, replay
 from chalicelib.assistant.handover import HandoverRequest, hand_over_thread
+from chalicelib.assistant.insights import Insights, build_insights
 from chalicelib.assistant.report import Report, build_report
 from chalicelib.assistant.saving import change_agent
 from chalicelib.assistant.visitors import erase_visitor
-from chalicelib.platform.errors import Invalid
+from chalicelib.platform.errors import Invalid, NotFound
 from chalicelib.resources.agents import AGENTS, Agent, AgentFields
-from chalicelib.resources.assistants import Assistant
-from chalicelib.resources.base import parse_input
+from chalicelib.resources.assistants import Assistant, Faq, Phrase
+from chalicelib.resources.base import CamelModel, parse_input
 from chalicelib.resources.principal import SYSTEM
 from chalicelib.resources.spending import Period
 from chalicelib.tools.catalogs.importing import CatalogImport, Imported, import_catalog, merged_into
@@ -22,11 +27,20 @@ from chalicelib.tools.catalogs.importing import CatalogImport, Imported, import_
 routes = Routes(__name__)
 
 
+def _block_of(agent: Agent) -> Assistant:
+    if agent.assistant is None:
+        raise Invalid(f"The agent {agent.id!r} has no `assistant` block.", code="not_an_assistant")
+    return agent.assistant
+
+
 async def _assistant(call: Call, agent_id: str) -> tuple[Agent, Assistant]:
     agent = await AGENTS.get(call.scope, agent_id)
-    if agent.assistant is None:
-        raise Invalid(f"The agent {agent_id!r} has no `assistant` block.", code="not_an_assistant")
-    return agent, agent.assistant
+    return agent, _block_of(agent)
+
+
+def _in_life_of(agent: Agent, period: Period) -> Period:
+    """An earlier agent may have had the same id."""
+    return Period(since=max(period.since or agent.created_at, agent.created_at), until=period.until)
 
 
 @routes.put("/v1/agents/{id}/preflight/cases", needs="config:write")
@@ -54,8 +68,51 @@ async def replay_cases(call: Call, id: str) -> Replay:
 async def get_report(call: Call, id: str, query: Period) -> Report:
     """Pre-flight's shadow decisions against what really happened, by threshold."""
     agent, assistant = await _assistant(call, id)
-    period = Period(since=max(query.since or agent.created_at, agent.created_at), until=query.until)
-    return await build_report(call.scope, id, assistant, period)
+    return await build_report(call.scope, id, assistant, _in_life_of(agent, query))
+
+
+class Examples(CamelModel):
+    examples: list[Phrase] = Field(min_length=1, max_length=200)
+
+
+@routes.get("/v1/agents/{id}/insights", needs="config:read", envelope="insights", streams=True)
+async def get_insights(call: Call, id: str, query: Period) -> Insights:
+    """How an assistant's conversations went, and its unanswered and disliked questions in groups."""
+    agent, assistant = await _assistant(call, id)
+    return await build_insights(call.scope, call.runtime.knowledge.embedder, id, assistant, _in_life_of(agent, query))
+
+
+async def _teach(call: Call, agent_id: str, teach: Callable[[Assistant], None]) -> SavedAgent:
+    def taught(agent: Agent) -> AgentFields:
+        fields = agent.model_copy(deep=True)
+        teach(_block_of(fields))
+        return parse_input(AgentFields, fields.encode())
+
+    return await with_warnings(call, await change_agent(call.scope, agent_id, taught, call.if_match), {})
+
+
+@routes.post("/v1/agents/{id}/faqs", needs="config:write", status=201)
+async def add_faq(call: Call, id: str, body: Faq) -> SavedAgent:
+    """Add one FAQ to an assistant."""
+
+    def add(assistant: Assistant) -> None:
+        if assistant.faq(body.id):
+            raise Invalid.field("id", "another FAQ has this id")
+        assistant.faqs.append(body)
+
+    return await _teach(call, id, add)
+
+
+@routes.post("/v1/agents/{id}/flows/{flow_id}/examples", needs="config:write")
+async def add_examples(call: Call, id: str, flow_id: str, body: Examples) -> SavedAgent:
+    """Add examples to one of an assistant's flows. Those that it has already are not added again."""
+
+    def add(assistant: Assistant) -> None:
+        if (flow := assistant.flow(flow_id)) is None:
+            raise NotFound(f"There is no flow with the id {flow_id[:200]!r}.")
+        flow.examples += [each for each in dict.fromkeys(body.examples) if each not in flow.examples]
+
+    return await _teach(call, id, add)
 
 
 @routes.post("/v1/agents/{id}/api-catalogs/import", needs="config:write", status=201)

@@ -18,6 +18,9 @@ from chalicelib.resources.principal import Permission
 
 routes = Routes(__name__, STRANGER)
 
+OWN_COLOR = "#0f6b74"
+"""The colour that `embed.js` is written with."""
+
 
 async def _admit_in_handler(call: Call, needs: Permission) -> None:
     """A browser is refused with a page and not with JSON, so the handler admits the caller."""
@@ -62,4 +65,5 @@ async def get_chat_page(call: Call, id: str) -> Response:
 @routes.get("/v1/public/{id}/embed.js", needs="public", replies={200: ("text/javascript",), 304: ()})
 async def get_embed_script(call: Call, id: str) -> Response:
     """A script that adds a button to a site, which opens the chat page."""
-    return asset_reply(call, "embed.js")
+    color = (await published_for(call)).assistant.color
+    return asset_reply(call, "embed.js", {OWN_COLOR: color or OWN_COLOR})

@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from functools import partial
 
 from chalice.app import Response
 from pydantic import Field
@@ -28,11 +29,12 @@ from chalicelib.assistant.visitor_view import (
 from chalicelib.assistant.visitors import Admission, Identity, Visitor, admit_visitor
 from chalicelib.platform.errors import NotFound, Unauthorized
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.languages import Locale, in_language
 from chalicelib.resources.threads import Handling, visitors_topic
 from chalicelib.runs.engine.ending import wait_for_ending
 from chalicelib.runs.engine.events import StoredEvent
 from chalicelib.runs.engine.feedback import rate_run
-from chalicelib.runs.engine.records import Feedback, RunInput, RunSpec
+from chalicelib.runs.engine.records import Feedback, RunInput, RunSpec, StoredRun
 from chalicelib.runs.engine.start import start_run
 
 routes = Routes(__name__, VISITOR)
@@ -49,6 +51,8 @@ class PublicAssistant(CamelModel):
     name: str
     description: str | None
     greeting: str | None
+    default_language: str | None
+    color: str | None
     help_desks: list[PublicDesk]
 
 
@@ -56,7 +60,11 @@ class NewVisitor(CamelModel):
     identity: Identity | None = None
 
 
-class Sending(CamelModel):
+class InLocale(CamelModel):
+    locale: Locale | None = None
+
+
+class Sending(InLocale):
     message_id: str | None = Field(None, min_length=1, max_length=200)
     mode: Mode | None = None
 
@@ -82,8 +90,8 @@ VISITOR_EVENTS = EventStream(VisitorEvent)
 RUN_REPLIES = {200: (RunEnvelope, VISITOR_EVENTS), 202: (RunEnvelope,)}
 
 
-def _visitors_frame(stored: StoredEvent) -> bytes:
-    event = shown_event(stored.parse())
+def _visitors_frame(run: StoredRun, stored: StoredEvent) -> bytes:
+    event = shown_event(stored.parse(), run.languages or ())
     return frame(event.encode(), event.seq) if event else b""
 
 
@@ -92,23 +100,27 @@ async def _send(call: Call, visitor: Visitor, spec: RunSpec, how: Sending) -> Re
     start = start_handover if spec.program == HANDOVER else start_run
     run = await start(call.scope, lambda: visitor.submission(spec), visitor.idempotency(spec, how.message_id))
     if how.mode == "stream":
-        return events_reply(call.scope, run.run_id, None, _visitors_frame)
+        return events_reply(call.scope, run.run_id, None, partial(_visitors_frame, run))
     if how.mode == "sync":
         run = await wait_for_ending(call.scope, run.run_id, call.platform.pace.sync_seconds)
     return json_reply(RunEnvelope(run=shown_run(run)), 200 if how.mode == "sync" and run.status != "running" else 202)
 
 
 @routes.get("/v1/public/{id}", needs="public", envelope="assistant", access=STRANGER)
-async def describe_assistant(call: Call, id: str) -> PublicAssistant:
+async def describe_assistant(call: Call, id: str, query: InLocale) -> PublicAssistant:
     """What a chat page shows before the first message."""
     _, agent, assistant = await published_for(call)
+    languages = assistant.languages_for(query.locale)
     return PublicAssistant(
         id=id,
         name=agent.name,
         description=agent.branding.description,
-        greeting=assistant.greeting,
+        greeting=in_language(assistant.greeting, languages),
+        default_language=assistant.default_language,
+        color=assistant.color,
         help_desks=[
-            PublicDesk(id=desk.id, name=desk.title, description=desk.description) for desk in assistant.help_desks
+            PublicDesk(id=desk.id, name=desk.title_in(languages), description=in_language(desk.description, languages))
+            for desk in assistant.help_desks
         ],
     )
 
@@ -125,7 +137,7 @@ async def create_visitor(call: Call, id: str, body: NewVisitor) -> Admission:
 async def send_message(call: Call, id: str, body: NewMessage) -> Response:
     """Say something to the assistant."""
     visitor = await visitor_for(call)
-    spec = RunSpec.for_agent(visitor.published.agent, RunInput(message=body.text))
+    spec = RunSpec.for_agent(visitor.published.agent, RunInput(message=body.text, locale=body.locale))
     return await _send(call, visitor, spec, body)
 
 
@@ -174,7 +186,7 @@ async def _conversation_frames(call: Call, visitor: Visitor, after: int | None) 
 async def hand_over(call: Call, id: str, body: NewHandover) -> Response:
     """Send the conversation and a contact to a help desk."""
     visitor = await visitor_for(call)
-    return await _send(call, visitor, handover_spec(visitor.published.agent, body), body)
+    return await _send(call, visitor, handover_spec(visitor.published.agent, body, body.locale), body)
 
 
 @routes.get("/v1/public/{id}/runs/{run_id}", needs="visit", envelope="run")
@@ -196,7 +208,7 @@ async def stream_events(call: Call, id: str, run_id: str, query: Position) -> Re
     run = await own_run(call.scope, await (await visitor_for(call)).thread(), run_id)
     after = resume_after(call, query)
     if after is not None or run.status == "running":
-        return events_reply(call.scope, run_id, after or 0, _visitors_frame)
+        return events_reply(call.scope, run_id, after or 0, partial(_visitors_frame, run))
     event = VisitorEvent(type="RUN_SNAPSHOT", seq=run.seq, run_id=run_id, run=shown_run(run))
     return finished_stream(frame(event.encode(), run.seq) + TERMINAL)
 

@@ -2,12 +2,14 @@
 import { Fields, Json, Numeric, Prose, Select, Text } from "../forms/fields.js";
 import { useField, useForm } from "../forms/form.js";
 import { Entries, Pairs } from "../forms/lists.js";
+import { Translated } from "../forms/translated.js";
 import { html } from "../lib/dom.js";
+import { inLanguage } from "../lib/languages.js";
 import { METHODS } from "./catalogs.js";
 
 const PLACEHOLDERS = "Takes {{message.text}}, {{transcript}}, {{visitor.id}} and {{actions.ID.body}}.";
 
-const Failure = () => html`<${Text} name="failureText" label="If it fails, say" placeholder="An apology" />`;
+const Failure = () => html`<${Translated} name="failureText" label="If it fails, say" placeholder="An apology" />`;
 const Prompt = () => html`<${Prose} name="prompt" label="Prompt" hint="Added to the system prompt." />`;
 
 function Request() {
@@ -34,19 +36,19 @@ function Escalation() {
   const desks = useForm().draft.assistant.helpDesks ?? [];
   return html`
     <${Select} name="helpDeskId" label="Help desk" none="All desks"
-      options=${desks.map((desk) => [desk.id, desk.name ?? desk.id])} />
-    <${Prose} name="text" label="Text" />
+      options=${desks.map((desk) => [desk.id, inLanguage(desk.name) ?? desk.id])} />
+    <${Translated} long name="text" label="Text" />
   `;
 }
 
 const TYPES = {
-  message: ["Say a message", () => html`<${Prose} name="text" label="Text" hint=${PLACEHOLDERS} />`],
+  message: ["Say a message", () => html`<${Translated} long name="text" label="Text" hint=${PLACEHOLDERS} />`],
   button: [
     "Show a button",
     () => html`<${Fields}>
-      <${Text} name="label" label="Label" />
+      <${Translated} name="label" label="Label" />
       <${Text} name="url" label="Link" placeholder="https://" />
-      <${Text} name="reply" label="Or the reply that it sends" placeholder="The label" />
+      <${Translated} name="reply" label="Or the reply that it sends" placeholder="The label" />
     <//>`,
   ],
   api_request: ["Call an API", Request],

@@ -1,6 +1,7 @@
 // What belongs to an agent, for the dialogs that delete, copy, export or import one.
 import { MASK } from "../forms/draft.js";
 import { path } from "../lib/http.js";
+import { inLanguage } from "../lib/languages.js";
 import { api } from "../lib/session.js";
 
 export const skillName = (skill) => skill.displayName || skill.prompt.slice(0, 40);
@@ -13,7 +14,7 @@ export function secretsOf({ defaultSettings, assistant }) {
   return [
     ...catalogs.flatMap((catalog) => headers(catalog, `the API ${catalog.id}`)),
     ...(assistant?.helpDesks ?? []).flatMap((desk) =>
-      desk.channels.flatMap((channel) => headers(channel, `the help desk ${desk.name ?? desk.id}`))),
+      desk.channels.flatMap((channel) => headers(channel, `the help desk ${inLanguage(desk.name) ?? desk.id}`))),
     ...(assistant?.identitySecret === MASK ? ["The identity secret"] : []),
   ];
 }

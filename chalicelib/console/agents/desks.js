@@ -1,6 +1,7 @@
 import { Fields, Group, Numeric, Select, Text } from "../forms/fields.js";
 import { useField } from "../forms/form.js";
 import { Entries, Pairs } from "../forms/lists.js";
+import { Translated } from "../forms/translated.js";
 import { html } from "../lib/dom.js";
 import { Section } from "../manage/parts.js";
 import { NamedId } from "./named-by-actions.js";
@@ -22,7 +23,7 @@ function Channel() {
         ? html`<${Numeric} name="waitSeconds" label="Seconds to wait" placeholder="300"
             hint="After that, the visitor is told that nobody has come yet." />`
         : html`<${Text} ...${PLACES[value.type]} />`}
-      <${Text} name="label" label="Label" />
+      <${Translated} name="label" label="Label" />
     <//>
     ${value.type === "webhook" &&
     html`<${Pairs} name="headers" label="Headers" noun="header" secret
@@ -35,8 +36,8 @@ export const Desks = () =>
     <${Entries} name="assistant.helpDesks" noun="help desk" fresh=${{ channels: [{ type: "email" }] }}
       summary=${(desk) => [desk.name ?? desk.id, desk.channels.map((channel) => TYPES[channel.type]).join(", ")]}>
       ${() => html`
-        <${Fields}><${Text} name="name" label="Name" /><${NamedId} by="helpDeskId" noun="desk" /><//>
-        <${Text} name="description" label="What it handles" />
+        <${Fields}><${Translated} name="name" label="Name" /><${NamedId} by="helpDeskId" noun="desk" /><//>
+        <${Translated} name="description" label="What it handles" />
         <${Group} label="Channels">
           <${Entries} name="channels" noun="channel" ordered fresh=${{ type: "email" }}
             summary=${(channel) => [TYPES[channel.type], channel.address ?? channel.url]}>

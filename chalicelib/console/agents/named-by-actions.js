@@ -2,11 +2,12 @@
 import { useField, useForm } from "../forms/form.js";
 import { IdField } from "../forms/ids.js";
 import { html, useLayoutEffect, useState } from "../lib/dom.js";
+import { inLanguage } from "../lib/languages.js";
 
 /** Gives { path, flow } for each action of the draft whose field `by` holds `id`. */
 function actionsNaming({ flows = [], defaultActions = [] } = {}, by, id) {
   const lists = [
-    ...flows.map((flow, index) => [["flows", index, "actions"], flow.actions, flow.name ?? flow.id]),
+    ...flows.map((flow, index) => [["flows", index, "actions"], flow.actions, inLanguage(flow.name) ?? flow.id]),
     [["defaultActions"], defaultActions, "Otherwise"],
   ];
   return lists.flatMap(([path, actions, flow]) =>

@@ -17,6 +17,7 @@ import { contentsOf, secretsOf, skillName } from "./contents.js";
 import { startCopy } from "./create.js";
 import { Desks } from "./desks.js";
 import { General } from "./general.js";
+import { Insights } from "./insights.js";
 import { startExport } from "./packages.js";
 import { Preflight } from "./preflight.js";
 import { PublicAccess } from "./public.js";
@@ -37,7 +38,8 @@ const TABS = {
   apis: ["APIs", Catalogs, ["defaultSettings.apiCatalogs", "assistant.apiCatalogs"]],
   routing: ofAssistant("Routing", Routing, "classifierModel", "preflight", "thresholds", "noAnswerText"),
   public: ofAssistant("Public access", PublicAccess, "allowedOrigins", "greeting", "identitySecret",
-    "dailyTokenBudget", "messagesPerMinute", "visitorsPerMinute"),
+    "defaultLanguage", "color", "dailyTokenBudget", "messagesPerMinute", "visitorsPerMinute"),
+  insights: ofAssistant("Insights", Insights),
   preflight: ofAssistant("Pre-flight", Preflight),
 };
 

@@ -3,16 +3,15 @@ import { Prose, Select } from "../forms/fields.js";
 import { FormDialog, useField } from "../forms/form.js";
 import { Entries } from "../forms/lists.js";
 import { html, useState } from "../lib/dom.js";
-import { count, number } from "../lib/format.js";
+import { count, number, percent } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
+import { inLanguage } from "../lib/languages.js";
 import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Empty, Loaded, Notice } from "../lib/ui.js";
 import { Facts, Filter, Section, Table } from "../manage/parts.js";
 import { DECISIONS } from "./routing.js";
-
-const percent = (share) => (share === null ? "–" : `${Math.round(share * 100)}%`);
 
 const SCORES = {
   Threshold: (row) => html`${row.threshold.toFixed(2)} ${row.current && html`<${Badge} tone="accent">Current<//>`}`,
@@ -58,8 +57,8 @@ function Expectation({ assistant }) {
   const labels = [
     [{ flow: null, faq: null, human: false }, "Nothing is picked"],
     [{ human: true }, DECISIONS.human],
-    ...assistant.flows.map((flow) => [{ flow: flow.id }, `Flow: ${flow.name ?? flow.id}`]),
-    ...assistant.faqs.map((faq) => [{ faq: faq.id }, `FAQ: ${faq.question}`]),
+    ...assistant.flows.map((flow) => [{ flow: flow.id }, `Flow: ${inLanguage(flow.name) ?? flow.id}`]),
+    ...assistant.faqs.map((faq) => [{ faq: faq.id }, `FAQ: ${inLanguage(faq.question)}`]),
   ];
   return html`<${Select} name="expected" label="Expected" none="Choose one" onPick=${expected.set}
     options=${labels.map(([value, title]) => [JSON.stringify(value), title])} />`;

@@ -1,6 +1,7 @@
-import { Check, Fields, Lines, Numeric, Prose } from "../forms/fields.js";
+import { Check, Fields, Lines, Numeric, Select, Text } from "../forms/fields.js";
 import { At } from "../forms/form.js";
 import { Secret } from "../forms/secrets.js";
+import { LANGUAGES, Translated } from "../forms/translated.js";
 import { html, Icon } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { Loaded } from "../lib/ui.js";
@@ -31,7 +32,12 @@ export const PublicAccess = ({ agent }) =>
       <${Fields}>
         <${Lines} name="allowedOrigins" label="Sites that may embed it" placeholder="https://example.com"
           hint="One origin on each line, or * for any." />
-        <${Prose} name="greeting" label="Greeting" hint="Shown before the first message." />
+        <${Translated} long name="greeting" label="Greeting" hint="Shown before the first message." />
+      <//>
+      <${Fields}>
+        <${Select} name="defaultLanguage" label="Default language" none="Not set" options=${LANGUAGES}
+          hint="For a text that is not written in the visitor's language. English if it is not set." />
+        <${Text} name="color" label="Colour" placeholder="#0f6b74" hint="Of the chat page and its button, as #rrggbb." />
       <//>
       <${Secret} name="identitySecret" label="Identity secret"
         hint="With it, your site can vouch for its signed-in users. At least 16 characters; stored encrypted." />

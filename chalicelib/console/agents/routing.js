@@ -1,5 +1,6 @@
-import { Fields, Numeric, Prose, Select, Text } from "../forms/fields.js";
+import { Fields, Numeric, Select, Text } from "../forms/fields.js";
 import { At } from "../forms/form.js";
+import { Translated } from "../forms/translated.js";
 import { html } from "../lib/dom.js";
 import { Section } from "../manage/parts.js";
 
@@ -19,7 +20,7 @@ export const Routing = ({ models }) =>
       <//>
     <//>
     <${Section} title="With no answer" about="For when nothing in the documents supports an answer.">
-      <${Prose} name="noAnswerText" label="What it says"
+      <${Translated} long name="noAnswerText" label="What it says"
         hint="The help desks are offered with it. If this is empty, the model's own words are shown." />
     <//>
     <${Section} title="Pre-flight" about="One model call that answers several questions before routing.">

@@ -1,7 +1,8 @@
 // What a message can be routed to.
-import { Fields, Group, Lines, Prose, Text } from "../forms/fields.js";
+import { Fields, Group, Lines, Text } from "../forms/fields.js";
 import { IdField } from "../forms/ids.js";
 import { Entries } from "../forms/lists.js";
+import { Translated } from "../forms/translated.js";
 import { html } from "../lib/dom.js";
 import { Section } from "../manage/parts.js";
 import { Actions, actionTitle } from "./actions.js";
@@ -17,7 +18,7 @@ export const Flows = () => html`
     <${Entries} name="assistant.flows" noun="flow" fresh=${{ actions: [{ type: "message" }] }}
       summary=${(flow) => [flow.name ?? flow.id, flow.actions.map(actionTitle).join(" → ")]}>
       ${() => html`
-        <${Fields}><${Text} name="name" label="Name" /><${IdField} noun="flow" /><//>
+        <${Fields}><${Translated} name="name" label="Name" /><${IdField} noun="flow" /><//>
         <${Text} name="description" label="When to use it" placeholder="The visitor wants money back" />
         <${Phrases} />
         <${Group} label="Actions"><${Actions} name="actions" /><//>
@@ -33,8 +34,8 @@ export const Faqs = () =>
   html`<${Section} title="FAQs" about="A visitor gets the answer exactly as you write it, with no model involved.">
     <${Entries} name="assistant.faqs" noun="FAQ" fresh=${{}} summary=${(faq) => [faq.question, faq.answer]}>
       ${() => html`
-        <${Fields}><${Text} name="question" label="Question" /><${IdField} from="question" noun="faq" /><//>
-        <${Prose} name="answer" label="Answer" />
+        <${Fields}><${Translated} name="question" label="Question" /><${IdField} from="question" noun="faq" /><//>
+        <${Translated} long name="answer" label="Answer" />
         <${Phrases} />
       `}
     <//>

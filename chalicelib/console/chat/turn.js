@@ -9,6 +9,7 @@ import { inScreenWords } from "../lib/wording.js";
 import { AnswerText, Buttons, hasStoredText, Sources } from "../talk/answer.js";
 import { Escalation } from "../talk/escalation.js";
 import { useLive } from "../talk/live.js";
+import { Rating } from "../talk/rating.js";
 import { Approvals } from "./approvals.js";
 import { Question } from "./question.js";
 import { Thinking } from "./thinking.js";
@@ -68,6 +69,9 @@ export function Turn({ run: listed, messageId, question, attachments, answer, so
   const askable = messageId && !isWorkflow(run) && !run.handover;
   const replace = askable && view.replace;
   const retry = askable && view.last && view.send && (() => view.send(question, attachments.map((file) => file.id)));
+  // A run has one rating, and in a visitor's thread that is the visitor's.
+  const mayRate = run.runId && text && view.send && !view.thread.visitorId;
+  const rate = (feedback) => api.post(path`/v1/runs/${run.runId}/feedback`, feedback).then(view.reload);
   return html`<article class="turn">
     <${Question} messageId=${messageId} question=${question} attachments=${attachments} onReplace=${replace} />
     <div class="answer">
@@ -88,6 +92,7 @@ export function Turn({ run: listed, messageId, question, attachments, answer, so
           html`<a class="button quiet icon-only" href=${path`#/runs/${run.runId}`} aria-label="Open run" title="Open run">
             <${Icon} name="activity" />
           </a>`}
+          ${mayRate && html`<${Rating} feedback=${run.feedback} onRate=${rate} />`}
         </footer>`}
     </div>
   </article>`;

@@ -1,6 +1,7 @@
 // A conversation before its first message.
 import { useCurrent } from "../lib/changes.js";
 import { html, Icon, root } from "../lib/dom.js";
+import { inLanguage } from "../lib/languages.js";
 import { api } from "../lib/session.js";
 
 const SKILLS_SHOWN = 8;
@@ -31,6 +32,6 @@ export const Welcome = ({ agent, onPick }) =>
   html`<div class="welcome">
     <img src="${root}/console/icon.svg" alt="" />
     <h2>${agent.branding?.name ?? agent.id}</h2>
-    <p class="muted">${agent.assistant?.greeting ?? agent.branding?.description}</p>
+    <p class="muted">${inLanguage(agent.assistant?.greeting, [agent.assistant?.defaultLanguage]) ?? agent.branding?.description}</p>
     <${Skills} agent=${agent} onPick=${onPick} />
   </div>`;

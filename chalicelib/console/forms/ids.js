@@ -1,5 +1,6 @@
 // An id is made from a name, so that nobody has to think of one.
 import { html, useLayoutEffect, useRef } from "../lib/dom.js";
+import { inLanguage } from "../lib/languages.js";
 import { valueAt } from "./draft.js";
 import { Text } from "./fields.js";
 import { useField, useForm } from "./form.js";
@@ -20,7 +21,7 @@ export function idFrom(name, noun, taken = []) {
  * It avoids the ids that are `taken`, and those of the other entries in its list.
  */
 export function IdField({ from = "name", noun, taken = [], proposed, ...rest }) {
-  const [id, name] = [useField("id"), useField(from).value];
+  const [id, name] = [useField("id"), inLanguage(useField(from).value)];
   const list = valueAt(useForm().draft, id.path.slice(0, -2));
   const others = Array.isArray(list) ? list.toSpliced(id.path.at(-2), 1).map((entry) => entry.id) : [];
   const made = useRef(proposed);

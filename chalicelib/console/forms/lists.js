@@ -1,5 +1,6 @@
 // Fields for many values.
 import { html, Icon, useLayoutEffect, useState } from "../lib/dom.js";
+import { inLanguage } from "../lib/languages.js";
 import { Badge, Button } from "../lib/ui.js";
 import { isWithin, MASK, TypedSecret } from "./draft.js";
 import { Group, useTyped } from "./fields.js";
@@ -30,7 +31,7 @@ export function Entries({ name, noun, fresh, summary, ordered, without = without
   }
 
   function draw(entry, index) {
-    const [title, detail] = summary(entry);
+    const [title, detail] = summary(entry).map((text) => inLanguage(text));
     const place = `${noun} ${index + 1}`;
     return html`<div class="entry" role="group" aria-label=${place}>
       <div class="entry-head">

@@ -5,6 +5,7 @@ export const dateTime = (iso) => new Date(iso).toLocaleString([], { dateStyle: "
 export const duration = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 export const pretty = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const percent = (share) => (share === null ? "–" : `${Math.round(share * 100)}%`);
 export const money = (cost) =>
   cost === null ? "–" : cost.toLocaleString([], { minimumFractionDigits: 2, maximumFractionDigits: cost < 1 ? 4 : 2 });
 

@@ -1,11 +1,12 @@
 // A visitor's token, and the client that sends it. Nothing that this page imports knows of the relay secret.
 import { client } from "../lib/http.js";
-import { WORDS } from "../talk/words.js";
+import { speak, WORDS } from "../talk/words.js";
 
 const [, agentId] = location.pathname.match(/([^/]+)\/chat\/?$/);
 const KEY = `skerry.visitor.${agentId}`;
 
 export const base = `/v1/public/${agentId}`;
+export const locale = new URLSearchParams(location.search).get("locale") || navigator.language;
 export const framed = parent !== window;
 
 const fromSite = new URLSearchParams(location.hash.slice(1));
@@ -75,6 +76,18 @@ async function postAsVisitor(route, body) {
   return visitor.post(base + route, body);
 }
 
-export const describe = () => stranger.get(base).catch(inVisitorsWords);
+/** Loads the assistant, and gives the page its language and its colour. */
+export async function describe() {
+  speak([locale]);
+  const described = await stranger.get(`${base}?${new URLSearchParams({ locale })}`).catch(inVisitorsWords);
+  const { color, defaultLanguage } = described.assistant;
+  speak([locale, defaultLanguage]);
+  if (color) {
+    document.documentElement.style.setProperty("--brand", color);
+    document.documentElement.classList.add("branded");
+  }
+  return described;
+}
+
 export const loadConversation = () => conversation().catch(inVisitorsWords);
 export const post = (route, body) => postAsVisitor(route, body).catch(inVisitorsWords);

@@ -13,6 +13,7 @@ from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AssistantResult
 from chalicelib.resources.base import CamelModel, JsonObject, Metadata, Time
 from chalicelib.resources.indexes import Index, Indexes
+from chalicelib.resources.languages import Locale
 from chalicelib.resources.principal import NOBODY, Principal
 from chalicelib.resources.repository import Owned
 from chalicelib.resources.server_settings import ModelName
@@ -35,6 +36,7 @@ class RunInput(CamelModel):
     attachments: list[str] | None = Field(None, max_length=50)
     variables: JsonObject | None = None
     tab_context: str | None = None
+    locale: Locale | None = None
     message_id: str | None = Field(None, min_length=1, max_length=500)
 
 
@@ -96,6 +98,10 @@ class RunSpec(CamelModel):
     """The `maxTotalTokens` of the runs above it."""
     searches_first: bool | None = None
     """Its message may be searched for before the model is asked. Without it, a run of 0.1.0 replays as it went."""
+
+    @property
+    def languages(self) -> list[str]:
+        return self.agent.assistant.languages_for(self.input.locale) if self.agent and self.agent.assistant else []
 
     @classmethod
     def for_agent(cls, agent: Agent, given: RunInput, **fields: Any) -> "RunSpec":
@@ -190,6 +196,8 @@ class StoredRun(Run):
     usage_below: Usage | None = None
     """The part of `usage` that its sub-agents have spent."""
     has_callback: bool = False
+    languages: list[str] | None = None
+    """The languages in which an assistant looks for its texts, in order."""
     rated_by_visitor: bool | None = None
     """A visitor is shown only the feedback that they gave."""
     router_error_code: str | None = None

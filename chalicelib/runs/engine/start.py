@@ -195,6 +195,7 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         trigger_id=spec.trigger_id,
         parent_run_id=spec.parent_run_id,
         input=ShownInput.start_of(spec.input.message),
+        languages=spec.languages or None,
         has_callback=spec.callback_url is not None,
         user_id=owner.user_id,
         group_id=owner.group_id,
