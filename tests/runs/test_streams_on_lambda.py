@@ -3,11 +3,14 @@
 import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
 from chalicelib.api.protocols import updates
 from chalicelib.api.protocols.requests import Position
+from chalicelib.api.routes.visitors import _conversation_frames
 from chalicelib.api.run_replies import TERMINAL, events_reply
 from chalicelib.platform.errors import SkerryError
 from chalicelib.platform.ports import LAMBDA
@@ -92,3 +95,9 @@ async def test_a_protocols_stream_ends_with_an_error_before_lambda_cuts_it(scope
     scope.platform.pace = replace(scope.platform.pace, longest_stream_seconds=0)
     with pytest.raises(SkerryError, match=f"{run.run_id} is taking longer"):
         await looks(scope, run, 2)
+
+
+async def test_a_visitors_conversation_ends_with_no_terminal_frame(scope, run):
+    call = SimpleNamespace(platform=scope.platform, scope=scope)
+    visitor = SimpleNamespace(id="vis_1", thread=AsyncMock(return_value=None))
+    assert b"".join([chunk async for chunk in _conversation_frames(call, visitor, None)]) == b": listening\n\n"
