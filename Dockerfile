@@ -6,7 +6,8 @@ COPY infra infra
 COPY local local
 COPY skerry skerry
 RUN python3 -m venv /opt/skerry \
-    && /opt/skerry/bin/python -m pip install --quiet --no-cache-dir --constraint requirements.lock uv \
+    && /opt/skerry/bin/python -m pip install --quiet --no-cache-dir --disable-pip-version-check \
+        --constraint requirements.lock uv \
     && /opt/skerry/bin/uv pip install --quiet --system-certs --python /opt/skerry/bin/python \
         --link-mode copy --constraint requirements.lock .
 

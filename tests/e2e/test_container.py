@@ -46,6 +46,7 @@ def follow_dockerfile(root, port):
     for name, rest in re.findall(r"(?m)^([A-Z]+) (.*)", text):
         if name == "WORKDIR":
             (folder := Path(rest)).mkdir(exist_ok=True)
+            others[name] = rest
         elif name == "COPY" and not rest.startswith("--from"):
             *sources, target = rest.split()
             for source in sources:
