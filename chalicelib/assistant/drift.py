@@ -18,10 +18,12 @@ from chalicelib.resources.alerts import ALERTS, Alert, raise_alert
 from chalicelib.resources.assistant_results import Answers
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
+from chalicelib.resources.evals import StoredEvaluation, TrialResult, Verdict, replace_evaluation
 from chalicelib.resources.meters import BudgetExhausted
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.runtime import Delivery, Runtime
 
+EVAL_NAME = "Pre-flight's labelled messages"
 AT_ONCE = 8
 REPLAY_SECONDS = 240
 
@@ -47,27 +49,32 @@ async def replay(models: Models, scope: Scope, agent: Agent, assistant: Assistan
     give_up_at = asyncio.get_running_loop().time() + REPLAY_SECONDS
     gate = ModelGate(models, scope, agent)
 
-    async def ask(case: Case) -> Answers | None:
+    async def try_case(index: int, case: Case) -> tuple[TrialResult, list[Change] | None]:
+        answers, tokens, cause = None, 0, "the model's answer could not be read"
         try:
             async with asyncio.timeout_at(give_up_at), room:
                 reply = await gate.complete(routing_request(agent, assistant, preflight.TASK, case.message))
-        except (ModelError, BudgetExhausted, TimeoutError):
-            return None
-        return preflight.read_answers(reply.message.text)
+            answers, tokens = preflight.read_answers(reply.message.text), reply.usage.total_tokens
+        except (ModelError, BudgetExhausted, TimeoutError) as error:
+            cause = str(error) or "the model did not answer in time"
+        checks = list(_checks(assistant, index, case, answers)) if answers else []
+        verdicts = [Verdict.on_route(each.decision, each.expected, each.actual) for each in checks]
+        verdicts += [] if answers else [Verdict(check="run", passed=False, detail=cause)]
+        passed = all(verdict.passed for verdict in verdicts)
+        result = TrialResult(case=index, title=case.message[:200], passed=passed, verdicts=verdicts, tokens=tokens)
+        return result, [each for each in checks if each.actual != each.expected] if answers else None
 
-    answered = await asyncio.gather(*map(ask, cases))
-    changes = [
-        change
-        for index, (case, answers) in enumerate(zip(cases, answered, strict=True))
-        if answers
-        for change in _changes(assistant, index, case, answers)
-    ]
-    result = Replay(cases=len(cases), failed=answered.count(None), changes=changes)
+    tried = await asyncio.gather(*(try_case(index, case) for index, case in enumerate(cases)))
+    if cases:
+        fields = {"agent_id": agent.id, "agent_revision": agent.revision, "name": EVAL_NAME, "trials": len(cases)}
+        await replace_evaluation(scope, StoredEvaluation(id=new_id("evl"), **fields), [result for result, _ in tried])
+    changes = [change for _, found in tried for change in found or ()]
+    result = Replay(cases=len(cases), failed=sum(found is None for _, found in tried), changes=changes)
     await _update_alert(scope, agent, result)
     return result
 
 
-def _changes(assistant: Assistant, index: int, case: Case, answers: Answers) -> Iterator[Change]:
+def _checks(assistant: Assistant, index: int, case: Case, answers: Answers) -> Iterator[Change]:
     """Besides the labelled questions, one that now takes the message away from them counts."""
     labels = case.expected.to_json()
     acts_on = preflight.outcome_of(preflight.decide(assistant, answers))
@@ -75,8 +82,8 @@ def _changes(assistant: Assistant, index: int, case: Case, answers: Answers) -> 
         if question in labels or (question == acts_on and (any(labels.values()) or not labels)):
             guess, nothing = getattr(answers, question), False if question == "human" else None
             actual = guess.value if preflight.is_sure(guess, getattr(assistant.thresholds, question)) else nothing
-            if actual != (expected := getattr(case.expected, question) or nothing):
-                yield Change(case=index, message=case.message, decision=question, expected=expected, actual=actual)
+            expected = getattr(case.expected, question) or nothing
+            yield Change(case=index, message=case.message, decision=question, expected=expected, actual=actual)
 
 
 async def _update_alert(scope: Scope, agent: Agent, result: Replay) -> None:

@@ -23,9 +23,11 @@ from chalicelib.resources.actions import (
 )
 from chalicelib.resources.assistant_results import ActionResult, Button, Escalation, OfferedChannel, Source
 from chalicelib.resources.languages import AnyText, in_language
+from chalicelib.runs.agent.stand_ins import result_in
 from chalicelib.runs.engine.context import Failed, Finished, Outcome, RunContext, Waiting
 from chalicelib.tools.catalogs.paths import NotInCatalog, match
 from chalicelib.tools.catalogs.requests import READS, ApiRequest, CatalogClient
+from chalicelib.tools.long_results import as_text
 from chalicelib.tools.mail import send_mail
 from chalicelib.tools.tool import ToolError
 
@@ -135,6 +137,9 @@ async def _request(turn: Turn, action: RequestApi, values: Values) -> Effect:
         for name, value in (action.query or {}).items()
     }
     headers = {name: values.header(value) for name, value in (action.headers or {}).items()}
+    if trial := turn.context.spec.trial:
+        name = action.id if action.id and action.id in trial.tool_results else action.type
+        return Effect(status=200, body=as_text(result_in(trial, name)))
     client = CatalogClient(turn.context.scope, turn.agent.id, catalog, secrets=turn.context.secrets)
     reply = await client.send(ApiRequest(action.method, path, query, headers, values.json(action.body)))
     if reply.status >= 300:
@@ -143,6 +148,8 @@ async def _request(turn: Turn, action: RequestApi, values: Values) -> Effect:
 
 
 async def _email(turn: Turn, action: SendEmail, values: Values) -> Effect:
+    if turn.context.spec.trial:
+        return Effect()
     to = [address.strip() for address in action.to.split(",")]
     await send_mail(
         turn.context.scope.platform, to=to, subject=values.line(action.subject)[:500], body=values.text(action.body)

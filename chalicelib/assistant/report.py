@@ -54,6 +54,8 @@ def _key(scope: Scope, agent_id: str, run_id: str) -> Key:
 
 
 def stage_observation(context: RunContext, agent_id: str, looked: Preflight, happened: Choice) -> None:
+    if context.spec.trial:
+        return
     run, expires_at = context.run, time.time() + KEPT_SECONDS
     observation = Observation(**dict(looked), happened=happened)
     context.journal.staged.add(

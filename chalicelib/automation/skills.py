@@ -51,4 +51,5 @@ USE_SKILL = Tool(
     input_schema=Choice.model_json_schema(),
     run=typed(Choice, _use_skill),
     repeatable=True,
+    contained=True,
 )

@@ -27,6 +27,7 @@ const VIEWS = {
   functions: ["Functions", "code"],
   connectors: ["Connectors", "link"],
   runs: ["Runs", "activity"],
+  evals: ["Evals", "circle-check"],
   users: ["Users", "user", "users:read"],
   usage: ["Usage", "chart-column"],
   budgets: ["Budgets", "gauge"],

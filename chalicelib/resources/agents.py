@@ -8,10 +8,11 @@ from pydantic import Field, PrivateAttr
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden
-from chalicelib.platform.table import Key, Write
+from chalicelib.platform.table import ABSENT, Item, Key, Put, Write
 from chalicelib.resources.api_catalogs import ApiCatalog
 from chalicelib.resources.assistants import Assistant
-from chalicelib.resources.base import CamelModel, Id, JsonObject, Name
+from chalicelib.resources.audit import Actor
+from chalicelib.resources.base import CamelModel, Id, JsonObject, Name, Time, iso
 from chalicelib.resources.builtin_agents import BUILTIN_AGENTS
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
@@ -20,6 +21,8 @@ from chalicelib.resources.skills import packaged_skill_keys
 
 RESERVED_IDS = {"import"}
 """These are routes under /agents."""
+REVISIONS = "revision#"
+ERASE_REVISIONS_JOB = "erase-revisions"
 
 Companion = Literal["secrets", "cases", "vectors"]
 """Items that are stored beside an agent, and go when it does."""
@@ -61,6 +64,7 @@ class NewAgent(AgentFields):
 
 class Agent(AgentFields, Record):
     source: Literal["builtin", "custom"] = "custom"
+    revision: int = Field(1, description="Each save that changes the agent makes the next.")
 
     @property
     def name(self) -> str:
@@ -75,6 +79,20 @@ class Agent(AgentFields, Record):
         return [*(self.default_settings.api_catalogs or []), *(self.assistant.api_catalogs if self.assistant else [])]
 
 
+class Revision(CamelModel):
+    """An agent's fields as one save left them. Like the agent, it holds only masks for its secrets."""
+
+    revision: int
+    created_at: Time
+    actor: Actor | None = Field(None, description="Who saved it. Absent for an agent that is older than revisions are.")
+    agent: AgentFields
+
+    @classmethod
+    def of(cls, agent: Agent, actor: Actor | None = None) -> "Revision":
+        fields = agent.narrow_to(AgentFields)
+        return cls(revision=agent.revision, created_at=agent.updated_at, actor=actor, agent=fields)
+
+
 class PreparedAgent(Agent):
     """Checked for saving, with the writes that must commit together with it."""
 
@@ -86,6 +104,15 @@ class PreparedAgent(Agent):
 
 def companion_key(scope: Scope, agent_id: str, name: Companion) -> Key:
     return Key(scope.partition(f"agent#{agent_id}"), name)
+
+
+def revisions_prefix(agent: Agent) -> str:
+    """It tells an agent's revisions from those of a deleted one with its id, which a job has yet to erase."""
+    return f"{REVISIONS}{iso(agent.created_at)}#"
+
+
+def revision_key(scope: Scope, agent: Agent, number: int) -> Key:
+    return Key(scope.partition(f"agent#{agent.id}"), f"{revisions_prefix(agent)}{number:09}")
 
 
 @cache
@@ -110,15 +137,32 @@ class Agents(Repository[Agent]):
             raise Conflict(f"The agent id {record.id!r} is reserved.", code="id_taken")
         if isinstance(record, PreparedAgent):
             batch.add(*record._writes)
-        return super().stage(batch, scope, record)
+        old = Agent.model_validate_json(record.stored) if record.version != ABSENT else None
+        is_new = old is None or old.narrow_to(AgentFields).to_json() != record.narrow_to(AgentFields).to_json()
+        staged = super().stage(
+            batch, scope, record.model_copy(update={"revision": old.revision + is_new if old else 1})
+        )
+        staged.stored = staged.encode()
+        if old and "revision" not in old.model_fields_set:  # it was stored before there were revisions
+            batch.add(Put(revision_key(scope, old, old.revision), Revision.of(old).encode()))
+        if is_new:
+            revision = Revision.of(staged, Actor.of(scope.principal))
+            batch.add(Put(revision_key(scope, staged, staged.revision), revision.encode()))
+        return staged
 
     def stage_removal(self, batch: Batch, scope: Scope, record: Agent) -> None:
         require_custom(record.id)
         super().stage_removal(batch, scope, record)
+        batch.start(ERASE_REVISIONS_JOB, scope.subject(record.id))
 
     def belongings(self, scope: Scope, record: Agent) -> list[Key]:
         companions = [companion_key(scope, record.id, name) for name in get_args(Companion)]
         return [*companions, *packaged_skill_keys(scope, record.id)]
+
+    def _read(self, item: Item) -> Agent:
+        agent = super()._read(item)
+        agent.stored = item.value  # for `stage` to tell whether it has changed
+        return agent
 
 
 def require_custom(agent_id: str) -> None:

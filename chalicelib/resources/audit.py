@@ -18,7 +18,7 @@ from chalicelib.platform.table import MAX_WRITES, Delete, Key, Put, Table, walk
 from chalicelib.resources.base import CamelModel, Time, new_id, now
 from chalicelib.resources.keys import KEYS
 from chalicelib.resources.paging import Page, Paging, take_page
-from chalicelib.resources.principal import Kind, Role
+from chalicelib.resources.principal import Kind, Principal, Role
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.spending import Period
 
@@ -35,6 +35,10 @@ class Actor(CamelModel):
     name: str | None = Field(None, description="The key's name.")
     role: Role | None = None
     user: str | None = Field(None, description="The pseudonym of the user for whom it acted.")
+
+    @classmethod
+    def of(cls, principal: Principal) -> "Actor":
+        return cls(kind=principal.kind, key_id=principal.id if principal.kind == "key" else None, role=principal.role)
 
 
 class AuditEntry(CamelModel):
@@ -72,11 +76,10 @@ def pseudonym(platform: Platform, user_id: str) -> str:
 
 
 async def actor_of(scope: Scope) -> Actor:
-    principal = scope.principal
-    key_id = principal.id if principal.kind == "key" else None
-    key = await KEYS.find(scope, key_id) if key_id else None
-    user = pseudonym(scope.platform, principal.user_id) if principal.user_id else None
-    return Actor(kind=principal.kind, key_id=key_id, name=key.name if key else None, role=principal.role, user=user)
+    actor, user_id = Actor.of(scope.principal), scope.principal.user_id
+    key = await KEYS.find(scope, actor.key_id) if actor.key_id else None
+    actor.name, actor.user = key.name if key else None, pseudonym(scope.platform, user_id) if user_id else None
+    return actor
 
 
 def stage_entry(batch: Batch, entry: AuditEntry) -> None:

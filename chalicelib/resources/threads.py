@@ -64,6 +64,7 @@ class Thread(ThreadFields, Owned, Record):
     sub_agent_histories: list[SubAgentHistory] | None = None
     parent_thread_id: str | None = Field(None, description="Set on the thread of a sub-agent or a workflow's node.")
     scheduled_task_id: str | None = Field(None, description="The trigger that started it.")
+    eval_id: str | None = Field(None, description="The evaluation that it is part of. Only that one's list shows it.")
     messaging_binding: MessagingBinding | None = None
     visitor_id: str | None = None
     escalated: bool | None = None
@@ -147,6 +148,7 @@ THREADS = Threads(
     StoredThread,
     "threads",
     Index("parent_thread_id", orders=BOTH_ORDERS),
+    Index("eval_id"),
     Index("visitor_id", orders=BOTH_ORDERS),
     Index("user_id", orders=BOTH_ORDERS),
     Index("group_id", orders=BOTH_ORDERS),

@@ -29,6 +29,7 @@ class ToolOptions(TypedDict, total=False):
     name: str
     description: str
     repeatable: bool
+    contained: bool
     requires_approval: bool | Callable[[JsonObject], bool]
     timeout_seconds: float
     risk_tier: RiskTier

@@ -57,4 +57,4 @@ async def _read(context: ToolContext, given: Reading) -> JsonValue:
     return window(item.value.decode(), given.offset, given.length)
 
 
-READ_RESULT = tool(_read, name="read_result", input_model=Reading, repeatable=True)
+READ_RESULT = tool(_read, name="read_result", input_model=Reading, repeatable=True, contained=True)

@@ -39,6 +39,9 @@ class Registry:
     def has_built_in(self, name: str) -> bool:
         return name in self._tools
 
+    def is_contained(self, name: str) -> bool:
+        return name in self._tools and self._tools[name].contained
+
     async def all(self, context: ToolContext) -> list[Tool]:
         own = {tool.name: tool for tool in await self._own(context, None) if tool.name not in self._tools}
         return [*self._tools.values(), *own.values()]

@@ -74,6 +74,8 @@ class Tool:
     run: Callable[[ToolContext, JsonObject], Awaitable[JsonValue | Delegation]]
     repeatable: bool = False
     """Safe to run again when a crash hides whether it ran. Otherwise it runs at most once."""
+    contained: bool = False
+    """It reaches nothing outside Skerry and changes nothing beyond its thread, so it really runs in an evaluation."""
     timeout_seconds: float = 60
     display_name: str | None = None
     source: Source = "embedded"

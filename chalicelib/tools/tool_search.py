@@ -51,6 +51,7 @@ CALL_FOUND_TOOL = Tool(
     },
     run=_refuse,
     repeatable=True,
+    contained=True,
 )
 
 
@@ -67,6 +68,7 @@ def with_tool_search(tools: Mapping[str, Tool]) -> Mapping[str, Tool]:
         input_schema=schema_of(Search),
         run=typed(Search, partial(_find, [*deferred.values()])),
         repeatable=True,
+        contained=True,
     )
     return {**tools, **deferred, find.name: find, CALL_FOUND_TOOL.name: CALL_FOUND_TOOL}
 

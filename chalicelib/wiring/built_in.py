@@ -16,6 +16,7 @@ from chalicelib.assistant.report import erase_observations
 from chalicelib.assistant.visitors import erase_visits
 from chalicelib.automation.chat.conversations import post_answer
 from chalicelib.automation.chat.receiving import NAME_CHANNEL_JOB, name_channel
+from chalicelib.automation.evals.running import evaluate, wake_evaluation
 from chalicelib.automation.firing import alert_on_failure
 from chalicelib.automation.node_states import require_no_late_result, show_results_so_far
 from chalicelib.automation.profile_erasure import ERASE_PROFILE_JOB, finish_erasing_profile
@@ -30,12 +31,15 @@ from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.format import MIGRATE_JOB, MigratingTable
 from chalicelib.providers.admission import DISPATCH_JOB, Lane
 from chalicelib.providers.dispatch import Dispatcher
+from chalicelib.resources.agents import ERASE_REVISIONS_JOB
 from chalicelib.resources.attachments import TIDY_JOB, erase_attachments, tidy
 from chalicelib.resources.audit import TRIM_JOB, trim
 from chalicelib.resources.budgets import budgets_of_user, erase_budgets_of_user
+from chalicelib.resources.evals import EVAL_JOB
 from chalicelib.resources.memories import erase_memories, export_memories
 from chalicelib.resources.paging import Paging
 from chalicelib.resources.profiles import PROFILES
+from chalicelib.resources.revisions import erase_old_revisions
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import DEFAULT_PROFILE_ID
 from chalicelib.resources.spending import anonymise_spending, spending_of, sum_up
@@ -123,6 +127,8 @@ def _add_jobs(runtime: Runtime) -> None:
         BACKLOG_JOB: resume_backlog,
         MIGRATE_JOB: _migrate,
         TRIM_JOB: _trim_audit,
+        ERASE_REVISIONS_JOB: _erase_revisions,
+        EVAL_JOB: evaluate,
     }
     runtime.on_tick += [
         fire_due,
@@ -142,6 +148,7 @@ def _add_hooks(runtime: Runtime) -> None:
         post_answer,
         stage_callback,
         tell_family,
+        wake_evaluation,
         show_ending_on_parent_thread,
     ]
     runtime.on_erasure += [erase_observations, erase_attachments, partial(erase_children, runtime)]
@@ -206,6 +213,10 @@ async def _migrate(runtime: Runtime, delivery: Delivery) -> float | None:
 
 async def _trim_audit(runtime: Runtime, delivery: Delivery) -> None:
     await trim(runtime.platform.table)
+
+
+async def _erase_revisions(runtime: Runtime, delivery: Delivery) -> None:
+    await erase_old_revisions(*Scope.of_subject(runtime.platform, delivery.job.subject))
 
 
 async def _tidy(runtime: Runtime, delivery: Delivery) -> None:

@@ -40,6 +40,18 @@ def test_drift_raises_an_alert_that_only_a_clean_replay_clears(skerry, model, ma
     assert (replay(right), alerts(skerry)) == ((0, []), [])
 
 
+def test_the_latest_replay_is_among_the_evals(embedded, model, marker):
+    agent = new_assistant(embedded, **SHOP)
+    ok(put_cases(embedded, agent, (marker, {"faq": "hours"})))
+    model.script(marker, answers(faq=("hours", 0.9)), answers())
+    for _ in range(2):
+        ok(embedded.api.post(f"/agents/{agent}/preflight/replay"))
+    (latest,) = ok(embedded.api.get("/evals"))["evals"]
+    (result,) = ok(embedded.api.get(f"/evals/{latest['id']}/results"))["results"]
+    assert latest["status"] == "failed"
+    assert result["verdicts"] == [{"check": "faq", "passed": False, "detail": "it is none, not hours"}]
+
+
 def test_the_job_replays_once_a_night_until_its_assistant_is_gone(own_server, model, marker, tmp_path):
     server = own_server()
     kept, deleted = (new_assistant(server, **SHOP) for _ in range(2))

@@ -28,8 +28,11 @@ CHANGE_ONLY_THE_STORE = {
     "cancel-children",
     "discard-knowledge-files",
     "drop-api-reply",
+    "erase-profile",
+    "erase-revisions",
     "erase-thread",
     "erase-user",
+    "evaluate",
     "expire-upload",
     "index-knowledge",
     "install-triggers",
@@ -37,6 +40,7 @@ CHANGE_ONLY_THE_STORE = {
     "nobody-came",
     "sync-source",
     "tidy-attachment",
+    "trim-audit",
     "watch-knowledge",
 }
 MONTHLY = TriggerFields(

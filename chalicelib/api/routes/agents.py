@@ -6,11 +6,13 @@ from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.assistant.saving import change_agent, prepare_agent
 from chalicelib.assistant.warnings import warnings_about
+from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import until_settled
-from chalicelib.resources.agents import AGENTS, Agent, AgentFields, NewAgent
+from chalicelib.resources.agents import AGENTS, Agent, AgentFields, NewAgent, Revision
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.paging import Page, Paging, page_of
 from chalicelib.resources.patch import Patch
+from chalicelib.resources.revisions import agent_at, list_revisions
 
 routes = Routes(__name__)
 
@@ -65,3 +67,18 @@ async def patch_agent(call: Call, id: str, body: Patch[AgentFields]) -> SavedAge
 async def delete_agent(call: Call, id: str) -> None:
     """Delete an agent. Its threads stay."""
     await AGENTS.delete(call.scope, id, call.if_match)
+
+
+@routes.get("/v1/agents/{id}/revisions", needs="config:read", envelope="revisions", streams=True)
+async def list_agent_revisions(call: Call, id: str, query: Paging) -> Page[Revision]:
+    """List an agent's revisions, newest first."""
+    return await list_revisions(call.scope, await AGENTS.get(call.scope, id), query)
+
+
+@routes.post("/v1/agents/{id}/revisions/{number}/restore", needs="config:write", envelope="agent")
+async def restore_revision(call: Call, id: str, number: str) -> Agent:
+    """Save an earlier revision's fields again, as the next revision. The agent keeps the secrets that it has now."""
+    if not (number.isascii() and number.isdigit() and len(number) < 10):
+        raise NotFound(f"A revision is a number, and not {number[:50]!r}.")
+    fields = (await agent_at(call.scope, id, int(number))).narrow_to(AgentFields)
+    return await change_agent(call.scope, id, lambda _: fields, call.if_match)

@@ -27,9 +27,9 @@ from chalicelib.assistant.generative import remembered
 from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.vendors import require_model_names
-from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import CamelModel, JsonObject, Metadata
 from chalicelib.resources.paging import Page
+from chalicelib.resources.revisions import agent_at
 from chalicelib.resources.run_secrets import GivenSecrets
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.threads import THREADS
@@ -54,6 +54,7 @@ routes = Routes(__name__)
 
 class NewRun(CamelModel):
     agent_id: str = Field(min_length=1)
+    agent_revision: int | None = Field(None, ge=1, description="An earlier revision of the agent to run.")
     input: RunInput
     thread_id: str | None = None
     mode: Mode | None = None
@@ -85,7 +86,7 @@ class StepQuery(CamelModel):
 
 async def _accept(call: Call, body: NewRun) -> StoredRun:
     call.principal.require_agent(body.agent_id)  # before it is looked up, so a refusal does not say that it exists
-    if body.model or body.callback_url is not None:
+    if body.model or body.agent_revision or body.callback_url is not None:
         call.principal.require("customize_runs")
     require_model_names({"model": body.model})
     idempotency = None
@@ -103,7 +104,7 @@ async def _accept(call: Call, body: NewRun) -> StoredRun:
 
 
 async def _submission(call: Call, body: NewRun) -> Submission:
-    agent = await AGENTS.get(call.scope, body.agent_id)
+    agent = await agent_at(call.scope, body.agent_id, body.agent_revision)
     if body.callback_url is not None:
         check_url(body.callback_url, "callbackUrl")
     if body.output_schema is not None:

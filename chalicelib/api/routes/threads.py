@@ -34,6 +34,7 @@ class ThreadQuery(OwnedQuery):
     escalated: bool | None = None
     handling: threads.Handling | None = None
     mode_id: str | None = None
+    eval_id: str | None = None
     visitor_id: str | None = None
     parent_thread_id: str | None = Field(None, description="Threads of child runs are listed only under their parent.")
     sort: Order = Field("created", description="The time by which the latest come first.")
@@ -49,6 +50,7 @@ class ThreadQuery(OwnedQuery):
         return (
             not thread.deleted_at
             and self.parent_thread_id == thread.parent_thread_id
+            and self.eval_id == thread.eval_id
             and all(word in thread.title.casefold() for word in (self.q or "").casefold().split())
         )
 

@@ -21,6 +21,7 @@ import { Insights } from "./insights.js";
 import { startExport } from "./packages.js";
 import { Preflight } from "./preflight.js";
 import { PublicAccess } from "./public.js";
+import { Revisions } from "./revisions.js";
 import { Routing } from "./routing.js";
 import { Tools } from "./tools.js";
 import { Faqs, Flows } from "./topics.js";
@@ -41,6 +42,7 @@ const TABS = {
     "defaultLanguage", "color", "dailyTokenBudget", "messagesPerMinute", "visitorsPerMinute"),
   insights: ofAssistant("Insights", Insights),
   preflight: ofAssistant("Pre-flight", Preflight),
+  revisions: ["Revisions", Revisions, []],
 };
 
 const tabOf = (problem) =>

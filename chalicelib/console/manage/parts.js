@@ -6,7 +6,7 @@ import { Badge, Button, CopyButton, Dialog, Notice } from "../lib/ui.js";
 import { inScreenWords } from "../lib/wording.js";
 
 const TONES = {
-  ok: ["completed", "ready", "active", "healthy"],
+  ok: ["completed", "passed", "ready", "active", "healthy"],
   accent: ["running", "working", "queued", "indexing", "syncing"],
   warn: ["awaiting_approval", "needs_reauthorization"],
   error: ["error", "failed"],

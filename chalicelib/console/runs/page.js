@@ -9,6 +9,7 @@ import { api } from "../lib/session.js";
 import { Badge, Button, Loaded, Notice, Page } from "../lib/ui.js";
 import { Facts, Section, words } from "../manage/parts.js";
 import { usePolling } from "../manage/records.js";
+import { AsCaseButton } from "./as-case.js";
 import { Graph } from "./graph.js";
 import { listAddress, RATINGS, RunStatus, timeTaken } from "./list.js";
 import { RequestButton } from "./request.js";
@@ -27,6 +28,8 @@ function Trigger({ id }) {
 const factsOf = (run) => ({
   Status: html`<${RunStatus} run=${run} />`,
   Agent: run.agentId && link(path`#/agents/${run.agentId}`, run.agentId),
+  Revision: run.agentRevision,
+  Eval: run.evalId && link(path`#/evals/${run.evalId}`, "Its results"),
   Model: run.model,
   Started: dateTime(run.createdAt),
   Time: timeTaken(run),
@@ -69,6 +72,7 @@ export function RunPage({ id }) {
   const cancel = () => api.post(`${target}/cancel`).then(loaded.reload);
   const actions = html`
     ${running && html`<${Button} needs="threads:write" kind="danger" icon="square" onClick=${cancel}>Cancel run<//>`}
+    ${!running && run.agentId && html`<${AsCaseButton} runId=${id} />`}
     <a class="button" href=${path`#/chat/${run.threadId}`}><${Icon} name="message-square" />Open the thread</a>
   `;
   return html`<${Page} title=${nodes ? "Workflow run" : "Run"} about=${html`<code>${id}</code>`} back=${back}

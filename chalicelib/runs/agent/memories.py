@@ -40,6 +40,8 @@ class Selection(CamelModel):
 async def offer_memories(context: RunContext, step: str = "memories") -> PromptNote | None:
     if not context.settings.memory:
         return None
+    if context.spec.trial:  # it is told nobody's memories, and its calls store none
+        return PromptNote(tools=MEMORY_TOOLS)
     if (stored := context.steps.get(step, MemoriesStep)) is None:
         if (memories := Memories.in_thread(context.scope, context.thread)) is None:
             return None

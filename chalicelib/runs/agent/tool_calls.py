@@ -8,6 +8,7 @@ from chalicelib.platform.errors import SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Message, ToolCall, ToolSpec
 from chalicelib.runs.agent import approvals, client_tools, sub_agents
 from chalicelib.runs.agent.model_calls import call_step
+from chalicelib.runs.agent.stand_ins import stand_in
 from chalicelib.runs.engine.children import Child
 from chalicelib.runs.engine.context import OutcomeUnknown, RunContext, Waiting
 from chalicelib.runs.engine.events import ToolCallStarted
@@ -94,6 +95,7 @@ async def _attempt(
     started = context.was_started(call.step, repeatable=call.name in tools and tools[call.name].repeatable)
     try:
         tool, arguments = lifecycle.find_enabled(tools, call.name), lifecycle.read_arguments(written)
+        tool = stand_in(tool, trial) if (trial := context.spec.trial) else tool
         tool = await lifecycle.admit(policy, tool, context.tool_context, arguments)
     except SkerryError:
         if not started:  # a call that cannot run still has a start, in its events and its timeline
@@ -102,7 +104,7 @@ async def _attempt(
         raise
     if client_tools.is_clients(context, call.name):
         return await client_tools.follow(context, await client_tools.ask(context, policy, call, arguments))
-    if not started and (waiting := await approvals.require_approval(context, policy, call, tool, arguments)):
+    if not (started or trial) and (waiting := await approvals.require_approval(context, policy, call, tool, arguments)):
         return waiting
     execute = partial(lifecycle.execute, tool, context.tool_context, arguments)
     result = await context.act(call.step, execute, repeatable=tool.repeatable, on_start=announce)

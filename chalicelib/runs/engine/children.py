@@ -51,7 +51,8 @@ def stage_child(context: RunContext, step: str, spec: RunSpec) -> Child:
     It acts for the same principal, with the same secrets. A child takes up to 23 writes, so flush after every few.
     """
     run, batch = context.run, context.journal.staged
-    spec = spec.model_copy(update={"parent_run_id": run.run_id, "depth": context.spec.depth + 1})
+    below = {"parent_run_id": run.run_id, "depth": context.spec.depth + 1, "trial": context.spec.trial}
+    spec = spec.model_copy(update=below)
     inherited = {"parent_thread_id": run.thread_id, "user_id": run.user_id, "group_id": run.group_id}
     thread = new_thread(context.scope, spec).model_copy(update=inherited)
     submission = Submission(spec, thread, secrets_of=run.secrets_of)

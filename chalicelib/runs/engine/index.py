@@ -1,7 +1,6 @@
 """Finding runs: by id, by thread, and in each profile's list."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import parse, parse_if_sound, unless_damaged
@@ -25,6 +24,7 @@ class Summary(Owned):
     trigger_id: str | None = None
     rating: Rating | None = None
     unanswered: bool | None = None
+    eval_id: str | None = None
 
 
 class RunQuery(Summary, Period, Paging):
@@ -100,4 +100,9 @@ async def list_runs(
     # A thread's partition holds other items too. Every run's id lies between these two bounds.
     after, before = after or "run_", min(before or "run`", "run`")
     runs = look_up(scope, partition, find, after=after, before=before, descending=True, batch=query.batch)
-    return await take_page(runs, query, partial(RUN_INDEXES.admits, query))
+
+    def admits(run: StoredRun) -> bool:
+        is_asked_for = not run.eval_id or bool(query.eval_id or query.thread_id or scope.principal.kind == "system")
+        return is_asked_for and RUN_INDEXES.admits(query, run)
+
+    return await take_page(runs, query, admits)

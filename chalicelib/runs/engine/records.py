@@ -68,6 +68,13 @@ class FamilyBudget(CamelModel):
     """What one of those calls cost, as a guess at what one below it will."""
 
 
+class Trial(CamelModel):
+    """Marks a run of an evaluation. Nothing in it reaches outside, or asks for approval."""
+
+    eval_id: str
+    tool_results: JsonObject = Field(default_factory=dict)
+
+
 class RunSpec(CamelModel):
     """What a run was asked to do. It holds the agent as it was then, so no later edit or deletion affects it."""
 
@@ -98,6 +105,7 @@ class RunSpec(CamelModel):
     """The `maxTotalTokens` of the runs above it."""
     searches_first: bool | None = None
     """Its message may be searched for before the model is asked. Without it, a run of 0.1.0 replays as it went."""
+    trial: Trial | None = None
 
     @property
     def languages(self) -> list[str]:
@@ -142,6 +150,8 @@ class Run(RunResult, Owned):
     run_id: str
     thread_id: str
     agent_id: str | None = None
+    agent_revision: int | None = None
+    eval_id: str | None = Field(None, description="The evaluation that it is part of. Only that one's list shows it.")
     trigger_id: str | None = None
     parent_run_id: str | None = None
     input: ShownInput | None = None
@@ -225,6 +235,7 @@ class StoredRun(Run):
 
 RUN_INDEXES = Indexes(
     "runs",
+    Index("eval_id"),
     Index("user_id"),
     Index("phase", common=("queued", "working")),
     Index("rating"),

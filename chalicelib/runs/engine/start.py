@@ -126,6 +126,7 @@ def new_thread(scope: Scope, spec: RunSpec) -> StoredThread:
         mode_id=spec.agent.id if spec.agent else "general",
         scheduled_task_id=spec.trigger_id,
         visitor_id=scope.principal.visitor_id,
+        eval_id=spec.trial.eval_id if spec.trial else None,
     )
 
 
@@ -182,6 +183,8 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         raise Invalid.field("input.message", "an assistant needs some text with a file, to choose its answer by")
     if thread.visitor_id and scope.principal.user_id and not scope.principal.visitor_id:
         raise Forbidden("This is a conversation with a public assistant. Go on with it under /v1/public.")
+    if thread.eval_id and not spec.trial:
+        raise Conflict("This thread is part of an evaluation. Fork it to go on with it.")
     if not spec.parent_run_id:  # what a run hands on is its agent's choice
         _require_allowed(scope.principal, spec)
     if len(thread.pending) >= PENDING_PER_THREAD:
@@ -191,6 +194,8 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         run_id=new_id("run", accepted_at),
         thread_id=thread.id,
         agent_id=spec.agent.id if spec.agent else None,
+        agent_revision=spec.agent.revision if spec.agent else None,
+        eval_id=thread.eval_id,
         model=spec.model or (spec.agent.default_settings.model if spec.agent else None),
         trigger_id=spec.trigger_id,
         parent_run_id=spec.parent_run_id,

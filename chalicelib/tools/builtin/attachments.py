@@ -36,6 +36,7 @@ async def _readable(context: ToolContext, attachment_id: str) -> StoredAttachmen
 
 @tool(
     repeatable=True,
+    contained=True,
     timeout_seconds=SECONDS,
     category="files",
     input_model=Reading,
@@ -53,6 +54,7 @@ async def read_attachment(context: ToolContext, given: Reading) -> JsonValue:
 
 @tool(
     repeatable=True,
+    contained=True,
     timeout_seconds=SECONDS,
     category="files",
     input_model=Question,

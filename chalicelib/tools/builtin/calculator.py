@@ -71,7 +71,7 @@ def evaluate(expression: str) -> float:
     return int(value) if value == int(value) and abs(value) < 2**53 else value
 
 
-@tool(repeatable=True, input_model=Sum, input_schema=Sum.model_json_schema())
+@tool(repeatable=True, contained=True, input_model=Sum, input_schema=Sum.model_json_schema())
 async def calculator(given: Sum) -> JsonValue:
     """Works out an arithmetic expression exactly."""
     return {"value": evaluate(given.expression)}

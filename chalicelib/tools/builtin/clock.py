@@ -49,7 +49,7 @@ def answer(given: Question, zone: ZoneInfo) -> JsonObject:
     return result
 
 
-@tool(name="datetime", display_name="Date and time", repeatable=True, input_model=Question)
+@tool(name="datetime", display_name="Date and time", repeatable=True, contained=True, input_model=Question)
 async def date_and_time(context: ToolContext, given: Question) -> JsonValue:
     """Gives the date, time and weekday now. Also converts or shifts a time."""
     profile = None if given.timezone else await PROFILES.find(context.scope, context.scope.profile_id)

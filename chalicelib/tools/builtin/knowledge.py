@@ -39,7 +39,13 @@ def _citation(document: Document) -> JsonObject:
     return {"documentId": document.id, "name": document.file_name, **link}
 
 
-@tool(category="knowledge", repeatable=True, input_model=SourceWindow, input_schema=SourceWindow.model_json_schema())
+@tool(
+    category="knowledge",
+    repeatable=True,
+    contained=True,
+    input_model=SourceWindow,
+    input_schema=SourceWindow.model_json_schema(),
+)
 async def read_source(context: ToolContext, given: SourceWindow) -> JsonValue:
     """Reads a window of a document that search_knowledge found. Start near a passage's offset."""
     for base_id in await _base_ids(context):
@@ -54,7 +60,13 @@ async def read_source(context: ToolContext, given: SourceWindow) -> JsonValue:
 
 
 def knowledge_tools(knowledge: Knowledge) -> list[Tool]:
-    @tool(category="knowledge", repeatable=True, input_model=Question, input_schema=Question.model_json_schema())
+    @tool(
+        category="knowledge",
+        repeatable=True,
+        contained=True,
+        input_model=Question,
+        input_schema=Question.model_json_schema(),
+    )
     async def search_knowledge(context: ToolContext, given: Question) -> JsonValue:
         """Searches the knowledge base. Gives the best documents, each with its passages that match."""
         results = await knowledge.search(context.scope, await _base_ids(context), given.query, given.limit)

@@ -28,6 +28,7 @@ class Request(WindowInput):
 
 @tool(
     name="slate",
+    contained=True,
     category="documents",
     actions=[ToolAction(id=name, display_name=name.title(), description=text) for name, text in ACTIONS.items()],
     input_model=Request,

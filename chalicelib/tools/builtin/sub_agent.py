@@ -13,7 +13,7 @@ class Task(CamelModel):
     message: str = Field(min_length=1, description="The whole task: the agent sees nothing else of this conversation.")
 
 
-@tool(display_name="Sub-agent", category="agents", repeatable=True, input_model=Task)
+@tool(display_name="Sub-agent", category="agents", repeatable=True, contained=True, input_model=Task)
 async def sub_agent(context: ToolContext, given: Task) -> Delegation:
     """Hands a task to another agent and gives its answer."""
     context.principal.require("delegate")

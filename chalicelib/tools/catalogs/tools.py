@@ -129,6 +129,7 @@ def catalog_tools() -> list[Tool]:
             input_schema=schema_of(DetailsInput),
             run=typed(DetailsInput, _details),
             repeatable=True,
+            contained=True,
         ),
         Tool(
             name="api_query",

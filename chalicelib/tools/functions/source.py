@@ -30,6 +30,7 @@ def _tool(sandbox: Sandbox, context: ToolContext, function: Function) -> Tool:
         input_schema=function.input_schema,
         run=run,
         repeatable=confined,
+        contained=confined,
         timeout_seconds=QUEUE_SECONDS + START_SECONDS + function.seconds + 1,
         source="function",
         category="functions",

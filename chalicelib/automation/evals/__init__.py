@@ -1,0 +1,1 @@
+"""Trying an agent on cases, as real runs."""

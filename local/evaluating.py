@@ -1,0 +1,148 @@
+"""An eval file on a server, and its results for a terminal and for CI."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import httpx2
+import yaml
+from pydantic import ConfigDict, Field, TypeAdapter
+
+from chalicelib.platform.errors import Invalid, SkerryError
+from chalicelib.resources.evals import Cases, EvalCase, EvalOptions, Evaluation, TrialResult, Verdict
+from chalicelib.resources.server_settings import ModelName
+
+from .project.yaml_files import read_yaml
+
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.2, 2.0
+TITLE_WIDTH = 50
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+class EvalFile(Cases):
+    model_config = ConfigDict(extra="forbid")
+
+    agent: str = Field(min_length=1)
+    judge_model: ModelName | None = None
+
+
+class Outcome(NamedTuple):
+    evaluation: Evaluation
+    results: list[TrialResult]
+
+    @property
+    def by_case(self) -> list[list[TrialResult]]:
+        repeat = self.evaluation.repeat
+        return [self.results[start : start + repeat] for start in range(0, len(self.results), repeat)]
+
+
+def evaluate(client: httpx2.Client, variants: Sequence[EvalOptions], cases: list[EvalCase]) -> list[Outcome]:
+    """Runs the variants side by side. Ctrl-C, or a variant that is refused, deletes what was started."""
+    paths: list[str] = []
+    try:
+        for options in variants:
+            body = options.to_json() | {"cases": [case.to_json() for case in cases]}
+            paths.append(f"/evals/{client.post('/evals', json=body).json()['eval']['id']}")
+        return [_outcome(client, path) for path in paths]
+    except (KeyboardInterrupt, SkerryError):
+        for path in paths:
+            client.delete(path)
+        raise
+
+
+def _outcome(client: httpx2.Client, path: str) -> Outcome:
+    pause = FIRST_PAUSE_SECONDS
+    while (evaluation := Evaluation.model_validate(client.get(path).json()["eval"])).status == "running":
+        time.sleep(pause)
+        pause = min(pause * 1.5, LONGEST_PAUSE_SECONDS)
+    results = client.get(f"{path}/results").json()["results"]
+    return Outcome(evaluation, TypeAdapter(list[TrialResult]).validate_python(results))
+
+
+def _printable(text: str) -> str:
+    """A model's words must not drive the terminal, and XML cannot hold these."""
+    return CONTROL_CHARACTERS.sub("?", text)
+
+
+def _said(verdict: Verdict) -> str:
+    by = f" (a model's verdict, by {verdict.judged_by})" if verdict.judged_by else ""
+    return _printable(f"{verdict.check}{by}: {' '.join(verdict.detail.split())}")
+
+
+def _passes(trials: Sequence[TrialResult]) -> int:
+    return sum(trial.passed for trial in trials)
+
+
+def _row(result: str, title: str, trials: Sequence[TrialResult]) -> str:
+    tokens, seconds = sum(each.tokens for each in trials), sum(each.seconds or 0 for each in trials)
+    cost = "-" if any(each.cost is None for each in trials) else f"{sum(each.cost or 0 for each in trials):.4f}"
+    title = _printable(title if len(title) <= TITLE_WIDTH else title[: TITLE_WIDTH - 1] + "…")
+    return f"{result:<12}{title:<{TITLE_WIDTH}}{tokens:>9,}{cost:>10}{seconds:>8.1f}s"
+
+
+def table(outcome: Outcome) -> Iterator[str]:
+    """Under a case stand its failed checks, and every verdict of a model's."""
+    evaluation = outcome.evaluation
+    yield f"{evaluation.agent_id}, revision {evaluation.agent_revision} ({evaluation.id})"
+    yield f"{'Result':<12}{'Case':<{TITLE_WIDTH}}{'Tokens':>9}{'Cost':>10}{'Time':>9}"
+    for trials in outcome.by_case:
+        count = f" {_passes(trials)}/{len(trials)}" if len(trials) > 1 else ""
+        yield _row(("pass" if _passes(trials) == len(trials) else "FAIL") + count, trials[0].title, trials)
+        lines = [_said(each) for trial in trials for each in trial.verdicts if each.judged_by or not each.passed]
+        lines += [_printable(note) for trial in trials for note in trial.notes or ()]
+        lines += [f"see {trial.run_id}" for trial in trials if trial.run_id and not trial.passed][:1]
+        yield from (f"{'':<14}{line}" for line in dict.fromkeys(lines))
+    yield _row("", f"{evaluation.passed} passed, {evaluation.failed} failed", outcome.results)
+
+
+def comparison(now: Outcome, before: Outcome) -> Iterator[str]:
+    yield f"\nAgainst revision {before.evaluation.agent_revision}:"
+    changed = [pair for pair in zip(before.by_case, now.by_case, strict=True) if _passes(pair[0]) != _passes(pair[1])]
+    for old, new in changed:
+        word = "better" if _passes(new) > _passes(old) else "worse"
+        yield f"{word:<12}{_printable(new[0].title)} ({_passes(old)}/{len(old)}, now {_passes(new)}/{len(new)})"
+    if not changed:
+        yield "Every case went the same way."
+    yield _row("before", f"{before.evaluation.passed} passed, {before.evaluation.failed} failed", before.results)
+
+
+def write_junit(outcome: Outcome, path: Path) -> None:
+    evaluation = outcome.evaluation
+    suites = Element("testsuites")
+    counts = {"tests": str(evaluation.trials), "failures": str(evaluation.failed), "errors": "0"}
+    suite = SubElement(suites, "testsuite", counts, name=_printable(evaluation.name or evaluation.agent_id))
+    for result in outcome.results:
+        name = _printable(result.title) + (f" [{result.repeat + 1}]" if evaluation.repeat > 1 else "")
+        case = SubElement(
+            suite, "testcase", name=name, classname=evaluation.agent_id, time=f"{result.seconds or 0:.3f}"
+        )
+        if failed := [_said(verdict) for verdict in result.verdicts if not verdict.passed]:
+            SubElement(case, "failure", message="; ".join(failed)).text = _printable(result.answer or "")
+    _save(path, lambda: ElementTree(suites).write(path, encoding="utf-8", xml_declaration=True))
+
+
+def add_case(path: Path, agent_id: str, case: EvalCase) -> None:
+    """Adds to the file's text, so that its comments and layout stay."""
+    text = f"agent: {agent_id!r}\ncases:\n"
+    if path.exists():
+        if (agent := read_yaml(path, EvalFile).agent) != agent_id:
+            raise Invalid(f"{path} is for the agent {agent!r}, and the run is of {agent_id!r}.")
+        text = path.read_text(encoding="utf-8-sig")
+    cases = next(value for key, value in yaml.compose(text, yaml.SafeLoader).value if key.value == "cases")
+    if getattr(cases, "flow_style", False):
+        raise Invalid(f"{path} has its cases in brackets. Write them as a list of lines that begin with `- `.")
+    end, indent = (cases.end_mark.index, cases.start_mark.column) if cases.value else (len(text), 2)
+    lines = yaml.safe_dump([case.to_json()], sort_keys=False, allow_unicode=True).splitlines(keepends=True)
+    added = "".join(" " * indent + line for line in lines)
+    _save(path, lambda: path.write_text(text[:end].rstrip("\n") + "\n" + added + text[end:], encoding="utf-8"))
+
+
+def _save(path: Path, write: Callable[[], object]) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write()
+    except OSError as error:
+        raise SkerryError(f"Cannot write {path}: {error.strerror}.") from None
