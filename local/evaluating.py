@@ -131,7 +131,9 @@ def add_case(path: Path, agent_id: str, case: EvalCase) -> None:
         if (agent := read_yaml(path, EvalFile).agent) != agent_id:
             raise Invalid(f"{path} is for the agent {agent!r}, and the run is of {agent_id!r}.")
         text = path.read_text(encoding="utf-8-sig")
-    cases = next(value for key, value in yaml.compose(text, yaml.SafeLoader).value if key.value == "cases")
+    document = yaml.compose(text, yaml.SafeLoader)
+    assert document, "it has just been read or written"
+    cases = next(value for key, value in document.value if key.value == "cases")
     if getattr(cases, "flow_style", False):
         raise Invalid(f"{path} has its cases in brackets. Write them as a list of lines that begin with `- `.")
     end, indent = (cases.end_mark.index, cases.start_mark.column) if cases.value else (len(text), 2)

@@ -118,9 +118,9 @@ async def test_a_tick_costs_the_same_with_ten_thousand_triggers_not_due_as_with_
     later = new_trigger(scope, daily(schedule={"type": "interval", "minutes": 1440}), "UTC")
     costs = []
     for tick, numbers in enumerate([range(10), range(10, 10_000)]):
-        for start in range(0, len(numbers), 50):
+        for start in range(0, len(numbers), 40):
             batch = scope.batch()
-            for number in numbers[start : start + 50]:
+            for number in numbers[start : start + 40]:
                 TRIGGERS.stage(batch, scope, later.model_copy(update={"id": f"t{number}"}))
             await batch.commit()
         scope.table.calls.clear()

@@ -38,7 +38,7 @@ class Observed:
         results = [call.result for call in self.calls if call.name == "search_knowledge"]
         found = [each.get("documents") for each in results if isinstance(each, dict)]
         hits = [hit for documents in found if isinstance(documents, list) for hit in documents]
-        return list(dict.fromkeys(str(hit["fileName"]) for hit in hits if isinstance(hit, dict) and "fileName" in hit))
+        return list(dict.fromkeys(str(hit["name"]) for hit in hits if isinstance(hit, dict) and "name" in hit))
 
 
 def _plain(text: str) -> str:
@@ -71,8 +71,8 @@ def verdicts_on(seen: Observed, expect: Expectations) -> Iterator[Verdict]:
             check="sources", passed=passed, detail=f"expected {_listed(sources)}; got {_listed(seen.sources)}"
         )
     for question, expected, actual in (
-        ("flow", expect.flow, route and route.flow_id),
-        ("faq", expect.faq, route and route.faq_id),
+        ("flow", expect.flow, route.flow_id if route else None),
+        ("faq", expect.faq, route.faq_id if route else None),
         ("human", expect.human, seen.run.escalation is not None),
     ):
         if expected is not None:
@@ -80,7 +80,7 @@ def verdicts_on(seen: Observed, expect: Expectations) -> Iterator[Verdict]:
 
 
 def _match(pattern: str, answer: str) -> Verdict:
-    import regex
+    import regex  # type: ignore[import-untyped]
 
     try:
         found = regex.search(pattern, answer, timeout=MATCH_SECONDS, concurrent=True) is not None

@@ -33,7 +33,7 @@ async def case_from_run(scope: Scope, tools: Registry, run_id: str) -> EvalCase:
 
 def _expected(seen: Observed) -> Expectations:
     """What a good run did is expected again. Of a disliked one, only that it is put right."""
-    feedback = getattr(seen.run, "feedback", None)
+    feedback = seen.run.feedback
     if feedback and feedback.rating == "down":
         complaint = f" A user said of an earlier answer: {feedback.comment}" if feedback.comment else ""
         return Expectations(judge=f"It gives the user what they asked for.{complaint}"[:10_000])
