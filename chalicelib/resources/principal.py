@@ -29,7 +29,8 @@ Permission = Literal[
 ]
 Role = Literal["admin", "editor", "runner", "support", "viewer"]
 Kind = Literal["admin", "key", "user", "trigger", "visitor", "sender", "anonymous", "system"]
-UserId = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=128)]
+LONGEST_USER_ID = 128
+UserId = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=LONGEST_USER_ID)]
 """A user's or a group's id in the operator's own product. It is safe in a header, and may hold a `#` or a `/`."""
 ANONYMOUS = "vis_"
 """How the id of a visitor who has not signed in begins."""

@@ -11,6 +11,7 @@ from chalicelib.platform.table import Delete, walk
 from chalicelib.resources.attachments import Attachment, read_blob, thread_attachments
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.paging import Paging
+from chalicelib.resources.principal import LONGEST_USER_ID
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.slate import Slate, WholeDocument
 from chalicelib.resources.threads import Thread, thread_partition, threads_of
@@ -46,6 +47,8 @@ async def export_user(runtime: Runtime, scope: Scope, user_id: str) -> JsonObjec
 
 async def erase_user(runtime: Runtime, scope: Scope, user_id: str) -> None:
     """Shuts the user out first. A job stands ready to finish the work if this call is cut short."""
+    if len(user_id) > LONGEST_USER_ID:
+        raise NotFound(f"No user has an id of more than {LONGEST_USER_ID} characters.")
     scope = Scope(scope.platform, scope.profile_id)
     batch = scope.batch()
     batch.add(mark_erased(scope, user_id))

@@ -11,7 +11,7 @@ def lines(server):
 
 
 def test_each_request_and_run_has_one_line_with_ids_and_no_content(own_server, model, marker):
-    server, hold = own_server(), threading.Event()
+    server, hold = own_server({"SKERRY_LOG_REQUESTS": ""}), threading.Event()
     model.script(marker, Say("A private answer."), Say("Never.", hold=hold))
     done = server.ask(marker)
     cancelled = server.submit(marker)["runId"]

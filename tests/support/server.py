@@ -134,6 +134,7 @@ class Server(Client):
             "SKERRY_READS_PER_MINUTE": "0",
             "SKERRY_WRITES_PER_MINUTE": "0",
             "SKERRY_EMBEDDINGS": "off",
+            "SKERRY_LOG_REQUESTS": "false",
         }
         self.env = clean_environment(self.folder, **defaults | (env or {}))
 
