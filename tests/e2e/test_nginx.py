@@ -38,6 +38,11 @@ def test_links_name_the_proxy_and_its_path(proxied):
     assert ok(proxied.app.get("/app/address"))["baseUrl"] == proxied.url
 
 
+def test_an_id_with_a_slash_arrives_whole(proxied):
+    ok(proxied.api.post("/threads", json={}, headers={"X-User-Id": "acme/ada"}), 201)
+    assert ok(proxied.api.get("/users/acme%2Fada/export"))["user"]["id"] == "acme/ada"
+
+
 def test_the_console_streams_an_answer(browser, proxied, model, marker):
     hold = threading.Event()
     model.script(marker, Say("First half, second half.", hold=hold, hold_after=2))
