@@ -71,8 +71,8 @@ def _masked(holder: ApiCatalog | Channel) -> list[str]:
     return [name for name, value in (holder.headers or {}).items() if value == MASK]
 
 
-async def _check(scope: Scope, agent: Agent, previous: Agent | None) -> None:
-    """A base that the agent already named may have been deleted since, which is no fault of this save."""
+def check_agent(agent: Agent) -> None:
+    """The checks that need no storage."""
     settings, assistant = agent.default_settings, agent.assistant
     fallbacks = {f"defaultSettings.fallbackModels.{n}": name for n, name in enumerate(settings.fallback_models or [])}
     classifier = assistant.language_model if assistant else None
@@ -85,8 +85,17 @@ async def _check(scope: Scope, agent: Agent, previous: Agent | None) -> None:
             problems.append(Problem("defaultSettings.outputSchema", "an assistant answers in text, and takes none"))
         if (secret := assistant.identity_secret) not in (None, MASK) and len(secret or "") < SHORTEST_IDENTITY_SECRET:
             problems.append(Problem("assistant.identitySecret", f"use at least {SHORTEST_IDENTITY_SECRET} characters"))
+    if problems:
+        raise invalid_fields(problems)
+
+
+async def _check(scope: Scope, agent: Agent, previous: Agent | None) -> None:
+    """A base that the agent already named may have been deleted since, which is no fault of this save."""
+    check_agent(agent)
+    problems = []
+    if agent.assistant:
         named = (previous.default_settings.knowledge_base_ids if previous else None) or []
-        for index, base_id in enumerate(settings.knowledge_base_ids or []):
+        for index, base_id in enumerate(agent.default_settings.knowledge_base_ids or []):
             if base_id not in named and not await BASES.find(scope, base_id):
                 message = f"there is no knowledge base with the id {base_id[:200]!r}"
                 problems.append(Problem(f"defaultSettings.knowledgeBaseIds.{index}", message))

@@ -35,7 +35,7 @@ async def graph_problems(scope: Scope, graph: Graph) -> list[str]:
     if any(len(node.depends_on) > MAX_NODES for node in graph.nodes):
         raise TooLarge(f"A node's dependsOn is longer than the limit of {MAX_NODES}.")
     unknown = {name for name in {node.agent_id for node in graph.nodes} if not await AGENTS.find(scope, name)}
-    return list(islice(_problems(graph, unknown), MAX_PROBLEMS))
+    return list(islice(problems_in(graph, unknown), MAX_PROBLEMS))
 
 
 async def require_valid(scope: Scope, graph: Graph) -> None:
@@ -44,7 +44,7 @@ async def require_valid(scope: Scope, graph: Graph) -> None:
         raise Invalid(f"graph: {' '.join(problems[:3])}", code="invalid_graph", details=details)
 
 
-def _problems(graph: Graph, unknown_agents: set[str]) -> Iterator[str]:
+def problems_in(graph: Graph, unknown_agents: set[str]) -> Iterator[str]:
     if not graph.nodes:
         yield "The graph has no nodes."
     uses = Counter(node.id for node in graph.nodes)

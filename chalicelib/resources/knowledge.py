@@ -57,6 +57,9 @@ class Document(DocumentFields, Record):
     size: int
     status: Literal["indexing", "ready", "failed"] = "indexing"
     error: str | None = None
+    checksum: str | None = Field(
+        None, description="The file's SHA-256. It is dropped if reading the same file again may go better."
+    )
 
     def is_open_to(self, principal: Principal) -> bool:
         return principal.sees_every_group or self.group_id in (None, principal.group_id)
@@ -67,8 +70,6 @@ class StoredDocument(Document):
     """Names this upload's blobs and its passages in the index. A replacement keeps the id and has a new revision."""
     replaces: str | None = None
     """The earlier revision, which is searched and read until this one is indexed."""
-    checksum: str | None = None
-    """The file's SHA-256. It is dropped if reading the same file again may go better."""
 
     @property
     def searched_revision(self) -> str:

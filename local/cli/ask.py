@@ -12,8 +12,8 @@ import typer
 
 from chalicelib.platform.errors import SkerryError
 
+from ..file_sources import SLOW_REPLY_SECONDS, file_source
 from ._client import api_token, connect
-from ._files import SLOW_REPLY_SECONDS, file_source
 from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
 if TYPE_CHECKING:

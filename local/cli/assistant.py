@@ -15,10 +15,13 @@ def load(
     data_dir: DataDir = DEFAULT_DATA_DIR,
 ) -> None:
     """Create or replace the assistant in a folder, with a knowledge base of the files in its knowledge/."""
-    from ._assistant_folder import load_folder
+    from ..project.applying import apply
+    from ..project.folder import read_assistant
 
+    project = read_assistant(folder)
     with connect(url, data_dir) as api:
-        agent_id = load_folder(api, folder)
+        apply(api, project)
+    agent_id = project.items[-1].key
     typer.echo(f'Loaded {agent_id}. Try: skerry ask --agent {agent_id} "your question"')
 
 

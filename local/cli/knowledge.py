@@ -26,7 +26,7 @@ def add(
 
     It reads PDF, DOCX, PPTX, XLSX, CSV, ODT, RTF, EPUB, EML, HTML, text and images.
     """
-    from ._importing import import_files, import_site
+    from ..importing import import_files, import_site
 
     sites = [text for text in paths if text.lower().startswith(("http://", "https://"))]
     files = [Path(text) for text in paths if text not in sites]

@@ -13,7 +13,7 @@ import yaml
 from pydantic import BaseModel, JsonValue, ValidationError
 from pydantic_core import ErrorDetails
 
-from chalicelib.platform.errors import Invalid
+from chalicelib.platform.errors import Invalid, Problem, SkerryError
 
 M = TypeVar("M", bound=BaseModel)
 Location = tuple[str | int, ...]
@@ -80,6 +80,11 @@ class YamlFile:
         line = next((self._lines[one] for one in known if one in self._lines), 1)
         name = ".".join(map(str, location))
         return f"{self.path}:{line}: {name}: {message}" if name else f"{self.path}:{line}: {message}"
+
+    def mistakes_of(self, error: SkerryError, within: Location = ()) -> list[str]:
+        """The lines for an error that names fields by dotted paths, as the API's do."""
+        problems = error.details or [Problem("", str(error))]
+        return [self.mistake((*within, *_location(path)), message) for path, message in problems]
 
     def parse(self, shape: type[M]) -> M:
         while True:
@@ -173,6 +178,10 @@ class YamlFile:
 def suggestion(name: str, names: Iterable[str]) -> str:
     """A sentence to append to a mistake, if one of the names is close."""
     return "".join(f" Did you mean {close}?" for close in get_close_matches(name, sorted(names), n=1, cutoff=0.7))
+
+
+def _location(path: str) -> Location:
+    return tuple(int(part) if part.isdecimal() else part for part in path.split(".") if part)
 
 
 def _unquoted_value(word: str) -> JsonValue:

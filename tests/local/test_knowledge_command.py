@@ -2,9 +2,8 @@ import httpx2
 import pytest
 import typer
 
-from skerry.local import api_client
-from skerry.local.cli import _importing
-from skerry.local.cli._files import INLINE_BYTES
+from skerry.local import api_client, importing
+from skerry.local.file_sources import INLINE_BYTES
 from tests.support.knowledge import add, documents, found, new_base
 from tests.support.server import ok
 from tests.support.site import html
@@ -41,7 +40,7 @@ def test_the_rate_limit_is_waited_out_and_a_refused_file_stops_no_other(embedded
     monkeypatch.setattr(api_client, "sleep", pauses.append)
     options = {"base_url": embedded.api.base_url, "headers": embedded.api.headers}
     with api_client.ApiClient(transport=httpx2.MockTransport(forward), **options) as api, pytest.raises(typer.Exit):
-        _importing.import_files(api, base, [tmp_path])
+        importing.import_files(api, base, [tmp_path])
 
     assert pauses[0] == 41
     assert sorted(found(embedded, base, "walrus")) == ["a.txt", "c.txt"]
@@ -50,7 +49,7 @@ def test_the_rate_limit_is_waited_out_and_a_refused_file_stops_no_other(embedded
 
 def run_import(client, base, folder, **options):
     with api_client.ApiClient(base_url=client.api.base_url, headers=client.api.headers) as api:
-        _importing.import_files(api, base, [folder], **options)
+        importing.import_files(api, base, [folder], **options)
     return {document["fileName"]: document["id"] for document in documents(client, base)}
 
 
@@ -69,12 +68,6 @@ def test_pruning_removes_only_what_has_left_the_folder(embedded, tmp_path):
     (docs / "b.md").unlink()
     assert "b.md" in run_import(embedded, base, docs)
     assert sorted(run_import(embedded, base, docs, prune=True)) == ["a.md", "c.md", "uploaded.md"]
-
-
-def test_a_base_mirrors_another_copy_of_its_folder_and_keeps_what_is_the_same(embedded, tmp_path):
-    base = new_base(embedded)
-    first = run_import(embedded, base, folder_of(tmp_path / "one", "a.md", "b.md"))
-    assert run_import(embedded, base, folder_of(tmp_path / "two", "a.md"), mirror=True) == {"a.md": first["a.md"]}
 
 
 def test_a_site_is_added_and_adding_it_again_syncs_it(shared_servers, site, marker):

@@ -8,14 +8,13 @@ from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
 from chalicelib.automation.references import Edit, following_rename, save_with_edits
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.errors import Conflict, Invalid
+from chalicelib.platform.errors import Conflict
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, new_id
 from chalicelib.resources.functions import FUNCTIONS, Function, FunctionFields
 from chalicelib.resources.paging import Page, Paging
 from chalicelib.resources.patch import Patch
-from chalicelib.tools.mcp.source import SEPARATOR
-from chalicelib.tools.registry import VALID_NAME
-from chalicelib.tools.schemas import check_input, check_schema
+from chalicelib.tools.functions.checks import check_function
+from chalicelib.tools.schemas import check_input
 
 routes = Routes(__name__)
 
@@ -30,12 +29,9 @@ class Executed(CamelModelWithNulls):
 
 
 async def _checked(call: Call, function: Function) -> Function:
-    if not VALID_NAME.fullmatch(function.name) or SEPARATOR in function.name:
-        rule = "a tool's name is 1 to 64 letters, digits, `_` and `-`, starts with a letter or `_`, and has no `__`"
-        raise Invalid.field("name", rule)
     if call.runtime.tools.has_built_in(function.name):
         raise Conflict(f"A built-in tool is named {function.name!r}.", code="name_taken")
-    await asyncio.to_thread(check_schema, function.input_schema, "inputSchema")
+    await asyncio.to_thread(check_function, function)
     return function
 
 

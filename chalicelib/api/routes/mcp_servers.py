@@ -36,6 +36,11 @@ class Toggle(CamelModel):
     enabled: bool
 
 
+class SecretNames(CamelModel):
+    env_names: list[str]
+    has_credential_id: bool
+
+
 class RpcCall(CamelModel):
     method: Name
     params: JsonObject | None = None
@@ -65,6 +70,13 @@ async def create_mcp_server(call: Call, body: NewMcpServer) -> McpServer:
 async def get_mcp_server(call: Call, id: str) -> McpServer:
     """One MCP server."""
     return await _shown(call, await MCP_SERVERS.get(call.scope, id))
+
+
+@routes.get("/v1/mcp-servers/{id}/secret-names", needs="config:read")
+async def get_mcp_secret_names(call: Call, id: str) -> SecretNames:
+    """Say which variables an MCP server has, and whether it has a credentialId. No value is returned."""
+    fields = (await MCP_SERVERS.get(call.scope, id)).opened(call.platform.vault)
+    return SecretNames(env_names=list(fields.env or {}), has_credential_id=bool(fields.credential_id))
 
 
 @routes.patch("/v1/mcp-servers/{id}", needs="config:write", envelope="server")

@@ -31,7 +31,7 @@ from chalicelib.resources.scope import Scope
 CLOCK_SKEW_SECONDS = 300
 
 
-def _checked(fields: SourceFields) -> SourceFields:
+def checked_source(fields: SourceFields) -> SourceFields:
     check_url(fields.url.strip(), "url")
     if not (url := normalise(fields.url)):
         raise Invalid.field("url", "this must be an address with no user name or password in it")
@@ -46,7 +46,7 @@ async def with_progress(base: IndexStore, source: StoredSource) -> Source:
 
 
 async def add_source(base: IndexStore, fields: SourceFields) -> StoredSource:
-    fields, store = _checked(fields), SourceStore(base, new_id("src"))
+    fields, store = checked_source(fields), SourceStore(base, new_id("src"))
 
     async def attempt() -> StoredSource:
         batch = await _batch_in(base)
@@ -69,7 +69,7 @@ async def change_source(store: SourceStore, patch: Patch[SourceFields], if_match
         batch = await _batch_in(store.base)
         old = await store.records.get(store.scope, store.id)
         old.require_etag(if_match)
-        new = old.model_copy(update=dict(_checked(patch.merged(old))))
+        new = old.model_copy(update=dict(checked_source(patch.merged(old))))
         if new.schedule != old.schedule:
             new = await _timed(batch, store, new)
         if new.narrow_to(CrawlSettings) != old.narrow_to(CrawlSettings):

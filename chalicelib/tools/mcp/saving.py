@@ -38,12 +38,17 @@ async def check_server(scope: Scope, fields: McpFields, before: McpFields | None
             raise _gated("set an MCP server's command, args, env or a specPath that is a file")
         if _directs_a_connector(fields, before):
             raise _gated("give an MCP server a connector, or change where or how that connector's token is sent")
-    _check_urls(fields)
-    _check_kind(fields)
+    check_fields(fields)
     for path, name in (("oauthConnectionId", "oauth_connection_id"), ("credentialId", "credential_id")):
         given = getattr(fields, name)
         if given and given != getattr(before, name, None) and not await CONNECTIONS.find(scope, given):
             raise Invalid.field(path, "there is no connection with this id; GET /v1/connectors lists them")
+
+
+def check_fields(fields: McpFields) -> None:
+    """The checks that hold on any server."""
+    _check_urls(fields)
+    _check_kind(fields)
 
 
 def _gated(action: str) -> Forbidden:

@@ -1,11 +1,12 @@
 """Sends files and sites to a knowledge base, files in as few requests as fit, and follows their indexing."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import sleep
+from typing import Any
 
 import httpx2
 import typer
@@ -18,56 +19,51 @@ from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.knowledge import Document, KnowledgeBase
 
-from ..api_client import ErrorReply
-from ._files import INLINE_BYTES, SLOW_REPLY_SECONDS, file_source
+from .api_client import ErrorReply
+from .file_sources import INLINE_BYTES, SLOW_REPLY_SECONDS, file_source
 
-Upload = dict[str, str]
+Upload = dict[str, Any]
 
 BATCH_FILES = 500
 BATCH_CHARACTERS = INLINE_BYTES * 3 // 2
 LONGEST_POLL_SECONDS = 2
 
 
-def import_files(
-    api: httpx2.Client, base_name: str, paths: Sequence[Path], *, prune: bool = False, mirror: bool = False
-) -> None:
-    """`prune` removes what was added from these folders and has left them. `mirror` does so for any folder."""
-    files = {file.resolve(): name for path in paths for file, name in _files_in(path)}
-    if not (files or prune or mirror):
+def import_files(api: httpx2.Client, base_name: str, paths: Sequence[Path], *, prune: bool = False) -> None:
+    """`prune` removes what was added from these folders and has left them."""
+    files = {file.resolve(): name for path in paths for file, name in files_in(path)}
+    if not (files or prune):
         raise SkerryError("There are no files to add. Hidden files in folders are left out.")
-    folders = ("file:",) if mirror else tuple(f"{path.resolve().as_uri().removesuffix('/')}/" for path in paths)
-    with _importing(api) as work:
-        base = work.find_base(base_name)
-        earlier = (
-            [one for one in work.listed(base) if (one.external_id or "").startswith(folders)] if prune or mirror else []
-        )
-        # A file that came from a copy of the folder keeps its document, so it is not indexed again.
-        by_name = {one.file_name: str(one.external_id) for one in earlier if mirror}
-        ids = {path: by_name.get(name, path.as_uri()) for path, name in files.items()}
-        for batch in work.batches(files, ids):
-            work.send(base, batch)
-        documents = work.wait(base)
-        kept = set(ids.values())
-        gone = [one for one in earlier if one.external_id not in kept]
-        for document in gone:
-            work.remove(document)
-    for document in documents:
-        if document.error:
-            work.problems.append(f"{document.file_name}: {document.error}")
-    for problem in work.problems:
-        typer.echo(problem, err=True)
-    for document in gone:
-        typer.echo(f"Removed {document.file_name}.")
-    ready = sum(document.status == "ready" for document in documents)
-    typer.echo(f"Indexed {ready} of {len(files)} files in {base.name} ({base.id}).")
-    if ready < len(files):
+    base = _find_base(api, base_name)
+    ready = send_files(
+        api, base.id, {path: {"fileName": name, "externalId": path.as_uri()} for path, name in files.items()}
+    )
+    folders = tuple(f"{path.resolve().as_uri().removesuffix('/')}/" for path in paths)
+    kept = {path.as_uri() for path in files}
+    for document in _listed(api, base.id) if prune else []:
+        if (document.external_id or "").startswith(folders) and document.external_id not in kept:
+            api.delete(f"/knowledge/bases/{base.id}/documents/{document.id}")
+            typer.echo(f"Removed {document.file_name}.")
+    typer.echo(f"Indexed {len(ready)} of {len(files)} files in {base.name} ({base.id}).")
+    if len(ready) < len(files):
         raise typer.Exit(1)
+
+
+def send_files(api: httpx2.Client, base_id: str, files: Mapping[Path, Upload]) -> list[Document]:
+    """Sends each file with its document's fields, reports those that fail, and returns those that were indexed."""
+    with _importing(api) as work:
+        for batch in work.batches(files):
+            work.send(base_id, batch)
+        documents = work.wait(base_id)
+    for problem in (*work.problems, *(f"{one.file_name}: {one.error}" for one in documents if one.error)):
+        typer.echo(problem, err=True)
+    return [document for document in documents if document.status == "ready"]
 
 
 def import_site(api: httpx2.Client, base_name: str, url: str, settings: JsonObject) -> None:
     """Follows a site, or syncs the source that follows it already, with any settings that are given."""
+    base = _find_base(api, base_name)
     with _importing(api) as work:
-        base = work.find_base(base_name)
         source = work.wait_for_sync(work.start_sync(base, url, settings))
     for failure in source.failures:
         typer.echo(f"{failure.url}: {failure.error}", err=True)
@@ -86,7 +82,7 @@ def _importing(api: httpx2.Client) -> Iterator["_Import"]:
         yield _Import(api, progress)
 
 
-def _files_in(path: Path) -> Iterator[tuple[Path, str]]:
+def files_in(path: Path) -> Iterator[tuple[Path, str]]:
     """Each file with its name in the base: its path from the folder that was given."""
     if not path.is_dir():
         yield path, path.name
@@ -101,6 +97,24 @@ def _refuse_folder(error: OSError) -> None:
     raise SkerryError(f"Cannot read {error.filename}: {error.strerror}.")
 
 
+def _find_base(api: httpx2.Client, name: str) -> KnowledgeBase:
+    listed = api.get("/knowledge/bases").json()["bases"]
+    bases = [base for base in map(KnowledgeBase.model_validate, listed) if name in (base.id, base.name)]
+    if len(bases) > 1:
+        raise SkerryError(f"Several bases are named {name!r}. Give an id: {', '.join(base.id for base in bases)}.")
+    if bases:
+        return bases[0]
+    if name.startswith("kb_"):
+        raise SkerryError(f"There is no knowledge base with the id {name!r}.")
+    created = api.post("/knowledge/bases", json={"name": name})
+    return KnowledgeBase.model_validate(created.json()["base"])
+
+
+def _listed(api: httpx2.Client, base_id: str, **query: str) -> list[Document]:
+    reply = api.get(f"/knowledge/bases/{base_id}/documents", params=query)
+    return [Document.model_validate(one) for one in reply.json()["documents"]]
+
+
 @dataclass
 class _Import:
     api: httpx2.Client
@@ -108,30 +122,18 @@ class _Import:
     sent: set[str] = field(default_factory=set)
     problems: list[str] = field(default_factory=list)
 
-    def find_base(self, name: str) -> KnowledgeBase:
-        listed = self.api.get("/knowledge/bases").json()["bases"]
-        bases = [base for base in map(KnowledgeBase.model_validate, listed) if name in (base.id, base.name)]
-        if len(bases) > 1:
-            raise SkerryError(f"Several bases are named {name!r}. Give an id: {', '.join(base.id for base in bases)}.")
-        if bases:
-            return bases[0]
-        if name.startswith("kb_"):
-            raise SkerryError(f"There is no knowledge base with the id {name!r}.")
-        created = self.api.post("/knowledge/bases", json={"name": name})
-        return KnowledgeBase.model_validate(created.json()["base"])
-
-    def batches(self, files: dict[Path, str], external_ids: dict[Path, str]) -> Iterator[list[Upload]]:
+    def batches(self, files: Mapping[Path, Upload]) -> Iterator[list[Upload]]:
         batch: list[Upload] = []
         size = 0
-        for path, name in self.progress.track(files.items(), description="Uploading"):
-            shown = os.fsencode(name).decode(errors="replace")
+        for path, fields in self.progress.track(files.items(), description="Uploading"):
+            shown = os.fsencode(fields["fileName"]).decode(errors="replace")
             try:
                 source = file_source(self.api, path)
             except SkerryError as error:
                 self.problems.append(f"{shown}: {error}")
                 continue
-            upload = {"fileName": shown, "externalId": external_ids[path], **source}
-            length = sum(map(len, upload.values()))
+            upload = {**fields, "fileName": shown, **source}
+            length = sum(len(str(value)) for value in upload.values())
             if batch and (len(batch) == BATCH_FILES or size + length > BATCH_CHARACTERS):
                 yield batch
                 batch, size = [], 0
@@ -143,9 +145,9 @@ class _Import:
         if batch:
             yield batch
 
-    def send(self, base: KnowledgeBase, batch: list[Upload]) -> None:
+    def send(self, base_id: str, batch: list[Upload]) -> None:
         """One refused file fails its whole request, which is then halved until that file is alone."""
-        path = f"/knowledge/bases/{base.id}/documents"
+        path = f"/knowledge/bases/{base_id}/documents"
         try:
             reply = self.api.post(path, json={"documents": batch}, timeout=SLOW_REPLY_SECONDS)
         except ErrorReply as error:
@@ -154,28 +156,21 @@ class _Import:
             if len(batch) == 1:
                 self.problems.append(f"{batch[0]['fileName']}: {str(error).removeprefix('documents.0.')}")
             else:
-                self.send(base, batch[: len(batch) // 2])
-                self.send(base, batch[len(batch) // 2 :])
+                self.send(base_id, batch[: len(batch) // 2])
+                self.send(base_id, batch[len(batch) // 2 :])
         else:
             self.sent |= {document["id"] for document in reply.json()["documents"]}
 
-    def wait(self, base: KnowledgeBase) -> list[Document]:
+    def wait(self, base_id: str) -> list[Document]:
         bar, pause = self.progress.add_task("Indexing", total=len(self.sent)), 0.2
-        while waiting := self._documents(base, status="indexing"):
+        while waiting := self._documents(base_id, status="indexing"):
             self.progress.update(bar, completed=len(self.sent) - len(waiting))
             sleep(pause := min(pause * 1.5, LONGEST_POLL_SECONDS))
         self.progress.update(bar, completed=len(self.sent))
-        return self._documents(base)
+        return self._documents(base_id)
 
-    def _documents(self, base: KnowledgeBase, **query: str) -> list[Document]:
-        return [document for document in self.listed(base, **query) if document.id in self.sent]
-
-    def listed(self, base: KnowledgeBase, **query: str) -> list[Document]:
-        reply = self.api.get(f"/knowledge/bases/{base.id}/documents", params=query)
-        return [Document.model_validate(one) for one in reply.json()["documents"]]
-
-    def remove(self, document: Document) -> None:
-        self.api.delete(f"/knowledge/bases/{document.base_id}/documents/{document.id}")
+    def _documents(self, base_id: str, **query: str) -> list[Document]:
+        return [document for document in _listed(self.api, base_id, **query) if document.id in self.sent]
 
     def start_sync(self, base: KnowledgeBase, url: str, settings: JsonObject) -> str:
         """Returns the source's path."""
