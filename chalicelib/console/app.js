@@ -4,6 +4,7 @@ import { address, decoded, replaceAddress, useAddress } from "./lib/address.js";
 import { useChangeFeed, useCurrent } from "./lib/changes.js";
 import { html, Icon, render, root, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./lib/dom.js";
 import { keepFocus } from "./lib/focus.js";
+import { count } from "./lib/format.js";
 import { useLoad, useWindowEvent } from "./lib/hooks.js";
 import { caller, can } from "./lib/rights.js";
 import { api, followSignInLink, secret, settleSession, signOut } from "./lib/session.js";
@@ -59,6 +60,9 @@ function Navigation({ current, profiles }) {
     <div class="brand">
       <img src="${root}/console/icon.svg" alt="" /><span>Skerry</span>
       <${ProfilePicker} profiles=${profiles} view=${current} />
+      ${alerts > 0 && html`<a class="button quiet" href="#/alerts" aria-label=${count(alerts, "alert")} onClick=${() => setOpen(false)}>
+        <span class="badge error">${alerts}</span>
+      </a>`}
       <${Button} kind="quiet" icon="menu" label="Menu" aria-expanded=${open} onClick=${() => setOpen(!open)} />
     </div>
     <nav aria-label="Console" onClick=${() => setOpen(false)}>

@@ -254,6 +254,7 @@ def test_auth_info_tells_a_key_its_role_and_permissions(embedded):
     info = ok(client.api.get("/auth/info"))
     assert (info["role"], info["keyId"], info["profileId"]) == ("support", client.key["id"], profile_of(embedded))
     assert info["permissions"] == ["public", "threads:read", "support"]
+    assert info["profileName"] == "Test"
 
 
 def test_auth_info_tells_a_wrong_credential_nothing(embedded):

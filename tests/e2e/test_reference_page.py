@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.support.accessibility import assert_accessible
 from tests.support.browser import PHONE, open_page, screenshot
 from tests.support.server import ok
 
@@ -21,5 +22,6 @@ def test_the_reference_draws_every_route_and_finds_one_by_its_fields(browser, em
         page.set_viewport_size(PHONE["viewport"])
         page.emulate_media(color_scheme="dark")
         screenshot(page, "reference-phone")
+        assert_accessible(page)
         page.get_by_label("Search the API").fill("no such thing anywhere")
         expect(page.get_by_text("No route matches")).to_be_visible()

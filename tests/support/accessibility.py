@@ -5,8 +5,10 @@ from functools import cache
 from tests.support.npm import npm_install
 
 AXE = "axe-core@4.14.1"
-SERIOUS_FINDINGS = """async () => {
-  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+COLOUR_RULES = ["color-contrast", "link-in-text-block"]
+"""A theme changes only colours, so the other rules run in one theme."""
+SERIOUS_FINDINGS = """async (runOnly) => {
+  const { violations } = await axe.run({ ...(runOnly && { runOnly }), resultTypes: ["violations"], preload: false });
   return violations
     .filter(({ impact }) => ["serious", "critical"].includes(impact))
     .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html.slice(0, 120)} ${node.failureSummary}`));
@@ -27,9 +29,9 @@ def assert_accessible(page):
     """Fails on anything that axe calls serious, in the dark theme or the light one. It leaves the page in the light."""
     if not page.evaluate("'axe' in window"):
         page.evaluate(f"() => {{ {_axe()} }}")
-    for theme in ("dark", "light"):
+    for theme, rules in [("dark", COLOUR_RULES), ("light", None)]:
         page.emulate_media(color_scheme=theme)
-        findings = page.evaluate(SERIOUS_FINDINGS)
+        findings = page.evaluate(SERIOUS_FINDINGS, rules)
         assert not findings, f"In the {theme} theme:\n" + "\n".join(findings)
 
 

@@ -10,6 +10,14 @@ from tests.support.server import RELAY_SECRET, ROOT
 SCREENSHOTS = ROOT / ".cache" / "screenshots"
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True}
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# Each context opens a window, whose address bar would load two pages of its own.
+UNSEEN = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,PreloadTopChromeWebUI"
+# Chromium reads only the last --disable-features, so what the tests need of Playwright's list is repeated.
+STEADY = (
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,MediaRouter,PaintHolding,"
+    "ThirdPartyStoragePartitioning,OptimizationHints,NetworkTimeServiceQuerying"
+)
+FEATURES_OFF = f"--disable-features={UNSEEN},SpareRendererForSitePerProcess,{STEADY}"
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
 HOSTILE = (
     '<script>window.ran = 1</script>\n\n<img src="/taken" onerror="window.ran = 1"> <code><a/href="/taken">x</a> '
@@ -24,7 +32,7 @@ def chromium():
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     assert program, "These tests need Chromium on PATH."
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=[*QUIET, LOOPBACK_ONLY])
+        browser = playwright.chromium.launch(executable_path=program, args=[*QUIET, FEATURES_OFF, LOOPBACK_ONLY])
         yield browser
         browser.close()
 

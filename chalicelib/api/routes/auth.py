@@ -10,6 +10,7 @@ from chalicelib.api.routing import Routes
 from chalicelib.platform.errors import Forbidden, Invalid, Unauthorized
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.principal import Kind, Permission, Role
+from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.server_settings import read_settings
 
 routes = Routes(__name__, ANYONE)
@@ -26,6 +27,7 @@ class AuthInfo(CamelModel):
     permissions: list[Permission] | None = Field(None, description="Each route names one as its `x-permission`.")
     key_id: str | None = None
     profile_id: str | None = Field(None, description="The profile that the request acts for.")
+    profile_name: str | None = None
     bound_to_profile: bool | None = None
     base_url: str | None = Field(None, description="Where outsiders reach this server.")
 
@@ -46,4 +48,6 @@ async def get_auth_info(call: Call) -> AuthInfo:
         info.kind, info.role, info.permissions = caller.kind, caller.role or ROLES.get(caller.kind), caller.permissions
         info.key_id, info.base_url = caller.id, call.base_url
         info.profile_id, info.bound_to_profile = scope.profile_id, bool(caller.bound_profile_id)
+        profile = await PROFILES.find(scope, scope.profile_id)
+        info.profile_name = profile.name if profile else None
     return info

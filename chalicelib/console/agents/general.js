@@ -1,6 +1,7 @@
 import { Check, Checkbox, Fields, Json, Numeric, Prose, Select, Text, Words } from "../forms/fields.js";
 import { At, useField } from "../forms/form.js";
 import { Pairs } from "../forms/lists.js";
+import { ModelField } from "../forms/model.js";
 import { html } from "../lib/dom.js";
 import { Notice } from "../lib/ui.js";
 import { Section } from "../manage/parts.js";
@@ -26,7 +27,7 @@ export function General({ agent, models }) {
     <${At} name="defaultSettings">
       <${Section} title="Model">
         <${Fields}>
-          <${Text} name="model" label="Model" suggestions=${models} placeholder="The server's default"
+          <${ModelField} name="model" catalog=${models} placeholder="The server's default"
             hint="Written as provider/model." />
           <${Words} name="fallbackModels" label="Fallback models" hint="Tried in order. Separate them with commas." />
         <//>

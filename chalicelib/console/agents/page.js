@@ -1,6 +1,7 @@
 import { isWithin } from "../forms/draft.js";
 import { Form, saveButtons, useForm } from "../forms/form.js";
-import { agentName, useModelNames } from "../forms/pickers.js";
+import { useModelCatalog } from "../forms/model.js";
+import { agentName } from "../forms/pickers.js";
 import { replaceAddress } from "../lib/address.js";
 import { html, Icon, useLayoutEffect, useRef, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
@@ -17,6 +18,7 @@ import { contentsOf, secretsOf, skillName } from "./contents.js";
 import { startCopy } from "./create.js";
 import { Desks } from "./desks.js";
 import { General } from "./general.js";
+import { refuseMovedHeaders } from "./headers.js";
 import { Insights } from "./insights.js";
 import { startExport } from "./packages.js";
 import { Preflight } from "./preflight.js";
@@ -80,7 +82,7 @@ function SaveWarnings({ warnings }) {
 export function AgentPage({ id, tab }) {
   const target = path`/v1/agents/${id}`;
   const loaded = useLoad(async () => (await api.get(target)).agent, [id]);
-  const models = useModelNames();
+  const models = useModelCatalog();
   const home = path`#/agents/${id}`;
   const setTab = (key) => replaceAddress(`${home}/${key}`);
   const [dialog, open] = useDialog();
@@ -90,6 +92,7 @@ export function AgentPage({ id, tab }) {
   if (!agent) return html`<${Page} title="Agent" back=${BACK}><${Loaded} from=${loaded} /><//>`;
 
   async function save(draft, patch, before) {
+    refuseMovedHeaders(before, draft);
     const { agent: saved, warnings } = await saveEdit(target, before, patch, draft);
     await loaded.reload();
     setWarnings(warnings);

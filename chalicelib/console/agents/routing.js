@@ -13,7 +13,7 @@ export const Routing = ({ models }) =>
     <${Section} title="Router" about="What picks the flow or FAQ for a message. Keywords decide whenever it cannot.">
       <${Fields}>
         <${Text} name="classifierModel" label="Classifier" placeholder="Keywords only"
-          suggestions=${["embeddings", ...models]}
+          suggestions=${["embeddings", ...(models?.names ?? [])]}
           hint="A provider/model, or “embeddings” to learn from the examples with no language model." />
         <${Numeric} name="thresholds.similarity" label="Least similarity"
           hint="From 0 to 1. Embeddings pick nothing when no example is this near." />

@@ -6,6 +6,7 @@ import { path } from "../lib/http.js";
 import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Loaded } from "../lib/ui.js";
+import { inScreenWords } from "../lib/wording.js";
 import { CallState, stateOf, waitOf } from "../runs/states.js";
 
 const Part = ({ title, value }) =>
@@ -37,7 +38,7 @@ function Step({ step, run, thread }) {
       <${Part} title="Text" value=${step.content} />
       <${Part} title="Input" value=${step.input} />
       <${Part} title="Result" value=${step.result} />
-      <${Part} title="Error" value=${step.error} />
+      <${Part} title="Error" value=${step.error && inScreenWords(step.error)} />
       ${child && html`<p><a href=${path`#/chat/${child.threadId}`}>Open the sub-agent's thread</a></p>`}
     </details>
   </li>`;

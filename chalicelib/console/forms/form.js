@@ -121,7 +121,7 @@ export const saveButtons = ({ busy, dirty, discard }) =>
   </div>`;
 
 /** Closes once `onSave` has worked. Closing it in any other way asks first, if anything was changed. */
-export function FormDialog({ title, verb = "Save", wide, transient, value, onSave, onClose, children }) {
+export function FormDialog({ title, verb = "Save", wide, transient, readOnly, value, onSave, onClose, children }) {
   const form = useRef();
   const save = async (...edit) => void (await onSave(...edit), onClose());
   const close = async () => (await mayLeave(form.current)) && onClose();
@@ -129,8 +129,9 @@ export function FormDialog({ title, verb = "Save", wide, transient, value, onSav
     html`<footer><${Button} onClick=${close}>Cancel<//><${Submit} busy=${busy}>${verb}<//></footer>`;
   return html`<${Dialog} title=${title} wide=${wide} onClose=${close}>
     <${Form} name="${title} ${value.id ?? ""}" formRef=${form} transient=${transient} value=${value} onSave=${save}
-      footer=${footer}>
+      readOnly=${readOnly} footer=${footer}>
       ${children}
     <//>
+    ${readOnly && html`<footer><${Button} onClick=${onClose}>Done<//></footer>`}
   <//>`;
 }

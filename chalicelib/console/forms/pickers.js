@@ -1,7 +1,6 @@
 // Fields whose choices come from the server or the browser.
 import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
-import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Text } from "./fields.js";
 
@@ -11,12 +10,6 @@ export const agentName = (agent) => agent.branding.name ?? agent.id;
 export function useAgentOptions() {
   const agents = useCurrent(["agents"], () => api.get("/v1/agents")).data?.agents ?? [];
   return agents.map((agent) => [agent.id, agentName(agent)]);
-}
-
-/** Listing them asks every provider, so a view does it once for all its fields. */
-export function useModelNames(deps) {
-  const models = useLoad(() => api.get("/v1/models"), deps).data?.models ?? [];
-  return models.map((model) => `${model.provider}/${model.id}`);
 }
 
 export const TimeZone = (props) =>

@@ -8,16 +8,16 @@ import { useField } from "./form.js";
 
 const MOVED = "The address is at another host now, which does not get what is stored. Replace this, or remove it";
 
-const originOf = (url) => (URL.canParse(url) ? new URL(url).origin : undefined);
+export const originOf = (url) => (URL.canParse(url) ? new URL(url).origin : undefined);
 
 export const hostChanged = (before, after) => Boolean(after) && originOf(before) !== originOf(after);
 
 /** The server drops a stored secret when its URL moves to another host. This stops a save that still counts on one. */
-export function refuseStoredSecrets(draft) {
+export function refuseStoredSecrets(draft, message = MOVED) {
   const sent = JSON.parse(JSON.stringify(draft));
   const kept = leaves(sent).filter((path) => valueAt(sent, path) === MASK);
-  const details = kept.map((path) => ({ path: path.join("."), message: MOVED }));
-  if (details.length) throw new ApiError(400, { error: MOVED, details });
+  const details = kept.map((path) => ({ path: path.join("."), message }));
+  if (details.length) throw new ApiError(400, { error: message, details });
 }
 
 /** `stored` says whether the server has one under this name. The other attributes go to the control. */

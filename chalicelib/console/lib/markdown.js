@@ -46,11 +46,16 @@ export const Link = ({ href, children, ...rest }) =>
     ? html`<a href=${href} target="_blank" rel="noreferrer" ...${rest}>${children}</a>`
     : html`<span ...${rest}>${children}</span>`;
 
+const parsed = (text) => DOMPurify.sanitize(marked.parse(text), ALLOWED);
+
+/** The words of some Markdown without its marks, on one line. */
+export const plainText = (text) => parsed(text).textContent.replace(/\s+/g, " ").trim();
+
 /** `[source: name]` is drawn as a citation if `sources` has that name. */
 export function Markdown({ text, sources = [] }) {
   const [box, names] = [useRef(), sources.map((source) => source.name)];
   useLayoutEffect(() => {
-    const content = DOMPurify.sanitize(marked.parse(text ?? ""), ALLOWED);
+    const content = parsed(text ?? "");
     for (const link of content.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noreferrer" });
     for (const cite of content.querySelectorAll("cite")) {
       const known = (name) => names.includes(name);

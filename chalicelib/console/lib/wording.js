@@ -9,6 +9,8 @@ const PATTERNS = {
   "\\S": "Fill this in",
 };
 
+const ASK = "Ask whoever runs the server to";
+
 const REWORDED = [
   [/^Field required$|^String should have at least 1 character$/, "Fill this in"],
   [/^String should match pattern '(.*)'$/, (_, pattern) => PATTERNS[pattern] ?? "This has a form that is not allowed here"],
@@ -43,6 +45,16 @@ const REWORDED = [
   [/^toolTiers names (.*), which is not one of tiers$/, "A tool still has the tier $1. Change that first"],
   [/ Check SKERRY_MODEL\./, " Check the default model under Settings, Models."],
   [/; GET \S+ lists them/, ""],
+  // These have no screen, so only whoever runs the server can change them.
+  [/The operator can set SKERRY_MAIL_FROM, .*?SKERRY_SES_REGION\./, `${ASK} set up email.`],
+  [/the sender, SKERRY_MAIL_FROM, is not set\./, `this server has no sender's address. ${ASK} set one.`],
+  [/The operator can set SKERRY_SEARXNG_URL or BRAVE_API_KEY\./, `${ASK} set it up.`],
+  [/Check SKERRY_BRAVE_API_KEY\./, `${ASK} check its key for Brave.`],
+  [/The operator can list its host:port in SKERRY_EGRESS_ALLOW\./, `${ASK} allow this address.`],
+  [/Try again, or raise SKERRY_MODEL_STALL_SECONDS for a slow model\./, `Try again. If the model is only slow, ${ASK.toLowerCase()} allow it more time.`],
+  [/an operator who trusts it can set SKERRY_PYTHON_FUNCTIONS=cpython\./, `${ASK.toLowerCase()} allow full Python.`],
+  [/Name one in SKERRY_EMBEDDINGS\./, `${ASK} choose one.`],
+  [/Use the relay secret, or start it with SKERRY_ALLOW_COMMANDS=1\./, `Sign in with the relay secret, or ${ASK.toLowerCase()} allow commands.`],
 ];
 
 export const inScreenWords = (message) => REWORDED.reduce((text, rule) => text.replace(...rule), message);

@@ -79,6 +79,16 @@ export function DeleteButton({ name, consequence, lists, onDelete, next, verb = 
 export const EditButton = ({ name, onClick, needs = WRITE }) =>
   html`<${Button} needs=${needs} kind="quiet" icon="pencil" label="Edit ${name}" onClick=${onClick} />`;
 
+/** For an editor that takes `editing`, which a caller who may not change the record still opens to read it. */
+export const OpenButton = ({ name, onClick }) =>
+  can(WRITE)
+    ? html`<${EditButton} name=${name} onClick=${onClick} />`
+    : html`<${Button} kind="quiet" icon="eye" label="Read ${name}" onClick=${onClick} />`;
+
+/** The `title` and `readOnly` of the `FormDialog` for a record, or for a new one. */
+export const editing = (noun, record) =>
+  ({ title: `${can(WRITE) ? (record ? "Edit" : "New") : "Read"} ${noun}`, readOnly: !can(WRITE) });
+
 export const NewButton = ({ onClick, children }) =>
   html`<${Button} needs=${WRITE} kind="primary" icon="plus" onClick=${onClick}>${children}<//>`;
 

@@ -4,7 +4,9 @@ import { useReloadOn } from "../lib/changes.js";
 import { html, useMemo } from "../lib/dom.js";
 import { duration, number } from "../lib/format.js";
 import { path } from "../lib/http.js";
+import { plainText } from "../lib/markdown.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
+import { inScreenWords } from "../lib/wording.js";
 import { useFilters, usePages } from "../manage/paging.js";
 import { Filter, Status, Table, Title, When } from "../manage/parts.js";
 import { usePolling, useRecords } from "../manage/records.js";
@@ -26,6 +28,7 @@ export function RunStatus({ run }) {
 }
 
 const asked = ({ input }) => (input?.message.trim() ? input.message + (input.shortened ? "…" : "") : "No text");
+const outcome = ({ error, content }) => (error ? inScreenWords(error).slice(0, 300) : content && plainText(content.slice(0, 300)));
 export const timeTaken = (run) => run.finishedAt && duration(new Date(run.finishedAt) - new Date(run.createdAt));
 
 export function RunList() {
@@ -40,7 +43,7 @@ export function RunList() {
   const triggers = useRecords("/v1/triggers", "triggers").data?.map((trigger) => [trigger.id, trigger.name]) ?? [];
 
   const columns = {
-    Asked: (run) => html`<${Title} href=${path`#/runs/${run.runId}`} about=${(run.error ?? run.content)?.slice(0, 300)}>
+    Asked: (run) => html`<${Title} href=${path`#/runs/${run.runId}`} about=${outcome(run)}>
       <span class="clamp">${asked(run)}</span>
     <//>`,
     Agent: ({ agentId, triggerId }) => html`${new Map(agents).get(agentId) ?? agentId ?? "Workflow"}

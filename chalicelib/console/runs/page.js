@@ -7,6 +7,7 @@ import { path } from "../lib/http.js";
 import { Markdown, Verbatim } from "../lib/markdown.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Loaded, Notice, Page } from "../lib/ui.js";
+import { inScreenWords } from "../lib/wording.js";
 import { Facts, Section, words } from "../manage/parts.js";
 import { usePolling } from "../manage/records.js";
 import { AsCaseButton } from "./as-case.js";
@@ -52,7 +53,7 @@ const Failure = ({ run }) => html`<${Notice}>${run.error}<//>
 
 const ActionResult = ({ type, ok, error }) =>
   html`<div class="row">
-    <${Badge} tone=${ok ? "ok" : "error"}>${ok ? "Done" : "Failed"}<//>${words(type)}${error && `: ${error}`}
+    <${Badge} tone=${ok ? "ok" : "error"}>${ok ? "Done" : "Failed"}<//>${words(type)}${error && `: ${inScreenWords(error)}`}
   </div>`;
 
 export function RunPage({ id }) {

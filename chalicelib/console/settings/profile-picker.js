@@ -1,13 +1,13 @@
 // The profile that this tab works on. Choosing one changes nothing at the server.
 import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
-import { can } from "../lib/rights.js";
+import { caller, can } from "../lib/rights.js";
 import { api, inProfile, NO_PROFILE, profileId } from "../lib/session.js";
 import { mayLeave } from "../lib/unsaved.js";
 
-/** A key that cannot list the profiles knows only the tab's own, by its id. */
+/** A key that cannot list the profiles knows only the tab's own. */
 async function listProfiles() {
-  if (!can("config:read")) return [{ id: profileId(), name: profileId() }];
+  if (!can("config:read")) return [{ id: profileId(), name: caller.profileName ?? profileId() }];
   return (await api.get("/v1/profiles", undefined, NO_PROFILE)).profiles;
 }
 

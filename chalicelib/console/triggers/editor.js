@@ -2,6 +2,7 @@ import { mergePatch, pick } from "../forms/draft.js";
 import { Fields, Select, Text, Words } from "../forms/fields.js";
 import { FormDialog, useForm } from "../forms/form.js";
 import { html } from "../lib/dom.js";
+import { editing } from "../manage/records.js";
 import { firstSchedule, Schedule } from "./schedule.js";
 import { chosenTarget, Target, withTarget } from "./target.js";
 import { Webhook } from "./webhook.js";
@@ -35,7 +36,7 @@ export function TriggerEditor({ trigger, triggers, adapters = [], profileZone, o
     const made = await triggers.create(pick(fields, [...COMMON, ...OF_KIND[draft.kind]]));
     if (made.webhookSecret) open(Webhook, { trigger: made.trigger, secret: made.webhookSecret });
   }
-  return html`<${FormDialog} title=${trigger ? "Edit trigger" : "New trigger"} wide onSave=${save} onClose=${onClose}
+  return html`<${FormDialog} ...${editing("trigger", trigger)} wide onSave=${save} onClose=${onClose}
     value=${withTarget(trigger ?? { kind: "schedule", schedule: firstSchedule(profileZone), modeId: "general" })}>
     <${Fields}>
       <${Text} name="name" label="Name" />

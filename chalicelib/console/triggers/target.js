@@ -74,7 +74,7 @@ function Nodes({ agents }) {
 }
 
 export function Target() {
-  const [{ draft }, { set }, agents] = [useForm(), useField(), useAgentOptions()];
+  const [{ draft, readOnly }, { set }, agents] = [useForm(), useField(), useAgentOptions()];
   const { target, graph, modeId, prompt } = draft;
   function retarget({ target: { value } }) {
     const [first] = graph?.nodes ?? [];
@@ -84,7 +84,7 @@ export function Target() {
     set({ ...draft, ...start, target: value });
   }
   const choice = (value, title) => html`<label class="check">
-    <input type="radio" name="target" value=${value} checked=${value === target} />${title}
+    <input type="radio" name="target" value=${value} checked=${value === target} disabled=${readOnly} />${title}
   </label>`;
   const oneAgent = html`
     ${graph?.nodes.length > 1 &&

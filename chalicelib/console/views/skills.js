@@ -5,7 +5,7 @@ import { html } from "../lib/dom.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
 import { usedBy } from "../manage/dependents.js";
 import { Table, Title } from "../manage/parts.js";
-import { DeleteButton, EditButton, NewButton, useEditor, useRecords } from "../manage/records.js";
+import { DeleteButton, editing, NewButton, OpenButton, useEditor, useRecords } from "../manage/records.js";
 
 const nameOf = (skill) => skill.displayName || skill.prompt.slice(0, 40);
 
@@ -17,7 +17,7 @@ const COLUMNS = {
 
 function Editor({ skill, skills, onClose }) {
   const save = (draft, patch) => (skill ? skills.change(skill, patch) : skills.create(draft));
-  return html`<${FormDialog} title=${skill ? "Edit skill" : "New skill"} wide value=${skill ?? {}} onSave=${save}
+  return html`<${FormDialog} ...${editing("skill", skill)} wide value=${skill ?? {}} onSave=${save}
     onClose=${onClose}>
     <${Fields}>
       <${Text} name="displayName" label="Name" />
@@ -38,7 +38,7 @@ export default function Skills() {
   const actions = (skill) => html`
     <${Button} needs="config:write" kind="quiet star" icon="star" label="Favourite: ${nameOf(skill)}" aria-pressed=${skill.isFavorite}
       onClick=${() => skills.change(skill, { isFavorite: !skill.isFavorite })} />
-    <${EditButton} name=${nameOf(skill)} onClick=${() => edit(skill)} />
+    <${OpenButton} name=${nameOf(skill)} onClick=${() => edit(skill)} />
     <${DeleteButton} name=${nameOf(skill)} consequence="This cannot be undone."
       lists=${() => usedBy("skill", skill.id)} onDelete=${() => skills.remove(skill)} />
   `;

@@ -5,7 +5,7 @@ import { count, dateTime } from "../lib/format.js";
 import { api, profileId } from "../lib/session.js";
 import { Button, confirmed, Empty, Loaded, Page } from "../lib/ui.js";
 import { Fault, Table, Title } from "../manage/parts.js";
-import { DeleteButton, EditButton, NewButton, Switch, useDialog, useEditor, useRecords } from "../manage/records.js";
+import { DeleteButton, NewButton, OpenButton, Switch, useDialog, useEditor, useRecords } from "../manage/records.js";
 import { useProfiles } from "../settings/profile-picker.js";
 import { Adapters } from "../triggers/adapters.js";
 import { TriggerEditor } from "../triggers/editor.js";
@@ -61,7 +61,7 @@ export default function Triggers() {
     `}
     <${Button} needs="config:write" kind="quiet" icon="play" label="Fire ${trigger.name} now"
       onClick=${() => (samplesNeeded(trigger).length ? open(FireWithSample, { trigger }) : fire(trigger))} />
-    <${EditButton} name=${trigger.name} onClick=${() => edit(trigger)} />
+    <${OpenButton} name=${trigger.name} onClick=${() => edit(trigger)} />
     <${DeleteButton} name=${trigger.name} consequence="${ENDINGS[trigger.kind]} Its threads stay."
       onDelete=${() => triggers.remove(trigger)} />
   `;

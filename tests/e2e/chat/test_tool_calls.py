@@ -37,6 +37,14 @@ def test_done_failed_and_denied_calls_differ_in_the_chat_and_on_the_run(page, em
     expect(page.get_by_role("region", name="Steps").locator(".badge")).to_have_text(["done", "failed", "denied"])
 
 
+def test_what_only_the_server_can_be_given_is_something_to_ask_for(page, embedded, model, marker):
+    model.script(marker, Say(calls=[Call("search_tools", {"query": "tides"})]), Say("I could not."))
+    start_chat(page, embedded, marker, "search_tools")
+    ended(page)
+    log(page).get_by_text("Thinking").click()
+    expect(page.get_by_role("list", name="Steps")).to_contain_text("Ask whoever runs the server to set it up.")
+
+
 def test_after_stop_a_call_that_had_started_may_have_happened(page, embedded, model, marker, tmp_path):
     ledger = tmp_path / "ledger"
     model.script(marker, Say(calls=[Call("slow", {"ledger": str(ledger), "until": str(tmp_path / "never")})]))

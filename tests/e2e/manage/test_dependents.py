@@ -151,6 +151,33 @@ def test_a_desks_new_id_follows_through_and_its_removal_is_shown_at_the_action(p
     expect_problem(field(page, "Help desk"), re.compile("This help desk was removed"))
 
 
+def test_a_desks_new_url_asks_for_its_stored_header_again(page, embedded):
+    agent = new_assistant(embedded, helpDesks=[DESK])
+    go(page, f"agents/{agent}/desks")
+    press(page, "Orders Webhook")
+    page.get_by_role("button", name="Webhook http://localhost/desk").click()
+    fill(page, {"URL": "http://localhost/other"})
+    press(page, "Save")
+    expect(page.get_by_text("what is stored does not follow")).to_be_visible()
+    press(page, "Replace X-Key")
+    page.keyboard.type("another-key")
+    save(page)
+    [channel] = stored(embedded, agent)["assistant"]["helpDesks"][0]["channels"]
+    assert (channel["url"], list(channel["headers"])) == ("http://localhost/other", ["X-Key"])
+
+
+def test_an_apis_stored_header_follows_it_to_another_path_but_not_to_another_host(page, embedded):
+    agent = embedded.agent(apiCatalogs=[{"id": "shop", "baseUrl": "http://localhost/v1", "headers": {"X-Key": "k"}}])
+    go(page, f"agents/{agent}/apis")
+    press(page, "shop 0 endpoints")
+    fill(page, {"Base URL": "http://localhost/v2"})
+    save(page)
+    fill(page, {"Base URL": "http://127.0.0.1/v2"})
+    press(page, "Save")
+    expect(page.get_by_text("what is stored does not follow")).to_be_visible()
+    assert list(stored(embedded, agent)["defaultSettings"]["apiCatalogs"][0]["headers"]) == ["X-Key"]
+
+
 def test_flows_faqs_and_desks_need_no_typed_id(page, embedded):
     agent = new_assistant(embedded)
     go(page, f"agents/{agent}")

@@ -100,6 +100,22 @@ def test_a_role_that_only_reads_the_configuration_is_offered_no_change(browser, 
         portrait(page, f"assistant-{role}")
 
 
+def test_a_viewer_opens_a_skill_and_a_trigger_to_read_them(browser, embedded):
+    ok(embedded.api.post("/skills", json={"displayName": "Brief", "prompt": "Be brief."}), 201)
+    hook = {"name": "Hook", "kind": "webhook", "prompt": "Be brief.", "modeId": "general"}
+    ok(embedded.api.post("/triggers", json=hook), 201)
+    with signed_in(browser, embedded, "viewer") as page:
+        for view, name in [("skills", "Brief"), ("triggers", "Hook")]:
+            go(page, view)
+            press(page, f"Read {name}")
+            dialog = page.get_by_role("dialog")
+            expect(field(dialog, "Prompt")).to_have_value("Be brief.")
+            expect(dialog.locator("input:enabled, select:enabled, textarea:enabled, [type=submit]")).to_have_count(0)
+            portrait(page, f"{view}-viewer")
+            press(dialog, "Done")
+            expect(dialog).to_have_count(0)
+
+
 def test_support_reads_the_visitors_threads_and_nothing_else(browser, embedded):
     Visitor(embedded, new_assistant(embedded, **SHOP, public=True)).say("When are you open?")
     [visit] = ok(embedded.api.get("/threads"))["threads"]
@@ -107,6 +123,7 @@ def test_support_reads_the_visitors_threads_and_nothing_else(browser, embedded):
     ok(embedded.api.post("/threads", json={"title": "Salaries"}), 201)
     with signed_in(browser, embedded, "support") as page:
         expect(views(page)).to_have_text(["Chat", "Inbox"])
+        expect(field(page, "Profile")).to_have_text("Test")
         threads = page.get_by_role("navigation", name="Threads").get_by_role("listitem")
         expect(threads).to_have_count(1)
         threads.get_by_role("link").click()

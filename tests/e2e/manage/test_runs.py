@@ -17,7 +17,7 @@ def test_runs_are_filtered_and_one_shows_its_steps(page, embedded, model, marker
     expect(row(page, "No such luck")).to_be_visible()
     portrait(page, "runs")
     fill(page, {"Status": "Completed", "Period": "Last hour"})
-    expect(row(page, "It is")).to_be_visible()
+    expect(row(page, "It is 42.")).to_be_visible()
     expect(row(page, "No such luck")).to_have_count(0)
 
     row(page, "It is").get_by_role("link").click()

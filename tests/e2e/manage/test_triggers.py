@@ -4,7 +4,8 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from tests.support.browser import console
+from tests.support.accessibility import assert_touchable
+from tests.support.browser import PHONE, console, screenshot
 from tests.support.console import field, fill, go, portrait, press, row, submit
 from tests.support.environment import clean_environment
 from tests.support.server import ok, unique
@@ -95,6 +96,16 @@ def test_a_failed_run_shows_in_the_open_lists_of_triggers_and_alerts(page, embed
     portrait(page, "alerts")
     page.get_by_role("link", name="Open the trigger").click()
     expect(field(page, "Prompt")).to_have_value(marker)
+
+
+def test_a_phone_shows_the_count_of_alerts_with_its_menu_closed(browser, embedded, model, marker):
+    model.script(marker, Fail(400))
+    ok(embedded.api.post(f"/triggers/{new_trigger(embedded, prompt=marker)['id']}/fire", json={}), 202)
+    with console(browser, embedded, embedded.api.headers["X-Profile-Id"], **PHONE) as page:
+        page.get_by_role("link", name="1 alert", exact=True).click()
+        expect(page.get_by_role("article")).to_contain_text("Digest")
+        assert_touchable(page)
+        screenshot(page, "alerts-count-phone")
 
 
 def test_a_trigger_says_that_its_agent_or_adapter_is_gone(page, embedded):
