@@ -1,4 +1,4 @@
-// An action often removes or disables the control that was pressed, and a browser then forgets where the user was.
+// An action often removes, hides or disables the control that was pressed, and a browser then forgets where the user was.
 
 const isUsable = (element) => element.isConnected && !element.disabled && element.checkVisibility();
 
@@ -19,5 +19,5 @@ export function keepFocus() {
   }
   // Two frames leave time for a part that moves the focus itself, as a closing dialog does.
   const soon = () => trail[0] && requestAnimationFrame(() => requestAnimationFrame(rescue));
-  new MutationObserver(soon).observe(document.body, { subtree: true, childList: true, attributeFilter: ["disabled"] });
+  new MutationObserver(soon).observe(document.body, { subtree: true, childList: true, attributeFilter: ["disabled", "class"] });
 }

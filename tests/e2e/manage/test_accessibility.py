@@ -84,6 +84,15 @@ def test_a_rows_dialog_is_opened_and_closed_by_keyboard_on_a_phone(browser, embe
             expect(page.get_by_role("button", name=name)).to_be_focused()
 
 
+def test_on_a_phone_the_keyboard_follows_from_a_chat_to_the_threads(browser, embedded):
+    with console(browser, embedded, embedded.api.headers["X-Profile-Id"], **PHONE) as page:
+        tab_to(page, "Threads")
+        page.keyboard.press("Enter")
+        expect(page.locator(".chat.listing")).to_be_focused()
+        page.keyboard.press("Tab")
+        expect(page.get_by_role("link", name="New chat")).to_be_focused()
+
+
 def test_the_focus_stays_near_a_row_that_was_deleted(page, embedded):
     for name in ("First", "Second"):
         ok(embedded.api.post("/skills", json={"displayName": name, "prompt": "Do it."}), 201)
