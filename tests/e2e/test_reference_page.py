@@ -11,7 +11,7 @@ def test_the_reference_draws_every_route_and_finds_one_by_its_fields(browser, em
     routes = sum(one["tags"] != ["console"] for one in operations)
     with open_page(browser, f"{embedded.url}/reference#runsCreateRun") as page:
         expect(page.get_by_text(f"curl -X POST '{embedded.url}/v1/runs'")).to_contain_text('"agentId"')
-        page.get_by_role("button", name="Fields of input").click()
+        page.get_by_role("button", name="Show fields of input").click()
         expect(page.get_by_text("tabContext")).to_be_visible()
         screenshot(page, "reference")
         page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")

@@ -54,7 +54,7 @@ export function Field({ name, schema, required, named, depth = 1 }) {
       <span class="muted small">${[typeName(schema, named), ...limits].join(" · ")}</span>
       ${required && html`<span class="badge warn">required</span>`}
       ${objects(schema, named).length > 0 &&
-      html`<button class="button quiet small" aria-expanded=${open} aria-label="Fields of ${name}"
+      html`<button class="button quiet small" aria-expanded=${open} aria-label="${open ? "Hide" : "Show"} fields of ${name}"
         onClick=${() => setOpen(!open)}>${open ? "Hide" : "Show"} fields</button>`}
     </div>
     ${own.description && html`<${Markdown} text=${own.description} />`}

@@ -68,7 +68,7 @@ def test_an_agent_is_made_corrected_and_emptied_again(page, embedded, stored):
     page.get_by_role("link", name="Try it").click()
     press(confirm_leaving, "Keep editing")
     save(page)
-    emptied = {"systemPrompt": "", "enabledTools": {}, "maxSteps": 7, "summarize": False}
+    emptied = {"systemPrompt": "", "enabledTools": {}, "maxSteps": 7, "summarize": False, "memory": False}
     assert stored("cafe-guide")["defaultSettings"] == emptied
     page.get_by_role("link", name="Try it").click()
     expect(page).to_have_url(re.compile("#/chat/new/cafe-guide$"))
