@@ -22,9 +22,10 @@ from chalicelib.runs.engine.records import Feedback, StoredRun, with_input
 
 log = logging.getLogger(__name__)
 
-MOST_RUNS = 5000
+MOST_RUNS = 2000
 MOST_MISSES = 300
-EMBEDDING_SECONDS = 60
+EMBEDDING_SECONDS = 15
+"""These limits are meant to keep a request within the 30 seconds that the API function has on AWS."""
 SAME_SUBJECT = 0.5
 """The mean cosine that a question must have with a group's questions to join it."""
 

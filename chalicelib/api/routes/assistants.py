@@ -75,7 +75,7 @@ class Examples(CamelModel):
     examples: list[Phrase] = Field(min_length=1, max_length=200)
 
 
-@routes.get("/v1/agents/{id}/insights", needs="config:read", envelope="insights", streams=True)
+@routes.get("/v1/agents/{id}/insights", needs="config:read", envelope="insights")
 async def get_insights(call: Call, id: str, query: Period) -> Insights:
     """How an assistant's conversations went, and its unanswered and disliked questions in groups."""
     agent, assistant = await _assistant(call, id)

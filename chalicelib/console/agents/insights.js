@@ -37,7 +37,7 @@ function NewExamples({ agent: { assistant }, group, teach, onClose }) {
     <${Select} name="flowId" label="Flow"
       options=${assistant.flows.map((flow) => [flow.id, inLanguage(flow.name) ?? flow.id])} />
     <${Lines} name="examples" label="Examples" hint=${COPIED} />
-    ${!assistant.classifierModel &&
+    ${!assistant.classifierModel && !assistant.routeByMeaning &&
     html`<${Notice} tone="warn">This assistant routes by keywords. Examples count once it has a classifier, under Routing.<//>`}
   <//>`;
 }
