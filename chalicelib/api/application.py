@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 from urllib.parse import unquote
@@ -23,6 +24,7 @@ from chalicelib.platform.errors import NotFound, SkerryError
 from chalicelib.platform.eventloop import drive
 from chalicelib.platform.logs import report
 from chalicelib.platform.metrics import REQUEST_SECONDS, REQUESTS
+from chalicelib.resources.scope import Scope
 from chalicelib.runs.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,13 @@ BUFFERED_STREAM_SECONDS = 25
 
 class WrongMethod(SkerryError):
     status, code = 405, "method_not_allowed"
+
+
+async def _admit(route: Route, call: Call) -> Scope | None:
+    scope = await route.access.admit(call, route.needs)
+    if scope and (parent := call.header("traceparent")):
+        return replace(scope, trace_headers={"traceparent": parent, "tracestate": call.header("tracestate") or ""})
+    return scope
 
 
 async def _handle(route: Route, call: Call) -> Response:
@@ -124,7 +133,7 @@ class Application(Chalice):
                 response = Response(b"", status_code=204)
             else:
                 route, call.params = self._find_route(method, path, headers)
-                call.admitted = await route.access.admit(call, route.needs)
+                call.admitted = await _admit(route, call)
                 call.principal.require(route.needs)
                 response = await _handle(route, call)
         except SkerryError as error:

@@ -165,3 +165,7 @@ def remembered(context: RunContext, history: Sequence[Message]) -> list[Message]
             text = Text(text=BETWEEN_PARTS.join([*earlier, message.text]), phase=message.phase)
             said.append(Message(role="assistant", parts=[text], fitting=message.fitting))
     return said if context.settings.summarize else said[-MESSAGES_REMEMBERED - 1 :]
+
+
+RETELLINGS = {"assistant": remembered}
+"""By program, for rebuilding what a model was sent."""

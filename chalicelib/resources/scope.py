@@ -3,6 +3,7 @@
 import hashlib
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from chalicelib.platform.batch import Batch
@@ -20,6 +21,8 @@ class Scope:
     """They hold until the principal is revoked. From then on the scope's batches fail and its streams end."""
     expires_at: float = math.inf
     """When the principal's credential expires, which also ends its streams."""
+    trace_headers: Mapping[str, str] | None = None
+    """The request's `traceparent` and `tracestate`, under which the runs that it starts are traced."""
 
     async def is_revoked(self) -> bool:
         changed = [version_of(await self.table.get(fence.key)) != fence.expect for fence in self.fences]

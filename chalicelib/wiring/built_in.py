@@ -11,6 +11,7 @@ from chalicelib.assistant.drift import replay_nightly
 from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.failures import alert_if_visitor_was_failed
 from chalicelib.assistant.flows import run_assistant
+from chalicelib.assistant.generative import RETELLINGS
 from chalicelib.assistant.handover import HANDOVER, alert_if_undelivered, run_handover
 from chalicelib.assistant.report import erase_observations
 from chalicelib.assistant.visitors import erase_visits
@@ -59,6 +60,7 @@ from chalicelib.runs.engine.worker import work_on_run
 from chalicelib.runs.outbox import POST_JOB, deliver_post, drop_orphaned_posts, stage_callback
 from chalicelib.runs.retention import erase_idle_threads
 from chalicelib.runs.runtime import Delivery, PromptNote, Runtime, UserData
+from chalicelib.runs.traces.export import EXPORT_JOB, SpanExport, stage_export
 from chalicelib.runs.user_data import (
     ERASE_USER_JOB,
     erase_threads,
@@ -114,6 +116,7 @@ def _add_jobs(runtime: Runtime) -> None:
         ERASE_USER_JOB: finish_erasing_user,
         DISPATCH_JOB: partial(_dispatch, Dispatcher(runtime.models.admission, is_running, wake)),
         POST_JOB: deliver_post,
+        EXPORT_JOB: SpanExport(RETELLINGS),
         TIDY_JOB: _tidy,
         EXPIRE_UPLOAD_JOB: _expire_upload,
         INDEX_JOB: index_base,
@@ -147,6 +150,7 @@ def _add_hooks(runtime: Runtime) -> None:
         clear_waiting,
         post_answer,
         stage_callback,
+        stage_export,
         tell_family,
         wake_evaluation,
         show_ending_on_parent_thread,

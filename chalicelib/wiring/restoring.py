@@ -2,6 +2,7 @@
 
 Whatever was about to happen at that moment may have happened since, and the store no longer knows. So work that
 reaches the outside is skipped. Jobs that only change the store are left, because what they did was put back too.
+So is the export of spans, which at worst sends the same spans again.
 """
 
 from collections.abc import AsyncIterator

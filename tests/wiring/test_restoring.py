@@ -23,6 +23,7 @@ from tests.support.scripted import scripted_runtime
 from tests.support.starting import submit
 
 SKIPPED = {RUN_JOB, POST_JOB, NAME_CHANNEL_JOB, DRIFT_JOB}
+HARMLESS_TO_REPEAT = {"export-spans"}
 CHANGE_ONLY_THE_STORE = {
     "admit-calls",
     "cancel-children",
@@ -60,7 +61,7 @@ def scope(runtime):
 
 
 def test_every_kind_of_job_is_either_skipped_or_known_to_be_safe(runtime):
-    assert set(runtime.jobs) == SKIPPED | CHANGE_ONLY_THE_STORE
+    assert set(runtime.jobs) == SKIPPED | HARMLESS_TO_REPEAT | CHANGE_ONLY_THE_STORE
 
 
 async def test_a_schedule_that_came_due_since_fires_only_at_its_next_time(runtime, scope):

@@ -23,7 +23,7 @@ from chalicelib.api.run_replies import (
     snapshot_reply,
     sync_reply,
 )
-from chalicelib.assistant.generative import remembered
+from chalicelib.assistant.generative import RETELLINGS
 from chalicelib.platform.egress import check_url
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.vendors import require_model_names
@@ -177,7 +177,7 @@ async def list_steps(call: Call, id: str) -> list[RunStep]:
 @routes.get("/v1/runs/{id}/request", needs="config:read", envelope="request", streams=True)
 async def get_request(call: Call, id: str, query: StepQuery) -> SentRequest:
     """What one of a run's model calls sent: the system prompt, the messages and the tools."""
-    return await sent_request(call.runtime, call.scope, id, query.step, {"assistant": remembered})
+    return await sent_request(call.runtime, call.scope, id, query.step, RETELLINGS)
 
 
 @routes.post("/v1/runs/{id}/approvals/{tool_call_id}", needs="approve", envelope="run")

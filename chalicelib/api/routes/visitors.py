@@ -218,7 +218,7 @@ def _answer_preflights(path: str) -> None:
         """Answer a browser's CORS preflight request."""
         call.reply_headers |= {
             "Access-Control-Allow-Methods": "GET, POST",
-            "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID",
+            "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID, traceparent, tracestate",
             "Access-Control-Max-Age": "600",
         }
 

@@ -2,7 +2,10 @@ const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
 export const number = (value) => value.toLocaleString();
 export const dateTime = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const duration = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
+export function duration(ms) {
+  const [unit, size] = [["h", 3_600_000], ["min", 60_000], ["s", 1000]].find(([, size]) => ms >= size) ?? [];
+  return unit ? `${(ms / size).toFixed(1)} ${unit}` : `${Math.round(ms)} ms`;
+}
 export const pretty = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => (share === null ? "–" : `${Math.round(share * 100)}%`);

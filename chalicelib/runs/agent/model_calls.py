@@ -62,6 +62,8 @@ class FailedCall(Step):
     asked: RequestDigest
     code: str
     error: str
+    started_at: Time | None = None
+    finished_at: Time | None = None
 
 
 class Addition(Step):
@@ -130,7 +132,9 @@ async def _call(context: RunContext, step: str, request: ModelRequest, sink: Sin
     except Outgrown:  # no failure: the call is made again after a summary
         raise
     except SkerryError as error:
-        journal.keep(f"{step}/failed", FailedCall(asked=RequestDigest.of(request), code=error.code, error=str(error)))
+        asked = RequestDigest.of(request)
+        failed = FailedCall(asked=asked, code=error.code, error=str(error), started_at=started_at, finished_at=now())
+        journal.keep(f"{step}/failed", failed)
         raise
     context.run.usage += reply.usage
     context.run.model_calls += 1

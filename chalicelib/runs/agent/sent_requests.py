@@ -77,10 +77,10 @@ async def sent_request(
 ) -> SentRequest:
     """`retellings` are by program. With no `step`, it is the call that failed, or else the last."""
     context = await read_only_context(runtime, scope, run_id)
-    calls = _model_calls(context.steps)
+    calls = model_calls(context.steps)
     if (call := calls.get(step := step or next(reversed(calls), ""))) is None:
         raise NotFound(f"The run has no model step {step[:200]!r}." if step else "No model call of the run has ended.")
-    request = await _rebuilt(context, step, calls, retellings.get(context.spec.program))
+    request = await rebuilt_request(context, step, calls, retellings.get(context.spec.program))
     if request is None or call.asked is None:
         raise NotFound("This run was stored without what it asked the model.", code="request_not_kept")
     then, now = call.asked, RequestDigest.of(request)
@@ -97,14 +97,14 @@ async def sent_request(
     )
 
 
-def _model_calls(steps: Steps) -> dict[str, ModelStep | FailedCall]:
+def model_calls(steps: Steps) -> dict[str, ModelStep | FailedCall]:
     """In their order, with those that never got a reply at the end."""
     done = dict(sorted(steps.of_type(ModelStep).items(), key=lambda named: named[1].started_at))
     failed = {name.removesuffix("/failed"): call for name, call in steps.of_type(FailedCall).items()}
     return {**done, **{name: call for name, call in failed.items() if name not in done}}
 
 
-async def _rebuilt(
+async def rebuilt_request(
     context: RunContext, step: str, calls: Mapping[str, ModelStep | FailedCall], retell: Retelling | None
 ) -> ModelRequest | None:
     steps, (loop, in_loop, _) = context.steps, step.rpartition("model/")

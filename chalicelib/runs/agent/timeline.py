@@ -44,18 +44,23 @@ class ToolCallStep(TimelineStep):
     error: str | None = None
     state: CallState | None = Field(None, description="How it ended, once it has.")
     child_run_id: str | None = None
+    approval_asked_at: Time | None = Field(None, description="When the model asked for a call that needed approval.")
 
 
 RunStep = TypeAliasType("RunStep", Annotated[ModelCallStep | ToolCallStep, Field(discriminator="kind")])
 
 
 async def timeline_of(table: Table, run: StoredRun) -> list[RunStep]:
+    return timeline_in(await Steps.read(table, run.run_id))
+
+
+def timeline_in(stored: Steps) -> list[RunStep]:
     """Each finished model call, followed by the tool calls that it asked for."""
-    stored, timeline = await Steps.read(table, run.run_id), list[RunStep]()
+    timeline = list[RunStep]()
     for name, step in sorted(stored.of_type(ModelStep).items(), key=lambda named: named[1].started_at):
         timeline.append(_model_call(name, step))
         calls = enumerate(unwrapped(call, {}) for call in step.reply.message.tool_calls)
-        timeline += [_tool_call(call_step(name, index), call, stored) for index, call in calls]
+        timeline += [_tool_call(call_step(name, index), call, step.finished_at, stored) for index, call in calls]
     for shown in timeline:
         if shown.started_at and shown.finished_at:
             shown.duration_ms = round((shown.finished_at - shown.started_at).total_seconds() * 1000)
@@ -77,12 +82,12 @@ def _model_call(name: str, step: ModelStep) -> ModelCallStep:
     )
 
 
-def _tool_call(name: str, call: ToolCall, stored: Steps) -> ToolCallStep:
+def _tool_call(name: str, call: ToolCall, asked_at: Time, stored: Steps) -> ToolCallStep:
     step = ToolCallStep(
         id=name, kind="tool", status="queued", tool_call_id=call.id, name=call.name, input=shown_input(call.arguments)
     )
     if approval_of(name) in stored:
-        step.status = "awaiting_approval"
+        step.status, step.approval_asked_at = "awaiting_approval", asked_at
     if intent := stored.get(intent_of(name), Intent):
         step.status, step.started_at = "running", intent.started_at
     if child := stored.get(child_of(name), Child):

@@ -7,6 +7,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ABSENT, Check, Key, Put, walk
+from chalicelib.platform.tracing import span_id
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import thread_partition
@@ -49,13 +50,15 @@ def stage_child(context: RunContext, step: str, spec: RunSpec) -> Child:
     """Stages a child run as a step, so it starts once, and only if this worker still speaks for its parent.
 
     It acts for the same principal, with the same secrets. A child takes up to 23 writes, so flush after every few.
+    Its span is under that of the call which `step` is part of, or else under the run's.
     """
     run, batch = context.run, context.journal.staged
     below = {"parent_run_id": run.run_id, "depth": context.spec.depth + 1, "trial": context.spec.trial}
     spec = spec.model_copy(update=below)
     inherited = {"parent_thread_id": run.thread_id, "user_id": run.user_id, "group_id": run.group_id}
     thread = new_thread(context.scope, spec).model_copy(update=inherited)
-    submission = Submission(spec, thread, secrets_of=run.secrets_of)
+    trace = run.trace.under(span_id(run.run_id, step.rpartition("/")[0])) if run.trace else None
+    submission = Submission(spec, thread, trace=trace, secrets_of=run.secrets_of)
     child = Child(run_id=stage_run(batch, context.scope, submission).run_id, thread_id=thread.id)
     batch.add(Put(Key(thread_partition(run.thread_id), f"child#{run.run_id}#{child.run_id}"), child.encode()))
     run.has_children = True

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue
 
 from chalicelib.platform.damage import parse, unless_damaged
 from chalicelib.platform.table import Key, Table
+from chalicelib.platform.tracing import TraceContext
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistant_results import AssistantResult
 from chalicelib.resources.base import CamelModel, JsonObject, Metadata, Time
@@ -214,6 +215,8 @@ class StoredRun(Run):
     """Why a model call failed that an assistant went on without."""
     secrets_of: str | None = None
     """The run whose secrets it may use: itself, or one above it."""
+    trace: TraceContext | None = None
+    """Set if its spans are to be sent."""
     epoch: int = 0
     stalls: int = 0
     """Takeovers since a step was last stored."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden, Invalid, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
+from chalicelib.platform.tracing import TraceContext, sampled_context
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
 from chalicelib.resources.budgets import require_budget_left
 from chalicelib.resources.indexes import row_changes
@@ -81,6 +82,8 @@ class Submission:
     secrets: Mapping[str, str] | None = field(default=None, repr=False)
     secrets_of: str | None = None
     """The run above it whose secrets it inherits."""
+    trace: TraceContext | None = None
+    """Its place in the trace of the run above it."""
     needs_model: bool = True
     """If so, it is refused when a budget is used up."""
 
@@ -206,6 +209,7 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         group_id=owner.group_id,
         metadata=spec.metadata,
         secrets_of=submission.secrets_of,
+        trace=submission.trace if spec.parent_run_id else sampled_context(scope.platform.settings, scope.trace_headers),
         phase="queued",
         created_at=accepted_at,
         profile_id=scope.profile_id,

@@ -3,6 +3,7 @@ import threading
 
 from playwright.sync_api import expect
 
+from tests.support import asking
 from tests.support.console import field, fill, go, portrait, press, row, submit
 from tests.support.server import ok, unique
 from tests.support.vendors import Call, Fail, Say
@@ -25,6 +26,20 @@ def test_runs_are_filtered_and_one_shows_its_steps(page, embedded, model, marker
     expect(page.get_by_role("group", name="Result")).to_contain_text('"value": 42')
     expect(page.get_by_role("link", name="Open the thread")).to_have_attribute("href", f"#/chat/{answer['threadId']}")
     portrait(page, "run")
+
+
+def test_a_runs_steps_and_its_wait_for_approval_lie_in_order_on_one_time_axis(page, embedded, model, marker):
+    model.script(marker, Say(calls=[Call("risky", {"seconds": 0.2})]), Say("Done."))
+    run_id = embedded.submit(marker, agentId=embedded.agent(enabledTools={"risky": True}))["runId"]
+    go(page, f"runs/{run_id}")
+    steps = page.get_by_role("region", name="Steps")
+    expect(steps.locator(".track > .wait")).to_be_visible()
+    ok(asking.answer(embedded, run_id, asking.pending(embedded, run_id)[0], "allow"))
+    expect(steps.locator(".track > i")).to_have_count(4)
+    expect(steps).to_contain_text("for approval")
+    starts = steps.locator(".track > i").evaluate_all("bars => bars.map(bar => bar.getBoundingClientRect().x)")
+    assert starts == sorted(set(starts))
+    portrait(page, "run-timeline")
 
 
 def test_a_run_shows_what_was_asked_and_which_trigger_began_it(page, embedded):
