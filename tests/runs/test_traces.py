@@ -71,10 +71,10 @@ def test_a_run_that_was_killed_half_way_is_one_whole_trace(own_server, model, ma
 def test_another_protocols_route_joins_the_callers_trace(own_server, receiver):
     server = own_server({"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url})
     body = {"model": "general", "messages": [{"role": "user", "content": "hello"}]}
-    ok(server.api.post("/chat/completions", json=body, headers={"traceparent": SAMPLED, "tracestate": "shop=7"}))
+    ok(server.api.post("/openai/chat/completions", json=body, headers={"traceparent": SAMPLED, "tracestate": "a=7"}))
     spans = spans_in(receiver.wait_for(PATH))
     assert outline(spans, CALLER) == [GENERAL, [CHAT]]
-    assert {span.state for span in spans} == {"shop=7"}
+    assert {span.state for span in spans} == {"a=7"}
 
 
 def test_the_sdk_is_not_loaded_while_tracing_is_off(own_server):
