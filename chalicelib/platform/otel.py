@@ -13,7 +13,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.trace.id_generator import IdGenerator, RandomIdGenerator
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON, ParentBased, TraceIdRatioBased
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision, ParentBased, TraceIdRatioBased
 from opentelemetry.trace import SpanKind, StatusCode, format_span_id, format_trace_id, get_current_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from opentelemetry.util.re import parse_env_headers
@@ -30,7 +30,7 @@ def sample(settings: TracingSettings, headers: Mapping[str, str]) -> TraceContex
     rate = {"always_on": 1, "always_off": 0}.get(name.removeprefix("parentbased_"), settings.traces_sampler_arg)
     sampler = ParentBased(TraceIdRatioBased(rate)) if name.startswith("parentbased_") else TraceIdRatioBased(rate)
     trace_id = caller.trace_id or RandomIdGenerator().generate_trace_id()
-    if not sampler.should_sample(context, trace_id, "run").decision.is_sampled():
+    if sampler.should_sample(context, trace_id, "run").decision is not Decision.RECORD_AND_SAMPLE:
         return None
     return TraceContext(
         trace=format_trace_id(trace_id),
