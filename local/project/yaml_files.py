@@ -58,7 +58,7 @@ class YamlFile:
         file = cls(path)
         try:
             root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-            file.data = file._value(root, ()) if root else {}
+            file.data = file._value(root, ()) if root else None
         except OSError as error:
             raise Mistakes([f"Cannot read {path}: {error.strerror}."]) from None
         except RecursionError:
@@ -71,7 +71,7 @@ class YamlFile:
             line = path.read_bytes().count(b"\n", 0, error.position) + 1
             raise Mistakes([f"{path}:{line}: This is not UTF-8 text ({error.reason}). Save it as UTF-8."]) from None
         if not isinstance(file.data, dict):
-            raise Mistakes([file.mistake((), "The file must hold fields, written as `name: value`.")])
+            raise Mistakes([file.mistake((), "The file must hold fields, written as `name: value`, or `{}` for none.")])
         return file
 
     def mistake(self, location: Location, message: str) -> str:

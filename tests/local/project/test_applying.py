@@ -93,10 +93,10 @@ def test_every_mistake_is_named_before_anything_changes(everything):
             "agents/b.yaml": "brandng: {}\ndefaultSettings:\n  knowledgeBaseIds: [polices]\n  enabledTools: {dbl: on}",
             "agents/c.yaml": "defaultSettings:\n  systemPrompt: {file: ../../outside.md}",
             "agents/d.yaml": "id: shop",
-            "agents/general.yaml": "",
+            "agents/general.yaml": "{}",
             "functions/calculator.yaml": "language: python\nsource: result = 1",
             "knowledge/policies.yaml": "documents:\n  retruns.md: {}",
-            "mcp_servers/x.yaml": "",
+            "mcp_servers/x.yaml": "{}",
             "triggers/weekly.yaml": "prompt: Go.\nmodeId: shpo\nschedule:\n  type: weekly",
         }
     )
@@ -133,8 +133,8 @@ def test_what_has_no_file_goes_only_with_prune(everything, embedded):
 def test_pruning_keeps_what_the_project_did_not_make(project, checkout, embedded):
     ok(embedded.api.post("/agents", json={"id": "older"}), 201)
     names = [f"agents/{name}.yaml" for name in ("older", "remade", "shared", "used", "own")]
-    project.write(dict.fromkeys(names, "")).apply()
-    checkout("other").write({"agents/shared.yaml": "", "skills/s.yaml": "prompt: Hi\nmodes: [used]"}).apply()
+    project.write(dict.fromkeys(names, "{}")).apply()
+    checkout("other").write({"agents/shared.yaml": "{}", "skills/s.yaml": "prompt: Hi\nmodes: [used]"}).apply()
     ok(embedded.api.delete("/agents/remade"), 204)
     ok(embedded.api.post("/agents", json={"id": "remade"}), 201)
     project.remove(*names)
@@ -166,7 +166,7 @@ def test_a_large_file_goes_through_an_upload(project, embedded):
 
 def test_a_file_that_cannot_be_indexed_fails_the_command_and_stops_nothing_else(project, embedded):
     with pytest.raises(SkerryError, match="could not be indexed"):
-        project.write({"knowledge/docs/empty.txt": "", "agents/a.yaml": ""}).apply()
+        project.write({"knowledge/docs/empty.txt": "", "agents/a.yaml": "{}"}).apply()
     assert len(listed(embedded, "/agents")) == 1
 
 
@@ -174,7 +174,7 @@ def test_a_site_is_followed_once_and_pruned(project, embedded, site):
     site.pages["/"] = html("Welcome")
     project.write({"knowledge/docs.yaml": f"sources:\n  - url: {site.url}"}).apply()
     assert project.apply() == "No changes.\n"
-    project.write({"knowledge/docs.yaml": ""}).apply(prune=True)
+    project.write({"knowledge/docs.yaml": "{}"}).apply(prune=True)
     assert ok(embedded.api.get(f"/knowledge/bases/{base_of(embedded)}/sources"))["sources"] == []
 
 

@@ -57,6 +57,7 @@ def test_a_merge_key_gives_way_to_the_fields_beside_it(read):
         ("id: a\n\tbranding: b", "2: This is not valid YAML"),
         ("id: a\nbranding:\n  name: {{shop}}", "3: Put quotes around text that starts with `{{`."),
         (CLEAN.encode("cp1252"), "4: This is not UTF-8 text"),
+        ("", "1: The file must hold fields"),
         ("- a", "1: The file must hold fields"),
         ("id: &a [*a]", "1: It is nested too deeply"),
     ],
