@@ -26,33 +26,36 @@ def labelled(path: Path) -> list[tuple[str, str]]:
         return [(row["text"], row["category"].rstrip("?")) for row in csv.DictReader(file)]
 
 
-def assistant_from(training: list[tuple[str, str]]) -> dict[str, object]:
-    by_intent = defaultdict(list)
-    for text, intent in training:
-        by_intent[intent].append(text)
-    draw, actions = random.Random(SEED), [{"type": "message", "text": "Routed."}]
-    flows = [
-        {"id": intent, "examples": draw.sample(texts, EXAMPLES), "actions": actions}
-        for intent, texts in sorted(by_intent.items())
-    ]
-    return {"classifierModel": "embeddings", "flows": flows, "defaultActions": actions}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def read_splits(description: str | None) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """Reads the training and the test messages from the folder that the command line names."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     data = data / "banking77" if (data / "banking77").is_dir() else data
     if not all((data / name).is_file() for name in ("train.csv", "test.csv")):
         parser.error(f"{data} must hold train.csv and test.csv")
-    test = labelled(data / "test.csv")
+    return labelled(data / "train.csv"), labelled(data / "test.csv")
+
+
+def examples_from(training: list[tuple[str, str]]) -> dict[str, list[str]]:
+    by_intent, draw = defaultdict(list), random.Random(SEED)
+    for text, intent in training:
+        by_intent[intent].append(text)
+    return {intent: draw.sample(texts, EXAMPLES) for intent, texts in sorted(by_intent.items())}
+
+
+def assistant_from(training: list[tuple[str, str]]) -> dict[str, object]:
+    actions = [{"type": "message", "text": "Routed."}]
+    flows = [{"id": intent, "examples": texts, "actions": actions} for intent, texts in examples_from(training).items()]
+    return {"classifierModel": "embeddings", "flows": flows, "defaultActions": actions}
+
+
+def main() -> None:
+    training, test = read_splits(__doc__)
     unrelated = Path(__file__).with_name("out_of_scope.txt").read_text(encoding="utf-8").splitlines()[1::2]
 
     with serving(SKERRY_EMBEDDINGS="builtin") as server, ThreadPoolExecutor(4) as pool:
-        ok(
-            server.api.post("/agents", json={"id": "bank", "assistant": assistant_from(labelled(data / "train.csv"))}),
-            201,
-        )
+        ok(server.api.post("/agents", json={"id": "bank", "assistant": assistant_from(training)}), 201)
 
         def flow_for(text: str) -> str | None:
             flow_id: str | None = server.ask(text, agentId="bank")["route"].get("flowId")

@@ -7,18 +7,25 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from chalicelib.assistant.choices import LONGEST_MESSAGE, Choice, options_of
 from chalicelib.knowledge.embedder import Embedder, Vectors
 from chalicelib.platform.table import ConditionFailed, Put, version_of
 from chalicelib.resources.agents import companion_key
-from chalicelib.resources.assistants import Assistant
+from chalicelib.resources.assistants import Assistant, Thresholds
 from chalicelib.resources.scope import Scope
 
-# Chosen on Banking77's training split, where this beats the nearest example by three points.
-SHARPNESS = 3
+# Chosen on Banking77's training split, where this beats the nearest example by three points. With a sharper kernel,
+# no one threshold of confidence suits both a few flows and many.
+SHARPNESS = 2
 RIDGE = 0.1
+
+SAME_TEXT = 0.999
+"""At this cosine the message is one of the examples."""
+SUGGESTIONS = 3
+LEAST_SUGGESTED = 0.1
 
 FITS_KEPT = 16
 
@@ -34,6 +41,7 @@ class Fit:
     examples: Vectors
     weights: Vectors
     """A row for each example, and a column for each label."""
+    labels: Sequence[int]
 
     @classmethod
     def of(cls, examples: Vectors, labels: Sequence[int]) -> "Fit":
@@ -41,11 +49,26 @@ class Fit:
 
         gram = _kernel(examples @ examples.T) + np.float32(RIDGE) * np.eye(len(examples), dtype=np.float32)
         targets = np.eye(max(labels) + 1, dtype=np.float32)[list(labels)]
-        return cls(examples, np.linalg.solve(gram, targets).astype(np.float32))
+        return cls(examples, np.linalg.solve(gram, targets).astype(np.float32), labels)
 
-    def label(self, message: Vectors, least_similarity: float) -> int | None:
+    def predict(self, message: Vectors, thresholds: Thresholds) -> tuple[int | None, list[int]]:
+        """Gives the label, or else None and the likeliest labels. A label's score is the confidence in it."""
         cosines = self.examples @ message
-        return int((_kernel(cosines) @ self.weights).argmax()) if cosines.max() >= least_similarity else None
+        if cosines.max() >= SAME_TEXT:
+            return self.labels[int(cosines.argmax())], []
+        if cosines.max() < thresholds.similarity:
+            return None, []
+        scores = _kernel(cosines) @ self.weights
+        best = [int(label) for label in (-scores).argsort()[:SUGGESTIONS]]
+        if max(scores[best[0]], 0) >= thresholds.least_confidence:
+            return best[0], []
+        return None, [label for label in best if scores[label] >= LEAST_SUGGESTED]
+
+
+class Routed(NamedTuple):
+    choice: Choice
+    suggestions: list[str]
+    """When the router is unsure, the first example of each of the likeliest options."""
 
 
 @dataclass
@@ -56,15 +79,16 @@ class ExampleRouter:
     _fits: dict[bytes, Fit] = field(default_factory=dict)
     _fitting: WeakValueDictionary[bytes, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
-    async def route(self, scope: Scope, agent_id: str, assistant: Assistant, message: str) -> Choice:
+    async def route(self, scope: Scope, agent_id: str, assistant: Assistant, message: str) -> Routed:
         """Raises `ModelError` when there are no embeddings."""
         options = [option for option in options_of(assistant) if option.examples]
         if not options:
-            return Choice()
+            return Routed(Choice(), [])
         fit = await self._fit(scope, agent_id, [option.examples for option in options])
         vector = (await self.embedder.embed([message[:LONGEST_MESSAGE]]))[0]
-        label = fit.label(vector, assistant.thresholds.similarity)
-        return Choice() if label is None else options[label].choice
+        label, likely = fit.predict(vector, assistant.thresholds)
+        choice = Choice() if label is None else options[label].choice
+        return Routed(choice, list(dict.fromkeys(options[each].examples[0] for each in likely)))
 
     async def _fit(self, scope: Scope, agent_id: str, groups: list[list[str]]) -> Fit:
         name = self._digest(groups)

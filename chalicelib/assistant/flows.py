@@ -7,7 +7,8 @@ from chalicelib.assistant.checks import endpoint_of
 from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.generative import generate
 from chalicelib.assistant.placeholders import Values
-from chalicelib.assistant.routing import choose
+from chalicelib.assistant.routing import RouteStep, choose, look_ahead
+from chalicelib.assistant.shadow import Shadow
 from chalicelib.assistant.turn import Effect, Turn
 from chalicelib.resources.actions import (
     Action,
@@ -37,7 +38,17 @@ async def run_assistant(by_examples: ExampleRouter, context: RunContext) -> Outc
         return Failed("invalid_request", "An assistant answers in text, so its run takes no outputSchema.")
     turn = Turn.of(context)
     context.run.sources = context.run.sources or []
-    choice = await choose(turn, by_examples)
+    ahead = await look_ahead(turn)
+    async with Shadow(turn, wanted=bool(ahead.shadow)) as shadow:
+        route = await choose(turn, ahead.preflight, by_examples)
+        outcome = await _answer(turn, route)
+        if not isinstance(outcome, Waiting):
+            await shadow.settle(route.choice)
+    return outcome
+
+
+async def _answer(turn: Turn, route: RouteStep) -> Outcome:
+    choice, run = route.choice, turn.context.run
     if faq := turn.assistant.faq(choice.faq):
         turn.cite(Source(name=turn.words(faq.question), type="faq", id=faq.id))
         await turn.say("faq", turn.words(faq.answer))
@@ -45,7 +56,10 @@ async def run_assistant(by_examples: ExampleRouter, context: RunContext) -> Outc
     if choice.human:
         return await _perform(turn, [Escalate(type="escalate", help_desk_id=choice.help_desk)])
     flow = turn.assistant.flow(choice.flow)
-    return await _perform(turn, flow.actions if flow else turn.assistant.default_actions)
+    outcome = await _perform(turn, flow.actions if flow else turn.assistant.default_actions)
+    if route.suggestions and isinstance(outcome, Finished) and not run.sources:
+        run.buttons = [*(Button(label=text, reply=text) for text in route.suggestions), *(run.buttons or [])]
+    return outcome
 
 
 async def _perform(turn: Turn, actions: Sequence[Action]) -> Outcome:

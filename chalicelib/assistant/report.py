@@ -44,6 +44,7 @@ class Row(Score):
 class Report(CamelModel):
     messages: int = Field(description="Those seen in shadow mode. Only they have something to be compared with.")
     failed: int
+    failures: dict[str, int] = Field(description="The failed calls by their cause, such as `timeout`.")
     routed: int = Field(description="Those seen in routing mode.")
     overall: Score = Field(description="With the assistant's thresholds as they are now.")
     thresholds: dict[Question, list[Row]]
@@ -53,15 +54,15 @@ def _key(scope: Scope, agent_id: str, run_id: str) -> Key:
     return Key(scope.partition(f"preflight#{agent_id}"), run_id)
 
 
-def stage_observation(context: RunContext, agent_id: str, looked: Preflight, happened: Choice) -> None:
+def observation_writes(context: RunContext, looked: Preflight, happened: Choice) -> list[Put]:
     if context.spec.trial:
-        return
+        return []
     run, expires_at = context.run, time.time() + KEPT_SECONDS
-    observation = Observation(**dict(looked), happened=happened)
-    context.journal.staged.add(
+    observation, agent_id = Observation(**dict(looked), happened=happened), run.agent_id or ""
+    return [
         Put(_key(context.scope, agent_id, run.run_id), observation.encode(), expires_at=expires_at),
         Put(Key(thread_partition(run.thread_id), POINTER + run.run_id), agent_id.encode(), expires_at=expires_at),
-    )
+    ]
 
 
 async def erase_observations(scope: Scope, thread_id: str) -> None:
@@ -71,13 +72,15 @@ async def erase_observations(scope: Scope, thread_id: str) -> None:
 
 async def build_report(scope: Scope, agent_id: str, assistant: Assistant, period: Period) -> Report:
     after, before = period.bounds("run")
-    modes: Counter[str] = Counter()
+    modes, failures = Counter[str](), Counter[str]()
     seen: list[tuple[Answers, Choice]] = []
     async for item in walk(scope.table, _key(scope, agent_id, "").partition, after=after, before=before):
         observation = Observation.model_validate_json(item.value)
         modes[observation.mode] += 1
         if observation.mode == "shadow" and observation.answers:
             seen.append((observation.answers, observation.happened))
+        elif observation.mode == "shadow":
+            failures[observation.error_code or "unknown"] += 1
 
     def score(agreements: list[bool]) -> Score:
         decided, agreed = len(agreements), sum(agreements)
@@ -102,6 +105,7 @@ async def build_report(scope: Scope, agent_id: str, assistant: Assistant, period
     return Report(
         messages=modes["shadow"],
         failed=modes["shadow"] - len(seen),
+        failures=dict(failures.most_common()),
         routed=modes["routing"],
         overall=score([_same(choice, happened) for choice, happened in decisions if choice != Choice()]),
         thresholds={question: rows(question) for question in QUESTIONS},

@@ -13,6 +13,10 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30ff\u3
 """Thai, Lao, Myanmar, Hangul, Khmer, kana and Han, where a word's edges are not marked."""
 ACCENT = re.compile("[\u0300-\u036f]")
 WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+|[^\w\s\x00-\u036f\u2000-\u206f\u3000-\u303f]")
+PERSON_AND_NO_MORE = re.compile(
+    r"((i (want|need) )?(to )?((talk|speak|chat) (to|with) )?(an? )?(real |live )?"
+    r"(human|person|agent|operator|someone|staff)|operatore|agente|humano|conseiller|mitarbeiter)( please)?"
+)
 
 
 def words_of(text: str) -> list[str]:
@@ -32,6 +36,12 @@ def route_by_keywords(assistant: Assistant, message: str) -> Choice:
     scored = [(score(option.keywords), option.choice) for option in options_of(assistant)]
     best, choice = max(scored, key=lambda pair: pair[0], default=(0, Choice()))
     return choice if best else Choice()
+
+
+def only_asks_for_a_person(message: str) -> bool:
+    """Whether the message is nothing but such a request, as a button's is. No router may leave that unanswered."""
+    words = " ".join(words_of(message[:LONGEST_MESSAGE]))
+    return bool(PERSON_AND_NO_MORE.fullmatch(words))
 
 
 CLASSIFIER_TASK = """Reply with one JSON object and nothing else:

@@ -3,11 +3,13 @@
 import logging
 from typing import Literal
 
+from pydantic import Field
+
 from chalicelib.assistant import preflight, sentences
 from chalicelib.assistant.choices import Choice, options_of, routing_request
 from chalicelib.assistant.embeddings import ExampleRouter
-from chalicelib.assistant.report import stage_observation
-from chalicelib.assistant.routers import CLASSIFIER_TASK, read_verdict, route_by_keywords
+from chalicelib.assistant.report import observation_writes
+from chalicelib.assistant.routers import CLASSIFIER_TASK, only_asks_for_a_person, read_verdict, route_by_keywords
 from chalicelib.assistant.turn import Turn
 from chalicelib.providers.messages import ModelError
 from chalicelib.resources.assistant_results import Preflight, Route, RoutedBy
@@ -24,6 +26,8 @@ class RouteStep(Step):
     kind: Literal["route"] = "route"
     by: RoutedBy
     choice: Choice
+    suggestions: list[str] = Field(default_factory=list)
+    """What the visitor may have meant, when the router was unsure. Each is a message that it is sure of."""
 
 
 class PreflightStep(Step):
@@ -31,34 +35,41 @@ class PreflightStep(Step):
 
     kind: Literal["preflight"] = "preflight"
     preflight: Preflight | None = None
+    shadow: bool | None = None
+    """The call is left to `shadow.py`."""
 
 
-async def choose(turn: Turn, by_examples: ExampleRouter) -> Choice:
+async def look_ahead(turn: Turn) -> PreflightStep:
+    return await turn.context.step("preflight", PreflightStep, lambda: _look_ahead(turn))
+
+
+async def choose(turn: Turn, looked: Preflight | None, by_examples: ExampleRouter) -> RouteStep:
     context = turn.context
-    looked = (await context.step("preflight", PreflightStep, lambda: _look_ahead(turn))).preflight
 
     async def route() -> RouteStep:
         decision = _by_preflight(turn, looked) or await _by_router(turn, by_examples)
         if decision.choice == Choice():
             decision.by = "default"
+            if turn.assistant.help_desks and only_asks_for_a_person(turn.message):
+                decision = RouteStep(by="keywords", choice=Choice(human=True))
         context.run.route = Route(by=decision.by, flow_id=decision.choice.flow, faq_id=decision.choice.faq)
         if looked:
-            stage_observation(context, turn.agent.id, looked, decision.choice)
+            context.journal.staged.add(*observation_writes(context, looked, decision.choice))
         return decision
 
-    return (await context.step("route", RouteStep, route)).choice
+    return await context.step("route", RouteStep, route)
 
 
 async def _look_ahead(turn: Turn) -> PreflightStep:
     context, assistant = turn.context, turn.assistant
     mode = preflight.mode_of(assistant, context.scope.platform.settings.environ)
-    if mode == "off":
-        return PreflightStep()
+    if mode != "routing":
+        return PreflightStep(shadow=mode == "shadow" or None)
     request = routing_request(turn.agent, assistant, preflight.TASK, turn.message)
     answers = preflight.read_answers(await turn.consult("preflight/model", request))
     outcome = preflight.outcome_of(preflight.decide(assistant, answers)) if answers else "failed"
     context.run.preflight = Preflight(mode=mode, answers=answers, outcome=outcome)
-    if mode == "routing" and answers:
+    if answers:
         detected = preflight.language_of(assistant, answers)
         context.run.languages = assistant.languages_for(context.spec.input.locale, detected)
         context.journal.emit(Progress(text=turn.words(THINKING.get(outcome, sentences.LOOKING_INTO_IT))))
@@ -72,19 +83,26 @@ def _by_preflight(turn: Turn, looked: Preflight | None) -> RouteStep | None:
 
 
 async def _by_router(turn: Turn, by_examples: ExampleRouter) -> RouteStep:
-    assistant, context = turn.assistant, turn.context
-    if assistant.classifier_model == EMBEDDINGS:
-        try:
-            choice = await by_examples.route(context.scope, turn.agent.id, assistant, turn.message)
-        except ModelError as error:
-            log.warning(
-                "Run %s is routed by keywords, as there are no embeddings (%s).", context.run.run_id, error.code
-            )
-        else:
-            if choice != Choice():
-                return RouteStep(by="embeddings", choice=choice)
-    elif assistant.classifier_model and options_of(assistant):
+    assistant = turn.assistant
+    if assistant.language_model and options_of(assistant):
         request = routing_request(turn.agent, assistant, CLASSIFIER_TASK, turn.message)
         if verdict := read_verdict(assistant, await turn.consult("route/model", request) or ""):
             return RouteStep(by="classifier", choice=verdict)
-    return RouteStep(by="keywords", choice=route_by_keywords(assistant, turn.message))
+    by_keywords = RouteStep(by="keywords", choice=route_by_keywords(assistant, turn.message))
+    matched = by_keywords.choice != Choice()
+    as_fallback = assistant.reads_examples and not matched and by_examples.embedder.available
+    if assistant.classifier_model == EMBEDDINGS or as_fallback:
+        by_meaning = await _by_meaning(turn, by_examples)
+        if by_meaning.choice != Choice() or not matched:
+            return by_meaning
+    return by_keywords
+
+
+async def _by_meaning(turn: Turn, by_examples: ExampleRouter) -> RouteStep:
+    context = turn.context
+    try:
+        choice, suggestions = await by_examples.route(context.scope, turn.agent.id, turn.assistant, turn.message)
+    except ModelError as error:
+        log.warning("Run %s is routed by keywords, as there are no embeddings (%s).", context.run.run_id, error.code)
+        choice, suggestions = Choice(), []
+    return RouteStep(by="embeddings", choice=choice, suggestions=suggestions)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, JsonValue
 from chalicelib.assistant.preflight import mode_of
 from chalicelib.resources.actions import SendEmail
 from chalicelib.resources.agents import Agent
-from chalicelib.resources.assistants import EMBEDDINGS, Assistant
+from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.functions import FUNCTIONS
 from chalicelib.resources.mcp_servers import MCP_SERVERS
@@ -63,7 +63,7 @@ def _ignored_fields(given: JsonValue, read: object, path: str) -> Iterator[str]:
 def _unreachable_flows(runtime: Runtime, assistant: Assistant) -> Iterator[str]:
     if assistant.language_model or mode_of(assistant, runtime.platform.settings.environ) == "routing":
         return  # a language model can pick any flow by its name
-    wants_examples = assistant.classifier_model == EMBEDDINGS
+    wants_examples = assistant.reads_examples
     reads_examples = wants_examples and runtime.knowledge.embedder.available
     earlier: dict[str, set[str]] = {}
     for index, flow in enumerate(assistant.flows):
@@ -79,7 +79,7 @@ def _unreachable_flows(runtime: Runtime, assistant: Assistant) -> Iterator[str]:
         elif wants_examples:
             cause = "it has no keywords, and this server has no embedding model to read its examples"
         else:
-            cause = f"it has no keywords, and examples count only when classifierModel is {EMBEDDINGS!r} or a model"
+            cause = "it has no keywords, and examples count only with routeByMeaning or a classifierModel"
         yield f"assistant.flows.{index}: the flow {flow.id!r} can never fire, because {cause}."
 
 

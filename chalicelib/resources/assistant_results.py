@@ -79,6 +79,7 @@ class Preflight(CamelModel):
     mode: Literal["shadow", "routing"]
     answers: Answers | None = None
     outcome: PreflightOutcome = Field(description="What it did, or in shadow mode would have done.")
+    error_code: str | None = Field(None, description="Why a call in shadow mode failed.")
 
 
 class AnswerPart(CamelModel):

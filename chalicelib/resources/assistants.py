@@ -15,6 +15,7 @@ EMBEDDINGS: Final = "embeddings"
 WAIT_SECONDS = 300
 NO_ANSWER_TEXT: Final = "Sorry, I could not find an answer to that."
 LONGEST_PHRASE = 2000
+SIMILARITY, CONFIDENCE = 0.45, 0.28
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Phrase = Annotated[str, Field(pattern=r"\S", max_length=LONGEST_PHRASE)]
@@ -84,11 +85,26 @@ class Thresholds(CamelModel):
     human: Share = 0.75
     help_desk: Share = 0.8
     language: Share = 0.7
-    similarity: Share = Field(0.45, description="The embeddings router abstains when no example is this near.")
+    similarity: Share = Field(SIMILARITY, description="The embeddings router abstains when no example is this near.")
+    confidence: Share | None = Field(
+        None,
+        description=f"It also abstains when its best score is lower. If unset, this is {CONFIDENCE}, "
+        "or 0 where `similarity` has been changed.",
+    )
+
+    @property
+    def least_confidence(self) -> float:
+        """An owner who has tuned `similarity` gets that rule alone, until they ask for this one too."""
+        if self.confidence is not None:
+            return self.confidence
+        return CONFIDENCE if self.similarity == SIMILARITY else 0
 
 
 class Assistant(CamelModel):
     classifier_model: Name | None = Field(None, description="`type/id`, or `embeddings`. Keywords decide if unset.")
+    route_by_meaning: bool | None = Field(
+        None, description="With no classifierModel, examples decide where no keyword does. On in a new assistant."
+    )
     flows: list[Flow] = Field(default_factory=list, max_length=500)
     default_actions: list[Action] = Field(
         default_factory=lambda: list[Action]([SearchKnowledge(type="search_knowledge")]), min_length=1, max_length=20
@@ -117,6 +133,8 @@ class Assistant(CamelModel):
         """Gives a new assistant the settings that would change the answers of one that is already in use."""
         if "no_answer_text" not in self.model_fields_set:
             self.no_answer_text = NO_ANSWER_TEXT
+        if "route_by_meaning" not in self.model_fields_set:
+            self.route_by_meaning = True
 
     def languages_for(self, *locales: str | None) -> list[str]:
         """The languages to look for in a text, in order."""
@@ -130,6 +148,13 @@ class Assistant(CamelModel):
 
     def desk(self, desk_id: str | None) -> HelpDesk | None:
         return next((desk for desk in self.help_desks if desk.id == desk_id), None)
+
+    @property
+    def reads_examples(self) -> bool:
+        """Whether the embeddings router is used. A request for a person is no reason by itself to load its model."""
+        if self.classifier_model:
+            return self.classifier_model == EMBEDDINGS
+        return bool(self.route_by_meaning and (self.faqs or any(flow.examples for flow in self.flows)))
 
     @property
     def language_model(self) -> str | None:

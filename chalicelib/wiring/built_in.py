@@ -14,6 +14,7 @@ from chalicelib.assistant.flows import run_assistant
 from chalicelib.assistant.generative import RETELLINGS
 from chalicelib.assistant.handover import HANDOVER, alert_if_undelivered, run_handover
 from chalicelib.assistant.report import erase_observations
+from chalicelib.assistant.shadow import SHADOW_JOB, observe_later
 from chalicelib.assistant.visitors import erase_visits
 from chalicelib.automation.chat.conversations import post_answer
 from chalicelib.automation.chat.receiving import NAME_CHANNEL_JOB, name_channel
@@ -124,6 +125,7 @@ def _add_jobs(runtime: Runtime) -> None:
         DISCARD_JOB: discard,
         SYNC_JOB: sync_source,
         DRIFT_JOB: replay_nightly,
+        SHADOW_JOB: observe_later,
         NOBODY_CAME_JOB: tell_nobody_came,
         DROP_REPLY_JOB: _drop_reply,
         NAME_CHANNEL_JOB: name_channel,

@@ -56,6 +56,15 @@ def test_with_no_text_of_its_own_the_models_words_stand(embedded, model, marker,
     assert (answer["content"], answer["sources"], answer["unanswered"]) == ("I know nothing about delivery.", [], True)
 
 
+def test_an_agent_that_becomes_an_assistant_gets_a_text_that_it_can_drop(embedded):
+    path = f"/agents/{embedded.agent()}"
+
+    def text_after(block):
+        return ok(embedded.api.patch(path, json={"assistant": block}))["agent"]["assistant"].get("noAnswerText")
+
+    assert [text_after(block) for block in ({}, {"noAnswerText": None}, {})] == [NO_ANSWER_TEXT, None, None]
+
+
 def test_unanswered_runs_can_be_listed(embedded, model, marker, settings):
     model.script(marker, Say("Owls."), Say("3 working days."))
     agent = new_assistant(embedded, settings)

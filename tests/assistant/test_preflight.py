@@ -1,9 +1,11 @@
+import threading
+
 import pytest
 
 from chalicelib.assistant.preflight import mode_of
 from chalicelib.resources.assistants import Assistant
-from tests.support.assistants import CLASSIFIER, HOURS, REFUND_TEXT, SHOP, answers, new_assistant
-from tests.support.server import ok
+from tests.support.assistants import CLASSIFIER, HOURS, REFUND_TEXT, SHOP, answers, beside_shadow, new_assistant
+from tests.support.server import eventually, ok
 from tests.support.vendors import Fail, Say
 
 NOTHING_FITS = Say('{"flow": null}')
@@ -68,11 +70,26 @@ def test_shadow_mode_changes_no_answer(embedded, model, marker):
         private = ("runId", "threadId", "usage", "preflight")
         return [{name: value for name, value in event.items() if name not in private} for event in events]
 
-    model.script(marker, NOTHING_FITS, answers(**SURE_OF_ALL), NOTHING_FITS)
+    model.script(marker, beside_shadow(answers(**SURE_OF_ALL), NOTHING_FITS))
     plain, shadowed = (embedded.stream(marker, agentId=with_preflight(embedded, mode)) for mode in ("off", "shadow"))
 
     assert seen(plain) == seen(shadowed)
     assert "preflight" not in plain[-1] and shadowed[-1]["preflight"]["outcome"] == "human"
+
+
+def test_a_shadow_call_that_hangs_holds_up_no_answer_and_is_reported_later(embedded, model, marker):
+    go_on = threading.Event()
+    model.script(marker, Say("no JSON", hold=go_on))
+    agent = new_assistant(embedded, preflight="shadow", **SHOP)
+    try:
+        assert embedded.ask(f"When are you open? {marker}", agentId=agent)["content"] == HOURS["answer"]
+    finally:
+        go_on.set()
+
+    def failures():
+        return ok(embedded.api.get(f"/agents/{agent}/preflight/report"))["report"]["failures"]
+
+    assert eventually(failures) == {"unreadable_reply": 1}
 
 
 @pytest.mark.parametrize(
@@ -96,7 +113,7 @@ def test_the_report_gives_coverage_and_precision_by_threshold(skerry, model, mar
     report = ok(skerry.api.get(f"/agents/{agent}/preflight/report"))["report"]
     rows = {row["threshold"]: (row["coverage"], row["precision"]) for row in report["thresholds"]["flow"]}
 
-    assert (report["messages"], report["failed"]) == (4, 1)
+    assert (report["messages"], report["failed"], report["failures"]) == (4, 1, {"unreadable_reply": 1})
     assert (rows[0.6], rows[0.8]) == ((0.5, 0.5), (0.25, 1))
     assert report["overall"] == {"decided": 1, "agreed": 1, "coverage": 0.25, "precision": 1}
     assert report["thresholds"]["faq"][0]["precision"] is None

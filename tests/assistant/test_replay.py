@@ -1,7 +1,7 @@
 import pytest
 
 from skerry.local.replay import replay_file
-from tests.support.assistants import CLASSIFIER, SHOP, Visitor, answers, catalog, message, new_assistant
+from tests.support.assistants import CLASSIFIER, SHOP, Visitor, answers, beside_shadow, catalog, message, new_assistant
 from tests.support.vendors import Call, Say
 
 
@@ -11,7 +11,7 @@ async def test_a_turn_replays_with_no_request_and_no_model_call(embedded, model,
     shop = catalog(api, "POST /tickets", {"method": "GET", "path": "/stock", "public": True})
     actions = [ticket, message("Filed."), {"type": "search_knowledge"}]
     looking = Say(calls=[Call("api_query", {"catalogId": "shop", "path": "/stock"})])
-    model.script(marker, answers(), Say('{"flow": null}'), looking, Say("In stock [source: made up]."))
+    model.script(marker, beside_shadow(answers(), Say('{"flow": null}'), looking, Say("In stock [source: made up].")))
     block = SHOP | {"defaultActions": actions, "apiCatalogs": [shop], "classifierModel": CLASSIFIER}
     agent = new_assistant(embedded, public=True, preflight="shadow", **block)
     run = Visitor(embedded, agent).say(marker) if by_visitor else embedded.ask(marker, agentId=agent)

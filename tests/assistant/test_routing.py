@@ -3,8 +3,8 @@ import pytest
 
 from chalicelib.assistant.choices import Choice
 from chalicelib.assistant.embeddings import ExampleRouter
-from chalicelib.assistant.routers import route_by_keywords
-from chalicelib.resources.assistants import Assistant
+from chalicelib.assistant.routers import only_asks_for_a_person, route_by_keywords
+from chalicelib.resources.assistants import Assistant, Thresholds
 from chalicelib.resources.scope import Scope
 from tests.support.assistants import CLASSIFIER, HOURS, REFUND_TEXT, SHOP, message, new_assistant
 from tests.support.server import text_of
@@ -96,8 +96,37 @@ class Letters:
 
 async def test_examples_route_and_abstain_when_nothing_is_near(platform):
     router, assistant = ExampleRouter(Letters("one")), flows("examples", a=["aaa", "aac"], b=["bb", "bb"], none=[])
-    picked = [(await router.route(Scope(platform, "p"), "x", assistant, text)).flow for text in ("aab", "bbba", "zzza")]
-    assert picked == ["a", "b", None]
+    routed = [await router.route(Scope(platform, "p"), "x", assistant, text) for text in ("aab", "bbba", "zzza")]
+    assert [each.choice.flow for each in routed] == ["a", "b", None]
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "least"), [({}, 0.28), ({"similarity": 0.3}, 0), ({"similarity": 0.3, "confidence": 0.5}, 0.5)]
+)
+def test_a_similarity_of_the_owners_is_the_only_rule_until_they_set_a_confidence(thresholds, least):
+    assert Thresholds(**thresholds).least_confidence == least
+
+
+async def test_an_unsure_router_suggests_messages_that_it_is_sure_of(platform):
+    router, assistant = ExampleRouter(Letters("one")), flows("examples", a=["aa"], b=["bb"], z=["zz"])
+    assistant.thresholds.confidence = 0.99
+
+    async def route(text):
+        return await router.route(Scope(platform, "p"), "x", assistant, text)
+
+    assert await route("aaaaabbbb") == (Choice(), ["aa", "bb"])
+    assert await route("bb") == (Choice(flow="b"), [])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("Human!", True), ("I want to talk to a person", True), ("human rights books", False)]
+)
+def test_a_bare_request_for_a_person_is_known(text, expected):
+    assert only_asks_for_a_person(text) is expected
+
+
+def test_a_bare_request_reaches_a_person_though_no_router_picks_it(embedded):
+    assert embedded.ask("human", agentId=new_assistant(embedded, **SHOP))["escalation"]["channels"]
 
 
 async def test_an_example_is_embedded_once_for_each_model(platform):

@@ -3,7 +3,17 @@ import threading
 
 import pytest
 
-from tests.support.assistants import IDENTITY_SECRET, SHOP, Visitor, answers, catalog, new_assistant, public, signed
+from tests.support.assistants import (
+    IDENTITY_SECRET,
+    SHOP,
+    Visitor,
+    answers,
+    beside_shadow,
+    catalog,
+    new_assistant,
+    public,
+    signed,
+)
 from tests.support.receiver import Reply
 from tests.support.server import eventually, ok, text_of
 from tests.support.vendors import Call, Fail, Say
@@ -54,7 +64,7 @@ def test_a_visitor_sees_plain_progress_and_nothing_of_the_workings(embedded, mod
     api.script("/v2/stock/hidden-input", Reply(body="hidden result"))
     shop = catalog(api, {"method": "GET", "path": "/stock/{id}", "public": True})
     looking = Say(thinking="hidden thought", calls=[query("/stock/hidden-input")])
-    model.script(marker, answers(), looking, Say("In stock."))
+    model.script(marker, beside_shadow(answers(), looking, Say("In stock.")))
     visitor = Visitor(embedded, new_assistant(embedded, public=True, preflight="shadow", apiCatalogs=[shop]))
     run = visitor.say(marker, model="openai/chosen", variables={"a": 1})
     events, snapshot = visitor.events(run["runId"], after=0), visitor.events(run["runId"])

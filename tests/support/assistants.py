@@ -49,6 +49,18 @@ def answers(**sure):
     return Say(json.dumps({name: {"value": value, "confidence": level} for name, (value, level) in pairs.items()}))
 
 
+def beside_shadow(shadows, *replies):
+    """A script for a turn whose shadow call may come at any point. The last of the other replies repeats."""
+    waiting = list(replies)
+
+    def reply(request):
+        if "seven questions" in request.system:
+            return shadows
+        return waiting.pop(0) if len(waiting) > 1 else waiting[0]
+
+    return reply
+
+
 def signed(visitor_id, lasts=600, secret=IDENTITY_SECRET):
     expires = int(time.time() + lasts)
     signature = hmac.new(secret.encode(), f"{visitor_id}.{expires}".encode(), hashlib.sha256).hexdigest()

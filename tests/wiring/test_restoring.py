@@ -39,6 +39,7 @@ CHANGE_ONLY_THE_STORE = {
     "install-triggers",
     "migrate",
     "nobody-came",
+    "shadow-preflight",
     "sync-source",
     "tidy-attachment",
     "trim-audit",

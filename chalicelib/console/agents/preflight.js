@@ -13,6 +13,9 @@ import { Badge, Button, Empty, Loaded, Notice } from "../lib/ui.js";
 import { Facts, Filter, Section, Table } from "../manage/parts.js";
 import { DECISIONS } from "./routing.js";
 
+const causes = (failures) =>
+  Object.entries(failures).map(([code, times]) => `${code.replaceAll("_", " ")} (${number(times)})`).join(", ");
+
 const SCORES = {
   Threshold: (row) => html`${row.threshold.toFixed(2)} ${row.current && html`<${Badge} tone="accent">Current<//>`}`,
   Decided: (row) => number(row.decided),
@@ -45,6 +48,8 @@ function Scores({ report }) {
   };
   return html`
     <${Facts} large facts=${facts} />
+    ${report.failed > 0 &&
+    html`<${Notice} tone="warn">Why calls failed: ${causes(report.failures)}.<//>`}
     <div><${Filter} label="Decision" options=${DECISIONS} value=${decision} onChange=${setDecision} /></div>
     <${Table} label="Scores by threshold" rows=${report.thresholds[decision]} columns=${SCORES}
       numeric=${["Decided", "Coverage", "Precision"]} />
