@@ -117,7 +117,7 @@ async def test_a_file_that_is_no_database_is_left_alone(tmp_path):
     [
         ("PRAGMA application_id = 0", "another program's database"),
         ("PRAGMA user_version = 2", "has schema 2"),
-        ("UPDATE items SET value = CAST('3' AS BLOB)", "in format 3"),
+        ("UPDATE items SET value = CAST('99' AS BLOB)", "in format 99"),
     ],
 )
 async def test_a_foreign_or_newer_database_is_left_alone(tmp_path, change, reason):
