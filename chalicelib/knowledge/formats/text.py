@@ -28,8 +28,9 @@ def _detect(data: bytes) -> str:
 
     era = chardet.EncodingEra.MODERN_WEB
     unmarked = ("utf-16-le", "utf-16-be")  # or one stray NUL turns a short text into Chinese
+    lookalikes = ("cp1250", "cp1257", "cp1258", "cp874", "tis-620")  # or a Western price list's £ becomes Ł
     found = chardet.detect(
-        data, encoding_era=era, exclude_encodings=unmarked, prefer_superset=True, max_bytes=len(data) + 1
+        data, encoding_era=era, exclude_encodings=unmarked + lookalikes, prefer_superset=True, max_bytes=len(data) + 1
     )
     return found["encoding"] or "utf-8"
 

@@ -67,6 +67,12 @@ def test_another_code_page_is_detected(encoding):
     assert read(text.encode(encoding), ParseRequest("text/plain")).pages == [text]
 
 
+@pytest.mark.parametrize("rows", ["Tea,£3\nCake,£4\n", "Muñoz,2\nPeña,3\n"])
+def test_a_western_table_is_not_taken_for_another_code_page(rows):
+    text = "item,value\n" + rows * 8
+    assert read(text.encode("cp1252"), ParseRequest("text/plain")).pages == [text]
+
+
 async def test_bytes_that_do_not_fit_the_charset_are_reported(text_from):
     found = await text_from(b"caf\xe9 au lait", "a.txt", "text/plain; charset=utf-8")
     assert (found.text, found.error) == ("caf\ufffd au lait", UNKNOWN_CHARACTERS)
