@@ -18,7 +18,16 @@ from chalicelib.knowledge.sites import reader
 from chalicelib.knowledge.sites.documents import Content, PageDocuments
 from chalicelib.knowledge.sites.fetcher import LONGEST_WAIT_SECONDS, Fetched, Fetcher, PageFailed, Unreachable
 from chalicelib.knowledge.sites.reader import Markup, Reading, directives_in, is_sitemap
-from chalicelib.knowledge.sites.records import Frontier, Page, PageFailure, SourceStore, StoredSource, Sync, Verdict
+from chalicelib.knowledge.sites.records import (
+    Frontier,
+    HeldChange,
+    Page,
+    PageFailure,
+    SourceStore,
+    StoredSource,
+    Sync,
+    Verdict,
+)
 from chalicelib.knowledge.sites.urls import Bounds, origin_of
 from chalicelib.platform.errors import TooLarge
 
@@ -260,9 +269,22 @@ class Crawl:
         digest = content.digest if content else str(page.digest)
         if not self._admits(page.url):  # the start is read for its links, whatever the patterns say
             return self._judge(page, "gone")
+        is_changed = visit.has_document and digest != page.digest
         if digest in frontier.digests:
-            return self._judge(page, "elsewhere")
-        if content and not (visit.has_document and digest == page.digest):
+            if not (is_changed and digest in frontier.changed_digests):
+                return self._judge(page, "elsewhere")
+            frontier.elsewhere += 1
+            if frontier.held and frontier.held.digest == digest:
+                frontier.held = None
+            return self._fail(visit, "It has changed to the same text as another page, as a maintenance notice would.")
+        if is_changed:
+            frontier.changed_digests.add(digest)
+        if is_changed and not frontier.digests and not frontier.seems_up:
+            frontier.held = HeldChange(url=page.url, digest=digest)
+            frontier.digests.add(digest)
+            frontier.kept += 1
+            return self._judge(page, "kept")
+        if content and (is_changed or not visit.has_document):
             try:
                 await self._put(page, content)
             except TooLarge as error:

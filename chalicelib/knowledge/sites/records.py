@@ -108,6 +108,11 @@ class Page(Part):
     """They stand in for the page's own when it has not changed, or cannot be read."""
 
 
+class HeldChange(CamelModel):
+    url: str
+    digest: str
+
+
 class Frontier(Part):
     """Where a sync has got to. It can be large, so it is kept apart from what the API shows."""
 
@@ -126,6 +131,11 @@ class Frontier(Part):
     digests: set[str] = Field(default_factory=set)
     """Those of the pages that the site gave or confirmed."""
     kept: int = 0
+    changed_digests: set[str] = Field(default_factory=set)
+    """Those of the pages that had another text before."""
+    held: HeldChange | None = None
+    """The first page, if it has changed. It is fetched again once the others have shown that the site is up."""
+    seems_up: bool = False
     elsewhere: int = 0
     indexing: dict[str, Literal["added", "changed"]] = Field(default_factory=dict)
     """The addresses whose documents may not be indexed yet."""

@@ -125,6 +125,12 @@ class Syncer:
             )
         if len(frontier.digests) == 1 and frontier.elsewhere > 1:
             raise SyncFailed("The site gives one and the same page for its addresses, so it seems to be down.")
+        if held := frontier.held:
+            frontier.held, frontier.seems_up = None, True
+            frontier.digests.discard(held.digest)
+            frontier.kept -= 1
+            frontier.urls.insert(sync.visited, held.url)
+            return
         if sync.visited < len(frontier.urls):
             sync.warning = f"The sync stopped at maxPages, which is {source.max_pages}. The site may have more pages."
         frontier.phase = "index"

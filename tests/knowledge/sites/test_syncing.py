@@ -249,3 +249,25 @@ async def test_a_scheduled_sync_that_fails_raises_an_alert(follower, zoo):
     await come_due(follower)
     [alert] = await ALERTS.all(follower.scope)
     assert alert.message.endswith("It answered 500.")
+
+
+async def test_a_maintenance_notice_replaces_no_page(follower, zoo):
+    await follower.follow(zoo.url)
+    zoo.pages, zoo.otherwise = {"/robots.txt": Reply(404)}, html("Back soon")
+    assert (await follower.sync()).status == "failed"
+    assert (await follower.found("soon"), await follower.found("welcome")) == ([], ["Welcome"])
+
+
+async def test_a_maintenance_notice_that_begins_in_mid_sync_removes_no_page(follower, zoo):
+    await follower.follow(zoo.url)
+    zoo.pages |= dict.fromkeys(["/otter", "/seal", "/pup"], html("Back soon"))
+    assert (await follower.sync()).counts.failed == 2
+    assert await follower.paths() == ALL
+
+
+@pytest.mark.parametrize("max_pages", [1, 10])
+async def test_a_changed_start_is_taken_once_the_site_proves_to_be_up(follower, zoo, max_pages):
+    await follower.follow(zoo.url, max_pages=max_pages)
+    zoo.pages["/"] = html("Greetings all", "/otter", "/seal")
+    assert (await follower.sync()).counts == Counts(changed=1, unchanged=min(max_pages - 1, 3))
+    assert await follower.found("greetings") == ["Greetings"]
