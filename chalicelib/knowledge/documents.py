@@ -17,7 +17,7 @@ from chalicelib.platform.errors import Conflict, Problem, SkerryError
 from chalicelib.platform.jobs import Job, postpone
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ABSENT, Check, Delete, Put, until_settled
-from chalicelib.resources.base import new_id
+from chalicelib.resources.base import invalid_fields, new_id
 from chalicelib.resources.knowledge import BASES, DocumentFields, StoredDocument, documents_of
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.uploads import ContentType, FileSource, discard_source, read_source
@@ -30,6 +30,9 @@ GROUP = 24
 
 class NewDocument(DocumentFields, FileSource):
     content_type: ContentType | None = Field(None, description="By default the data URL's, or told from the file.")
+    document_id: str | None = Field(
+        None, min_length=1, max_length=100, description="The document to replace. It keeps its `id` and `externalId`."
+    )
 
 
 async def add_documents(store: IndexStore, uploads: Sequence[NewDocument]) -> list[StoredDocument]:
@@ -59,7 +62,9 @@ class _UploadBatch:
         self._store, self._count, self._id = store, count, new_id("rev")
         self.added: list[StoredDocument] = []
         self.discard = self._discard_from(0)
-        self._changed_ids: set[str | None] = set()
+        self._changed_ids: set[str] = set()
+        self._named_ids: set[str] = set()
+        """The documents that uploads replace by `documentId`."""
 
     def _discard_from(self, number: int) -> Job:
         subject = f"{self._store.subject} {self._id} {number} {self._count}"
@@ -77,6 +82,8 @@ class _UploadBatch:
                 size=len(data),
                 **dict(upload.narrow_to(DocumentFields)),
             )
+            if upload.document_id:
+                document = await self._in_place_of(upload.document_id, document)
             if same := await self._stored_copy(document):
                 return same
             await refuse_oversized(self._store.scope, data)
@@ -85,14 +92,26 @@ class _UploadBatch:
                 raise
             details = [Problem(f"documents.{number}.{path}", message) for path, message in error.details]
             raise type(error)(f"documents.{number}: {error}", code=error.code, details=details) from None
-        self._changed_ids.add(document.external_id)
+        self._changed_ids.add(_identity(document))
         await self._store.scope.platform.blobs.put(self._store.file_blob(document.revision), data)
         return document
 
+    async def _in_place_of(self, document_id: str, document: StoredDocument) -> StoredDocument:
+        old = await documents_of(self._store.base_id).get(self._store.scope, document_id)
+        if document.external_id not in (None, old.external_id):
+            raise invalid_fields([Problem("externalId", "The document that documentId names does not have this one.")])
+        self._named_ids.add(old.id)
+        return document.model_copy(update={"id": old.id, "external_id": old.external_id})
+
+    async def _replaced_by(self, document: StoredDocument) -> StoredDocument | None:
+        if document.id in self._named_ids:
+            return await documents_of(self._store.base_id).get(self._store.scope, document.id)
+        return await find_by_external_id(self._store, document.external_id) if document.external_id else None
+
     async def _stored_copy(self, document: StoredDocument) -> StoredDocument | None:
-        if not document.external_id or document.external_id in self._changed_ids:
+        if _identity(document) in self._changed_ids:
             return None
-        old = await find_by_external_id(self._store, document.external_id)
+        old = await self._replaced_by(document)
         compared = ("checksum", "content_type", *DocumentFields.model_fields)
         return old if old and all(getattr(old, name) == getattr(document, name) for name in compared) else None
 
@@ -100,7 +119,8 @@ class _UploadBatch:
         scope, batch = self._store.scope, self._store.scope.batch()
         base = await BASES.get(scope, self._store.base_id)
         batch.add(Check(BASES.key(scope, base.id), base.version), self.discard.take())
-        staged = await asyncio.gather(*(_stage(batch, self._store, document) for document in group))
+        replaced = await asyncio.gather(*map(self._replaced_by, group))
+        staged = [_stage(batch, self._store, new, old) for new, old in zip(group, replaced, strict=True)]
         discard = self._discard_from(done := len(self.added) + len(group))
         if done < self._count:
             batch.add(discard.put())
@@ -114,11 +134,16 @@ def _revision(upload_id: str, number: int) -> str:
     return f"{upload_id}.{number:04d}"
 
 
+def _identity(document: StoredDocument) -> str:
+    """Returns what two uploads share when they are versions of one document."""
+    return f"external {document.external_id}" if document.external_id else document.id
+
+
 def _groups(documents: Sequence[StoredDocument]) -> Iterator[list[StoredDocument]]:
-    """Splits documents into transactions. A repeated externalId starts one, to see the document that it replaces."""
+    """Splits documents into transactions. A repeated document starts one, to see the version that it replaces."""
     group: list[StoredDocument] = []
     for document in documents:
-        if len(group) == GROUP or (document.external_id and document.external_id in {one.external_id for one in group}):
+        if len(group) == GROUP or _identity(document) in map(_identity, group):
             yield group
             group = []
         group.append(document)
@@ -130,18 +155,17 @@ async def find_by_external_id(store: IndexStore, external_id: str) -> StoredDocu
     return await documents_of(store.base_id).find(store.scope, pointer.value.decode()) if pointer else None
 
 
-async def _stage(batch: Batch, store: IndexStore, document: StoredDocument) -> StoredDocument:
+def _stage(batch: Batch, store: IndexStore, document: StoredDocument, old: StoredDocument | None) -> StoredDocument:
     if document.version != ABSENT:  # the stored document, which the upload left unchanged
         return document
-    if external_id := document.external_id:
-        if old := await find_by_external_id(store, external_id):
-            if old.status != "ready":
-                batch.add(Put(store.key(DELETED + old.revision), b""))
-            kept = {name: getattr(old, name) for name in ("id", "created_at", "vector_clock", "version")}
-            replaces = old.revision if old.status == "ready" else old.replaces
-            document = document.model_copy(update=kept | {"replaces": replaces})
-        else:
-            batch.add(Put(store.external_key(external_id), document.id.encode(), ABSENT))
+    if old:
+        if old.status != "ready":
+            batch.add(Put(store.key(DELETED + old.revision), b""))
+        kept = {name: getattr(old, name) for name in ("id", "created_at", "vector_clock", "version")}
+        replaces = old.revision if old.status == "ready" else old.replaces
+        document = document.model_copy(update=kept | {"replaces": replaces})
+    elif document.external_id:
+        batch.add(Put(store.external_key(document.external_id), document.id.encode(), ABSENT))
     fields = document.model_dump(include={"revision", "replaces", "file_name", "description", "content_type"})
     batch.add(store.put_queued(QueuedDocument(document_id=document.id, labels=labels_of(document), **fields)))
     return documents_of(store.base_id).stage(batch, store.scope, document)

@@ -194,7 +194,7 @@ class Knowledge:
         documents = await asyncio.gather(*(_find(bases, document_id) for document_id in by_document))
         hits = []
         for document in documents:
-            if document and document.status != "failed" and selection.admits(document):
+            if document and document.is_searched and selection.admits(document):
                 if hit := _hit(document, by_document[document.id]):
                     hits.append(hit)
                 elif not is_last:

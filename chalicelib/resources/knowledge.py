@@ -69,7 +69,11 @@ class StoredDocument(Document):
     revision: str
     """Names this upload's blobs and its passages in the index. A replacement keeps the id and has a new revision."""
     replaces: str | None = None
-    """The earlier revision, which is searched and read until this one is indexed."""
+    """The earlier revision, which is searched and read until this one is indexed, and stays if this one fails."""
+
+    @property
+    def is_searched(self) -> bool:
+        return self.status != "failed" or self.replaces is not None
 
     @property
     def searched_revision(self) -> str:

@@ -1,6 +1,7 @@
 """What a file is. Its first bytes count most, because clients often send a wrong or generic content type."""
 
 import mimetypes
+import re
 from collections.abc import Iterable
 from email.message import Message
 from functools import cache
@@ -40,6 +41,11 @@ _BY_START = {
 }
 _ALIASES = {"application/xhtml+xml": HTML, "application/csv": CSV, "text/x-csv": CSV, "text/rtf": RTF}
 _VAGUE = {"", GENERIC, "binary/octet-stream", "application/x-www-form-urlencoded"}
+_HASH_COMMENTED = re.compile(
+    r".*\.(pyi?|rb|p[lm]|php|r|jl|exs?|(ba|z|k)?sh|ps1|ya?ml|toml|ini|cfg|conf|env|properties|tf|hcl|nix|mk|cmake|graphql)"
+    r"|(.*[/.])?(dockerfile|makefile|gemfile|requirements\.txt)",
+    re.IGNORECASE,
+)
 
 
 def signature_type(data: bytes) -> str | None:
@@ -62,6 +68,11 @@ def real_type(data: bytes, content_type: str, file_name: str) -> str:
     if declared in _VAGUE and data[:100].lstrip(b"\xef\xbb\xbf \r\n").lower().startswith((b"<!doctype html", b"<html")):
         return HTML
     return signature_type(data) or _ALIASES.get(declared, declared) or GENERIC
+
+
+def is_source_code(content_type: str, file_name: str) -> bool:
+    """Whether a `#` begins a comment in the file. A web page may have such a file's name as its title."""
+    return essence(content_type) not in (HTML, PDF, "text/markdown") and bool(_HASH_COMMENTED.fullmatch(file_name))
 
 
 def essence(content_type: str) -> str:

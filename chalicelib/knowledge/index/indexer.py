@@ -9,6 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from chalicelib.knowledge.extraction.files import extract
+from chalicelib.knowledge.formats.media_types import is_source_code
 from chalicelib.knowledge.index.passages import Outline, Span
 from chalicelib.knowledge.index.rebuilding import rebuild, rebuildable
 from chalicelib.knowledge.index.segment import Row, Segment
@@ -40,6 +41,7 @@ ROUND_DOCUMENTS = 32
 """Each takes up to three writes of the round's transaction."""
 ROUND_SECONDS = 10
 MOST_ATTEMPTS = 5
+EARLIER_TEXT_STAYS = "The text of the earlier version is still searched."
 
 
 class Indexer:
@@ -141,7 +143,9 @@ class Ingester:
     async def _read(self, waiting: QueuedDocument) -> tuple[ExtractedText, Outline]:
         if not self._last_read or self._last_read[0] != waiting.revision:
             text = await self._store.read_text(waiting.revision) or await self._extract(waiting)
-            self._last_read = waiting.revision, text, await asyncio.to_thread(Outline, text.text, text.page_offsets)
+            is_code = is_source_code(waiting.content_type, waiting.file_name)
+            outline = await asyncio.to_thread(Outline, text.text, text.page_offsets, is_code=is_code)
+            self._last_read = waiting.revision, text, outline
         return self._last_read[1:]
 
     async def _extract(self, waiting: QueuedDocument) -> ExtractedText:
@@ -167,12 +171,14 @@ class Ingester:
         batch.add(Delete(self._store.key(ADDED + part.waiting.revision)))
         document = await documents.find(scope, part.waiting.document_id)
         if document and document.revision == part.waiting.revision:
-            outcome = {"status": "failed" if part.failed else "ready", "error": part.error, "replaces": None}
+            kept = document.replaces if part.failed else None
+            error = f"{part.error} {EARLIER_TEXT_STAYS}" if kept else part.error
+            outcome = {"status": "failed" if part.failed else "ready", "error": error, "replaces": kept}
             if part.failed or part.needs_model:
                 outcome["checksum"] = None
             documents.stage(batch, scope, document.model_copy(update=outcome))
             partly_indexed = document.revision if part.failed and part.waiting.offset else None
-            for revision in filter(None, (document.replaces, partly_indexed)):
+            for revision in filter(None, (None if kept else document.replaces, partly_indexed)):
                 batch.add(Put(self._store.key(DELETED + revision), b""))
 
 

@@ -50,14 +50,14 @@ class _Table(NamedTuple):
 
 
 class Outline:
-    """A text with the places of its pages, headings and tables."""
+    """A text with the places of its pages, headings and tables. In source code, a `#` begins a comment."""
 
-    def __init__(self, text: str, page_offsets: Sequence[int] = ()) -> None:
+    def __init__(self, text: str, page_offsets: Sequence[int] = (), *, is_code: bool = False) -> None:
         self._text, self._page_offsets = text, page_offsets
         self._headings: list[_Heading] = []
         self._tables: list[_Table] = []
         walls = {*page_offsets, len(text)}
-        for block in _BLOCKS.finditer(text):
+        for block in () if is_code else _BLOCKS.finditer(text):
             if block["header"]:
                 self._tables.append(_Table(block.start(), block.end("header"), block.end()))
             elif block["level"]:

@@ -9,10 +9,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from chalicelib.knowledge.formats.media_types import is_source_code
 from chalicelib.knowledge.index.passages import Outline
 from chalicelib.knowledge.index.segment import Row, Segment
 from chalicelib.knowledge.index.state import SegmentInfo
 from chalicelib.knowledge.index.writer import EMBEDDED_AT_ONCE, IndexWriter, NewSegment
+from chalicelib.resources.knowledge import documents_of
 
 REBUILD_SECONDS = 20
 
@@ -64,17 +66,20 @@ class _Cutter:
         rows = []
         for stretch in _stretches([row for row in old if row.text]):
             first, last = stretch[0], stretch[-1]
-            if outline := await self._outline(first.revision):
+            if outline := await self._outline(first.document_id, first.revision):
                 spans = outline.passages(first.offset, last.offset + len(last.text))
                 stretch = [first._replace(**span._asdict()) for span in spans]
                 stretch[1:] = [row._replace(file_name="", description="") for row in stretch[1:]]
             rows += await asyncio.to_thread(self._writer.with_languages, stretch)
         return rows
 
-    async def _outline(self, revision: str) -> Outline | None:
+    async def _outline(self, document_id: str, revision: str) -> Outline | None:
         if not self._last_read or self._last_read[0] != revision:
-            found = await self._writer.store.read_text(revision)
-            outline = await asyncio.to_thread(Outline, found.text, found.page_offsets) if found else None
+            store, outline = self._writer.store, None
+            if found := await store.read_text(revision):
+                document = await documents_of(store.base_id).find(store.scope, document_id)
+                is_code = document is not None and is_source_code(document.content_type, document.file_name)
+                outline = await asyncio.to_thread(Outline, found.text, found.page_offsets, is_code=is_code)
             self._last_read = revision, outline
         return self._last_read[1]
 

@@ -22,7 +22,7 @@ from chalicelib.resources.knowledge import AUTO, BASES, KnowledgeBase
 from chalicelib.resources.scope import Scope
 
 INDEX_JOB = "index-knowledge"
-RECIPE = 2
+RECIPE = 3
 """Raise it when passages or terms are made in another way. Stored segments are then rebuilt."""
 
 # The manifest sorts last, so a reader that misses a note, because it was just taken away, sees the change.

@@ -26,6 +26,13 @@ _DIGIT = re.compile(r"\d")
 _IDEOGRAPH = re.compile(f"[{_HAN}]")
 # The optional vowels of Hebrew and Arabic, and invisible hyphens and joiners.
 _UNTYPED = re.compile("[\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u00ad\u200c\u200d]")
+_SET_APART = re.compile(
+    r"""(?!(?<=[a-z])(?<![^\W\d]{3})[²³](?![⁰¹²³⁴-⁹]))[⁰¹²³⁴-⁾]+  # a footnote or a power, unless of a unit such as km²
+      | (?<=\d)[₀-₎]+
+      | [¼-¾⅐-⅟①-⒛™℠]""",
+    re.VERBOSE,
+)
+"""What normalising would join to its neighbour, making 401 of `40¹` and 11/2 of `1½`."""
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _WORD_STARTS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)")
@@ -48,7 +55,8 @@ class QueryWord(NamedTuple):
 def _normal(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _UNTYPED.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    decomposed = unicodedata.normalize("NFKD", _SET_APART.sub(r" \g<0> ", text))
+    return unicodedata.normalize("NFC", _UNTYPED.sub("", decomposed.casefold()))
 
 
 def _bare(word: str) -> str:
@@ -96,7 +104,7 @@ def hashed(text: str) -> int:
 
 
 def text_terms(text: str, language: str = ENGLISH) -> list[int]:
-    codes = [term for _, term in _codes(text)] if _DIGIT.search(text) else []
+    codes = [term for _, term in _codes(text)] if _DIGIT.search(text) or not text.isascii() else []
     return [term for word in _words(text) for term in _terms(word, language)] + codes
 
 

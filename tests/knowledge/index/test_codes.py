@@ -1,5 +1,7 @@
 import pytest
 
+from chalicelib.knowledge.index.words import query_terms, text_terms
+
 PARTS = {
     "a.txt": "VX-2041-A",
     "b.txt": "The VX-2041-B, or VX 2041 for short, is a valve.",
@@ -36,3 +38,22 @@ async def test_a_code_that_the_base_lacks_finds_its_relatives(library):
     await library.add(PARTS)
     library.model.broken = True
     assert sorted(await library.found("VX-2041-Z")) == ["a.txt", "b.txt", "plain.txt", "s.txt"]
+
+
+@pytest.mark.parametrize(
+    ("text", "right", "wrong"),
+    [
+        ("$40¹", "40", "401"),
+        ("10²", "10", "102"),
+        ("1½ cups", "1", "11"),
+        ("101₂", "101", "1012"),
+        ("²35", "35", "235"),
+        ("refunds²", "refund", "refunds2"),
+        ("Acme™", "acme", "acmetm"),
+        ("5 km²", "km2", "2"),
+        ("H₂O", "h2o", "2"),
+    ],
+)
+def test_a_small_digit_or_a_sign_changes_no_number_or_word(text, right, wrong):
+    assert query_terms(right) <= set(text_terms(text))
+    assert query_terms(wrong).isdisjoint(text_terms(text))

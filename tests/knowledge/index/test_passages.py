@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -60,3 +61,10 @@ def test_a_long_table_is_cut_between_rows_and_each_part_has_its_header():
 def test_the_text_after_a_table_has_no_header():
     *_, last = split(HEADER + "| a | 1 |\n" * 150 + "\n" + "Some words. " * 150)
     assert (last.context, last.text[:4]) == ("", "Some")
+
+
+@pytest.mark.parametrize(("name", "passages"), [("backup.sh", 1), ("Dockerfile", 1), ("notes.md", 2), ("notes.txt", 2)])
+async def test_a_comment_in_source_code_is_no_heading(library, name, passages):
+    await library.add({name: "# Stop it\nstop otter\n\n# Copy it\ncopy otter\n"})
+    [hit] = (await library.search("otter")).documents
+    assert len(hit.passages) == passages

@@ -98,3 +98,29 @@ async def test_only_the_changed_passages_of_a_replacement_are_embedded(library):
     library.model.embedded.clear()
     await library.add({"a.md": "# One\n\nwalrus\n\n# Two\n\nheron"}, externalId="page")
     assert library.model.embedded == ["# Two\n\nheron"]
+
+
+async def test_the_old_text_stays_when_its_replacement_fails(library):
+    await library.add({"a.txt": "walrus"}, externalId="page")
+    for _ in range(2):
+        await library.add({"a.txt": ""}, externalId="page")
+    [hit], [document] = (await library.search("walrus")).documents, await library.documents()
+    assert (hit.status, hit.error) == ("failed", f"The file is empty. {indexer.EARLIER_TEXT_STAYS}")
+    assert hit.passages[0].text == (await text_of_document(library.store, document)).text == "walrus"
+
+
+async def test_the_text_that_a_failure_left_goes_with_the_next_good_version(library):
+    for text in ("walrus", "", "otter"):
+        await library.add({"a.txt": text}, externalId="page")
+    assert [library.holds(word) for word in ("walrus", "otter")] == [False, True]
+
+
+@pytest.mark.parametrize("fields", [{}, {"externalId": "page"}])
+async def test_a_document_is_replaced_by_its_id(library, fields):
+    [first] = await library.upload({"a.txt": "walrus"}, **fields)
+    await library.work()
+    await library.upload({"b.txt": "otter", "c.txt": "heron"}, documentId=first.id)
+    assert await library.found("walrus") == ["c.txt"]
+    await library.work()
+    assert [(one.id, one.external_id) for one in await library.documents()] == [(first.id, first.external_id)]
+    assert [library.holds(word) for word in ("walrus", "otter", "heron")] == [False, False, True]
