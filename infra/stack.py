@@ -22,7 +22,7 @@ POLL_SECONDS = 2
 
 
 def template_body(template: Json) -> str:
-    """Compact, because a template that is sent in the call may have 51,200 bytes."""
+    """Compact, because a template may have 51,200 bytes if it is sent in the call, and 1 MB from a bucket."""
     return json.dumps(template, separators=(",", ":"))
 
 
@@ -45,8 +45,8 @@ class Stack:
         found = self.find()
         return {output["OutputKey"]: output["OutputValue"] for output in (found.get("Outputs", []) if found else [])}
 
-    def apply(self, template: Json, parameters: Mapping[str, str]) -> dict[str, str]:
-        """Creates or updates it, and returns its outputs."""
+    def apply(self, template: Json | str, parameters: Mapping[str, str]) -> dict[str, str]:
+        """Creates or updates it from a template or a template's URL in S3, and returns its outputs."""
         found = self.find()
         if found and found["StackStatus"].endswith("IN_PROGRESS"):
             raise SkerryError(f"The stack {self.name} is still changing ({found['StackStatus']}). Try again after.")
@@ -55,7 +55,7 @@ class Stack:
             found = None
         request: dict[str, Any] = {
             "StackName": self.name,
-            "TemplateBody": template_body(template),
+            **({"TemplateURL": template} if isinstance(template, str) else {"TemplateBody": template_body(template)}),
             "Parameters": [{"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()],
             "Capabilities": ["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
         }

@@ -31,10 +31,12 @@ from .bundle import build_bundle
 from .commands import stage_name
 from .data_template import data_template
 from .plugins import BundledPlugins
-from .stack import Stack
+from .stack import Stack, template_body
 from .template import template
 
 Say = Callable[[str], None]
+
+TEMPLATE_KEY = "template.json"
 
 
 class StoredSecret(NamedTuple):
@@ -148,7 +150,8 @@ class Stage:
             self._s3.upload_file(str(bundle), data["CodeBucket"], key)
         self._say(f"Stack {self._app.name} in {self.region}:")
         parameters = data | {"CodeKey": key, "Secret": secret.arn, "SecretVersion": secret.version}
-        self._app.apply(template(adapter_layer), parameters)
+        self._s3.put_object(Bucket=data["CodeBucket"], Key=TEMPLATE_KEY, Body=template_body(template(adapter_layer)))
+        self._app.apply(f"{self._s3.meta.endpoint_url}/{data['CodeBucket']}/{TEMPLATE_KEY}", parameters)
         self._empty(data["CodeBucket"], but=key)
 
     def destroy(self, *, with_data: bool) -> None:

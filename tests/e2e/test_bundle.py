@@ -82,7 +82,7 @@ def test_every_stripped_extension_still_loads(on_lambda, home):
     extensions = [path.relative_to(home / "task") for path in (home / "task").rglob("*.so") if "." in path.stem]
     modules = {".".join([*path.parent.parts, path.name.partition(".")[0]]) for path in extensions}
     assert {"_quickjs", "cryptography.hazmat.bindings._rust"} <= modules
-    on_lambda("\n".join(f"import {name}" for name in sorted(modules) if ".libs." not in name))
+    on_lambda("\n".join(f"__import__({name!r})" for name in sorted(modules) if ".libs." not in name))
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,10 @@ def actions_in_the_code():
                     yield from ACTIONS.get(action, {action})
 
 
-@pytest.mark.parametrize("make", [template, data_template])
-def test_cfn_lint_finds_nothing_and_the_template_fits_in_a_call(make):
+@pytest.mark.parametrize(("make", "limit"), [(template, 1_000_000), (data_template, 51_200)])
+def test_cfn_lint_finds_nothing_and_the_template_fits(make, limit):
     assert lint(template_body(make())) == []
-    assert len(template_body(make())) < 51_200
+    assert len(template_body(make())) < limit
 
 
 @pytest.mark.parametrize("function", SIZES)

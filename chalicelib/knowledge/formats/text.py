@@ -7,6 +7,8 @@ from chalicelib.knowledge.formats.document import Unreadable
 
 CONTROLS = re.compile(r"[\0-\x08\x0e-\x1a]")
 SAMPLE_CHARACTERS = 4096
+WEIGHTS = {"Windows-1252": 3}
+"""A table with a few accents fits many code pages equally well, and a price list's £ would become Ł."""
 
 
 def decode(data: bytes, charset: str | None = None) -> str:
@@ -28,11 +30,16 @@ def _detect(data: bytes) -> str:
 
     era = chardet.EncodingEra.MODERN_WEB
     unmarked = ("utf-16-le", "utf-16-be")  # or one stray NUL turns a short text into Chinese
-    lookalikes = ("cp1250", "cp1257", "cp1258", "cp874", "tis-620")  # or a Western price list's £ becomes Ł
-    found = chardet.detect(
-        data, encoding_era=era, exclude_encodings=unmarked + lookalikes, prefer_superset=True, max_bytes=len(data) + 1
+    guesses = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        encoding_era=era,
+        exclude_encodings=unmarked,
+        prefer_superset=True,
+        max_bytes=len(data) + 1,
     )
-    return found["encoding"] or "utf-8"
+    best = max(guesses, key=lambda guess: guess["confidence"] * WEIGHTS.get(guess["encoding"] or "", 1))
+    return best["encoding"] or "utf-8"
 
 
 def _is_binary(sample: str) -> bool:

@@ -73,6 +73,20 @@ def test_a_western_table_is_not_taken_for_another_code_page(rows):
     assert read(text.encode("cp1252"), ParseRequest("text/plain")).pages == [text]
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Le café coûte 5 €, déjà payé.", "cp1252"),
+        ("imię,miasto\nŁukasz,Łódź\nMałgorzata,Gdańsk\n", "cp1250"),
+        ("jméno;město\nJiří;Plzeň\nTomáš;České Budějovice\n", "cp1250"),
+        ("Pinigai grąžinami per penkias dienas nuo užsakymo.", "cp1257"),
+        ("การคืนเงินใช้เวลาห้าวัน", "cp874"),
+    ],
+)
+def test_a_few_words_are_enough_to_tell_their_code_page(text, encoding):
+    assert read(text.encode(encoding), ParseRequest("text/plain")).pages == [text]
+
+
 async def test_bytes_that_do_not_fit_the_charset_are_reported(text_from):
     found = await text_from(b"caf\xe9 au lait", "a.txt", "text/plain; charset=utf-8")
     assert (found.text, found.error) == ("caf\ufffd au lait", UNKNOWN_CHARACTERS)
