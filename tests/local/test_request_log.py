@@ -34,7 +34,7 @@ def test_each_request_and_run_has_one_line_with_ids_and_no_content(own_server, m
 
 
 def test_a_request_that_is_refused_for_its_host_has_a_line_too(own_server):
-    server = own_server()
+    server = own_server({"SKERRY_LOG_REQUESTS": "true"})
     server.api.get("/threads", headers={"Host": "unknown.example.test"})
     server.stop()
     assert [line["status"] for line in lines(server) if "request_id" in line] == [403]
