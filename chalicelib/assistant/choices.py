@@ -3,11 +3,12 @@
 import json
 from typing import NamedTuple
 
+from chalicelib.assistant import sentences
 from chalicelib.providers.messages import Message, ModelRequest, Text
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import CamelModel
-from chalicelib.resources.languages import in_every_language, in_language
+from chalicelib.resources.languages import AnyText, in_every_language, in_language
 
 LONGEST_MESSAGE = 4000
 """A router reads this much of a message."""
@@ -27,6 +28,8 @@ class Option(NamedTuple):
     choice: Choice
     keywords: list[str]
     examples: list[str]
+    wording: AnyText | None = None
+    """What a button that offers it says, if that is not its first example."""
 
 
 ASKING_FOR_A_PERSON = Option(
@@ -59,6 +62,7 @@ ASKING_FOR_A_PERSON = Option(
         "Operator, please",
         "Let me chat with your staff",
     ],
+    wording=sentences.TALK_TO_A_PERSON,
 )
 
 
@@ -68,7 +72,7 @@ def options_of(assistant: Assistant) -> list[Option]:
         *([ASKING_FOR_A_PERSON] if assistant.help_desks else []),
         *(Option(Choice(flow=flow.id), flow.keywords, flow.examples) for flow in assistant.flows),
         *(
-            Option(Choice(faq=faq.id), [*faq.keywords, *asked], [*asked, *faq.examples])
+            Option(Choice(faq=faq.id), [*faq.keywords, *asked], [*asked, *faq.examples], faq.question)
             for faq in assistant.faqs
             for asked in [in_every_language(faq.question)]
         ),

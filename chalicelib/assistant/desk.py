@@ -92,7 +92,9 @@ async def tell_nobody_came(runtime: Runtime, delivery: Delivery) -> float | None
             return thread.overdue_at.timestamp()
         desk, thread.overdue_at = thread.desk_request.help_desk_name, None
         notice = StoredMessage(author=SYSTEM, message=_saying(thread.overdue_text))
-        _stage_alert(batch, scope, thread, f"A visitor is still waiting for {desk}, and was told that nobody has come.")
+        if not thread.deleted_at:  # a thread in the trash is in no queue
+            still = f"A visitor is still waiting for {desk}, and was told that nobody has come."
+            _stage_alert(batch, scope, thread, still)
         _stage_turn(batch, scope, thread, notice)
         await batch.commit()
         return None

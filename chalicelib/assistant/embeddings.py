@@ -15,6 +15,7 @@ from chalicelib.knowledge.embedder import Embedder, Vectors
 from chalicelib.platform.table import ConditionFailed, Put, version_of
 from chalicelib.resources.agents import companion_key
 from chalicelib.resources.assistants import Assistant, Thresholds
+from chalicelib.resources.languages import in_language
 from chalicelib.resources.scope import Scope
 
 # Chosen on Banking77's training split, where this beats the nearest example by three points. With a sharper kernel,
@@ -68,7 +69,7 @@ class Fit:
 class Routed(NamedTuple):
     choice: Choice
     suggestions: list[str]
-    """When the router is unsure, the first example of each of the likeliest options."""
+    """When the router is unsure, a message for each of the likeliest options."""
 
 
 @dataclass
@@ -79,7 +80,9 @@ class ExampleRouter:
     _fits: dict[bytes, Fit] = field(default_factory=dict)
     _fitting: WeakValueDictionary[bytes, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
-    async def route(self, scope: Scope, agent_id: str, assistant: Assistant, message: str) -> Routed:
+    async def route(
+        self, scope: Scope, agent_id: str, assistant: Assistant, message: str, languages: Sequence[str] = ()
+    ) -> Routed:
         """Raises `ModelError` when there are no embeddings."""
         options = [option for option in options_of(assistant) if option.examples]
         if not options:
@@ -88,7 +91,8 @@ class ExampleRouter:
         vector = (await self.embedder.embed([message[:LONGEST_MESSAGE]]))[0]
         label, likely = fit.predict(vector, assistant.thresholds)
         choice = Choice() if label is None else options[label].choice
-        return Routed(choice, list(dict.fromkeys(options[each].examples[0] for each in likely)))
+        offered = (in_language(options[each].wording or options[each].examples[0], languages) for each in likely)
+        return Routed(choice, list(dict.fromkeys(offered)))
 
     async def _fit(self, scope: Scope, agent_id: str, groups: list[list[str]]) -> Fit:
         name = self._digest(groups)

@@ -6,8 +6,10 @@ import unicodedata
 from pydantic import ValidationError
 
 from chalicelib.assistant.choices import LONGEST_MESSAGE, Choice, object_in, options_of
+from chalicelib.resources.actions import ShowButton
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import CamelModel
+from chalicelib.resources.languages import in_every_language
 
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Myanmar, Hangul, Khmer, kana and Han, where a word's edges are not marked."""
@@ -42,6 +44,13 @@ def only_asks_for_a_person(message: str) -> bool:
     """Whether the message is nothing but such a request, as a button's is. No router may leave that unanswered."""
     words = " ".join(words_of(message[:LONGEST_MESSAGE]))
     return bool(PERSON_AND_NO_MORE.fullmatch(words))
+
+
+def translations_of(assistant: Assistant, message: str) -> list[str]:
+    """The message and, if it is the reply of one of the assistant's buttons, that reply in its other languages."""
+    actions = [*assistant.default_actions, *(action for flow in assistant.flows for action in flow.actions)]
+    replies = [in_every_language(each.reply or each.label) for each in actions if isinstance(each, ShowButton)]
+    return next((reply for reply in replies if message in reply), [message])
 
 
 CLASSIFIER_TASK = """Reply with one JSON object and nothing else:

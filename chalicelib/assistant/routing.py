@@ -9,7 +9,13 @@ from chalicelib.assistant import preflight, sentences
 from chalicelib.assistant.choices import Choice, options_of, routing_request
 from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.report import observation_writes
-from chalicelib.assistant.routers import CLASSIFIER_TASK, only_asks_for_a_person, read_verdict, route_by_keywords
+from chalicelib.assistant.routers import (
+    CLASSIFIER_TASK,
+    only_asks_for_a_person,
+    read_verdict,
+    route_by_keywords,
+    translations_of,
+)
 from chalicelib.assistant.turn import Turn
 from chalicelib.providers.messages import ModelError
 from chalicelib.resources.assistant_results import Preflight, Route, RoutedBy
@@ -47,10 +53,11 @@ async def choose(turn: Turn, looked: Preflight | None, by_examples: ExampleRoute
     context = turn.context
 
     async def route() -> RouteStep:
-        decision = _by_preflight(turn, looked) or await _by_router(turn, by_examples)
+        decision = _by_button(turn) or _by_preflight(turn, looked) or await _by_router(turn, by_examples)
         if decision.choice == Choice():
             decision.by = "default"
-            if turn.assistant.help_desks and only_asks_for_a_person(turn.message):
+            wordings = translations_of(turn.assistant, turn.message)
+            if turn.assistant.help_desks and any(map(only_asks_for_a_person, wordings)):
                 decision = RouteStep(by="keywords", choice=Choice(human=True))
         context.run.route = Route(by=decision.by, flow_id=decision.choice.flow, faq_id=decision.choice.faq)
         if looked:
@@ -63,7 +70,7 @@ async def choose(turn: Turn, looked: Preflight | None, by_examples: ExampleRoute
 async def _look_ahead(turn: Turn) -> PreflightStep:
     context, assistant = turn.context, turn.assistant
     mode = preflight.mode_of(assistant, context.scope.platform.settings.environ)
-    if mode != "routing":
+    if mode != "routing" or _by_button(turn):
         return PreflightStep(shadow=mode == "shadow" or None)
     request = routing_request(turn.agent, assistant, preflight.TASK, turn.message)
     answers = preflight.read_answers(await turn.consult("preflight/model", request))
@@ -74,6 +81,13 @@ async def _look_ahead(turn: Turn) -> PreflightStep:
         context.run.languages = assistant.languages_for(context.spec.input.locale, detected)
         context.journal.emit(Progress(text=turn.words(THINKING.get(outcome, sentences.LOOKING_INTO_IT))))
     return PreflightStep(preflight=context.run.preflight)
+
+
+def _by_button(turn: Turn) -> RouteStep | None:
+    """Our own button for a person is obeyed before any router or model is asked."""
+    if turn.assistant.help_desks and turn.message in sentences.TALK_TO_A_PERSON.values():
+        return RouteStep(by="keywords", choice=Choice(human=True))
+    return None
 
 
 def _by_preflight(turn: Turn, looked: Preflight | None) -> RouteStep | None:
@@ -101,7 +115,9 @@ async def _by_router(turn: Turn, by_examples: ExampleRouter) -> RouteStep:
 async def _by_meaning(turn: Turn, by_examples: ExampleRouter) -> RouteStep:
     context = turn.context
     try:
-        choice, suggestions = await by_examples.route(context.scope, turn.agent.id, turn.assistant, turn.message)
+        choice, suggestions = await by_examples.route(
+            context.scope, turn.agent.id, turn.assistant, turn.message, turn.languages
+        )
     except ModelError as error:
         log.warning("Run %s is routed by keywords, as there are no embeddings (%s).", context.run.run_id, error.code)
         choice, suggestions = Choice(), []

@@ -1,5 +1,16 @@
 """Every sentence of our own that a visitor can be told, in nine languages. A model wrote the translations."""
 
+TALK_TO_A_PERSON = {
+    "en": "Talk to a real person",
+    "it": "Parla con una persona",
+    "es": "Hablar con una persona",
+    "fr": "Parler à une personne",
+    "de": "Mit einem Menschen sprechen",
+    "pt": "Falar com uma pessoa",
+    "nl": "Met een medewerker praten",
+    "ja": "担当者と話す",
+    "zh": "联系人工客服",
+}
 FINDING_A_PERSON = {
     "en": "Finding someone who can help.",
     "it": "Cerco qualcuno che possa aiutarti.",

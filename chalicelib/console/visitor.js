@@ -52,7 +52,7 @@ const Problem = ({ error, reload }) =>
     ${error.message} ${error.status !== 404 && html`<${Button} kind="small" onClick=${reload}>${WORDS.tryAgain}<//>`}
   <//>`;
 
-function Chat({ greeting }) {
+function Chat({ greeting, buttons }) {
   const [text, setText] = useState("");
   const { turns, handling, error, reload } = useConversation();
   const runs = turns.map((turn) => turn.run ?? {});
@@ -71,6 +71,7 @@ function Chat({ greeting }) {
       ${error && html`<${Problem} error=${error} reload=${reload} />`}
     <//>
     <p class="handling muted small" aria-live="polite">${state}</p>
+    ${!state && html`<${Buttons} buttons=${buttons} onReply=${send} />`}
     <${Composer} text=${text} setText=${setText} onSend=${send} placeholder=${WORDS.placeholder}
       maxLength=${LONGEST_MESSAGE} />`;
 }

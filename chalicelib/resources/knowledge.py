@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from chalicelib.resources.base import CamelModel, Metadata, Name
+from chalicelib.resources.languages import asking_for_a_code
 from chalicelib.resources.principal import Principal, UserId
 from chalicelib.resources.repository import Record, Repository
 
@@ -12,7 +13,8 @@ MAX_DESCRIPTION = 2000
 MAX_UPLOADS = 2000
 """Documents in one request. So many are found by name while they wait to be indexed."""
 AUTO, ENGLISH = "auto", "en"
-LanguageSetting = Annotated[str, Field(pattern=r"^(auto|[A-Za-z]{2}([-_][A-Za-z0-9]{2,8}){0,3})$")]
+_SETTING = r"^(auto|[A-Za-z]{2}([-_][A-Za-z0-9]{2,8}){0,3})$"
+LanguageSetting = Annotated[str, Field(pattern=_SETTING), asking_for_a_code(_SETTING, "es or pt-BR, or else auto")]
 
 
 class NewBase(CamelModel):

@@ -1,14 +1,37 @@
 """Text that may be written in several languages, and picking the one that a reader wants."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, TypeVar, overload
 
-from pydantic import Discriminator, Field, Tag, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 from pydantic_core import InitErrorDetails
 
 T = TypeVar("T")
 
-Language = Annotated[str, Field(pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}$")]
+LANGUAGE_CODE = r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}$"
+
+
+def asking_for_a_code(pattern: str, examples: str) -> BeforeValidator:
+    """Refuses what the pattern would, but in words, as people often give a language's name."""
+
+    def check(given: object) -> object:
+        if isinstance(given, str) and not re.fullmatch(pattern, given):
+            raise ValueError(f"use a language's code, such as {examples}")
+        return given
+
+    return BeforeValidator(check)
+
+
+Language = Annotated[str, Field(pattern=LANGUAGE_CODE), asking_for_a_code(LANGUAGE_CODE, "es or pt-BR")]
 Locale = Annotated[str, Field(max_length=100, description="The reader's language, such as `it` or `pt-BR`.")]
 """A language that nothing is written in is no error, so neither is one that is spelled wrongly."""
 

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import contextmanager
+from datetime import datetime
 
 import httpx2
 import pytest
@@ -102,6 +103,20 @@ def test_the_visitor_is_told_when_nobody_comes(embedded):
     assert queue(embedded, "waiting") == [visitor.id]
 
 
+def test_no_alert_says_that_someone_waits_in_a_trashed_thread(embedded):
+    visitor = visit(embedded, INBOX | {"waitSeconds": 1})
+    visitor.hand_over("shop")
+    ok(embedded.api.delete(visitor.path), 204)
+
+    def written_when_overdue():
+        [thread] = ok(embedded.api.get("/threads/trash"))["threads"]
+        written, asked = map(datetime.fromisoformat, (thread["updatedAt"], thread["deskRequest"]["askedAt"]))
+        return (written - asked).total_seconds() >= 1
+
+    eventually(written_when_overdue)
+    assert alerts(embedded) == []
+
+
 def test_a_persons_message_reaches_the_visitor_and_takes_over(visitor, staff):
     write(staff, visitor, "Hello.")
     last = visitor.history()[-1]
@@ -172,6 +187,16 @@ def test_the_stream_resumes_after_any_message(visitor, staff):
     for place, event in enumerate(whole[:-1], 1):
         with following(visitor, **{"Last-Event-ID": str(event["seq"])}) as events:
             assert until(events, "Three.") == whole[place:]
+
+
+@pytest.mark.parametrize(("method", "route"), [("POST", "/release"), ("DELETE", "")])
+def test_a_resumed_stream_says_that_the_person_has_gone(embedded, visitor, staff, method, route):
+    write(staff, visitor, "Hello.")
+    with following(visitor) as events:
+        last = until(events, "Hello.")[-1]
+    embedded.api.request(method, visitor.path + route).raise_for_status()
+    with following(visitor, **{"Last-Event-ID": str(last["seq"])}) as events:
+        assert next(events) == {"type": "HANDLING", "handling": "bot"}
 
 
 def test_a_slow_answer_does_not_hold_back_a_persons_message(visitor, staff, model, marker):

@@ -70,6 +70,38 @@ def test_buttons_desks_and_our_own_sentence_are_in_the_visitors_language(embedde
     assert run["content"] == "Ecco come contattare una persona."
 
 
+@pytest.mark.parametrize("locale", ["en", "ja"])
+def test_the_pages_button_reaches_a_person_whatever_a_model_would_say(embedded, model, locale):
+    visitor = visitor_of(embedded, helpDesks=[DESK], classifierModel=CLASSIFIER, preflight="routing")
+    [button] = ok(visitor.request("GET", "", params={"locale": locale}))["assistant"]["buttons"]
+    assert button["label"] == sentences.TALK_TO_A_PERSON[locale]
+    assert visitor.say(button["reply"])["escalation"]["helpDeskId"] == "desk"
+    assert model.requests(button["reply"]) == []
+
+
+def test_with_no_desk_the_page_has_no_button_for_a_person(embedded):
+    assert "buttons" not in ok(visitor_of(embedded).request("GET", ""))["assistant"]
+
+
+def test_an_owners_button_for_a_person_works_in_each_of_its_languages(embedded):
+    actions = [{"type": "button", "label": {"en": "Talk to a person", "sv": "Prata med en människa"}}]
+    visitor = visitor_of(embedded, helpDesks=[DESK], defaultActions=actions)
+    [button] = visitor.say("hej", locale="sv")["buttons"]
+    assert visitor.say(button["reply"], locale="sv")["escalation"]["helpDeskId"] == "desk"
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("/knowledge/bases", {"name": "Help", "language": "spanish"}),
+        ("/agents", {"id": "help", "assistant": {"defaultLanguage": "spanish"}}),
+        ("/agents", {"id": "help", "assistant": {"greeting": {"spanish": "Hola"}}}),
+    ],
+)
+def test_a_languages_name_is_refused_in_words(embedded, route, body):
+    assert "use a language's code, such as es" in ok(embedded.api.post(route, json=body), 400)["error"]
+
+
 def test_a_hand_over_is_told_in_the_visitors_language(embedded):
     request = {"helpDeskId": "desk", "locale": "it", "mode": "sync"}
     run = ok(visitor_of(embedded, helpDesks=[DESK]).request("POST", "/handover", json=request))["run"]

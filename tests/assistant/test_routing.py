@@ -118,6 +118,13 @@ async def test_an_unsure_router_suggests_messages_that_it_is_sure_of(platform):
     assert await route("bb") == (Choice(flow="b"), [])
 
 
+async def test_an_faq_is_suggested_in_the_visitors_language(platform):
+    faq = HOURS | {"question": {"en": "aa", "it": "aac"}}
+    assistant = Assistant.model_validate({"faqs": [faq], "thresholds": {"confidence": 0.99}})
+    routed = await ExampleRouter(Letters("one")).route(Scope(platform, "p"), "x", assistant, "aab", ["it"])
+    assert routed == (Choice(), ["aac"])
+
+
 @pytest.mark.parametrize(
     ("text", "expected"), [("Human!", True), ("I want to talk to a person", True), ("human rights books", False)]
 )

@@ -82,6 +82,14 @@ def test_an_assistants_actions_send_nothing_and_its_route_is_checked(embedded, r
     assert receiver.requests("/refunds") == []
 
 
+def test_an_assistants_trials_are_in_no_insight_and_raise_no_alert(embedded, model, marker):
+    model.script(marker, Fail(400))
+    agent = new_assistant(embedded, public=True)
+    assert [each["passed"] for each in evaluate(embedded, agent, {"input": marker}, {"input": "Hi"})] == [False, True]
+    insights = ok(embedded.api.get(f"/agents/{agent}/insights"))["insights"]
+    assert (insights["conversations"], insights["questions"], ok(embedded.api.get("/alerts"))["alerts"]) == (0, 0, [])
+
+
 def test_a_judges_verdict_is_marked_and_a_judge_that_fails_passes_nothing(embedded, model, marker):
     model.script(f"yes {marker}", Say(json.dumps({"reason": "No date is named.", "holds": True})))
     model.script(f"broken {marker}", Fail(400))

@@ -11,6 +11,7 @@ from chalicelib.api.call import Call
 from chalicelib.api.replies import event_stream, frame
 from chalicelib.api.routing import EVENT_STREAM, Routes
 from chalicelib.api.run_replies import Position, resume_after
+from chalicelib.assistant.desk import erase_waiting_alert
 from chalicelib.resources import threads
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls
@@ -125,6 +126,7 @@ async def patch_thread(call: Call, id: str, body: Patch[ThreadFields]) -> Thread
 async def delete_thread(call: Call, id: str) -> None:
     """Move a thread to the trash. Runs that it has accepted still finish."""
     await threads.move_to_trash(call.scope, id, call.if_match)
+    await erase_waiting_alert(call.scope, id)
 
 
 @routes.post("/v1/threads/{id}/restore", needs="threads:write", envelope="thread")

@@ -14,6 +14,7 @@ from chalicelib.api.replies import event_stream, finished_stream, frame, json_re
 from chalicelib.api.routing import EventStream, Routes
 from chalicelib.api.run_replies import TERMINAL, Mode, Position, events_reply, resume_after
 from chalicelib.api.visitor_access import STRANGER, VISITOR, published_for, visitor_for
+from chalicelib.assistant import sentences
 from chalicelib.assistant.choices import LONGEST_MESSAGE
 from chalicelib.assistant.handover import HANDOVER, HandoverRequest, handover_spec, start_handover
 from chalicelib.assistant.visitor_stream import ConversationEvent, Cursor, new_messages
@@ -28,6 +29,7 @@ from chalicelib.assistant.visitor_view import (
 )
 from chalicelib.assistant.visitors import Admission, Identity, Visitor, admit_visitor
 from chalicelib.platform.errors import NotFound, Unauthorized
+from chalicelib.resources.assistant_results import Button
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.languages import Locale, in_language
 from chalicelib.resources.threads import Handling, visitors_topic
@@ -54,6 +56,7 @@ class PublicAssistant(CamelModel):
     default_language: str | None
     color: str | None
     help_desks: list[PublicDesk]
+    buttons: list[Button] | None = Field(description="Where there is a help desk, one that always reaches a person.")
 
 
 class NewVisitor(CamelModel):
@@ -111,6 +114,7 @@ async def describe_assistant(call: Call, id: str, query: InLocale) -> PublicAssi
     """What a chat page shows before the first message."""
     _, agent, assistant = await published_for(call)
     languages = assistant.languages_for(query.locale)
+    for_a_person = in_language(sentences.TALK_TO_A_PERSON, languages)
     return PublicAssistant(
         id=id,
         name=agent.name,
@@ -122,6 +126,7 @@ async def describe_assistant(call: Call, id: str, query: InLocale) -> PublicAssi
             PublicDesk(id=desk.id, name=desk.title_in(languages), description=in_language(desk.description, languages))
             for desk in assistant.help_desks
         ],
+        buttons=[Button(label=for_a_person, reply=for_a_person)] if assistant.help_desks else None,
     )
 
 
@@ -159,6 +164,7 @@ async def stream_conversation(call: Call, id: str, query: Position) -> Response:
 async def _conversation_frames(call: Call, visitor: Visitor, after: int | None) -> AsyncGenerator[bytes, None]:
     """It ends when the visitor is erased, their token expires or the assistant is no longer public."""
     platform, seen, cursor = call.platform, None, Cursor(0, 0)
+    told: Handling | None = None
     end_at = time.monotonic() + platform.pace.stream_seconds
     with (
         platform.signals.listen(visitors_topic(call.scope, visitor.id), platform.pace.poll_seconds) as listener,
@@ -172,9 +178,10 @@ async def _conversation_frames(call: Call, visitor: Visitor, after: int | None) 
                     cursor = Cursor.at(None if seen else after, thread)
                 async for event in new_messages(call.scope, thread, cursor):
                     yield frame(event.encode(), event.seq)
-                if thread.handling != (seen.handling if seen else None):
-                    yield frame(ConversationEvent(type="HANDLING", handling=thread.handling).encode())
                 seen = thread
+            if (handling := thread.handling if thread else "bot") != told:
+                yield frame(ConversationEvent(type="HANDLING", handling=handling).encode())
+                told = handling
             yield b""
             if time.monotonic() >= end_at:
                 return  # with no terminal frame, so the client resumes
