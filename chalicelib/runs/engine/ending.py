@@ -152,8 +152,9 @@ async def cancel_run(
             # The worker is stopped, or on a slow disk its stream of commits could win every race with this one.
             runtime.leases.revoke(run_id)
             try:
-                text = await _keep_text(scope, journal.run, streamed)
-                await end_run(runtime, journal, Cancelled(text, results or {}))
+                with runtime.leases.keep_workers_off(run_id):
+                    text = await _keep_text(scope, journal.run, streamed)
+                    await end_run(runtime, journal, Cancelled(text, results or {}))
             except Superseded:
                 await runtime.leases.withdraw(run_id)
     runtime.leases.revoke(run_id)

@@ -38,12 +38,15 @@ class Leases:
         self._table = platform.table
         self._seconds = platform.pace.lease_seconds
         self._held: set[_Held] = set()
+        self._ending: list[str] = []
         self._lock = threading.Lock()
         self._renewing = False
 
     async def expiry(self, run_id: str) -> float:
         """A worker in this process is alive even if its renewals are late, as after a full disk or a laptop's sleep."""
         item = await self._table.get(run_key(run_id, "lease"))
+        if run_id in self._ending:
+            return time.time() + self._seconds / 2
         if item is None:
             return 0
         here = any(held.run_id == run_id and _version(held.epoch) == item.version for held in self._held)
@@ -75,6 +78,15 @@ class Leases:
         finally:
             with self._lock:
                 self._held.discard(held)
+
+    @contextmanager
+    def keep_workers_off(self, run_id: str) -> Iterator[None]:
+        """For an ending that may take several transactions. No worker in this process takes the run over meanwhile."""
+        self._ending.append(run_id)
+        try:
+            yield
+        finally:
+            self._ending.remove(run_id)
 
     def revoke(self, run_id: str) -> None:
         """Tells a worker in this process at once what its next write or renewal would."""
