@@ -1,8 +1,10 @@
 """An eval file on a server, and its results for a terminal and for CI."""
 
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -12,12 +14,15 @@ import yaml
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from chalicelib.platform.errors import Invalid, SkerryError
-from chalicelib.resources.evals import Cases, EvalCase, EvalOptions, Evaluation, TrialResult, Verdict
+from chalicelib.resources.evals import MOST_TRIALS, Cases, EvalCase, EvalOptions, Evaluation, TrialResult, Verdict
 from chalicelib.resources.server_settings import ModelName
+from chalicelib.resources.yaml_text import as_yaml
 
+from .api_client import ErrorReply
 from .project.yaml_files import read_yaml
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.2, 2.0
+OUTAGE_SECONDS = 120
 TITLE_WIDTH = 50
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
@@ -27,6 +32,10 @@ class EvalFile(Cases):
 
     agent: str = Field(min_length=1)
     judge_model: ModelName | None = None
+
+
+class _GrowingFile(EvalFile):
+    cases: list[EvalCase] = Field(default_factory=list, max_length=MOST_TRIALS - 1)
 
 
 class Outcome(NamedTuple):
@@ -49,17 +58,32 @@ def evaluate(client: httpx2.Client, variants: Sequence[EvalOptions], cases: list
         return [_outcome(client, path) for path in paths]
     except (KeyboardInterrupt, SkerryError):
         for path in paths:
-            client.delete(path)
+            with suppress(ErrorReply, httpx2.TransportError):  # the first error is the one to tell
+                client.delete(path)
         raise
 
 
 def _outcome(client: httpx2.Client, path: str) -> Outcome:
     pause = FIRST_PAUSE_SECONDS
-    while (evaluation := Evaluation.model_validate(client.get(path).json()["eval"])).status == "running":
+    while (evaluation := Evaluation.model_validate(_read(client, path).json()["eval"])).status == "running":
         time.sleep(pause)
         pause = min(pause * 1.5, LONGEST_PAUSE_SECONDS)
-    results = client.get(f"{path}/results").json()["results"]
+    results = _read(client, f"{path}/results").json()["results"]
     return Outcome(evaluation, TypeAdapter(list[TrialResult]).validate_python(results))
+
+
+def _read(client: httpx2.Client, path: str) -> httpx2.Response:
+    """An evaluation goes on through a restart of its server, so this waits for the server to come back."""
+    for attempt in range(round(OUTAGE_SECONDS / LONGEST_PAUSE_SECONDS)):
+        try:
+            return client.get(path)
+        except (httpx2.TransportError, ErrorReply) as error:
+            if isinstance(error, ErrorReply) and error.status not in (502, 503, 504):
+                raise
+        if not attempt:
+            print("The server does not answer. Waiting for it to come back.", file=sys.stderr)
+        time.sleep(LONGEST_PAUSE_SECONDS)
+    return client.get(path)
 
 
 def _printable(text: str) -> str:
@@ -125,21 +149,36 @@ def write_junit(outcome: Outcome, path: Path) -> None:
 
 
 def add_case(path: Path, agent_id: str, case: EvalCase) -> None:
-    """Adds to the file's text, so that its comments and layout stay."""
-    text = f"agent: {agent_id!r}\ncases:\n"
-    if path.exists():
-        if (agent := read_yaml(path, EvalFile).agent) != agent_id:
+    """Adds to the file's text, so that its comments, layout, encoding and line ends stay."""
+    text, encoding = as_yaml({"agent": agent_id}), "utf-8"
+    if path.exists() and path.stat().st_size:
+        if (agent := read_yaml(path, _GrowingFile).agent) != agent_id:
             raise Invalid(f"{path} is for the agent {agent!r}, and the run is of {agent_id!r}.")
-        text = path.read_text(encoding="utf-8-sig")
-    document = yaml.compose(text, yaml.SafeLoader)
+        saved = path.read_bytes()
+        text = saved.decode(encoding := yaml.reader.Reader(saved).encoding or encoding)
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    before, indent, after = _around_next_case(path, text.replace("\r\n", "\n").removesuffix("\n") + "\n")
+    added = "".join(" " * indent + line for line in as_yaml([case.to_json()]).splitlines(keepends=True))
+    _save(path, lambda: path.write_text(before + added + after, encoding=encoding, newline=line_end))
+
+
+def _around_next_case(path: Path, text: str) -> tuple[str, int, str]:
+    """The text before the place for a new case, the case's indentation, and the text after it."""
+    document = yaml.compose(text, yaml.BaseLoader)
     assert document, "it has just been read or written"
-    cases = next(value for key, value in document.value if key.value == "cases")
-    if getattr(cases, "flow_style", False):
+    cases = next((value for key, value in document.value if key.value == "cases"), None)
+    if document.flow_style or (cases and cases.value and getattr(cases, "flow_style", False)):
         raise Invalid(f"{path} has its cases in brackets. Write them as a list of lines that begin with `- `.")
-    end, indent = (cases.end_mark.index, cases.start_mark.column) if cases.value else (len(text), 2)
-    lines = yaml.safe_dump([case.to_json()], sort_keys=False, allow_unicode=True).splitlines(keepends=True)
-    added = "".join(" " * indent + line for line in lines)
-    _save(path, lambda: path.write_text(text[:end].rstrip("\n") + "\n" + added + text[end:], encoding="utf-8"))
+    if cases is None:
+        return text[: document.end_mark.index] + "cases:\n", 2, text[document.end_mark.index :]
+    start, end = cases.start_mark.index, cases.end_mark.index
+    if not (isinstance(cases, yaml.SequenceNode) and cases.value):
+        rest_of_line, _, after = text[end:].partition("\n")
+        return f"{text[:start].rstrip(' ')}{rest_of_line}\n", 2, after
+    lines = text[:end].splitlines(keepends=True)
+    while lines[-1].startswith("#"):  # such a comment is about what follows the cases
+        end -= len(lines.pop())
+    return text[:end], cases.start_mark.column, text[end:]
 
 
 def _save(path: Path, write: Callable[[], object]) -> None:

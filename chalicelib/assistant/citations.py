@@ -31,15 +31,19 @@ async def evidence_in(context: ToolContext, call: ToolCall, answer: Message) -> 
     result = answer.parts[0]
     if call.name not in RETRIEVERS or not isinstance(result, ToolResult) or result.is_error:
         return []
-    value = from_json(result.content)
-    if any_shortened([answer]):
+    content, is_cut = result.content, any_shortened([answer])
+    if is_cut:
         whole: Any = await READ_RESULT.run(context, {"resultId": call.id, "length": MAX_LENGTH})
-        value = from_json(whole["content"], allow_partial=True)
+        content = whole["content"]
+    fields: dict[str, Any] = {}
+    with suppress(ValueError):  # a case of an evaluation can give any value, plain text included
+        fields = value if isinstance(value := from_json(content, allow_partial=is_cut), dict) else {}
     if call.name == "api_query":
         catalog_id = from_json(call.arguments)["catalogId"]
-        return [Evidence(Source(name=catalog_id, type="api", id=catalog_id), "")] if value["status"] < 300 else []
+        has_failed = isinstance(status := fields.get("status"), int) and status >= 300
+        return [] if has_failed else [Evidence(Source(name=catalog_id, type="api", id=catalog_id), "")]
     evidence = []
-    for hit in value.get("documents", [value]):
+    for hit in hits if isinstance(hits := fields.get("documents"), list) else [fields]:
         with suppress(ValidationError):  # the last hit of a very long result may be cut short
             evidence.append(evidence_of(RetrievedDocument.model_validate(hit)))
     return evidence

@@ -16,9 +16,11 @@ from chalicelib.knowledge.index.state import CLOSED, INDEX_JOB, IndexStore
 from chalicelib.platform.damage import parse_if_sound
 from chalicelib.platform.errors import Conflict, NotFound
 from chalicelib.platform.jobs import SHARDS, Job
+from chalicelib.platform.locks import lock_for
 from chalicelib.platform.table import Delete, erase, until_settled, walk
 from chalicelib.resources.adapters import ADAPTERS
 from chalicelib.resources.attachments import ATTACHMENTS, TIDY_JOB
+from chalicelib.resources.evals import EVALS
 from chalicelib.resources.keys import KEYS
 from chalicelib.resources.knowledge import BASES
 from chalicelib.resources.mcp_servers import MCP_SERVERS
@@ -102,6 +104,10 @@ async def _close(runtime: Runtime, scope: Scope) -> None:
                 await KEYS.delete(scope, key.id)
     await release_addresses(scope)
     await _delete_all(scope, ADAPTERS)
+    async for eval_id in _ids(scope, EVALS):
+        async with lock_for(scope.subject(eval_id)):  # its job may be starting runs
+            with suppress(NotFound):
+                await EVALS.delete(scope, eval_id)
     async for trigger_id in _ids(scope, TRIGGERS):
         with suppress(NotFound):
             await delete_trigger(scope, trigger_id, None)

@@ -3,17 +3,16 @@
 import hashlib
 import re
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import httpx2
 import typer
-import yaml
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.agent_secrets import MASK
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.knowledge import Document, DocumentFields
 from chalicelib.resources.projects import AppliedRecord
+from chalicelib.resources.yaml_text import as_yaml
 from chalicelib.tools.windows import MAX_LENGTH
 
 from ..api_client import ErrorReply
@@ -23,25 +22,10 @@ from .kinds import BASES, FUNCTIONS, SERVERS, SOURCES, TOOL, Json, Kind
 from .remote import Remote, Stored, names_a_tool
 from .starter import settings_for, write_files
 from .values import VARIABLE, holder_of, map_strings, strings_at
-from .yaml_files import NUMBER, Location
+from .yaml_files import Location
 
 TEXT_SUFFIXES = {"text/markdown": (".md", ".markdown"), "text/plain": (".txt",)}
 SOURCE_SUFFIXES = {"javascript": ".js", "python": ".py"}
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes several lines as a block, and quotes what looks like a number in any version of YAML."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        is_ambiguous = NUMBER.fullmatch(text) or text.lower() in ("true", "false", "null")
-        style = '"' if is_ambiguous or re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def pull(api: httpx2.Client, root: Path, *, force: bool = False) -> None:
@@ -85,7 +69,7 @@ def _file_name(name: str) -> str:
 
 
 def _dump(fields: Json) -> bytes:
-    return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120).encode()
+    return as_yaml(fields).encode()
 
 
 def _without_defaults(kind: Kind, fields: Json) -> Json:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -14,13 +13,13 @@ from pydantic import BaseModel, JsonValue, ValidationError
 from pydantic_core import ErrorDetails
 
 from chalicelib.platform.errors import Invalid, Problem, SkerryError
+from chalicelib.resources.yaml_text import NUMBER
 
 M = TypeVar("M", bound=BaseModel)
 Location = tuple[str | int, ...]
 
 MAX_VALUES = 500_000
 """Aliases can make a short file stand for a vast one."""
-NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(_[0-9]{3})*(?P<fraction>(\.[0-9]+)?([eE][-+]?[0-9]+)?)|-?\.[0-9]+")
 CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 UNKNOWN_FIELD = "Extra inputs are not permitted"

@@ -58,6 +58,14 @@ def test_a_restore_is_the_next_revision_and_drops_what_came_later(embedded):
         ok(embedded.api.post(f"/agents/{agent}/revisions/{number}/restore"), 404)
 
 
+def test_a_restored_assistant_keeps_off_what_it_had_off(embedded):
+    ok(embedded.api.post("/agents", json={"id": "a", "assistant": {"noAnswerText": None, "routeByMeaning": None}}), 201)
+    ok(embedded.api.patch("/agents/a", json={"assistant": None}))
+    ok(embedded.api.post("/agents/a/revisions/1/restore"))
+    restored, _, first = revisions(embedded, "a")
+    assert restored["agent"] == first["agent"]
+
+
 def test_a_revision_holds_no_secret_and_a_restore_keeps_todays(embedded):
     def catalogs(key):
         return {"apiCatalogs": [{"id": "shop", "baseUrl": "https://shop.test", "headers": {"X-Key": key}}]}

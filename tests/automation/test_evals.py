@@ -4,9 +4,15 @@ from xml.etree import ElementTree
 
 import pytest
 
+from chalicelib.automation.evals.running import start_evaluation
+from chalicelib.resources.agents import AGENTS, Agent, AgentSettings
+from chalicelib.resources.evals import EvalCase, EvalOptions, results_of
+from chalicelib.resources.scope import Scope
 from tests.support import plugin
 from tests.support.assistants import new_assistant
 from tests.support.knowledge import add, new_base
+from tests.support.manual_queue import drain
+from tests.support.scripted import scripted_runtime
 from tests.support.server import eventually, ok
 from tests.support.vendors import Call, Fail, Say
 
@@ -88,6 +94,56 @@ def test_an_assistants_trials_are_in_no_insight_and_raise_no_alert(embedded, mod
     assert [each["passed"] for each in evaluate(embedded, agent, {"input": marker}, {"input": "Hi"})] == [False, True]
     insights = ok(embedded.api.get(f"/agents/{agent}/insights"))["insights"]
     assert (insights["conversations"], insights["questions"], ok(embedded.api.get("/alerts"))["alerts"]) == (0, 0, [])
+
+
+FOUND = {"documents": [{"documentId": "d", "name": "given.md", "passages": [{"text": "A refund takes 9 days."}]}]}
+
+
+def test_the_search_before_the_first_model_call_takes_the_cases_result(embedded, model, marker):
+    base = new_base(embedded)
+    add(embedded, base, "returns.md", "A refund takes five days.")
+    model.script(marker, Say("A refund takes 9 days."))
+    case = {"input": f"Refund? {marker}", "expect": {"sources": ["given.md"]}}
+    cases = [case | {"toolResults": {"search_knowledge": result}} for result in (FOUND, "nothing")]
+    given, misshapen = evaluate(embedded, new_assistant(embedded, {"knowledgeBaseIds": [base]}), *cases)
+    assert given["passed"] and "five days" not in str(model.requests(marker)[0].body)
+    assert "toolResults.search_knowledge must be written as" in misshapen["verdicts"][0]["detail"]
+
+
+async def test_what_was_found_for_a_model_with_no_tools_counts_as_sources(platform, model, monkeypatch):
+    async with scripted_runtime(platform, model) as runtime:
+        able, scope = await runtime.models.capabilities(None), Scope(runtime.platform, "default")
+
+        async def with_no_tools(_):
+            return able.model_copy(update={"supports_tool_calling": False})
+
+        monkeypatch.setattr(runtime.models, "capabilities", with_no_tools)
+        settings = AgentSettings(knowledge_base_ids=["policies"], enabled_tools={"search_knowledge": True})
+        await AGENTS.create(scope, Agent(id="shop", default_settings=settings))
+        case = EvalCase(input="Refund?", tool_results={"search_knowledge": FOUND}, expect={"sources": ["given.md"]})
+        evaluation = await start_evaluation(scope, EvalOptions(agent_id="shop"), [case])
+        await drain(runtime)
+        (result,) = await results_of(scope, evaluation.id)
+    assert [verdict.detail for verdict in result.verdicts] == ["expected given.md; got given.md"]
+
+
+@pytest.mark.parametrize("result", [{"status": "shipped"}, {"order": "shipped"}, "shipped"])
+def test_an_assistants_api_query_takes_any_value_from_the_case(embedded, model, marker, receiver, result):
+    catalog = {"id": "shop", "baseUrl": receiver.url, "endpoints": [{"method": "GET", "path": "/orders"}]}
+    model.script(marker, Say(calls=[Call("api_query", {"catalogId": "shop", "path": "/orders"})]), Say("Shipped."))
+    case = {"input": f"My order? {marker}", "toolResults": {"api_query": result}, "expect": {"contains": ["shipped"]}}
+    (tried,) = evaluate(embedded, new_assistant(embedded, apiCatalogs=[catalog]), case)
+    assert tried["passed"], tried
+    assert receiver.requests("/orders") == []
+
+
+def test_it_goes_on_when_its_agent_is_deleted(embedded, model, marker):
+    agent, hold = embedded.agent(), threading.Event()
+    model.script(marker, Say("Held answer.", hold=hold))
+    eval_id = start(embedded, agent, {"input": marker}, repeat=9)
+    ok(embedded.api.delete(f"/agents/{agent}"), 204)
+    hold.set()
+    assert [result["passed"] for result in results(embedded, eval_id)] == [True] * 9
 
 
 def test_a_judges_verdict_is_marked_and_a_judge_that_fails_passes_nothing(embedded, model, marker):

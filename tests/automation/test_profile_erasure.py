@@ -19,8 +19,8 @@ from tests.support.keys import with_key
 from tests.support.manual_queue import drain
 from tests.support.oauth import OAuthVendors
 from tests.support.scripted import scripted_runtime
-from tests.support.server import Server, ok
-from tests.support.vendors import ModelServer
+from tests.support.server import Server, eventually, ok
+from tests.support.vendors import ModelServer, Say
 
 OF_THE_INSTALLATION = ("audit", "due#", "keys#tombstones", "profiles", "server", "store")
 
@@ -51,6 +51,18 @@ def test_profiles_with_one_of_everything_and_work_under_way_leave_nothing(tmp_pa
         hold.set()
     assert left_in(server.data_dir) == []
     assert "Traceback" not in server.log()
+
+
+def test_an_eval_that_is_under_way_starts_no_more_runs(own_server, model, marker):
+    server, hold = own_server(), threading.Event()
+    doomed = server.new_profile()
+    model.script(marker, Say("Held answer.", hold=hold))
+    ok(doomed.api.post("/evals", json={"agentId": "general", "cases": [{"input": marker}], "repeat": 50}), 201)
+    eventually(lambda: len(model.requests(marker)) == 8)
+    erase(doomed)
+    hold.set()
+    server.stop()
+    assert (len(model.requests(marker)), left_in(server.data_dir)) == (8, [])
 
 
 def test_its_neighbour_keeps_everything(skerry):

@@ -81,4 +81,6 @@ async def restore_revision(call: Call, id: str, number: str) -> Agent:
     if not (number.isascii() and number.isdigit() and len(number) < 10):
         raise NotFound(f"A revision is a number, and not {number[:50]!r}.")
     fields = (await agent_at(call.scope, id, int(number))).narrow_to(AgentFields)
+    if fields.assistant:  # it is no new assistant, so what it had off stays off
+        fields.assistant = fields.assistant.model_copy(update=dict(fields.assistant))
     return await change_agent(call.scope, id, lambda _: fields, call.if_match)

@@ -64,8 +64,8 @@ async def delete_eval(call: Call, id: str) -> None:
 @routes.get("/v1/runs/{id}/case", needs="config:read", streams=True)
 async def get_case(call: Call, id: str) -> RunAsCase:
     """A run as a case for an evaluation, and as a file for `skerry eval`."""
-    import yaml
+    from chalicelib.resources.yaml_text import as_yaml
 
     case = await case_from_run(call.scope, call.runtime.tools, id)
     file = {"agent": (await get_run(call.scope, id)).agent_id, "cases": [case.to_json()]}
-    return RunAsCase(case=case, yaml=yaml.safe_dump(file, sort_keys=False, allow_unicode=True))
+    return RunAsCase(case=case, yaml=as_yaml(file))

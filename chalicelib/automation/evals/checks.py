@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from chalicelib.platform.table import Table
 from chalicelib.resources.evals import Expectations, Verdict
-from chalicelib.runs.agent.timeline import ToolCallStep, timeline_of
+from chalicelib.runs.agent.retrieval import RetrievalStep
+from chalicelib.runs.agent.timeline import ToolCallStep, timeline_in
 from chalicelib.runs.engine.records import StoredRun
+from chalicelib.runs.engine.steps import Steps
 
 MATCH_SECONDS = 1
 
@@ -18,11 +20,15 @@ class Observed:
     """The last turn's."""
     calls: list[ToolCallStep]
     """Of all turns."""
+    retrieved: list[str]
+    """The documents that were found before a turn's first model call, as they are for a model with no tools."""
 
     @classmethod
     async def read(cls, table: Table, runs: Sequence[StoredRun]) -> "Observed":
-        steps = [step for run in runs for step in await timeline_of(table, run)]
-        return cls(runs[-1], [step for step in steps if isinstance(step, ToolCallStep)])
+        stored = [await Steps.read(table, run.run_id) for run in runs]
+        calls = [step for steps in stored for step in timeline_in(steps) if isinstance(step, ToolCallStep)]
+        searches = [search for steps in stored for search in steps.of_type(RetrievalStep).values()]
+        return cls(runs[-1], calls, [document.name for search in searches for document in search.documents])
 
     @property
     def tools(self) -> list[str]:
@@ -38,7 +44,8 @@ class Observed:
         results = [call.result for call in self.calls if call.name == "search_knowledge"]
         found = [each.get("documents") for each in results if isinstance(each, dict)]
         hits = [hit for documents in found if isinstance(documents, list) for hit in documents]
-        return list(dict.fromkeys(str(hit["name"]) for hit in hits if isinstance(hit, dict) and "name" in hit))
+        names = [str(hit["name"]) for hit in hits if isinstance(hit, dict) and "name" in hit]
+        return list(dict.fromkeys([*self.retrieved, *names]))
 
 
 def _plain(text: str) -> str:

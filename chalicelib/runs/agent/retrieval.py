@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from chalicelib.knowledge.service import MAX_QUERY
-from chalicelib.platform.errors import SkerryError, StorageUnavailable
+from chalicelib.platform.errors import Invalid, SkerryError, StorageUnavailable
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.base import CamelModel
+from chalicelib.runs.agent.stand_ins import stand_in
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.events import Progress
 from chalicelib.runs.engine.steps import Step
@@ -39,6 +40,10 @@ class RetrievedDocument(CamelModel):
     @property
     def text(self) -> str:
         return "\n\n".join(filter(None, [self.description, *(each.text for each in self.passages), self.content]))
+
+
+class _Found(CamelModel):
+    documents: list[RetrievedDocument]
 
 
 class RetrievalStep(Step):
@@ -79,16 +84,18 @@ async def retrieve(
 
     async def search() -> RetrievalStep:
         query = context.spec.input.message[:MAX_QUERY]
+        tool = stand_in(tools[SEARCH_KNOWLEDGE], trial) if (trial := context.spec.trial) else tools[SEARCH_KNOWLEDGE]
         try:
-            found = await lifecycle.execute(
-                tools[SEARCH_KNOWLEDGE], context.tool_context, {"query": query, "limit": DOCUMENTS}
-            )
+            result = await lifecycle.execute(tool, context.tool_context, {"query": query, "limit": DOCUMENTS})
+            found = _Found.model_validate(result)
+        except ValidationError:  # only a case of an evaluation can give this
+            shape = "{documents: [{documentId, name, passages: [{text}]}]}"
+            raise Invalid(f"toolResults.{SEARCH_KNOWLEDGE} must be written as {shape}.") from None
         except StorageUnavailable:
             raise
         except SkerryError as error:
             return RetrievalStep(error=str(error), model_has_tools=has_tools)
-        assert isinstance(found, dict), "the search delegates nothing"
         context.journal.emit(Progress(text=SEARCHING))
-        return RetrievalStep.model_validate(found | {"modelHasTools": has_tools})
+        return RetrievalStep(documents=found.documents, model_has_tools=has_tools)
 
     return await context.step(step, RetrievalStep, search)
