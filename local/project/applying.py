@@ -14,7 +14,7 @@ from ..api_client import ErrorReply
 from ..importing import send_files
 from .documents import DocumentChanges
 from .folder import Folder, Item
-from .kinds import AGENTS, BASES, SOURCES, Json
+from .kinds import AGENTS, BASES, SOURCES, Json, with_nulls
 from .planning import Plan, Step
 from .remote import Remote, Stored
 from .values import differences, replacing
@@ -118,7 +118,7 @@ class _Applying:
             base = self.plan.steps[item.base].stored if item.base else None
             stored, reply = self._send(item, stored, base)
             if item.kind is AGENTS and differences(stored.fields, self.plan.body(item)):
-                stored, reply = self._send(item, stored, base)  # a new assistant got a default that the file turns off
+                stored, reply = self._send(item, stored, base)  # it became an assistant, and got a default that is off
             step.stored = stored
             fingerprint = self.plan.fingerprint(item, stored)
             self._tell(step, reply)
@@ -141,7 +141,7 @@ class _Applying:
                 patch = {name: value for name, value in replacing(old.fields, body).items() if name != "id"}
                 reply = self.api.patch(old.path, json=patch).json()
             else:
-                reply = self.api.post(item.kind.route.format(base=base and base.id), json=body).json()
+                reply = self.api.post(item.kind.route.format(base=base and base.id), json=with_nulls(body)).json()
         except ErrorReply as error:
             stopped = (
                 f"The {item.kind.noun} {item.key} was refused. The steps before it are done; apply again to go on."

@@ -13,6 +13,7 @@ from chalicelib.knowledge.sites.records import SourceFields
 from chalicelib.knowledge.sites.sources import checked_source
 from chalicelib.platform.errors import Invalid, Problem
 from chalicelib.resources.agents import Agent, NewAgent
+from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import CamelModel, invalid_fields
 from chalicelib.resources.builtin_agents import BUILTIN_AGENTS
 from chalicelib.resources.functions import FunctionFields
@@ -60,6 +61,14 @@ def _agent(fields: NewAgent) -> NewAgent:
         fields.assistant.fill_in_as_new()
     check_agent(Agent(**dict(fields)))
     return fields
+
+
+def with_nulls(fields: Json) -> Json:
+    """Adds a null for each setting that an assistant lacks, and that a new one would otherwise be given."""
+    if "assistant" not in fields:
+        return fields
+    (new := Assistant()).fill_in_as_new()
+    return fields | {"assistant": dict.fromkeys(new.model_dump(exclude_unset=True)) | fields["assistant"]}
 
 
 def _function(fields: FunctionFields) -> FunctionFields:

@@ -9,7 +9,6 @@ import typer
 
 from chalicelib.platform.errors import SkerryError
 from chalicelib.resources.agent_secrets import MASK
-from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.knowledge import Document, DocumentFields
 from chalicelib.resources.projects import AppliedRecord
 from chalicelib.resources.yaml_text import as_yaml
@@ -18,7 +17,7 @@ from chalicelib.tools.windows import MAX_LENGTH
 from ..api_client import ErrorReply
 from .documents import MADE_BY_A_PROJECT, checksum_of
 from .folder import FOLDERS, SETTINGS_FILE, yaml_file
-from .kinds import BASES, FUNCTIONS, SERVERS, SOURCES, TOOL, Json, Kind
+from .kinds import BASES, FUNCTIONS, SERVERS, SOURCES, TOOL, Json, Kind, with_nulls
 from .remote import Remote, Stored, names_a_tool
 from .starter import settings_for, write_files
 from .values import VARIABLE, holder_of, map_strings, strings_at
@@ -76,12 +75,6 @@ def _without_defaults(kind: Kind, fields: Json) -> Json:
     return kind.shape.model_validate(fields).model_dump(mode="json", exclude_none=True, exclude_defaults=True)
 
 
-def _turned_off() -> Json:
-    """A null for each setting that a new assistant gets unless its file says otherwise."""
-    (new := Assistant()).fill_in_as_new()
-    return dict.fromkeys(new.model_dump(exclude_unset=True))
-
-
 class _Pulling:
     def __init__(self, remote: Remote, root: Path) -> None:
         self.remote, self.root = remote, root
@@ -107,8 +100,7 @@ class _Pulling:
         path = self.root / kind.folder / f"{key}.yaml"
         path = yaml_file(path) or path
         self._make_references_portable(kind, fields, path)
-        if "assistant" in fields:
-            fields["assistant"] = _turned_off() | fields["assistant"]
+        fields = with_nulls(fields)
         if kind is BASES:
             sources = [_without_defaults(SOURCES, each.fields) for each in self.remote.records(SOURCES, stored)]
             documents = self._add_documents(stored, path.with_suffix(""))

@@ -67,4 +67,5 @@ def test_an_assistant_with_no_text_for_no_answer_has_none_on_the_next_server(pro
     project.pull()
     project.client = embedded.new_profile()
     project.apply()
-    assert "noAnswerText" not in ok(project.client.api.get("/agents/a"))["agent"]["assistant"]
+    agent = ok(project.client.api.get("/agents/a"))["agent"]
+    assert ("noAnswerText" in agent["assistant"], agent["revision"]) == (False, 1)
