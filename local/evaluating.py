@@ -165,7 +165,7 @@ def add_case(path: Path, agent_id: str, case: EvalCase) -> None:
 def _around_next_case(path: Path, text: str) -> tuple[str, int, str]:
     """The text before the place for a new case, the case's indentation, and the text after it."""
     document = yaml.compose(text, yaml.BaseLoader)
-    assert document, "it has just been read or written"
+    assert isinstance(document, yaml.MappingNode), "it has just been read or written"
     cases = next((value for key, value in document.value if key.value == "cases"), None)
     if document.flow_style or (cases and cases.value and getattr(cases, "flow_style", False)):
         raise Invalid(f"{path} has its cases in brackets. Write them as a list of lines that begin with `- `.")
