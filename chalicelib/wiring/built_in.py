@@ -31,6 +31,7 @@ from chalicelib.knowledge.index.state import INDEX_JOB
 from chalicelib.knowledge.sites.records import SYNC_JOB
 from chalicelib.platform.damage import unless_damaged
 from chalicelib.platform.format import MIGRATE_JOB, MigratingTable
+from chalicelib.platform.locks import lock_for
 from chalicelib.providers.admission import DISPATCH_JOB, Lane
 from chalicelib.providers.dispatch import Dispatcher
 from chalicelib.resources.agents import ERASE_REVISIONS_JOB
@@ -212,9 +213,12 @@ async def _sum_spending(runtime: Runtime, scope: Scope, now: datetime, seconds: 
 
 
 async def _migrate(runtime: Runtime, delivery: Delivery) -> float | None:
-    """It works for less than a lease at a time, so that the sweep does not start a second one beside it."""
-    table, seconds = runtime.platform.table, runtime.platform.pace.lease_seconds / 2
-    return time.time() if isinstance(table, MigratingTable) and not await table.migrate(seconds) else None
+    """It works for less than a lease at a time. If the sweep still starts a second beside it, that one rests."""
+    table, lease_seconds = runtime.platform.table, runtime.platform.pace.lease_seconds
+    if (turn := lock_for(MIGRATE_JOB)).locked():
+        return time.time() + 10 * lease_seconds
+    async with turn:
+        return time.time() if isinstance(table, MigratingTable) and not await table.migrate(lease_seconds / 2) else None
 
 
 async def _trim_audit(runtime: Runtime, delivery: Delivery) -> None:

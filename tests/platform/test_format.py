@@ -6,6 +6,7 @@ import pytest
 from chalicelib.platform.format import FORMAT_KEY, MIGRATE_JOB, UnknownFormat, open_format
 from chalicelib.platform.jobs import SHARDS, Job
 from chalicelib.platform.table import Key, Put
+from chalicelib.wiring import assemble
 
 
 async def test_an_empty_store_is_stamped_once_however_many_start(table):
@@ -67,3 +68,15 @@ async def test_what_an_older_skerry_writes_during_the_migration_is_upgraded_when
     await table.transact(Put(Key("run#run_1", "decision#abc"), b'{"decision":"deny"}'))
 
     assert (await opened.get(Key("run#run_1", "answer#approval#abc"))).value == b'{"decision":"deny"}'
+
+
+async def test_a_second_job_rests_while_the_first_migrates(platform, monkeypatch):
+    await platform.table.transact(Put(FORMAT_KEY, b"2"))
+    platform.table = await open_format(platform.table)
+    runtime, working = assemble(platform), asyncio.Event()
+    monkeypatch.setattr(platform.table, "migrate", lambda seconds: working.wait())
+    first = asyncio.create_task(runtime.jobs[MIGRATE_JOB](runtime, None))
+    await asyncio.sleep(0)
+    assert await runtime.jobs[MIGRATE_JOB](runtime, None) > time.time() + platform.pace.lease_seconds
+    working.set()
+    assert await first is None
