@@ -106,7 +106,8 @@ class Call:
         context, public_url = self.request.context, self.platform.settings.public_url
         if public_url:
             return (public_url.path or "").rstrip("/")
-        return str(context.get("basePath", "" if context["stage"] == "local" else f"/{context['stage']}"))
+        stage = context.get("stage", "local")  # an event that is written by hand may have none
+        return str(context.get("basePath", "" if stage == "local" else f"/{stage}"))
 
     @property
     def if_match(self) -> str | None:

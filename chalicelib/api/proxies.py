@@ -41,7 +41,7 @@ def believe_proxy(event: dict[str, Any], trusted: Networks) -> None:
 def take_off_mapping(event: dict[str, Any]) -> None:
     """Behind a custom domain, API Gateway leaves the mapping's base path in the path. Its resource shows the rest."""
     context = event["requestContext"]
-    if context["stage"] == "local" or unquote(context.get("path") or "") != unquote(event["path"]):
+    if context.get("stage", "local") == "local" or unquote(context.get("path") or "") != unquote(event["path"]):
         return  # at its own address, it has taken the stage off
     segments, resource = event["path"].strip("/").split("/"), context["resourcePath"].rstrip("/")
     for length in range(len(segments) + 1):

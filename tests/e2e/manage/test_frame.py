@@ -51,7 +51,7 @@ def test_a_stale_sign_in_link_leaves_the_stored_secret(page, embedded, stale):
 
 def test_a_good_sign_in_link_replaces_a_stale_secret_whose_refusal_comes_late(page, embedded):
     def hold_if_stale(route):
-        if route.request.headers["x-relay-auth"] == "stale":
+        if route.request.headers["x-relay-auth"] == "stale" and "/v1/threads" in route.request.url:
             held.append(route)
         else:
             route.continue_()
@@ -62,11 +62,11 @@ def test_a_good_sign_in_link_replaces_a_stale_secret_whose_refusal_comes_late(pa
     page.goto(f"{embedded.url}/reference")
     page.evaluate("localStorage['skerry.secret'] = 'stale'")
     page.route("**/v1/**", hold_if_stale)
-    with page.expect_request("**/v1/skills*"):
+    with page.expect_request("**/v1/threads*"):
         page.goto(f"{home}#/skills")
     page.goto(f"{home}#secret={RELAY_SECRET}")
     expect(heading(page, "New chat")).to_be_visible()
-    late = next(route for route in held if "/v1/skills" in route.request.url)
+    (late,) = held
     late.continue_()
     assert late.request.response().status == 401
     go(page, "skills")

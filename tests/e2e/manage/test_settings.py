@@ -56,6 +56,8 @@ def test_the_token_and_the_relay_secret_are_replaced_and_the_browser_stays_signe
 
 def test_a_saved_key_and_default_model_answer_the_next_run(page, server, model, marker):
     page.get_by_role("tab", name="API access").press("ArrowRight")
+    expect(page.get_by_role("tab", name="Keys")).to_have_attribute("aria-selected", "true")
+    page.keyboard.press("ArrowRight")
     press(page, "Edit Anthropic")
     submit(page, {"API key": key_of("anthropic"), "Base URL": model.url("anthropic")})
     press(page, "Test Anthropic")

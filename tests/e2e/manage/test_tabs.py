@@ -111,6 +111,6 @@ def test_a_stale_sign_in_link_says_why(browser, embedded):
 
 def test_a_pasted_secret_with_curly_quotes_is_called_wrong_and_not_a_lost_server(browser, embedded):
     with open_page(browser, embedded.url) as page:
-        fill(page, {"Relay secret": "“secret”"})
+        fill(page, {"Relay secret or key": "“secret”"})
         press(page, "Sign in")
-        expect(page.get_by_role("alert")).to_have_text("That is not this server's relay secret.")
+        expect(page.get_by_role("alert")).to_have_text("That is not this server's relay secret, nor one of its keys.")
