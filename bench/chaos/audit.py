@@ -109,7 +109,10 @@ class Audit:
         for node in run.get("nodeResults", {}).values():
             with suppress(KeyError):  # a skipped node has no run
                 own = self.runs[node["runId"]]
-                self.require(node.get("content") == own.get("content"), WHOLE_ANSWER, (run_id, "differs from", own))
+                # A cancelled run keeps the text that it had, which is no result of its node's.
+                is_stopped = own["status"] == "cancelled" and node["status"] == "error" and "content" not in node
+                is_same = node.get("content") == own.get("content")
+                self.require(is_stopped or is_same, WHOLE_ANSWER, (run_id, "differs from", own))
         return None
 
     async def check_write(self, path: str) -> None:
