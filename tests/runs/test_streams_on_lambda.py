@@ -100,4 +100,5 @@ async def test_a_protocols_stream_ends_with_an_error_before_lambda_cuts_it(scope
 async def test_a_visitors_conversation_ends_with_no_terminal_frame(scope, run):
     call = SimpleNamespace(platform=scope.platform, scope=scope)
     visitor = SimpleNamespace(id="vis_1", thread=AsyncMock(return_value=None))
-    assert b"".join([chunk async for chunk in _conversation_frames(call, visitor, None)]) == b": listening\n\n"
+    sent = b"".join([chunk async for chunk in _conversation_frames(call, visitor, None)])
+    assert sent == b': listening\n\ndata: {"type":"HANDLING","handling":"bot"}\n\n'
