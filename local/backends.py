@@ -16,12 +16,13 @@ from chalicelib.platform.signals import Signals
 from chalicelib.platform.spill import SpillingTable
 from chalicelib.resources.credentials import read_secret
 
+from .backend_names import BackendName
 from .secrets import load_secrets, require_secrets, stored_secrets
 from .storage.blobs import FileBlobs
 from .storage.files import prepare_data_folder
 from .storage.folder import BLOBS_FOLDER, DATABASE_FILE, doubt_about_new_database, require_database_not_lost
 from .storage.queue import MemoryQueue
-from .storage.stores import BackendName, Stores
+from .storage.stores import Stores
 from .storage.table import SqliteTable
 
 log = logging.getLogger(__name__)

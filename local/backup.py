@@ -17,13 +17,13 @@ from chalicelib.resources.base import now
 from chalicelib.wiring import assemble
 from chalicelib.wiring.restoring import skip_repeats
 
+from .backend_names import BackendName
 from .backends import open_backend
 from .integrity import damage_report, database_fault
 from .secrets import require_secrets
 from .storage.database import LOCK_SECONDS, connect
 from .storage.files import sync_folder
 from .storage.folder import BLOBS_FOLDER, DATABASE_FILE, SECRETS_FILE, require_database_not_lost
-from .storage.stores import BackendName
 
 
 class Restored(NamedTuple):

@@ -17,12 +17,12 @@ from chalicelib.tools.builtin.search import SearchSettings, has_search_service
 from chalicelib.tools.connectors.vendors import VENDORS, app_for, is_registered
 from chalicelib.tools.mail import MailSettings
 
+from .backend_names import BackendName
 from .backends import open_stores
 from .emulator import Installation, open_installation
 from .integrity import damage_report, database_fault, store_damage_report
 from .secrets import require_secrets
 from .storage.folder import DATABASE_FILE, WAY_FORWARD, doubt_about_new_database, require_database_not_lost
-from .storage.stores import BackendName
 
 LOW_DISK_BYTES = 200 * 2**20
 

@@ -16,6 +16,7 @@ from chalicelib.runs.runtime import Runtime
 from chalicelib.wiring import assemble
 from skerry.app import app
 
+from .backend_names import BackendName
 from .backends import Backend, open_backend
 from .background import background
 from .banner import announce, say
@@ -25,7 +26,6 @@ from .http_server import HttpServer, listen
 from .mcp_processes import launch
 from .request_log import request_log
 from .spooling import LargeBodies, SpoolingExchange
-from .storage.stores import BackendName
 
 
 class Installation(NamedTuple):

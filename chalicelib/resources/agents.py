@@ -102,8 +102,12 @@ class PreparedAgent(Agent):
         self._writes += writes
 
 
+def agent_partition(scope: Scope, agent_id: str) -> str:
+    return scope.partition(f"agent#{agent_id}")
+
+
 def companion_key(scope: Scope, agent_id: str, name: Companion) -> Key:
-    return Key(scope.partition(f"agent#{agent_id}"), name)
+    return Key(agent_partition(scope, agent_id), name)
 
 
 def revisions_prefix(agent: Agent) -> str:
@@ -112,7 +116,7 @@ def revisions_prefix(agent: Agent) -> str:
 
 
 def revision_key(scope: Scope, agent: Agent, number: int) -> Key:
-    return Key(scope.partition(f"agent#{agent.id}"), f"{revisions_prefix(agent)}{number:09}")
+    return Key(agent_partition(scope, agent.id), f"{revisions_prefix(agent)}{number:09}")
 
 
 @cache

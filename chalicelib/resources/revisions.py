@@ -5,7 +5,15 @@ from collections.abc import AsyncIterator
 from chalicelib.platform.damage import parse, parse_if_sound, unless_damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Delete, walk
-from chalicelib.resources.agents import AGENTS, REVISIONS, Agent, Revision, revision_key, revisions_prefix
+from chalicelib.resources.agents import (
+    AGENTS,
+    REVISIONS,
+    Agent,
+    Revision,
+    agent_partition,
+    revision_key,
+    revisions_prefix,
+)
 from chalicelib.resources.keys import KEYS
 from chalicelib.resources.paging import Page, Paging, take_page
 from chalicelib.resources.scope import Scope
@@ -43,7 +51,7 @@ async def agent_at(scope: Scope, agent_id: str, number: int | None) -> Agent:
 
 async def erase_old_revisions(scope: Scope, agent_id: str) -> None:
     """Keeps those of a new agent that has taken the id since."""
-    partition = scope.partition(f"agent#{agent_id}")
+    partition = agent_partition(scope, agent_id)
     async for item in walk(scope.table, partition, prefix=REVISIONS):
         agent = await unless_damaged(AGENTS.find(scope, agent_id))
         if not (agent and item.key.sort.startswith(revisions_prefix(agent))):

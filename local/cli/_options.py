@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from chalicelib.platform.errors import Invalid
+
+from ..backend_names import BackendName
 
 if TYPE_CHECKING:
     from chalicelib.platform.settings import Settings
@@ -18,10 +20,7 @@ DataDir = Annotated[
     Path,
     typer.Option(envvar="SKERRY_DATA_DIR", callback=lambda path: path.expanduser(), help="Where the data is kept."),
 ]
-Backend = Annotated[
-    Literal["embedded", "postgres", "moto", "localstack"],
-    typer.Option(envvar="SKERRY_BACKEND", help="What keeps data."),
-]
+Backend = Annotated[BackendName, typer.Option(envvar="SKERRY_BACKEND", help="What keeps data.")]
 Url = Annotated[str, typer.Option(envvar="SKERRY_URL", help="The server's address.")]
 
 

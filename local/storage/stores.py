@@ -1,14 +1,13 @@
 """What each backend provides."""
 
 from collections.abc import Awaitable, Callable
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from chalicelib.platform.ports import Blobs, Queue
 from chalicelib.platform.secrets import Secrets
 from chalicelib.platform.signals import Signals
 from chalicelib.platform.table import Key, WholeTable
 
-BackendName = Literal["embedded", "postgres", "moto", "localstack"]
 INSTALLATION_KEY = Key("store", "installation")
 """Where a backend that has no other place for the secrets keeps them."""
 
