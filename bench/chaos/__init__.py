@@ -1,1 +1,1 @@
-"""Faults against real server processes. The method and the figures are in docs/reliability.md."""
+"""Faults against real server processes. The method and the figures are in docs/measurements.md."""
