@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, NotFound
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Delete, Item, Key, Put, version_of, walk
@@ -43,6 +44,11 @@ async def claim_address(scope: Scope, agent_id: str) -> Put:
     if holder and holder.scope.profile_id != scope.profile_id:
         raise Conflict(f"Another profile has a public assistant with the id {agent_id!r}.", code="id_taken")
     return Put(_key(agent_id), scope.profile_id.encode(), version_of(address))
+
+
+async def stage_release(batch: Batch, scope: Scope, agent_id: str) -> None:
+    if (address := await scope.table.get(_key(agent_id))) and address.value.decode() == scope.profile_id:
+        batch.add(Delete(address.key, address.version))
 
 
 async def release_addresses(scope: Scope) -> None:

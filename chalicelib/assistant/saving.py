@@ -61,6 +61,16 @@ def exportable(agent: Agent) -> JsonObject:
     return agent.narrow_to(NewAgent).to_json()
 
 
+async def with_secrets(scope: Scope, agent: Agent) -> Agent:
+    """The agent with its credentials in place of their masks. It must be shown to nobody."""
+    secrets, agent = await read_secrets(scope, agent.id), agent.model_copy(deep=True)
+    for _, slot, holder in _holders(agent):
+        holder.headers = secrets.headers.get(slot)
+    if agent.assistant:
+        agent.assistant.identity_secret = secrets.identity
+    return agent
+
+
 def masked_paths(agent: Agent) -> list[str]:
     """Where an imported agent needs its credentials given again."""
     paths = [f"{path}.headers.{name}" for path, _, holder in _holders(agent) for name in _masked(holder)]

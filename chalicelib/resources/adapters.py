@@ -8,7 +8,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.table import ABSENT, Delete, Key, Put
 from chalicelib.resources.base import CamelModel, Id, Name
-from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.repository import Installable, Repository
 from chalicelib.resources.scope import Scope
 
 AdapterType = Literal["slack", "discord", "http"]
@@ -36,7 +36,7 @@ class NewAdapter(AdapterFields):
     id: Id
 
 
-class Adapter(AdapterSettings, Record):
+class Adapter(AdapterSettings, Installable):
     events_path: str
 
 

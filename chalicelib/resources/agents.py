@@ -14,7 +14,7 @@ from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.audit import Actor
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Name, Time, iso
 from chalicelib.resources.builtin_agents import BUILTIN_AGENTS
-from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.repository import Installable, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName, Reasoning
 from chalicelib.resources.skills import packaged_skill_keys
@@ -62,7 +62,7 @@ class NewAgent(AgentFields):
     id: Id
 
 
-class Agent(AgentFields, Record):
+class Agent(AgentFields, Installable):
     source: Literal["builtin", "custom"] = "custom"
     revision: int = Field(1, description="Each save that changes the agent makes the next.")
 

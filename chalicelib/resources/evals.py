@@ -14,7 +14,7 @@ from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.indexes import Index
 from chalicelib.resources.paging import Paging
 from chalicelib.resources.principal import NOBODY, Principal
-from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.repository import Installable, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ModelName
 
@@ -108,7 +108,7 @@ class EvalOptions(CamelModel):
     repeat: int = Field(1, ge=1, le=100, description="How often each case is tried.")
 
 
-class Evaluation(EvalOptions, Record):
+class Evaluation(EvalOptions, Installable):
     status: Literal["running", "passed", "failed"] = "running"
     trials: int
     passed: int = 0

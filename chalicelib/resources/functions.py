@@ -8,7 +8,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.table import ABSENT, Delete, Key, Put
 from chalicelib.resources.base import CamelModel, JsonObject
-from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.repository import Installable, Repository
 from chalicelib.resources.scope import Scope
 
 Language = Literal["javascript", "python"]
@@ -29,7 +29,7 @@ class FunctionFields(CamelModel):
         return min(self.timeout_ms or 1e9, SECONDS[self.language] * 1000) / 1000
 
 
-class Function(FunctionFields, Record):
+class Function(FunctionFields, Installable):
     pass
 
 
@@ -38,7 +38,7 @@ class Functions(Repository[Function]):
 
     async def stage_new(self, batch: Batch, scope: Scope, record: Function) -> Function:
         await self._take_name(batch, scope, record)
-        return self.stage(batch, scope, record)
+        return await super().stage_new(batch, scope, record)
 
     async def stage_change(self, batch: Batch, scope: Scope, before: Function, after: Function) -> Function:
         if after.name != before.name:

@@ -9,7 +9,7 @@ from chalicelib.platform.table import Key
 from chalicelib.resources.api_catalogs import Approval
 from chalicelib.resources.base import CamelModel, HeaderName, Id, Name, Time
 from chalicelib.resources.connections import ConnectionStatus, StoredConnection
-from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.repository import Installable, Record, Repository
 from chalicelib.resources.scope import Scope
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=32_000)]
@@ -63,7 +63,7 @@ class NewMcpServer(McpFields):
     id: Id
 
 
-class McpServer(McpSettings, Record):
+class McpServer(McpSettings, Installable):
     has_auth_token: bool = False
     header_names: list[str] | None = None
     signed_in_at: Time | None = Field(None, description="Set while it is signed in to with its own OAuth.")
@@ -80,7 +80,7 @@ class StoredMcpServer(McpServer):
     @classmethod
     def sealed(cls, record: Record, fields: McpFields, vault: Vault) -> "StoredMcpServer":
         return cls(
-            **dict(record.narrow_to(Record)),
+            **dict(record.narrow_to(Installable if isinstance(record, Installable) else Record)),
             **dict(fields.narrow_to(McpSettings)),
             has_auth_token=bool(fields.auth_token),
             header_names=list(fields.headers or {}) or None,

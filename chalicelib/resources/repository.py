@@ -44,6 +44,10 @@ class Record(CamelModel):
             raise Stale("This has changed since the ETag in If-Match was read. Read it again, then retry.")
 
 
+class Installable(Record):
+    hub_package_id: str | None = Field(None, description="The hub package that brought it. A client cannot set it.")
+
+
 class Owned(CamelModel):
     """A record that may be a user's. For any other user it does not exist."""
 
@@ -163,9 +167,7 @@ class Repository(Generic[R]):
             record = await self._get_for_removal(scope, record_id)
             record.require_etag(if_match)
             batch = scope.batch()
-            self.stage_removal(batch, scope, record)
-            for key in self.belongings(scope, record):
-                batch.add(Delete(key, version_of(await scope.table.get(key))))
+            await self.stage_deletion(batch, scope, record)
             await batch.commit()
             return record
 
@@ -208,6 +210,12 @@ class Repository(Generic[R]):
             *map(Delete, self._stored_rows(scope, record)),
         )
         self._log_change(batch, scope, record)
+
+    async def stage_deletion(self, batch: Batch, scope: Scope, record: R) -> None:
+        """Stages the removal of a record together with its belongings."""
+        self.stage_removal(batch, scope, record)
+        for key in self.belongings(scope, record):
+            batch.add(Delete(key, version_of(await scope.table.get(key))))
 
     def belongings(self, scope: Scope, record: R) -> list[Key]:
         """Items that go with the record and may be large: only a deletion by version takes their blobs along."""

@@ -5,7 +5,7 @@ from pydantic import Field, field_validator
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Delete, Key, Put
 from chalicelib.resources.base import CamelModel, Id, Name
-from chalicelib.resources.repository import Record, Repository
+from chalicelib.resources.repository import Installable, Repository
 from chalicelib.resources.scope import Scope
 
 SUMMARY_LENGTH = 200
@@ -27,7 +27,7 @@ class SkillFields(CamelModel):
         return prompt
 
 
-class Skill(SkillFields, Record):
+class Skill(SkillFields, Installable):
     pass
 
 

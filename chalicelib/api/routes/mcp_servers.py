@@ -6,7 +6,7 @@ from pydantic import Field
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
-from chalicelib.platform.errors import Conflict, Invalid, Unavailable
+from chalicelib.platform.errors import Invalid, Unavailable
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.base import CamelModel, JsonObject, Name
 from chalicelib.resources.mcp_servers import (
@@ -23,8 +23,7 @@ from chalicelib.resources.repository import Record
 from chalicelib.tools.mcp.client import no_processes
 from chalicelib.tools.mcp.endpoint import Endpoint, server_endpoint
 from chalicelib.tools.mcp.pool import McpProcess, switched_off
-from chalicelib.tools.mcp.saving import check_server, patched
-from chalicelib.tools.mcp.sign_in import drop_tokens, keeps_sign_in
+from chalicelib.tools.mcp.saving import check_server, patched, require_usable_id, stage_server
 from chalicelib.tools.user_values import NO_SECRETS
 
 routes = Routes(__name__)
@@ -60,8 +59,7 @@ async def list_mcp_servers(call: Call, query: Paging) -> Page[McpServer]:
 @routes.post("/v1/mcp-servers", needs="config:write", envelope="server", status=201)
 async def create_mcp_server(call: Call, body: NewMcpServer) -> McpServer:
     """Add an MCP server. Saving does not connect."""
-    if body.id == "processes" or call.runtime.tools.has_built_in(body.id):
-        raise Conflict(f"The id {body.id!r} is reserved: it names a route or a built-in tool.", code="id_taken")
+    require_usable_id(call.runtime.tools, body.id)
     await check_server(call.scope, body, None)
     return await MCP_SERVERS.create(call.scope, StoredMcpServer.sealed(Record(id=body.id), body, call.platform.vault))
 
@@ -89,13 +87,7 @@ async def patch_mcp_server(call: Call, id: str, body: Patch[McpFields]) -> McpSe
         stored.require_etag(call.if_match)
         before = stored.opened(vault)
         after = patched(before, body)
-        await check_server(scope, after, before)
-        batch, changed = scope.batch(), StoredMcpServer.sealed(stored, after, vault)
-        if keeps_sign_in(before, after):
-            changed.signed_in_at = stored.signed_in_at
-        elif stored.signed_in_at:
-            await drop_tokens(batch, scope, id)
-        changed = MCP_SERVERS.stage(batch, scope, changed)
+        changed = await stage_server(batch := scope.batch(), scope, stored, after)
         await batch.commit()
         if any(value != getattr(before, name) for name, value in after if name not in NO_PART_OF_A_CONNECTION):
             await call.runtime.mcp.stop(scope, id)

@@ -2,12 +2,15 @@
 
 from urllib.parse import urlsplit
 
+from chalicelib.platform.batch import Batch
 from chalicelib.platform.egress import check_url
-from chalicelib.platform.errors import Forbidden, Invalid
+from chalicelib.platform.errors import Conflict, Forbidden, Invalid
 from chalicelib.resources.connections import CONNECTIONS
-from chalicelib.resources.mcp_servers import McpFields
+from chalicelib.resources.mcp_servers import MCP_SERVERS, McpFields, StoredMcpServer
 from chalicelib.resources.patch import Patch
 from chalicelib.resources.scope import Scope
+from chalicelib.tools.mcp.sign_in import drop_tokens, keeps_sign_in
+from chalicelib.tools.registry import Registry
 
 CREDENTIALS = ("auth_token", "headers", "credential_id", "oauth_connection_id")
 
@@ -43,6 +46,23 @@ async def check_server(scope: Scope, fields: McpFields, before: McpFields | None
         given = getattr(fields, name)
         if given and given != getattr(before, name, None) and not await CONNECTIONS.find(scope, given):
             raise Invalid.field(path, "there is no connection with this id; GET /v1/connectors lists them")
+
+
+async def stage_server(batch: Batch, scope: Scope, stored: StoredMcpServer, after: McpFields) -> StoredMcpServer:
+    """Checks and stages a change. The sign-in stays only if its tokens still go to the same place."""
+    before = stored.opened(scope.platform.vault)
+    await check_server(scope, after, before)
+    changed = StoredMcpServer.sealed(stored, after, scope.platform.vault)
+    if keeps_sign_in(before, after):
+        changed.signed_in_at = stored.signed_in_at
+    elif stored.signed_in_at:
+        await drop_tokens(batch, scope, stored.id)
+    return MCP_SERVERS.stage(batch, scope, changed)
+
+
+def require_usable_id(tools: Registry, server_id: str) -> None:
+    if server_id == "processes" or tools.has_built_in(server_id):
+        raise Conflict(f"The id {server_id!r} is reserved: it names a route or a built-in tool.", code="id_taken")
 
 
 def check_fields(fields: McpFields) -> None:
