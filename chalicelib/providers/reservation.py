@@ -66,7 +66,7 @@ class Reservation:
     async def renewed(self) -> AsyncIterator[None]:
         def renew(meters: dict[Key, Meter], prices: Prices) -> None:
             for meter in meters.values():
-                if hold := meter.holds.get(self._id):
+                if hold := meter.release(self._id):
                     meter.holds[self._id] = hold if hold.is_deposit else _from_now(hold)
 
         async def keep_renewing() -> None:
@@ -86,7 +86,7 @@ class Reservation:
 
         def change(meters: dict[Key, Meter], prices: Prices) -> None:
             for meter in meters.values():
-                if (hold := meter.holds.pop(self._id, None)) and charge:
+                if (hold := meter.release(self._id)) and charge:
                     meter.charge(model or hold.model, charge(hold))
 
         if self.holds:

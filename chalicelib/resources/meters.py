@@ -28,6 +28,7 @@ T = TypeVar("T")
 Prices = dict[str, Price]
 
 ALERTS_AT_ONCE = 40
+LAPSED_KEPT_SECONDS = 3600
 
 
 class BudgetExhausted(SkerryError):
@@ -58,6 +59,8 @@ class Meter(CamelModel):
     spent: dict[str, Usage] = Field(default_factory=dict)
     """By model, so that the cost follows the prices as that of `GET /usage` does."""
     holds: dict[str, Hold] = Field(default_factory=dict)
+    lapsed: dict[str, Hold] = Field(default_factory=dict)
+    """Holds that were charged as cut short. Their workers may only have been paused, or cut off from the table."""
     seeded_for: float = 0
     """The `counts_from` for which `spent` was taken from the ledger."""
     alerted: dict[str, int] = Field(default_factory=dict)
@@ -71,9 +74,17 @@ class Meter(CamelModel):
             return cls(spent={"": Usage(input_tokens=int(stored))})
         meter = (item and parse_if_sound(item, cls)) or cls()
         for call_id in [call_id for call_id, hold in meter.holds.items() if hold.until < time.time()]:
-            hold = meter.holds.pop(call_id)
+            hold = meter.lapsed[call_id] = meter.holds.pop(call_id)
             meter.charge(hold.model, hold.when_cut())
+        forget_before = time.time() - LAPSED_KEPT_SECONDS
+        meter.lapsed = {call_id: hold for call_id, hold in meter.lapsed.items() if hold.until > forget_before}
         return meter
+
+    def release(self, call_id: str) -> Hold | None:
+        """Takes a call's hold off the meter. If the hold had lapsed, what was charged for it is given back."""
+        if hold := self.lapsed.pop(call_id, None):
+            self.spent[hold.model] -= hold.when_cut()
+        return self.holds.pop(call_id, hold)
 
     def charge(self, model: str, usage: Usage) -> None:
         self.spent[model] = self.spent.get(model, Usage()) + usage
@@ -126,6 +137,7 @@ async def seed(scope: Scope, meter: Meter, allowances: Sequence[Allowance]) -> N
     oldest = min(allowances, key=lambda each: each.counts_from)
     if meter.seeded_for < oldest.counts_from:
         meter.spent, meter.seeded_for = await oldest.spent_by_the_ledger(scope), oldest.counts_from
+        meter.lapsed = {}  # the ledger has no charge for them to give back
 
 
 async def change_meters(
