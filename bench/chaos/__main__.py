@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from bench.chaos.audit import PROMISES
-from bench.chaos.campaign import EXERCISED, FULL_KILLS, Plan, run_campaign
+from bench.chaos.campaign import EXERCISED, FEATURES, FULL_KILLS, Plan, run_campaign
 from tests.support.environment import clean_environment
 
 parser = argparse.ArgumentParser(prog="python -m bench.chaos", description=__doc__)
@@ -30,7 +30,8 @@ witness = run_campaign(Plan(folder, **vars(options)))
 
 for name, count in sorted(witness.counts.items()):
     print(f"{count:>8,}  {name}")
-for promise in (*PROMISES, EXERCISED) if options.kills >= FULL_KILLS else PROMISES:
+promises = (*PROMISES, *(feature.PROMISE for feature in FEATURES))
+for promise in (*promises, EXERCISED) if options.kills >= FULL_KILLS else promises:
     details = [detail for broken, detail in witness.violations if broken == promise]
     print(f"BROKEN {len(details)} times: {promise}" if details else f"held: {promise}", *details[:5], sep="\n    ")
 print(f"Took {time.monotonic() - began:.0f} s.")

@@ -5,7 +5,8 @@ import itertools
 import random
 import re
 import signal
-from collections import Counter
+import time
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,17 +14,25 @@ from pathlib import Path
 from bench.chaos import plugin
 from bench.chaos.audit import NO_SURPRISE, ONE_ENDING, Audit
 from bench.chaos.client import Client, Witness
+from bench.chaos.features.budgets import Budgets
+from bench.chaos.features.client_tools import ClientTools
+from bench.chaos.features.desk import Desk
+from bench.chaos.features.sites import Sites
+from bench.chaos.features.users import Users
 from bench.chaos.load import Load
 from bench.chaos.model import FAULTS, MARKER, Moody
 from bench.chaos.servers import Victim
 from tests.support.postgres import Postgres
 from tests.support.receiver import Receiver
 from tests.support.server import TOKEN
+from tests.support.site import Site
 from tests.support.vendors import ModelServer
 
-USERS = 12
-SCENARIOS_A_KILL = 100
-"""Only a bound: the load stops with the last kill."""
+FEATURES = (Users, ClientTools, Desk, Budgets, Sites)
+CLIENTS = 17
+"""As many as there are scenarios, so that even the shortest campaign has each."""
+SITES = 2
+PROGRESS_SECONDS = 20
 SECONDS_TO_START = 120
 FULL_KILLS = 200
 KILLS_A_RESTART = 5
@@ -31,6 +40,7 @@ EXERCISED = "the campaign meets every kind of load and fault"
 MUST_HAPPEN = (
     *("approvals asked", "workflow nodes finished", "triggered runs", "scheduled runs", "streams resumed", "freezes"),
     *("unsafe tool calls", "guarded tool calls", "outcomes reported unknown", "model calls restarted"),
+    *(name for feature in FEATURES for name in (*feature.COUNTS, f"kills during {feature.WORK}")),
     *FAULTS,
     *plugin.READ_FAULTS,
     *plugin.WRITE_FAULTS,
@@ -48,10 +58,6 @@ class Plan:
     fence: bool
     settle_seconds: float
     postgres: bool = False
-
-
-def _lines(file: Path) -> Counter[str]:
-    return Counter(file.read_text().splitlines() if file.exists() else [])
 
 
 def run_campaign(plan: Plan) -> Witness:
@@ -75,10 +81,9 @@ def run_campaign(plan: Plan) -> Witness:
             stack.enter_context(closing(Victim(plan.folder, environment, f"{plan.seed}/{number}")))
             for number in range(plan.servers)
         ]
-        asyncio.run(_campaign(plan, victims, database, moods, receiver, witness))
-        for request in model.requests():
-            witness.require(not request.rejection, NO_SURPRISE, f"the model refused a request: {request.rejection}")
-    witness.counts += moods.faults + _lines(plan.folder / plugin.FAULTS_FILE)
+        sites = [stack.enter_context(Site()) for _ in range(SITES)]
+        asyncio.run(Campaign(plan, victims, database, model, moods, receiver, sites, witness).run())
+    witness.counts += moods.faults + plugin.lines_of(plan.folder / plugin.FAULTS_FILE)
     for line in re.findall(r".*(?:fault in the server|handler failed|never retrieved).*", _log(plan)):
         witness.require(False, NO_SURPRISE, f"server.log: {line}")
     if plan.kills >= FULL_KILLS:
@@ -91,61 +96,100 @@ def _log(plan: Plan) -> str:
     return (plan.folder / "server.log").read_text(errors="replace")
 
 
-async def _campaign(
-    plan: Plan, victims: list[Victim], database: Postgres | None, moods: Moody, receiver: Receiver, witness: Witness
-) -> None:
-    client, calm = Client([victim.url for victim in victims], witness, plan.seed), plan.folder / plugin.CALM_FILE
-    load, numbers = Load(client, witness, receiver.url), iter(range(plan.kills * SCENARIOS_A_KILL))
+@dataclass
+class Campaign:
+    plan: Plan
+    victims: list[Victim]
+    database: Postgres | None
+    model: ModelServer
+    moods: Moody
+    receiver: Receiver
+    sites: list[Site]
+    witness: Witness
 
-    async def user() -> None:
-        for number in itertools.takewhile(lambda _: not moods.calm, numbers):
-            dice = random.Random(f"{plan.seed}/{number}")
-            scenario = dice.choice(load.scenarios)
+    def __post_init__(self) -> None:
+        self.client = Client([victim.url for victim in self.victims], self.witness, self.plan.seed)
+        self.load = load = Load(self.client, self.witness, self.receiver.url)
+        self.features = [Sites(load, self.sites) if kind is Sites else kind(load) for kind in FEATURES]
+        self.audit = Audit(self.client, self.witness, self.moods, self.plan.folder, self.plan.settle_seconds)
+
+    async def run(self) -> None:
+        reporting = asyncio.create_task(self._report_progress())
+        async with self.client.http:
+            for part in (self.load, *self.features):
+                await asyncio.wait_for(part.prepare(), SECONDS_TO_START)
+            await self._load_and_strike()
+            await self.audit.check_runs(self.receiver)
+            self.audit.check_schedule(self.load.schedule_id)
+            for feature in self.features:
+                await feature.audit(self.audit)
+            await self.audit.check_threads()
+        reporting.cancel()
+        self._check_model_requests()
+
+    async def _report_progress(self) -> None:
+        began, counts = time.monotonic(), self.witness.counts
+        while True:
+            await asyncio.sleep(PROGRESS_SECONDS)
+            self._check_model_requests()
+            print(
+                f"{time.monotonic() - began:.0f} s: kills {counts['kills']:,}, scenarios {counts['scenarios']:,}, "
+                f"records audited {self.audit.checks:,}, failed checks {len(self.witness.violations):,}",
+                flush=True,
+            )
+
+    def _check_model_requests(self) -> None:
+        for request in self.model.drain():
+            self.witness.require(not request.rejection, NO_SURPRISE, f"the model refused: {request.rejection}")
+
+    async def _load_and_strike(self) -> None:
+        calm, numbers, kills = self.plan.folder / plugin.CALM_FILE, itertools.count(), iter(range(self.plan.kills))
+        calm.unlink()
+        clients = [asyncio.create_task(self._work(numbers)) for _ in range(CLIENTS)]
+        # A server cannot start while its database is stopped, so with one they are struck in turn.
+        groups = [self.victims] if self.database else [[victim] for victim in self.victims]
+        await asyncio.gather(*(self._strike(group, kills) for group in groups))
+        calm.touch()
+        self.moods.calm = True
+        for stuck in (await asyncio.wait(clients, timeout=self.plan.settle_seconds))[1]:
+            stuck.cancel()
+        stop_schedule = self.client.send("DELETE", f"/triggers/{self.load.schedule_id}", [204, 404])
+        await asyncio.wait_for(stop_schedule, SECONDS_TO_START)
+
+    async def _work(self, numbers: Iterator[int]) -> None:
+        scenarios = [*(feature.scenario for feature in self.features), *self.load.scenarios]
+        for number in itertools.takewhile(lambda _: not self.moods.calm, numbers):
+            scenario = scenarios[number % len(scenarios)]
             try:
-                await scenario(f"t{number}", dice)
+                await scenario(f"t{number}", random.Random(f"{self.plan.seed}/{number}"))
             except asyncio.CancelledError:
-                witness.require(False, ONE_ENDING, f"t{number} ({scenario.__name__}) never finished")
+                self.witness.require(False, ONE_ENDING, f"t{number} ({scenario.__qualname__}) never finished")
                 raise
             except Exception as error:
-                witness.require(False, NO_SURPRISE, f"t{number} ({scenario.__name__}): {error!r}")
+                self.witness.require(False, NO_SURPRISE, f"t{number} ({scenario.__qualname__}): {error!r}")
+            self.witness.counts["scenarios"] += 1
 
-    async with client.http:
-        await asyncio.wait_for(load.prepare(), SECONDS_TO_START)
-        calm.unlink()
-        users = [asyncio.create_task(user()) for _ in range(USERS)]
-        await _strike(plan, victims, database, client, witness)
-        calm.touch()
-        moods.calm = True
-        for stuck in (await asyncio.wait(users, timeout=plan.settle_seconds))[1]:
-            stuck.cancel()
-        await asyncio.wait_for(client.send("DELETE", f"/triggers/{load.schedule_id}", [204, 404]), SECONDS_TO_START)
-        audit = Audit(client, witness, plan.settle_seconds)
-        await audit.run(lambda: _lines(plan.folder / plugin.LEDGER_FILE), receiver)
-        audit.check_schedule(load.schedule_id)
-
-
-async def _strike(
-    plan: Plan, victims: list[Victim], database: Postgres | None, client: Client, witness: Witness
-) -> None:
-    """A frozen server outlives its leases, and wakes believing that it still holds them."""
-    dice = random.Random(f"kills/{plan.seed}")
-    for number in range(plan.kills):
-        await asyncio.sleep(dice.uniform(0.1, 3))
-        if database and number % KILLS_A_RESTART == 1:
-            crashes = number // KILLS_A_RESTART % 2 == 0
-            await asyncio.to_thread(database.stop, signal.SIGQUIT if crashes else signal.SIGINT)
-            await asyncio.sleep(dice.uniform(0, 2) * plugin.LEASE_SECONDS)
-            await asyncio.to_thread(database.start)
-            witness.counts["database crashes" if crashes else "database restarts"] += 1
-        victim = dice.choice(victims)
-        victim.require_alive()
-        if dice.random() < 0.15:
-            victim.freeze()
-            await asyncio.sleep(dice.uniform(1, 2.5) * plugin.LEASE_SECONDS)
-            victim.thaw()
-            witness.counts["freezes"] += 1
-            await asyncio.sleep(dice.uniform(0.2, 1))
-        victim.kill()
-        witness.counts["kills"] += 1
-        victim.start()
-        await asyncio.wait_for(client.wait_for_server(victim.url), SECONDS_TO_START)
+    async def _strike(self, victims: list[Victim], numbers: Iterator[int]) -> None:
+        """A frozen server outlives its leases, and wakes believing that it still holds them."""
+        database, counts = self.database, self.witness.counts
+        for number in numbers:
+            dice = random.Random(f"kills/{self.plan.seed}/{number}")
+            await asyncio.sleep(dice.uniform(0.1, 3))
+            if database and number % KILLS_A_RESTART == 1:
+                crashes = number // KILLS_A_RESTART % 2 == 0
+                await asyncio.to_thread(database.stop, signal.SIGQUIT if crashes else signal.SIGINT)
+                await asyncio.sleep(dice.uniform(0, 2) * plugin.LEASE_SECONDS)
+                await asyncio.to_thread(database.start)
+                counts["database crashes" if crashes else "database restarts"] += 1
+            victim = dice.choice(victims)
+            victim.require_alive()
+            if dice.random() < 0.15:
+                victim.freeze()
+                await asyncio.sleep(dice.uniform(1, 2.5) * plugin.LEASE_SECONDS)
+                victim.thaw()
+                counts["freezes"] += 1
+                await asyncio.sleep(dice.uniform(0.2, 1))
+            victim.kill()
+            counts.update(["kills", *(f"kills during {work}" for work in +self.witness.in_flight)])
+            victim.start()
+            await asyncio.wait_for(self.client.wait_for_server(victim.url), SECONDS_TO_START)

@@ -1,11 +1,12 @@
 """A patient client, as docs/reliability.md advises: it retries with a key, and resumes a stream where it broke."""
 
 import asyncio
+import hashlib
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,12 @@ from tests.support.server import TOKEN
 
 Json = dict[str, Any]
 PAUSE_SECONDS = 0.1
+PAGE = 200
+
+
+def fingerprint(events: list[Json]) -> bytes:
+    """It stands in for a run's events, which a long campaign has too many of to keep."""
+    return hashlib.sha256(json.dumps(events, sort_keys=True).encode()).digest()
 
 
 @dataclass
@@ -23,21 +30,33 @@ class Witness:
 
     accepted: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Run ids, by the tag of the request."""
-    live: list[tuple[str, list[Json]]] = field(default_factory=list)
+    live: dict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))
+    """By run, the fingerprints of the events that its followers saw."""
     endings: list[tuple[str, Json]] = field(default_factory=list)
     """Fields that a reply gave for a run that had ended."""
     written: dict[str, Json | None] = field(default_factory=dict)
     """The fields that a GET of each path must give, or None for a 404."""
-    orders: list[list[str]] = field(default_factory=list)
-    """Runs that one thread accepted one after another."""
+    orders: dict[str, list[str]] = field(default_factory=dict)
+    """By thread, the runs that it accepted one after another."""
     allowed: set[str] = field(default_factory=set)
     callbacks: set[str] = field(default_factory=set)
+    may_be_stopped: set[str] = field(default_factory=set)
+    """The runs that are under a budget."""
+    in_flight: Counter[str] = field(default_factory=Counter)
     violations: list[tuple[str, str]] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
     def require(self, holds: object, promise: str, detail: object) -> None:
         if not holds:
-            self.violations.append((promise, str(detail)[:400]))
+            self.violations.append((promise, str(detail)[:600]))
+
+    @contextmanager
+    def doing(self, work: str) -> Iterator[None]:
+        self.in_flight[work] += 1
+        try:
+            yield
+        finally:
+            self.in_flight[work] -= 1
 
 
 class Unexpected(Exception):
@@ -47,7 +66,8 @@ class Unexpected(Exception):
 class Client:
     def __init__(self, urls: Sequence[str], witness: Witness, seed: int) -> None:
         self._urls, self._witness, self._dice = urls, witness, random.Random(f"client/{seed}")
-        self.http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, timeout=None, trust_env=False)
+        headers, unlimited = {"Authorization": f"Bearer {TOKEN}"}, httpx2.Limits(max_keepalive_connections=20)
+        self.http = httpx2.AsyncClient(headers=headers, limits=unlimited, timeout=None, trust_env=False)
 
     def url(self, path: str) -> str:
         return f"{self._dice.choice(self._urls)}/v1{path}"
@@ -75,21 +95,31 @@ class Client:
             raise Unexpected(f"{method} {path}: {response.status_code} {response.text}")
         return response.json() if response.content else {}
 
-    async def follow(self, run_id: str | None = None, post: Json | None = None) -> AsyncIterator[Json]:
-        """A run's events, or those of the run that `post` starts, until the terminal frame."""
-        after = 0
+    async def pages(self, path: str, name: str, **options: Any) -> AsyncIterator[Json]:
+        query: Json = {"limit": PAGE}
+        while query.get("cursor", True):
+            page = await self.send("GET", path, params=query, **options)
+            for item in page[name]:
+                yield item
+            query["cursor"] = page.get("nextCursor")
+
+    async def follow(
+        self, run_id: str | None = None, post: Json | None = None, path: str | None = None, **options: Any
+    ) -> AsyncIterator[Json]:
+        """The events of a run, of the run that `post` starts, or at `path`, until the terminal frame."""
+        after, path = 0, path or (run_id and f"/runs/{run_id}/events")
         while True:
-            method, path = ("GET", f"/runs/{run_id}/events?after={after}") if run_id else ("POST", "/runs")
+            method, url = ("GET", self.url(f"{path}?after={after}")) if path else ("POST", self.url("/runs"))
             with suppress(httpx2.TransportError):
-                async with self.http.stream(method, self.url(path), json=None if run_id else post) as response:
+                async with self.http.stream(method, url, json=None if path else post, **options) as response:
                     if response.status_code not in (200, 503):
-                        raise Unexpected(f"{method} {path}: {response.status_code} {await response.aread()!r}")
+                        raise Unexpected(f"{method} {url}: {response.status_code} {await response.aread()!r}")
                     async for line in response.aiter_lines():
                         if line == "event: terminal":
                             return
                         if line.startswith("data: "):
                             event = json.loads(line.removeprefix("data: "))
-                            run_id, after = event["runId"], event["seq"]
+                            path, after = path or f"/runs/{event['runId']}/events", event.get("seq", after)
                             yield event
             self._witness.counts["streams resumed"] += bool(after)
             await asyncio.sleep(PAUSE_SECONDS)

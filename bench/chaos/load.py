@@ -6,7 +6,7 @@ import random
 from collections.abc import Awaitable, Callable
 from urllib.parse import quote
 
-from bench.chaos.client import Client, Json, Unexpected, Witness
+from bench.chaos.client import Client, Json, Unexpected, Witness, fingerprint
 from bench.chaos.model import AGENT, message
 
 ANY_PLAN = ("plain", "long", "tools", "approval", "sub-tools", "sub-approval")
@@ -27,7 +27,7 @@ class Load:
         ]
 
     async def prepare(self) -> None:
-        tools = dict.fromkeys(("safe", "unsafe", "guarded", "sub_agent"), True)
+        tools = dict.fromkeys(("safe", "unsafe", "guarded", "whoami", "sub_agent"), True)
         await self.send("POST", "/agents", [201], json={"id": AGENT, "defaultSettings": {"enabledTools": tools}})
         trigger = {"name": "Chaos", "modeId": AGENT, "callbackUrl": self.callback_url}
         hook = trigger | {"kind": "webhook", "prompt": "{{webhook.body}}"}
@@ -40,14 +40,21 @@ class Load:
         self.witness.accepted[tag].add(run["runId"])
         return run
 
-    async def watch(self, tag: str, dice: random.Random, run_id: str | None = None, post: Json | None = None) -> None:
+    async def watch(
+        self,
+        tag: str,
+        dice: random.Random,
+        run_id: str | None = None,
+        react: Callable[[Json], Awaitable[None]] | None = None,
+        **options: object,
+    ) -> list[Json]:
         """Follows a run to its ending, and answers its requests for approval."""
         seen: list[Json] = []
-        async for event in self.client.follow(run_id, post):
-            if not seen:
-                self.witness.accepted[tag].add(event["runId"])
-                self.witness.live.append((event["runId"], seen))
+        async for event in self.client.follow(run_id, **options):
+            self.witness.accepted[tag].add(event["runId"])
             seen.append(event)
+            if react:
+                await react(event)
             if event["type"] == "TOOL_APPROVAL_REQUIRED":
                 decision = dice.choice(["allow", "allow", "deny"])
                 if decision == "allow":
@@ -56,6 +63,8 @@ class Load:
                 reply = await self.send("POST", path, [200, 409], json={"decision": decision})
                 if reply.get("code") not in (None, "run_ended"):
                     raise Unexpected(reply)
+        self.witness.live[seen[0]["runId"]].add(fingerprint(seen))
+        return seen
 
     async def followed(self, tag: str, dice: random.Random) -> None:
         run = await self.accept(
@@ -89,7 +98,7 @@ class Load:
         for turn in (f"{tag}.{number}" for number in range(4)):
             run = await self.accept(turn, "/runs", json=run_request(turn, dice.choice(ANY_PLAN), **thread))
             runs[turn], thread = run["runId"], {"threadId": run["threadId"]}
-        self.witness.orders.append(list(runs.values()))
+        self.witness.orders[thread["threadId"]] = list(runs.values())
         victim = dice.choice(list(runs.values()))
         await asyncio.gather(self.cancel(victim, dice), *(self.watch(turn, dice, runs[turn]) for turn in runs))
 

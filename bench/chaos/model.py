@@ -3,15 +3,23 @@
 import random
 import re
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from tests.support.vendors import Call, Fail, Raw, Say
 from tests.support.vendors.request import SeenRequest
 
-AGENT = "busy"
+AGENT, SPENDER = "busy", "spender"
 MARKER = "plan:"
-TOOLS = {"plain": [], "long": [], "tools": ["safe", "unsafe", "unsafe"], "approval": ["guarded", "unsafe"]}
+RESULT = "result/"
+TOOLS = {
+    "plain": [],
+    "long": [],
+    "tools": ["safe", "unsafe", "unsafe"],
+    "approval": ["guarded", "unsafe"],
+    "whoami": ["whoami"],
+    "client": ["page", "page"],
+}
 FAULTS = {
     "model failed": 0.04,
     "model cut off": 0.04,
@@ -42,9 +50,16 @@ class Moody:
         self._dice = random.Random(f"model/{seed}")
         self.faults: Counter[str] = Counter()
         self.calm = False
+        self.questions: set[str] = set()
+        self.results: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+        """By tag, the client's results that each request held."""
 
     def __call__(self, request: SeenRequest) -> Say | Fail | Raw:
-        calls = self._calls(*_last_plan(request.prompt)) if request.messages[-1].role == "user" else []
+        tag, plan = _last_plan(request.prompt)
+        self.questions.add(message(tag, plan))
+        if results := sorted(said.text for said in request.messages if said.text.startswith(RESULT)):
+            self.results[tag].add(tuple(results))
+        calls = self._calls(tag, plan) if request.messages[-1].role == "user" else []
         say = Say(calls=calls) if calls else Say(answer_to(request.prompt), delay=0 if self.calm else 0.02)
         [fault] = self._dice.choices([*FAULTS, None], [*FAULTS.values(), 1 - sum(FAULTS.values())])
         if self.calm or fault is None:

@@ -17,7 +17,8 @@ def test_every_promise_holds_through_a_short_campaign_on_two_servers():
     report = bench("bench.chaos", "--kills", "15", "--servers", "2", "--settle-seconds", "300")
     load = ["runs that ended completed", "unsafe tool calls", "approvals asked", "workflow nodes finished"]
     faults = ["kills", "streams resumed", "write failed", "message came twice", "model (failed|cut off|stalled)"]
-    for happened in [*load, "triggered runs", *faults]:
+    features = ["users' runs", "staff replies", "budgeted runs", "site syncs", "kills during a run with client tools"]
+    for happened in [*load, "triggered runs", *features, *faults]:
         assert re.search(rf"[1-9][\d,]*  {happened}\n", report), report
 
 

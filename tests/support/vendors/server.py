@@ -81,6 +81,12 @@ class ModelServer:
         with self._lock:
             return list(self._seen)
 
+    def drain(self):
+        """Gives everything that it has seen and forgets it, so that a long load does not fill the memory."""
+        with self._lock:
+            seen, self._seen = self._seen, []
+        return seen
+
     def _run(self):
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
