@@ -1,13 +1,11 @@
 """The operator's settings and keys, from an env file."""
 
-import io
-import json
 from pathlib import Path
 
-from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
 from chalicelib.platform.aws.stage_secret import StageSecret
+from chalicelib.platform.env_file import read_env_file
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.vendors import BUILTIN, VENDORS, require_model_names
 
@@ -22,21 +20,7 @@ NO_MODEL = (
 
 def read_variables(path: Path) -> dict[str, str]:
     """No error quotes a value."""
-    if path.stat().st_size > LIMIT_BYTES:
-        raise Invalid(f"{path} is larger than the limit of {LIMIT_BYTES // 1000} KB.")
-    raw = path.read_bytes()
-    try:
-        text = raw.decode(json.detect_encoding(raw))
-    except UnicodeError:
-        raise Invalid(f"{path} is not UTF-8 text.") from None
-    variables = {}
-    for binding in parse_stream(io.StringIO(text, newline=None)):
-        if binding.error or (binding.key and binding.value is None):
-            written = binding.original.string
-            line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
-            raise Invalid(f"Line {line} of {path} is not NAME=value.")
-        if binding.key and binding.value:
-            variables[binding.key] = binding.value
+    variables = read_env_file(path, LIMIT_BYTES)
     _check(variables)
     return variables
 

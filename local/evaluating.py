@@ -49,12 +49,16 @@ class Outcome(NamedTuple):
 
 
 def evaluate(client: httpx2.Client, variants: Sequence[EvalOptions], cases: list[EvalCase]) -> list[Outcome]:
-    """Runs the variants side by side. Ctrl-C, or a variant that is refused, deletes what was started."""
+    given = {"cases": [case.to_json() for case in cases]}
+    return carry_out(client, [("/evals", options.to_json() | given) for options in variants])
+
+
+def carry_out(client: httpx2.Client, requests: Sequence[tuple[str, object]]) -> list[Outcome]:
+    """Posts each body to its route, and waits for all. Ctrl-C, or one that is refused, deletes what was started."""
     paths: list[str] = []
     try:
-        for options in variants:
-            body = options.to_json() | {"cases": [case.to_json() for case in cases]}
-            paths.append(f"/evals/{client.post('/evals', json=body).json()['eval']['id']}")
+        for route, body in requests:
+            paths.append(f"/evals/{client.post(route, json=body).json()['eval']['id']}")
         return [_outcome(client, path) for path in paths]
     except (KeyboardInterrupt, SkerryError):
         for path in paths:
@@ -86,14 +90,14 @@ def _read(client: httpx2.Client, path: str) -> httpx2.Response:
     return client.get(path)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A model's words must not drive the terminal, and XML cannot hold these."""
     return CONTROL_CHARACTERS.sub("?", text)
 
 
 def _said(verdict: Verdict) -> str:
     by = f" (a model's verdict, by {verdict.judged_by})" if verdict.judged_by else ""
-    return _printable(f"{verdict.check}{by}: {' '.join(verdict.detail.split())}")
+    return printable(f"{verdict.check}{by}: {' '.join(verdict.detail.split())}")
 
 
 def _passes(trials: Sequence[TrialResult]) -> int:
@@ -103,7 +107,7 @@ def _passes(trials: Sequence[TrialResult]) -> int:
 def _row(result: str, title: str, trials: Sequence[TrialResult]) -> str:
     tokens, seconds = sum(each.tokens for each in trials), sum(each.seconds or 0 for each in trials)
     cost = "-" if any(each.cost is None for each in trials) else f"{sum(each.cost or 0 for each in trials):.4f}"
-    title = _printable(title if len(title) <= TITLE_WIDTH else title[: TITLE_WIDTH - 1] + "…")
+    title = printable(title if len(title) <= TITLE_WIDTH else title[: TITLE_WIDTH - 1] + "…")
     return f"{result:<12}{title:<{TITLE_WIDTH}}{tokens:>9,}{cost:>10}{seconds:>8.1f}s"
 
 
@@ -116,7 +120,7 @@ def table(outcome: Outcome) -> Iterator[str]:
         count = f" {_passes(trials)}/{len(trials)}" if len(trials) > 1 else ""
         yield _row(("pass" if _passes(trials) == len(trials) else "FAIL") + count, trials[0].title, trials)
         lines = [_said(each) for trial in trials for each in trial.verdicts if each.judged_by or not each.passed]
-        lines += [_printable(note) for trial in trials for note in trial.notes or ()]
+        lines += [printable(note) for trial in trials for note in trial.notes or ()]
         lines += [f"see {trial.run_id}" for trial in trials if trial.run_id and not trial.passed][:1]
         yield from (f"{'':<14}{line}" for line in dict.fromkeys(lines))
     yield _row("", f"{evaluation.passed} passed, {evaluation.failed} failed", outcome.results)
@@ -127,7 +131,7 @@ def comparison(now: Outcome, before: Outcome) -> Iterator[str]:
     changed = [pair for pair in zip(before.by_case, now.by_case, strict=True) if _passes(pair[0]) != _passes(pair[1])]
     for old, new in changed:
         word = "better" if _passes(new) > _passes(old) else "worse"
-        yield f"{word:<12}{_printable(new[0].title)} ({_passes(old)}/{len(old)}, now {_passes(new)}/{len(new)})"
+        yield f"{word:<12}{printable(new[0].title)} ({_passes(old)}/{len(old)}, now {_passes(new)}/{len(new)})"
     if not changed:
         yield "Every case went the same way."
     yield _row("before", f"{before.evaluation.passed} passed, {before.evaluation.failed} failed", before.results)
@@ -137,14 +141,14 @@ def write_junit(outcome: Outcome, path: Path) -> None:
     evaluation = outcome.evaluation
     suites = Element("testsuites")
     counts = {"tests": str(evaluation.trials), "failures": str(evaluation.failed), "errors": "0"}
-    suite = SubElement(suites, "testsuite", counts, name=_printable(evaluation.name or evaluation.agent_id))
+    suite = SubElement(suites, "testsuite", counts, name=printable(evaluation.name or evaluation.agent_id))
     for result in outcome.results:
-        name = _printable(result.title) + (f" [{result.repeat + 1}]" if evaluation.repeat > 1 else "")
+        name = printable(result.title) + (f" [{result.repeat + 1}]" if evaluation.repeat > 1 else "")
         case = SubElement(
             suite, "testcase", name=name, classname=evaluation.agent_id, time=f"{result.seconds or 0:.3f}"
         )
         if failed := [_said(verdict) for verdict in result.verdicts if not verdict.passed]:
-            SubElement(case, "failure", message="; ".join(failed)).text = _printable(result.answer or "")
+            SubElement(case, "failure", message="; ".join(failed)).text = printable(result.answer or "")
     _save(path, lambda: ElementTree(suites).write(path, encoding="utf-8", xml_declaration=True))
 
 

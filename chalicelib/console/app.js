@@ -27,6 +27,7 @@ const VIEWS = {
   mcp: ["MCP servers", "plug"],
   functions: ["Functions", "code"],
   connectors: ["Connectors", "link"],
+  hub: ["Hub", "download"],
   runs: ["Runs", "activity"],
   evals: ["Evals", "circle-check"],
   users: ["Users", "user", "users:read"],

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
+from chalicelib.automation.hub.source import SHIPPED
 from skerry.infra.bundle import unpacked_bytes
 from skerry.infra.libraries import LOCK
 from tests.support.environment import clean_environment, installer_environment
@@ -76,6 +77,16 @@ def test_all_that_the_code_imports_is_in_the_bundle(on_lambda, home):
     modules = {name for path in sources for name in imports_in(ast.parse(path.read_bytes()))} - sys.stdlib_module_names
     assert {"aiohttp", "anthropic", "boto3", "openai"} <= modules
     on_lambda("\n".join(f"import {name}" for name in ["skerry.app", *sorted(modules - {"__future__"})]))
+
+
+def test_the_hub_that_ships_is_in_the_bundle(on_lambda):
+    source = """
+from chalicelib.automation.hub.package import HubIndex, HubPackage, parse_file
+from chalicelib.automation.hub.source import SHIPPED
+for entry in parse_file(HubIndex, "", (SHIPPED / "index.json").read_bytes()).packages:
+    print(parse_file(HubPackage, entry.file, (SHIPPED / entry.file).read_bytes()).id)
+"""
+    assert on_lambda(source).split() == sorted(file.stem for file in SHIPPED.glob("*.yaml"))
 
 
 def test_every_stripped_extension_still_loads(on_lambda, home):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from chalicelib.automation.hub.source import SHIPPED
 from tests.support.environment import clean_environment, download_variables
 from tests.support.server import ROOT, eventually, text_of
 from tests.support.user_code import OWN_APP, write
@@ -65,6 +66,7 @@ def test_skerry_serve_installed_outside_the_checkout(tmp_path, env, source):
         [package] = tmp_path.glob("*.whl")
         with zipfile.ZipFile(package) as wheel:
             assert {re.split("[/-]", name)[0] for name in wheel.namelist()} == {"chalicelib", "skerry"}
+            assert {file.relative_to(ROOT).as_posix() for file in SHIPPED.iterdir()} <= set(wheel.namelist())
     run(UV, "venv", "--quiet", "--python", sys.executable, "venv")
     run(UV, "pip", "install", "--quiet", "--python", "venv", "--constraint", ROOT / "requirements.lock", package)
     write(tmp_path, OWN_APP)

@@ -52,12 +52,14 @@ class _ThreadsOf(Paging):
     eval_id: str
 
 
-async def start_evaluation(scope: Scope, options: EvalOptions, cases: list[EvalCase]) -> StoredEvaluation:
+async def start_evaluation(
+    scope: Scope, options: EvalOptions, cases: list[EvalCase], hub_package_id: str | None = None
+) -> StoredEvaluation:
     if (trials := len(cases) * options.repeat) > MOST_TRIALS:
         raise Invalid.field("repeat", f"that makes {trials} trials, and the limit is {MOST_TRIALS}")
     require_model_names({"model": options.model, "judgeModel": options.judge_model})
     agent = await agent_at(scope, options.agent_id, options.agent_revision)
-    fields = dict(options) | {"agent_revision": agent.revision}
+    fields = dict(options) | {"agent_revision": agent.revision, "hub_package_id": hub_package_id}
     evaluation = StoredEvaluation(id=new_id("evl"), trials=trials, principal=scope.principal, **fields)
     batch = scope.batch()
     batch.add(Put(eval_key(scope, evaluation.id, "plan"), Plan(cases=cases, agent=agent).encode()))

@@ -12,6 +12,7 @@ export const Kind = ({ agent }) =>
   html`<span class="row">
     <${Badge} tone=${agent.assistant && "accent"}>${agent.assistant ? "Assistant" : "Agent"}<//>
     ${agent.source === "builtin" && html`<${Badge}>Built in<//>`}
+    ${agent.hubPackageId && html`<${Badge}>From the hub<//>`}
     ${agent.assistant?.public && html`<${Badge} tone="ok">Public<//>`}
   </span>`;
 

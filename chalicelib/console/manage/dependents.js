@@ -2,7 +2,7 @@
 import { withQuery } from "../lib/address.js";
 import { api } from "../lib/session.js";
 
-const noun = (kind) => kind.replace("mcp_", "MCP ").replaceAll("_", " ");
+export const noun = (kind) => kind.replace("mcp_", "MCP ").replaceAll("_", " ");
 
 /** Resolves to `lists` for a confirmation. `kind` is one that `GET /dependents` takes. */
 export async function usedBy(kind, id) {

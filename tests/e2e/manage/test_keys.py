@@ -15,7 +15,9 @@ from tests.support.knowledge import add, new_base
 from tests.support.server import ok, unique
 from tests.support.users import holding
 
-CHANGES = re.compile("^(New|Add|Edit|Delete|Remove|Import|Copy$|Fire|Save|Set up|Connect|Choose files|Run$|Replay)")
+CHANGES = re.compile(
+    "^(New|Add|Edit|Delete|Remove|Import|Copy$|Fire|Save|Set up|Connect|Choose files|Run$|Replay|Install)"
+)
 
 
 def profile_of(server):
@@ -86,6 +88,7 @@ def test_a_role_that_only_reads_the_configuration_is_offered_no_change(browser, 
     ok(embedded.api.post("/skills", json={"prompt": "x"}), 201)
     ok(embedded.api.post("/triggers", json={"name": "Hook", "kind": "webhook", "prompt": "x", "modeId": agent}), 201)
     pages = ["agents", f"knowledge/{base}", f"functions/{function_id}", "skills", "triggers", "mcp", "connectors"]
+    pages.append("hub")
     with signed_in(browser, embedded, role) as page:
         for address in [*pages, f"agents/{agent}/apis", f"agents/{agent}/preflight", f"agents/{agent}/flows"]:
             go(page, address)

@@ -1,0 +1,1 @@
+"""The hub: packages to install, update and remove. It is loaded on first use."""
