@@ -11,7 +11,7 @@ UNUSED = (
 )
 NEVER_IMPORTED = (
     *("openai/*/admin", "openai/*/beta", "openai/*/live", "openai/*/realtime", "openai/*/fine_tuning"),
-    *("aws_lambda_powertools/event_handler", "numpy/f2py", "pydantic/v1"),
+    *("aws_lambda_powertools/event_handler", "numpy/f2py", "pydantic/v1", "dns"),
 )
 """Skerry does not import these, so they need no bytecode."""
 

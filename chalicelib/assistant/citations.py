@@ -103,7 +103,9 @@ class Proofreader:
             self._take_back()
             self._checked, others = instead, []
         self._send()
-        return Message(role="assistant", parts=[*others, Text(text=self._checked, phase=message.phase)])
+        written = "".join(part.written or part.text for part in message.parts if isinstance(part, Text))
+        masked = written if written != message.text == self._checked else None
+        return Message(role="assistant", parts=[*others, Text(text=self._checked, phase=message.phase, written=masked)])
 
     def _take_back(self) -> None:
         if self._sent:

@@ -44,8 +44,11 @@ async def draft_reply(runtime: Runtime, scope: Scope, thread_id: str) -> Draft:
     if not (questions and settings.knowledge_base_ids):
         return Draft(text="", sources=[])
     query = "\n".join(questions[:QUESTIONS_SEARCHED])
-    hits = (await runtime.knowledge.search(as_visitor, settings.knowledge_base_ids, query, DOCUMENTS)).documents
-    if not hits:
+    gate = ModelGate(runtime.models, scope, agent, thread_id=thread.id)
+    found = await runtime.knowledge.search(
+        as_visitor, settings.knowledge_base_ids, query, DOCUMENTS, anonymize=gate.anonymization
+    )
+    if not (hits := found.documents):
         return Draft(text="", sources=[])
     documents = "\n\n".join("\n".join([f"## {hit.file_name}", *(each.text for each in hit.passages)]) for hit in hits)
     # Indented, so that nobody can write a line in another's name.
@@ -56,6 +59,6 @@ async def draft_reply(runtime: Runtime, scope: Scope, thread_id: str) -> Draft:
         system=TASK,
         messages=[Message(role="user", parts=[Text(text=text)])],
     )
-    reply = await ModelGate(runtime.models, scope, agent).complete(request)
+    reply = await gate.complete(request)
     sources = [Source(name=hit.file_name, type="document", id=hit.id, url=hit.source_url) for hit in hits]
     return Draft(text=reply.message.text.strip(), sources=sources)

@@ -14,6 +14,7 @@ from chalicelib.assistant.choices import LONGEST_MESSAGE, Choice, options_of
 from chalicelib.knowledge.embedder import Embedder, Vectors
 from chalicelib.platform.table import ConditionFailed, Put, version_of
 from chalicelib.resources.agents import companion_key
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.assistants import Assistant, Thresholds
 from chalicelib.resources.languages import in_language
 from chalicelib.resources.scope import Scope
@@ -81,41 +82,48 @@ class ExampleRouter:
     _fitting: WeakValueDictionary[bytes, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def route(
-        self, scope: Scope, agent_id: str, assistant: Assistant, message: str, languages: Sequence[str] = ()
+        self,
+        scope: Scope,
+        agent_id: str,
+        assistant: Assistant,
+        message: str,
+        languages: Sequence[str] = (),
+        anonymize: Anonymization | None = None,
     ) -> Routed:
         """Raises `ModelError` when there are no embeddings."""
         options = [option for option in options_of(assistant) if option.examples]
         if not options:
             return Routed(Choice(), [])
-        fit = await self._fit(scope, agent_id, [option.examples for option in options])
-        vector = (await self.embedder.embed([message[:LONGEST_MESSAGE]]))[0]
+        fit = await self._fit(scope, agent_id, [option.examples for option in options], anonymize)
+        vector = (await self.embedder.embed([message[:LONGEST_MESSAGE]], anonymize=anonymize))[0]
         label, likely = fit.predict(vector, assistant.thresholds)
         choice = Choice() if label is None else options[label].choice
         offered = (in_language(options[each].wording or options[each].examples[0], languages) for each in likely)
         return Routed(choice, list(dict.fromkeys(offered)))
 
-    async def _fit(self, scope: Scope, agent_id: str, groups: list[list[str]]) -> Fit:
-        name = self._digest(groups)
+    async def _fit(self, scope: Scope, agent_id: str, groups: list[list[str]], anonymize: Anonymization | None) -> Fit:
+        name = self._digest(groups, anonymize)
         async with self._fitting.setdefault(name, asyncio.Lock()):
             if (fit := self._fits.pop(name, None)) is None:
-                vectors = await self._vectors(scope, agent_id, [text for group in groups for text in group])
+                vectors = await self._vectors(scope, agent_id, [text for group in groups for text in group], anonymize)
                 fit = await asyncio.to_thread(Fit.of, vectors, [n for n, group in enumerate(groups) for _ in group])
             self._fits[name] = fit
         if len(self._fits) > FITS_KEPT:
             del self._fits[next(iter(self._fits))]
         return fit
 
-    async def _vectors(self, scope: Scope, agent_id: str, texts: list[str]) -> Vectors:
+    async def _vectors(self, scope: Scope, agent_id: str, texts: list[str], anonymize: Anonymization | None) -> Vectors:
         """Stored, so that another process, or an edit, embeds only the examples that are new."""
         import numpy as np
 
-        key, names = companion_key(scope, agent_id, "vectors"), [self._digest(text).hex() for text in texts]
+        key = companion_key(scope, agent_id, "vectors")
+        names = [self._digest(text, anonymize).hex() for text in texts]
         known: dict[str, Vectors] = {}
         if item := await scope.table.get(key):
             stored = np.load(io.BytesIO(item.value))
             known = dict(zip(stored["names"].tolist(), stored["vectors"], strict=True))
         missing = {name: text for name, text in zip(names, texts, strict=True) if name not in known}
-        known.update(zip(missing, await self.embedder.embed(list(missing.values())), strict=True))
+        known.update(zip(missing, await self.embedder.embed(list(missing.values()), anonymize=anonymize), strict=True))
         vectors = np.stack([known[name] for name in names])
         if missing:
             np.savez(packed := io.BytesIO(), names=names, vectors=vectors)
@@ -123,5 +131,6 @@ class ExampleRouter:
                 await scope.table.transact(Put(key, packed.getvalue(), version_of(item)))
         return vectors
 
-    def _digest(self, content: object) -> bytes:
-        return hashlib.blake2b(json.dumps([self.embedder.model_id, content]).encode(), digest_size=16).digest()
+    def _digest(self, content: object, anonymize: Anonymization | None) -> bytes:
+        made_from = [self.embedder.model_id, content, *([anonymize.to_json()] if anonymize else [])]
+        return hashlib.blake2b(json.dumps(made_from).encode(), digest_size=16).digest()

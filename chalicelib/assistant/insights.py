@@ -13,6 +13,8 @@ from chalicelib.assistant.choices import options_of
 from chalicelib.assistant.routers import words_of
 from chalicelib.knowledge.embedder import Embedder, Vectors
 from chalicelib.providers.messages import ModelError
+from chalicelib.resources.agents import Agent
+from chalicelib.resources.anonymization import Anonymization, combined
 from chalicelib.resources.assistants import LONGEST_PHRASE, Assistant
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, Time
 from chalicelib.resources.scope import Scope
@@ -66,9 +68,9 @@ class Insights(CamelModel):
 
 
 async def build_insights(
-    scope: Scope, embedder: Embedder, agent_id: str, assistant: Assistant, period: Period
+    scope: Scope, embedder: Embedder, agent: Agent, assistant: Assistant, period: Period
 ) -> Insights:
-    page = await list_runs(scope, RunQuery(agent_id=agent_id, limit=MOST_RUNS, **dict(period)))
+    page = await list_runs(scope, RunQuery(agent_id=agent.id, limit=MOST_RUNS, **dict(period)))
     asked = [run for run in page.items if _is_a_question(run)]
     conversations = len({run.thread_id for run in page.items})
     handed_over = {run.thread_id for run in page.items if run.handover and run.handover.delivery != "failed"}
@@ -76,7 +78,8 @@ async def build_insights(
     missed = [run for run in asked if run.unanswered or run.rating == "down"]
     whole = await asyncio.gather(*(with_input(scope.table, run, whole=True) for run in missed[:MOST_MISSES]))
     questions = await asyncio.to_thread(_not_yet_taught, assistant, whole)
-    vectors, by_meaning = await _vectors(embedder, [question.text for question in questions])
+    texts = [question.text for question in questions]
+    vectors, by_meaning = await _vectors(embedder, texts, combined(agent.default_settings.anonymize))
     return Insights(
         conversations=conversations,
         questions=len(asked),
@@ -131,12 +134,12 @@ def _not_yet_taught(assistant: Assistant, runs: Sequence[StoredRun]) -> list[Mis
     return questions
 
 
-async def _vectors(embedder: Embedder, texts: list[str]) -> tuple[Vectors, bool]:
+async def _vectors(embedder: Embedder, texts: list[str], anonymize: Anonymization | None) -> tuple[Vectors, bool]:
     """A unit vector for each text, and whether they stand for meanings. If not, they stand for sets of words."""
     import numpy as np
 
     try:
-        return await embedder.embed(texts, seconds=EMBEDDING_SECONDS), True
+        return await embedder.embed(texts, seconds=EMBEDDING_SECONDS, anonymize=anonymize), True
     except ModelError as error:
         log.info("Missed questions are grouped by their words, as there are no embeddings (%s).", error.code)
     columns: dict[str, int] = {}

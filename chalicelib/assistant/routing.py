@@ -116,7 +116,7 @@ async def _by_meaning(turn: Turn, by_examples: ExampleRouter) -> RouteStep:
     context = turn.context
     try:
         choice, suggestions = await by_examples.route(
-            context.scope, turn.agent.id, turn.assistant, turn.message, turn.languages
+            context.scope, turn.agent.id, turn.assistant, turn.message, turn.languages, context.spec.anonymization
         )
     except ModelError as error:
         log.warning("Run %s is routed by keywords, as there are no embeddings (%s).", context.run.run_id, error.code)

@@ -13,7 +13,6 @@ from chalicelib.assistant.turn import Turn
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.jobs import postpone
 from chalicelib.platform.table import Check, ConditionFailed, Delete
-from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import ModelError
 from chalicelib.resources.assistant_results import Preflight
 from chalicelib.resources.meters import BudgetExhausted
@@ -39,8 +38,7 @@ class ShadowStep(Step):
 
 async def _ask(turn: Turn) -> tuple[Preflight, Usage]:
     """The call is no step of the run, so a full provider or a held budget parks nothing."""
-    context = turn.context
-    gate = ModelGate(context.runtime.models, context.scope, turn.agent, context.spec.trigger_id, owner=context.run)
+    gate = turn.context.gate
     try:
         async with asyncio.timeout(CALL_SECONDS):
             reply = await gate.complete(routing_request(turn.agent, turn.assistant, preflight.TASK, turn.message))

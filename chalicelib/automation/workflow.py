@@ -15,6 +15,7 @@ from chalicelib.platform.errors import Invalid, NotFound, TooLarge
 from chalicelib.platform.table import Put, walk
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.agents import AGENTS
+from chalicelib.resources.anonymization import Anonymization, combined
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.workflows import Graph, Node, NodeResult, NodeStatus
 from chalicelib.runs.agent.approvals import relay
@@ -37,6 +38,8 @@ class WorkflowProgress(Step):
     running: dict[str, str] = Field(default_factory=dict)
     """Node ids, by the ids of their runs."""
     ended: dict[str, NodeStatus] = Field(default_factory=dict)
+    anonymized: dict[str, Anonymization] | None = None
+    """What each node masked, by its id. The nodes that depend on it mask that too."""
 
 
 def workflow_spec(graph: Graph, values: Mapping[str, str] | None = None, **fields: Any) -> RunSpec:
@@ -99,11 +102,14 @@ async def _start(context: RunContext, progress: WorkflowProgress, node: Node) ->
             RunInput(message=await _message(context, node)),
             trigger_id=context.spec.trigger_id,
             approved_tools=context.spec.approved_tools,
+            anonymize=combined(*map((progress.anonymized or {}).get, node.depends_on)),
         )
     except (Invalid, NotFound, TooLarge) as error:
         return _note_ending(context, progress, node.id, NodeResult(status="error", error=str(error)))
     child = stage_child(context, "latest-node", spec)  # one step for all, as every claim reads every step
     progress.running[child.run_id] = node.id
+    if setting := spec.anonymization:
+        progress.anonymized = (progress.anonymized or {}) | {node.id: setting}
     started = NodeStarted(node_id=node.id, agent_id=node.agent_id, node_run_id=child.run_id, thread_id=child.thread_id)
     return context.journal.emit(started)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias
 from chalicelib.platform.errors import Invalid
 from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import Models, check_model_name
+from chalicelib.resources.anonymization import Anonymization
 
 if TYPE_CHECKING:
     import numpy as np
@@ -57,8 +58,13 @@ class Embedder:
         """Whether there is a model to ask, though asking may fail."""
         return self.model_id != OFF
 
-    async def embed(self, texts: Sequence[str], *, seconds: float | None = None) -> Vectors:
-        """Returns a row of unit length for each text, so that a dot product is a cosine. Raises `ModelError`."""
+    async def embed(
+        self, texts: Sequence[str], *, seconds: float | None = None, anonymize: Anonymization | None = None
+    ) -> Vectors:
+        """Returns a row of unit length for each text, so that a dot product is a cosine. Raises `ModelError`.
+
+        Under `anonymize`, a hosted model gets the texts masked. The built-in one sends them nowhere.
+        """
         import numpy as np
 
         if not self.available:
@@ -67,16 +73,16 @@ class Embedder:
             return np.empty((0, 0), np.float32)
         try:
             async with asyncio.timeout(seconds):
-                vectors = np.array(await self._ask(texts), np.float32)
+                vectors = np.array(await self._ask(texts, anonymize), np.float32)
         except TimeoutError:
             raise ModelError(f"{self.model_id} gave no vectors within {seconds} seconds.") from None
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
 
-    async def _ask(self, texts: Sequence[str]) -> "Vectors | list[list[float]]":
+    async def _ask(self, texts: Sequence[str], anonymize: Anonymization | None) -> "Vectors | list[list[float]]":
         if self.local and self.is_built_in:
             return await self.local.embed(texts)
-        rows = await self._models.embed(self._setting, texts)
+        rows = await self._models.embed(self._setting, texts, anonymize)
         if not rows[0] or any(len(row) != len(rows[0]) for row in rows):
             raise ModelError(f"{self._setting} gave empty vectors, or vectors of different lengths.")
         return rows

@@ -17,6 +17,7 @@ from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Put
 from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import Models
+from chalicelib.resources.anonymization import Anonymization, combined
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.knowledge import AUTO, ENGLISH, MAX_UPLOADS, Document, StoredDocument, documents_of
 from chalicelib.resources.scope import Scope
@@ -136,20 +137,30 @@ class Knowledge:
         query: str,
         limit: int,
         metadata: Mapping[str, Sequence[str]] | None = None,
+        *,
+        anonymize: Anonymization | None = None,
     ) -> Results:
         """Ranks the bases as one, for the scope's principal. A base that does not exist has no documents.
 
         For each name in `metadata`, a hit has one of the values that are given.
         """
         stores = [IndexStore(scope, base_id) for base_id in dict.fromkeys(base_ids)]
-        attempt = partial(self._search, stores, query[:MAX_QUERY], limit, Selection.of(scope.principal, metadata or {}))
+        selection = Selection.of(scope.principal, metadata or {})
+        attempt = partial(self._search, stores, query[:MAX_QUERY], limit, selection, anonymize)
         for _ in range(REREADS):
             with suppress(SegmentGone, DocumentSwapped):
                 return await attempt(is_last=False)
         return await attempt(is_last=True)
 
     async def _search(
-        self, stores: Sequence[IndexStore], query: str, limit: int, selection: Selection, *, is_last: bool
+        self,
+        stores: Sequence[IndexStore],
+        query: str,
+        limit: int,
+        selection: Selection,
+        anonymize: Anonymization | None,
+        *,
+        is_last: bool,
     ) -> Results:
         from chalicelib.knowledge.index.ranking import Meaning, rank
         from chalicelib.knowledge.index.segment import Row
@@ -167,7 +178,7 @@ class Knowledge:
                 by_model.setdefault(embedder.model_id, (embedder, {}))[1][store] = state
         meanings, warning = [], None
         try:
-            vectors = [await _query_vector(embedder, some, query) for embedder, some in by_model.values()]
+            vectors = [await _query_vector(embedder, some, query, anonymize) for embedder, some in by_model.values()]
         except ModelError as error:
             warning = str(error)
         else:
@@ -212,10 +223,11 @@ async def _wake_if_behind(store: IndexStore, state: IndexState, embedder: Embedd
         await batch.commit()
 
 
-async def _query_vector(embedder: Embedder, bases: Bases, query: str) -> Vectors:
+async def _query_vector(embedder: Embedder, bases: Bases, query: str, anonymize: Anonymization | None) -> Vectors:
     """Raises `ModelError` unless every passage has a vector to compare it with."""
     _require_vectors(bases, embedder.model_id)
-    vector: Vectors = (await embedder.embed([query], seconds=QUERY_EMBEDDING_SECONDS))[0]
+    anonymize = combined(anonymize, *(state.anonymization for state in bases.values()))
+    vector: Vectors = (await embedder.embed([query], seconds=QUERY_EMBEDDING_SECONDS, anonymize=anonymize))[0]
     for store, state in bases.items():
         # A server such as llama.cpp's answers to any name with whichever model it has loaded.
         if others := [info for info in state.manifest.segments if info.dimensions != len(vector)]:

@@ -1,4 +1,4 @@
-"""The gate for every model call of Skerry's: it waits its turn, keeps to its budgets, and has its cost noted."""
+"""The gate for every model call of Skerry's: it is masked, waits its turn, keeps to its budgets, and is costed."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -10,7 +10,8 @@ from chalicelib.providers.admission import Caller, NoCapacity
 from chalicelib.providers.messages import Delta, ModelError, ModelRequest, Reply, Sink
 from chalicelib.providers.models import Models
 from chalicelib.providers.reservation import BYTES_IN_A_TOKEN, Reservation, prompt_tokens
-from chalicelib.resources.agents import Agent
+from chalicelib.resources.agents import AGENTS, Agent
+from chalicelib.resources.anonymization import Anonymization, combined
 from chalicelib.resources.base import now
 from chalicelib.resources.budgets import allowances_of
 from chalicelib.resources.meters import Allowance, BudgetExhausted, Hold, Meter, Prices, tokens_in
@@ -18,6 +19,7 @@ from chalicelib.resources.repository import Owned
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import read_settings
 from chalicelib.resources.spending import Spend, Spender
+from chalicelib.resources.threads import THREADS
 from chalicelib.resources.usage import Usage
 
 VISITORS_OUTPUT_TOKENS = 2048
@@ -55,12 +57,32 @@ class ModelGate:
     """Those that hold besides the profile's budgets."""
     owner: Owned | None = None
     """The user and the group to count calls under, if not the principal's."""
+    thread_id: str | None = None
+    """The thread that keeps the anonymiser's placeholders."""
+    anonymize: Anonymization | None = None
+    """What to mask besides what the agent does."""
 
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> object:
             """A plug-in has the gate as `context.models`, and may use the rest of `Models` through it."""
             return getattr(object.__getattribute__(self, "models"), name)
+
+    @classmethod
+    async def for_thread(cls, models: Models, scope: Scope, thread_id: str | None) -> "ModelGate":
+        """For a call outside any run. It is masked if the thread's agent anonymises, or if a run there has."""
+        if not (thread := await THREADS.find(scope, thread_id) if thread_id else None):
+            return cls(models, scope)
+        agent = await AGENTS.find(scope, thread.mode_id)
+        setting = combined(agent.default_settings.anonymize if agent else None, bool(thread.anonymizer_snapshot))
+        return cls(models, scope, thread_id=thread.id, anonymize=setting)
+
+    @property
+    def anonymization(self) -> Anonymization | None:
+        return combined(self.agent.default_settings.anonymize if self.agent else None, self.anonymize)
+
+    async def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
+        return await self.models.embed(model, texts, self.anonymization)
 
     def bounded(self, request: ModelRequest) -> ModelRequest:
         """The request as it will be sent. What a visitor is told has a limit, so that their budget is never passed."""
@@ -72,7 +94,13 @@ class ModelGate:
         self, request: ModelRequest, sink: Sink | None = None, *, stage: Callable[[Put], None] | None = None
     ) -> Reply:
         """With `stage`, the ledger's entry goes into the caller's next transaction, and not one of its own."""
-        reply = await self._in_turn(self.bounded(request), sink)
+        if setting := self.anonymization:
+            from chalicelib.providers.anonymiser.masking import mask_call
+
+            request, restorer = await mask_call(self.scope, self.thread_id, setting, request, sink)
+            reply = restorer.finish(await self._in_turn(self.bounded(request), restorer.stream))
+        else:
+            reply = await self._in_turn(self.bounded(request), sink)
         entry = Spend(**dict(self._spender()), model=reply.model, usage=reply.usage)
         if stage:
             stage(entry.put(self.scope))

@@ -87,7 +87,7 @@ def _model_turn(
                 says_something = True
         elif isinstance(part, Thinking):
             if part.signature and part.signature.model == signer:
-                turn.parts.append(part)
+                turn.parts.append(Thinking(text=part.written, signature=part.signature) if part.written else part)
                 signed = True
         elif isinstance(part, ToolCall):
             signature = part.signature if part.signature and part.signature.model == signer else None

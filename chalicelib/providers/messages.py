@@ -20,15 +20,24 @@ class Signature(CamelModel):
 
     model: str
     data: JsonValue
+    masking: int | None = None
+    """A checksum of the anonymiser's setting when it was made, if that was on."""
 
 
-class Text(CamelModel):
+class Authored(CamelModel):
+    """A part that a model can write."""
+
+    written: str | None = None
+    """Its words as the model wrote them, if the anonymiser has since put values in the place of placeholders."""
+
+
+class Text(Authored):
     kind: Literal["text"] = "text"
     text: str
     phase: Phase | None = None
 
 
-class Thinking(CamelModel):
+class Thinking(Authored):
     kind: Literal["thinking"] = "thinking"
     text: str
     signature: Signature | None = None
@@ -47,7 +56,7 @@ class Media(CamelModel):
     """The request is about this file, so it must fail rather than go without it."""
 
 
-class ToolCall(CamelModel):
+class ToolCall(Authored):
     kind: Literal["toolCall"] = "toolCall"
     id: str
     name: str

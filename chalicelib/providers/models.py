@@ -21,6 +21,7 @@ from chalicelib.providers.retries import RetryPolicy
 from chalicelib.providers.transport.clients import Clients
 from chalicelib.providers.vendor import Vendor, for_model
 from chalicelib.providers.vendors import BUILTIN, VENDORS, split_model_name
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.server_settings import ServerSettings, change_settings, read_settings
 
 FIRST_MODEL_SECONDS = 60
@@ -92,12 +93,18 @@ class Models:
         changed = partial(apply_change, vendor, self._platform, change=change)
         return self._describe(vendor, await change_settings(self._platform.table, changed))
 
-    async def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
+    async def embed(
+        self, model: str, texts: Sequence[str], anonymize: Anonymization | None = None
+    ) -> list[list[float]]:
         vendor, _ = _split(model)
         if not vendor.embeds:
             able = ", ".join(other.type for other in VENDORS.values() if other.embeds)
             raise ModelError(f"{vendor.display_name} has no embeddings. Use one of {able}.", code="model_not_found")
         target = await self._target(await read_settings(self._platform.table), model)
+        if anonymize:
+            from chalicelib.providers.anonymiser.masking import mask_for_embedding
+
+            texts = await mask_for_embedding(texts, anonymize)
         return await embed(self._clients, self._retry_policy, target, texts)
 
     async def warm_up(self) -> None:

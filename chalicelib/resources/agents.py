@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden
 from chalicelib.platform.table import ABSENT, Item, Key, Put, Write
+from chalicelib.resources.anonymization import AnonymizeSetting
 from chalicelib.resources.api_catalogs import ApiCatalog
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.audit import Actor
@@ -48,6 +49,7 @@ class AgentSettings(CamelModel):
     max_total_tokens: int | None = Field(None, ge=1)
     summarize: bool | None = Field(None, description="Old turns that no longer fit are summarised, and not left out.")
     memory: bool | None = Field(None, description="It is told its user's memories, and can remember and forget.")
+    anonymize: AnonymizeSetting | None = Field(None, description="Models get placeholders for personal data.")
 
 
 class AgentFields(CamelModel):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from chalicelib.resources.anonymization import AnonymizeSetting
 from chalicelib.resources.base import CamelModel, Metadata, Name
 from chalicelib.resources.languages import asking_for_a_code
 from chalicelib.resources.principal import Principal, UserId
@@ -27,6 +28,9 @@ class NewBase(CamelModel):
     )
     embeddings: Name | None = Field(
         None, description="`multilingual`, or a model's `type/id`. By default the server's."
+    )
+    anonymize: AnonymizeSetting | None = Field(
+        None, description="A hosted embedding model gets its passages masked, and no model is shown its scans."
     )
 
     @property

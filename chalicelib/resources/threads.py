@@ -9,6 +9,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, walk
+from chalicelib.resources.anonymization import AnonymizerSnapshot
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Metadata, Time, new_id, now
 from chalicelib.resources.changes import Change, log_change
 from chalicelib.resources.indexes import BOTH_ORDERS, Index
@@ -62,6 +63,7 @@ class Thread(ThreadFields, Owned, Record):
     usage: Usage = Field(default_factory=Usage)
     thread_tool_approvals: list[str] | None = Field(None, description="Tools that run here without asking.")
     sub_agent_histories: list[SubAgentHistory] | None = None
+    anonymizer_snapshot: AnonymizerSnapshot | None = None
     parent_thread_id: str | None = Field(None, description="Set on the thread of a sub-agent or a workflow's node.")
     scheduled_task_id: str | None = Field(None, description="The trigger that started it.")
     eval_id: str | None = Field(None, description="The evaluation that it is part of. Only that one's list shows it.")

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from chalicelib.platform.table import Key, Put
 from chalicelib.providers.messages import Message, ToolResult
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.threads import thread_partition
 from chalicelib.tools.decorator import tool
 from chalicelib.tools.tool import ToolContext, ToolError
@@ -36,12 +37,15 @@ def _is_window(result: JsonValue) -> bool:
     return len(text) <= MAX_LENGTH and len(as_text(result | {"content": ""})) <= DEFAULT_LENGTH
 
 
-def shortened(thread_id: str, call_id: str, result: JsonValue) -> tuple[JsonValue, list[Put]]:
+def shortened(
+    thread_id: str, call_id: str, result: JsonValue, anonymize: Anonymization | None = None
+) -> tuple[JsonValue, list[Put]]:
     """What the model gets, and what must be stored with it."""
     if _is_window(result) or len(text := as_text(result)) <= LONGEST_WHOLE:
         return result, []
-    note = f"This is the start of a long result. To read on, call read_result with offset {DEFAULT_LENGTH}."
-    return {"resultId": call_id, **window(text), "note": note}, [Put(_key(thread_id, call_id), text.encode())]
+    start = window(text, anonymize=anonymize)
+    note = f"This is the start of a long result. To read on, call read_result with offset {start['length']}."
+    return {"resultId": call_id, **start, "note": note}, [Put(_key(thread_id, call_id), text.encode())]
 
 
 def any_shortened(messages: Iterable[Message]) -> bool:
@@ -54,7 +58,7 @@ async def _read(context: ToolContext, given: Reading) -> JsonValue:
     item = await context.scope.table.get(_key(context.thread_id, given.result_id)) if context.thread_id else None
     if item is None:
         raise ToolError(f"This thread has no long result with the id {given.result_id[:200]!r}.")
-    return window(item.value.decode(), given.offset, given.length)
+    return window(item.value.decode(), given.offset, given.length, context.anonymize)
 
 
 READ_RESULT = tool(_read, name="read_result", input_model=Reading, repeatable=True, contained=True)

@@ -11,6 +11,7 @@ from chalicelib.platform.errors import Unprocessable
 from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import ToolSpec
 from chalicelib.resources.agents import Agent
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
@@ -37,6 +38,8 @@ class ToolContext:
     visitor_id: str | None = None
     secrets: RunSecrets = NO_SECRETS
     """What the caller gave the run as `secrets`, by name."""
+    anonymize: Anonymization | None = None
+    """What is masked before a model reads the result."""
 
     @property
     def principal(self) -> Principal:

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.base import CamelModel, JsonObject
 
 DEFAULT_LENGTH = 8_000
@@ -13,7 +14,21 @@ class WindowInput(CamelModel):
     length: int = Field(DEFAULT_LENGTH, ge=1, description="How many characters to read.")
 
 
-def window(text: str, offset: int = 0, length: int = DEFAULT_LENGTH) -> JsonObject:
-    """`length` in the result is what was really read, so the next window starts at `offset + length`."""
-    content = text[offset : offset + min(length, MAX_LENGTH)]
+def cut(text: str, start: int, end: int, anonymize: Anonymization | None) -> tuple[int, int]:
+    """Where a piece starts and ends. Under `anonymize` it splits no value, as the halves would not be recognised."""
+    if not anonymize or start >= end:
+        return start, end
+    from chalicelib.providers.anonymiser.scanning import scanner_for
+
+    scanner = scanner_for(anonymize)
+    (start, _), (before, after) = scanner.value_around(text, start), scanner.value_around(text, end)
+    return start, before if before > start else after
+
+
+def window(
+    text: str, offset: int = 0, length: int = DEFAULT_LENGTH, anonymize: Anonymization | None = None
+) -> JsonObject:
+    """`offset` and `length` in the result are what was really read, so the next window starts at their sum."""
+    offset, end = cut(text, offset, offset + min(length, MAX_LENGTH), anonymize)
+    content = text[offset:end]
     return {"content": content, "offset": offset, "length": len(content), "totalLength": len(text)}

@@ -88,7 +88,7 @@ class Letters:
     def __init__(self, model_id):
         self.model_id, self.seen = model_id, []
 
-    async def embed(self, texts):
+    async def embed(self, texts, anonymize=None):
         self.seen += texts
         counts = np.array([[text.count(letter) for letter in "abcz"] for text in texts], np.float32).reshape(-1, 4)
         return counts / np.linalg.norm(counts, axis=1, keepdims=True)

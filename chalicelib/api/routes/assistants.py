@@ -79,7 +79,9 @@ class Examples(CamelModel):
 async def get_insights(call: Call, id: str, query: Period) -> Insights:
     """How an assistant's conversations went, and its unanswered and disliked questions in groups."""
     agent, assistant = await _assistant(call, id)
-    return await build_insights(call.scope, call.runtime.knowledge.embedder, id, assistant, _in_life_of(agent, query))
+    return await build_insights(
+        call.scope, call.runtime.knowledge.embedder, agent, assistant, _in_life_of(agent, query)
+    )
 
 
 async def _teach(call: Call, agent_id: str, teach: Callable[[Assistant], None]) -> SavedAgent:

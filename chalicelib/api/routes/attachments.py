@@ -46,7 +46,8 @@ async def create_attachment(call: Call, body: NewAttachment) -> Attachment:
     data, source_type = await read_source(call.scope, body)
     await refuse_oversized(call.scope, data)
     content_type = served_type(data, [body.content_type, source_type], body.file_name)
-    extraction = await extract(ModelGate(call.runtime.models, call.scope), data, content_type, body.file_name)
+    gate = await ModelGate.for_thread(call.runtime.models, call.scope, body.thread_id)
+    extraction = await extract(gate, data, content_type, body.file_name)
     record = StoredAttachment(
         id=new_id("att"),
         thread_id=body.thread_id,
@@ -77,7 +78,9 @@ async def list_thread_attachments(call: Call, id: str, query: ContentsQuery) -> 
 @routes.get("/v1/attachments/{id}", needs="threads:read", envelope="attachment", streams=True)
 async def get_attachment(call: Call, id: str) -> WholeAttachment:
     """One attachment with its extracted text."""
-    attachment, text = await text_of(ModelGate(call.runtime.models, call.scope), await ATTACHMENTS.get(call.scope, id))
+    attachment = await ATTACHMENTS.get(call.scope, id)
+    unread_in = attachment.thread_id if attachment.text_length is None else None
+    attachment, text = await text_of(await ModelGate.for_thread(call.runtime.models, call.scope, unread_in), attachment)
     return WholeAttachment(**dict(attachment), extracted_content=text or None)
 
 

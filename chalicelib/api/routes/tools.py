@@ -34,21 +34,22 @@ class VersionQuery(TrashOption):
     version: int | None = Field(None, ge=1, description="The latest if unset.")
 
 
-def _context(call: Call, thread_id: str | None = None) -> ToolContext:
-    return ToolContext(scope=call.scope, models=ModelGate(call.runtime.models, call.scope), thread_id=thread_id)
+async def _context(call: Call, thread_id: str | None = None) -> ToolContext:
+    gate = await ModelGate.for_thread(call.runtime.models, call.scope, thread_id)
+    return ToolContext(scope=call.scope, models=gate, thread_id=thread_id, anonymize=gate.anonymization)
 
 
 @routes.get("/v1/toolkits", needs="config:read", envelope="toolkits")
 async def list_toolkits(call: Call, query: Paging) -> Page[Toolkit]:
     """List the built-in tools by category, and each connected MCP server's tools."""
-    kits = toolkits(await Policy.of(call.scope), await call.runtime.tools.all(_context(call)))
+    kits = toolkits(await Policy.of(call.scope), await call.runtime.tools.all(await _context(call)))
     return await page_of(kits, lambda kit: f"{kit.source}/{kit.id}", query)
 
 
 @routes.get("/v1/tools", needs="config:read", envelope="tools")
 async def list_tools(call: Call, query: ToolQuery) -> Page[ToolInfo]:
     """List tools by name."""
-    policy, tools = await Policy.of(call.scope), await call.runtime.tools.all(_context(call))
+    policy, tools = await Policy.of(call.scope), await call.runtime.tools.all(await _context(call))
     wanted = [describe(policy, tool) for tool in tools if query.source in (None, tool.source)]
     return await page_of(wanted, lambda tool: tool.name, query)
 
@@ -56,13 +57,13 @@ async def list_tools(call: Call, query: ToolQuery) -> Page[ToolInfo]:
 @routes.get("/v1/tools/{id}", needs="config:read", envelope="tool")
 async def get_tool(call: Call, id: str) -> ToolInfo:
     """One tool, by name."""
-    return describe(await Policy.of(call.scope), await call.runtime.tools.get(_context(call), id))
+    return describe(await Policy.of(call.scope), await call.runtime.tools.get(await _context(call), id))
 
 
 @routes.post("/v1/tools/{id}/invoke", needs="config:write", streams=True)
 async def invoke_tool(call: Call, id: str, body: Invocation) -> Invoked:
     """Call a tool outside any run."""
-    context = _context(call, body.thread_id)
+    context = await _context(call, body.thread_id)
     tool = await call.runtime.tools.get(context, id)
     if body.thread_id is not None:
         await THREADS.get(call.scope, body.thread_id)

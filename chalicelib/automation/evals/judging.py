@@ -3,6 +3,7 @@
 import json
 
 from chalicelib.resources.agents import Agent, AgentSettings
+from chalicelib.resources.anonymization import combined
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.evals import EvalCase, Verdict
 from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
@@ -23,11 +24,15 @@ VERDICT_SCHEMA: JsonObject = {
 }
 
 
-def judge_spec(case: EvalCase, answer: str, model: str | None) -> RunSpec:
+def judge_spec(agent: Agent, case: EvalCase, answer: str, model: str | None) -> RunSpec:
+    """The judge masks what the agent that it judges does."""
     question = json.dumps(
         {"messages": case.turns, "answer": answer, "statement": case.expect.judge}, ensure_ascii=False
     )
-    return RunSpec.for_agent(JUDGE, RunInput(message=question), model=model, output_schema=VERDICT_SCHEMA)
+    anonymize = combined(agent.default_settings.anonymize)
+    return RunSpec.for_agent(
+        JUDGE, RunInput(message=question), model=model, output_schema=VERDICT_SCHEMA, anonymize=anonymize
+    )
 
 
 def verdict_of(judged: StoredRun) -> Verdict:

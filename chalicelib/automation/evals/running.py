@@ -143,7 +143,7 @@ class _Trial:
         judged = None
         if self.case.expect.judge:
             judged = await self._run(
-                "judge", judge_spec(self.case, runs[-1].content or "", self.evaluation.judge_model)
+                "judge", judge_spec(self.plan.agent, self.case, runs[-1].content or "", self.evaluation.judge_model)
             )
             if judged.status == "running":
                 return None

@@ -1,3 +1,4 @@
+import { Anonymize } from "../forms/anonymize.js";
 import { Check, Checkbox, Fields, Json, Numeric, Prose, Select, Text, Words } from "../forms/fields.js";
 import { At, useField } from "../forms/form.js";
 import { Pairs } from "../forms/lists.js";
@@ -42,6 +43,10 @@ export function General({ agent, models }) {
         <${Check} name="memory" label="Remember each user"
           hint="The agent keeps facts about the person it talks to, and knows them in their later threads." />
       <//>
+    <//>
+    <${Section} title="Personal data">
+      <${Anonymize} name="defaultSettings.anonymize"
+        hint="Models get placeholders for email addresses, phone and card numbers, IBANs and tax codes, and no images. Answers and tools get the real values." />
     <//>
     <${Section} title="Approvals">
       <${Check} name="userApprovals" label="Users answer their own approvals"

@@ -9,6 +9,7 @@ import { api } from "../lib/session.js";
 import { Badge, Button, toast } from "../lib/ui.js";
 import { chatAddress } from "./addresses.js";
 import { announce } from "./changes.js";
+import { PlaceholdersButton } from "./placeholders.js";
 import { trash } from "./trash.js";
 
 export const AgentPicker = ({ agents, value, onPick }) =>
@@ -34,6 +35,8 @@ export function ThreadHeader({ thread, working, agents, menu }) {
     ${menu}
     <h1 title=${thread.title}>${thread.title}</h1>
     ${thread.archived && html`<${Badge}>Archived<//>`}
+    ${thread.anonymizerSnapshot &&
+    html`<${PlaceholdersButton} thread=${thread} agent=${agents.find((agent) => agent.id === thread.modeId)} />`}
     <div class="thread-tools" hidden=${Boolean(thread.deletedAt) || !can("threads:write")}>
       <${AgentPicker} agents=${agents} value=${thread.modeId} onPick=${(modeId) => save({ modeId })} />
       <${Button} kind="quiet" icon="pencil" label="Edit thread" onClick=${() => setEditing("thread")} />

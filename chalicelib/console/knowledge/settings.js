@@ -1,4 +1,5 @@
 // A base's name, language and embedding model, and what its index holds.
+import { Anonymize } from "../forms/anonymize.js";
 import { Fields, Select, Text } from "../forms/fields.js";
 import { FormDialog } from "../forms/form.js";
 import { html } from "../lib/dom.js";
@@ -23,6 +24,8 @@ export const BaseEditor = ({ base, onSave, onClose }) =>
       <${Text} name="embeddings" label="Embedding model" placeholder="The server's" suggestions=${["multilingual"]}
         hint="multilingual is built in. Give a provider's as openai/text-embedding-3-small." />
     <//>
+    <${Anonymize} name="anonymize"
+      hint="A provider's embedding model gets placeholders for personal data, and no model reads the scans." />
     ${base && html`<p class="muted small">A new language or model rebuilds the index, which stays searchable.</p>`}
   <//>`;
 

@@ -34,6 +34,7 @@ function Request({ request }) {
     Temperature: request.temperature?.toString(),
     Reasoning: request.reasoning,
     "Most output tokens": request.maxOutputTokens,
+    "Personal data": request.anonymized && "Masked, as shown here",
   };
   return html`<${Facts} facts=${facts} />
     ${!request.exact &&

@@ -29,6 +29,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Delete, Put
 from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.models import Models
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.knowledge import documents_of
 
 STEP_SECONDS = 600
@@ -129,7 +130,7 @@ class Ingester:
         await writer.save(count_attempt)
         parts, room, stop_at = [], ROUND_PASSAGES, time.monotonic() + ROUND_SECONDS
         for waiting in writer.state.waiting[: 1 if first.attempts else ROUND_DOCUMENTS]:
-            text, outline = await self._read(waiting)
+            text, outline = await self._read(waiting, writer.state.anonymization)
             spans = list(islice(outline.passages(waiting.offset), room + 1))
             next_offset = spans.pop().offset if len(spans) > room else None
             rows = await asyncio.to_thread(writer.with_languages, _rows(waiting, spans))
@@ -140,20 +141,21 @@ class Ingester:
                 break
         return parts
 
-    async def _read(self, waiting: QueuedDocument) -> tuple[ExtractedText, Outline]:
+    async def _read(self, waiting: QueuedDocument, anonymize: Anonymization | None) -> tuple[ExtractedText, Outline]:
         if not self._last_read or self._last_read[0] != waiting.revision:
-            text = await self._store.read_text(waiting.revision) or await self._extract(waiting)
+            text = await self._store.read_text(waiting.revision) or await self._extract(waiting, anonymize)
             is_code = is_source_code(waiting.content_type, waiting.file_name)
             outline = await asyncio.to_thread(Outline, text.text, text.page_offsets, is_code=is_code)
             self._last_read = waiting.revision, text, outline
         return self._last_read[1:]
 
-    async def _extract(self, waiting: QueuedDocument) -> ExtractedText:
+    async def _extract(self, waiting: QueuedDocument, anonymize: Anonymization | None) -> ExtractedText:
         scope = self._store.scope
         data = await scope.platform.blobs.get(self._store.file_blob(waiting.revision))
         if data is None:
             return ExtractedText(text="", page_offsets=[], error="The file is missing from the blobs. Upload it again.")
-        found = await extract(ModelGate(self._models, scope), data, waiting.content_type, waiting.file_name)
+        gate = ModelGate(self._models, scope, anonymize=anonymize)
+        found = await extract(gate, data, waiting.content_type, waiting.file_name)
         text = ExtractedText(
             text=found.text, page_offsets=found.page_offsets, error=found.error, needs_model=found.needs_model
         )

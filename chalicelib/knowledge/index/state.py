@@ -17,6 +17,7 @@ from Stemmer import version as stemmer_version
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.table import ABSENT, ConditionFailed, Delete, Key, Put, walk
+from chalicelib.resources.anonymization import Anonymization, combined
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.knowledge import AUTO, BASES, KnowledgeBase
 from chalicelib.resources.scope import Scope
@@ -109,6 +110,10 @@ class IndexState:
     @property
     def language(self) -> str:
         return self.base.language_code if self.base else AUTO
+
+    @property
+    def anonymization(self) -> Anonymization | None:
+        return combined(self.base.anonymize if self.base else None)
 
     @property
     def recipe(self) -> str:

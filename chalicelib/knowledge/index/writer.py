@@ -10,6 +10,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -123,7 +124,8 @@ class IndexWriter:
         try:
             size = BUILT_IN_AT_ONCE if self.embedder.is_built_in else len(texts)
             groups = (texts[start : start + size] for start in range(0, len(texts), size))
-            vectors = np.concatenate([await self.embedder.embed(some, seconds=EMBEDDING_SECONDS) for some in groups])
+            embed = partial(self.embedder.embed, seconds=EMBEDDING_SECONDS, anonymize=self.state.anonymization)
+            vectors = np.concatenate([await embed(some) for some in groups])
         except ModelError as error:
             count = manifest.failure.count + 1 if manifest.failure and manifest.failure.model == model else 1
             retry_at = time.time() + min(FIRST_PAUSE_SECONDS * 2 ** (count - 1), LONGEST_PAUSE_SECONDS)

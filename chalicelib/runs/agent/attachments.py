@@ -17,6 +17,7 @@ from chalicelib.resources.threads import thread_partition
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.messages import HistoryMessage
 from chalicelib.runs.runtime import PromptNote
+from chalicelib.tools.windows import cut
 
 WINDOW, SMALL_WINDOW = 32_000, 4_000
 """Characters of attached text in one message, and the same for the built-in model."""
@@ -91,8 +92,9 @@ async def _parts(context: RunContext, ids: Sequence[str], room: _Room, window: i
             data = await read_blob(context.scope, file.id, "bytes") if room.take(file) else None
         except NotFound:
             continue
-        shown = text[: window // (len(files) - place)]
-        window -= len(shown)
+        _, end = cut(text, 0, window // (len(files) - place), context.spec.anonymization)
+        shown = text[:end]
+        window = max(window - len(shown), 0)
         body = _body(file, shown)
         if data and file.viewable_as:
             media = Media(content_type=file.viewable_as, data=data, file_name=file.file_name, stand_in=body)

@@ -87,5 +87,6 @@ async def agent_notes(context: RunContext, output_schema: JsonObject | None) -> 
         notes.append(PromptNote("\n".join(["Agents that sub_agent can ask, by agentId:", *lines])))
     if output_schema is not None:  # few providers can enforce every schema, and none says why an answer has its form
         form = "Give your final answer as JSON that fits this JSON Schema, with no other text:"
-        notes.append(PromptNote(f"{form}\n{json.dumps(output_schema)}"))
+        is_masked = context.spec.anonymization is not None  # a placeholder must stand for a name, not for its escapes
+        notes.append(PromptNote(f"{form}\n{json.dumps(output_schema, ensure_ascii=not is_masked)}"))
     return notes

@@ -1,11 +1,13 @@
 """What a model call sent, put together again from the thread and the run's steps, so that no step stores a history."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
 from chalicelib.platform.errors import NotFound
-from chalicelib.providers.messages import Media, Message, ModelRequest, ToolResult
+from chalicelib.providers.messages import Media, Message, ModelRequest, ToolResult, ToolSpec
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.agent.client_tools import is_clients, with_client_tools
@@ -69,6 +71,7 @@ class SentRequest(CamelModel):
     max_output_tokens: int | None = None
     left_out: int | None = Field(None, description="How many of the older messages did not fit, and were not sent.")
     exact: bool = Field(description="False if the prompt or a message has changed since, as when a file was deleted.")
+    anonymized: bool | None = Field(None, description="Set if the model got placeholders, which are shown here.")
     error: str | None = Field(None, description="Why the call failed.")
 
 
@@ -84,17 +87,31 @@ async def sent_request(
     if request is None or call.asked is None:
         raise NotFound("This run was stored without what it asked the model.", code="request_not_kept")
     then, now = call.asked, RequestDigest.of(request)
+    tools = await _unchanged_tools(context, then.tools)
+    request = await as_sent(context, replace(request, tools=tools))
+    described = {tool.name: SentTool(**tool._asdict()) for tool in request.tools}
     return SentRequest(
         step=step,
         models=then.models,
         system=request.system,
         messages=[SentMessage.of(message) for message in request.messages],
-        tools=await _tools(context, then.tools),
+        tools=[described.get(name) or SentTool(name=name) for name in then.tools],
+        anonymized=bool(context.spec.anonymization) or None,
         left_out=call.reply.left_out if isinstance(call, ModelStep) else None,
         exact=(then.system, then.messages) == (now.system, now.messages),
         error=call.error if isinstance(call, FailedCall) else None,
         **then.options,
     )
+
+
+async def as_sent(context: RunContext, request: ModelRequest) -> ModelRequest:
+    """The request as it left the gate. A value keeps its placeholder, so masking it again gives the same."""
+    if not (setting := context.spec.anonymization):
+        return request
+    from chalicelib.providers.anonymiser.masking import masker_for
+
+    masker = await masker_for(context.scope, context.run.thread_id, setting)
+    return await asyncio.to_thread(masker.request, request)
 
 
 def model_calls(steps: Steps) -> dict[str, ModelStep | FailedCall]:
@@ -135,12 +152,9 @@ def _added_until(last: str, rounds: Mapping[str, ModelStep | FailedCall], steps:
                 yield result.message(asked.id)
 
 
-async def _tools(context: RunContext, checksums: Mapping[str, int]) -> list[SentTool]:
+async def _unchanged_tools(context: RunContext, checksums: Mapping[str, int]) -> list[ToolSpec]:
     switches = context.tool_switches | {name: not is_clients(context, name) for name in checksums}
     today = await context.runtime.tools.enabled(context.tool_context, switches)
     offered = with_tool_search(with_client_tools(context, today))
     unchanged = {checksum(tool.spec): tool.spec for tool in (*offered.values(), READ_RESULT)}
-    return [
-        SentTool(**unchanged[then]._asdict()) if then in unchanged else SentTool(name=name)
-        for name, then in checksums.items()
-    ]
+    return [unchanged[then] for then in checksums.values() if then in unchanged]

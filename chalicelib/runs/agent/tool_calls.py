@@ -120,7 +120,8 @@ def _announce(context: RunContext, call: OpenCall, written: str) -> None:
 
 
 async def _finish(context: RunContext, call: OpenCall, whole: ToolStep) -> ToolStep:
-    shown, kept = shortened(context.run.thread_id, call.id, whole.result if whole.error is None else whole.error)
+    given = whole.result if whole.error is None else whole.error
+    shown, kept = shortened(context.run.thread_id, call.id, given, context.spec.anonymization)
     done = ToolStep(result=shown) if whole.error is None else ToolStep(error=as_text(shown), failure=whole.failure)
     context.journal.staged.add(*kept)
     approvals.withdraw(context, call)

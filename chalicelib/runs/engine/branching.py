@@ -8,6 +8,7 @@ from datetime import datetime
 from chalicelib.platform.errors import Conflict, Invalid, NotFound
 from chalicelib.platform.table import MAX_WRITES, Check, Item, Key, Put, Write, walk
 from chalicelib.resources import attachments
+from chalicelib.resources.anonymization import PLACEHOLDERS_PREFIX
 from chalicelib.resources.base import new_id, now
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.slate import Slate
@@ -65,12 +66,14 @@ async def fork(scope: Scope, thread_id: str, before_message_id: str | None) -> S
     if source.visitor_id:
         raise Conflict("A visitor's conversation cannot be forked: the copy would outlive their erasure.")
     end, until = await _fork_point(scope, source, before_message_id)
-    inherited = {name: getattr(source, name) for name in (*_INHERITED, "user_id", "group_id", "metadata")}
+    inherited = {
+        name: getattr(source, name) for name in (*_INHERITED, "user_id", "group_id", "metadata", "anonymizer_snapshot")
+    }
     copy = await THREADS.create(scope, StoredThread(id=new_id("thr"), deleted_at=now(), **inherited))
     new_ids = await attachments.copy_attachments(scope, source.id, copy.id, until)
     await Slate(scope, source.id).copy_to(Slate(scope, copy.id), until)
     items = [item async for item in conversation(scope.table, source.id) if item.key.sort < end.sort]
-    for prefix in (RESULT_PREFIX, attachments.PASSED_PREFIX):
+    for prefix in (RESULT_PREFIX, attachments.PASSED_PREFIX, PLACEHOLDERS_PREFIX):
         items += [item async for item in walk(scope.table, thread_partition(source.id), prefix=prefix)]
     puts, room = [_copied(item, copy.id, new_ids) for item in items], MAX_WRITES - 1
     for start in range(0, len(puts), room):

@@ -8,6 +8,7 @@ from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ABSENT, Check, Key, Put, walk
 from chalicelib.platform.tracing import span_id
+from chalicelib.resources.anonymization import combined
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import thread_partition
@@ -49,12 +50,13 @@ CHILD = Wait("child", ChildResult)
 def stage_child(context: RunContext, step: str, spec: RunSpec) -> Child:
     """Stages a child run as a step, so it starts once, and only if this worker still speaks for its parent.
 
-    It acts for the same principal, with the same secrets. A child takes up to 23 writes, so flush after every few.
+    It acts for the same principal, with the same secrets, and masks what its parent does.
+    A child takes up to 23 writes, so flush after every few.
     Its span is under that of the call which `step` is part of, or else under the run's.
     """
     run, batch = context.run, context.journal.staged
     below = {"parent_run_id": run.run_id, "depth": context.spec.depth + 1, "trial": context.spec.trial}
-    spec = spec.model_copy(update=below)
+    spec = spec.model_copy(update=below | {"anonymize": combined(spec.anonymize, context.spec.anonymization)})
     inherited = {"parent_thread_id": run.thread_id, "user_id": run.user_id, "group_id": run.group_id}
     thread = new_thread(context.scope, spec).model_copy(update=inherited)
     trace = run.trace.under(span_id(run.run_id, step.rpartition("/")[0])) if run.trace else None

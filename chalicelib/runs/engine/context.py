@@ -119,7 +119,16 @@ class RunContext:
     @property
     def gate(self) -> ModelGate:
         """The way to a model for a call that is no step of the run, such as a tool's."""
-        return ModelGate(self.runtime.models, self.scope, self.spec.agent, self.spec.trigger_id, owner=self.run)
+        spec, run = self.spec, self.run
+        return ModelGate(
+            self.runtime.models,
+            self.scope,
+            spec.agent,
+            spec.trigger_id,
+            owner=run,
+            thread_id=run.thread_id,
+            anonymize=spec.anonymize,
+        )
 
     @property
     def tool_context(self) -> ToolContext:
@@ -132,6 +141,7 @@ class RunContext:
             attachment_ids=self.spec.input.attachments or (),
             visitor_id=self.principal.visitor_id,
             secrets=self.secrets,
+            anonymize=self.spec.anonymization,
         )
 
     async def begin(self, seconds: float) -> None:

@@ -11,6 +11,7 @@ from chalicelib.platform.damage import parse, unless_damaged
 from chalicelib.platform.table import Key, Table
 from chalicelib.platform.tracing import TraceContext
 from chalicelib.resources.agents import Agent
+from chalicelib.resources.anonymization import Anonymization, combined
 from chalicelib.resources.assistant_results import AssistantResult
 from chalicelib.resources.base import CamelModel, JsonObject, Metadata, Time
 from chalicelib.resources.indexes import Index, Indexes
@@ -107,6 +108,12 @@ class RunSpec(CamelModel):
     searches_first: bool | None = None
     """Its message may be searched for before the model is asked. Without it, a run of 0.1.0 replays as it went."""
     trial: Trial | None = None
+    anonymize: Anonymization | None = None
+    """The setting of the runs that its message comes from. It holds besides its own agent's."""
+
+    @property
+    def anonymization(self) -> Anonymization | None:
+        return combined(self.agent.default_settings.anonymize if self.agent else None, self.anonymize)
 
     @property
     def languages(self) -> list[str]:

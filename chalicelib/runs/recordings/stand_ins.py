@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from chalicelib.platform.ports import Platform
 from chalicelib.providers.admission import Caller
+from chalicelib.providers.gate import ModelGate
 from chalicelib.providers.messages import Message, ModelError, ModelRequest, Reply, Sink, ToolCall
 from chalicelib.providers.models import Models
 from chalicelib.resources.base import JsonObject
@@ -124,6 +125,14 @@ class RecordedModels(Models):
 @dataclass
 class RecordedContext(RunContext):
     tape: Tape = field(kw_only=True)
+
+    @property
+    def gate(self) -> ModelGate:
+        """A recording has requests and replies as the program saw them, on its own side of the anonymiser."""
+        agent = self.spec.agent and self.spec.agent.model_copy(deep=True)
+        if agent:
+            agent.default_settings.anonymize = None
+        return replace(super().gate, agent=agent, anonymize=None)
 
     async def step(self, step: str, step_type: type[S], do: Callable[[], Awaitable[S]], seconds: float = 60) -> S:
         """Any other step than a model call could have an effect, so it is never carried out."""

@@ -7,7 +7,7 @@ from chalicelib.platform.tracing import Attributes, span_id
 from chalicelib.providers.messages import Media, Message, Part, Text, Thinking, ToolCall, ToolResult
 from chalicelib.resources.base import JsonObject
 from chalicelib.runs.agent.model_calls import ModelStep
-from chalicelib.runs.agent.sent_requests import Retelling, model_calls, rebuilt_request
+from chalicelib.runs.agent.sent_requests import Retelling, as_sent, model_calls, rebuilt_request
 from chalicelib.runs.agent.timeline import ToolCallStep, timeline_in
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.messages import shown_input
@@ -26,6 +26,7 @@ async def content_of(context: RunContext, retell: Retelling | None) -> dict[str,
     for step, call in calls.items():
         said = by_step[step] = {}
         if request := await rebuilt_request(context, step, calls, retell):
+            request = await as_sent(context, request)
             said |= {SYSTEM: [_text(request.system)], INPUT: [_message(each) for each in request.messages]}
         if isinstance(call, ModelStep):
             said[OUTPUT] = [_message(call.reply.message) | {"finish_reason": finish_reason(call)}]
@@ -44,15 +45,17 @@ def _message(message: Message) -> JsonObject:
 
 
 def _part(part: Part) -> JsonValue:
+    """A model's own words are given as it wrote them, with the anonymiser's placeholders."""
     match part:
         case Text():
-            return _text(part.text)
+            return _text(part.written or part.text)
         case Thinking():
-            return {"type": "reasoning", "content": part.text}
+            return {"type": "reasoning", "content": part.written or part.text}
         case Media():
             return _text(f"[the file {part.file_name}]")
         case ToolCall():
-            return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": shown_input(part.arguments)}
+            arguments = shown_input(part.written or part.arguments)
+            return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": arguments}
         case ToolResult():
             return {"type": "tool_call_response", "id": part.call_id, "response": part.content}
 

@@ -49,7 +49,7 @@ async def read_attachment(context: ToolContext, given: Reading) -> JsonValue:
     if not text:
         raise ToolError(f"{file.file_name} has no text. {file.extraction_error}")
     warning = {"warning": file.extraction_error} if file.extraction_error else {}
-    return {**window(text, given.offset, given.length), **warning}
+    return {**window(text, given.offset, given.length, context.anonymize), **warning}
 
 
 @tool(

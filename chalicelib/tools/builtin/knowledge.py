@@ -55,7 +55,7 @@ async def read_source(context: ToolContext, given: SourceWindow) -> JsonValue:
                 found = await text_of_document(IndexStore(context.scope, base_id), document)
             except Conflict as error:
                 raise ToolError(str(error)) from None
-            return _citation(document) | window(found.text, given.offset, given.length)
+            return _citation(document) | window(found.text, given.offset, given.length, context.anonymize)
     raise ToolError(f"There is no document with the id {given.document_id!r}. Use a documentId from search_knowledge.")
 
 
@@ -69,7 +69,8 @@ def knowledge_tools(knowledge: Knowledge) -> list[Tool]:
     )
     async def search_knowledge(context: ToolContext, given: Question) -> JsonValue:
         """Searches the knowledge base. Gives the best documents, each with its passages that match."""
-        results = await knowledge.search(context.scope, await _base_ids(context), given.query, given.limit)
+        base_ids = await _base_ids(context)
+        results = await knowledge.search(context.scope, base_ids, given.query, given.limit, anonymize=context.anonymize)
         hits: list[JsonValue] = [
             _citation(hit) | hit.model_dump(mode="json", include={"description", "passages"}, exclude_none=True)
             for hit in results.documents

@@ -45,7 +45,11 @@ async def use_slate(context: ToolContext, given: Request) -> JsonValue:
         raise ToolError(f"There is no document named {given.name!r}. The documents are: {names}.")
     if given.action == "read":
         found = await slate.read(document_id, given.version)
-        return {"name": found.name, "version": found.version, **window(found.content, given.offset, given.length)}
+        return {
+            "name": found.name,
+            "version": found.version,
+            **window(found.content, given.offset, given.length, context.anonymize),
+        }
 
     async def compose() -> str:
         if given.action == "edit":

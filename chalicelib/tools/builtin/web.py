@@ -53,5 +53,5 @@ async def web_browsing(context: ToolContext, given: Visit) -> JsonValue:
     page = await extract(context.models, reply.content, content_type, name, base_url=str(reply.url))
     if not page.text:
         raise ToolError(f"The page was fetched, but it gives no text. {page.error}")
-    shown = {"url": str(reply.url), **window(page.text, given.offset, given.length)}
+    shown = {"url": str(reply.url), **window(page.text, given.offset, given.length, context.anonymize)}
     return {**shown, "warning": page.error} if page.error else shown

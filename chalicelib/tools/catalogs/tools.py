@@ -109,7 +109,7 @@ async def _query(context: ToolContext, given: QueryInput) -> JsonValue:
         # Later windows come from this reply: a second one might differ, and only a GET may be repeated.
         if window(reply.text, 0, given.length)["length"] != len(reply.text) or await table.get(key):
             await keep_reply(context.scope, key, reply)
-    return {"status": reply.status, **window(reply.text, given.offset, given.length)}
+    return {"status": reply.status, **window(reply.text, given.offset, given.length, context.anonymize)}
 
 
 def _kept_key(context: ToolContext, client: CatalogClient, request: ApiRequest) -> Key:

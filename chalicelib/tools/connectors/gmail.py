@@ -104,7 +104,11 @@ async def _read(context: ToolContext, google: Google, given: GmailInput) -> Json
             raise ToolError(f"The message cannot be read: {extraction.error}")
         text = extraction.text
     attachments: list[JsonValue] = [part.filename for part in parts if part.filename]
-    return {**message.summary(), "attachments": attachments, **window(text, given.offset, given.length)}
+    return {
+        **message.summary(),
+        "attachments": attachments,
+        **window(text, given.offset, given.length, context.anonymize),
+    }
 
 
 async def _send(google: Google, given: GmailInput) -> JsonObject:
