@@ -26,7 +26,7 @@ def lambda_python():
 
 
 def install_ministack(home):
-    """Returns the path of its command. Installs on first use, and again when the pins change."""
+    """Returns the command that starts it. Installs on first use, and again when the pins change."""
     python = lambda_python()
     with cached_folder("ministack") as venv:
         receipt, wanted = venv / "installed.txt", "\n".join([*REQUIREMENTS, str(python), str(venv)])
@@ -35,7 +35,7 @@ def install_ministack(home):
             subprocess.run([*uv, "venv", "--clear", "--python", python, venv], env=env, check=True)
             subprocess.run([*uv, "pip", "install", "--python", venv, *REQUIREMENTS], env=env, check=True)
             receipt.write_text(wanted)
-    return venv / "bin" / "ministack"
+    return [venv / "bin" / "python", "-P", Path(__file__).with_name("ministack_main.py")]
 
 
 @contextmanager
@@ -56,7 +56,7 @@ def running_ministack(home, **variables):
         **variables,
     )
     with log.open("w") as output:
-        process = subprocess.Popen([command], cwd=home, env=environment, stdout=output, stderr=subprocess.STDOUT)
+        process = subprocess.Popen(command, cwd=home, env=environment, stdout=output, stderr=subprocess.STDOUT)
     try:
         deadline = time.monotonic() + START_SECONDS
         while not _is_healthy(port):
