@@ -1,6 +1,7 @@
-"""The Chalice app: the API, the queue's worker and the minute tick."""
+"""The Chalice app: the API, the queues' workers and the minute tick."""
 
 import os
+from importlib import import_module
 
 from chalice.app import CloudWatchEvent, Rate, SQSEvent
 
@@ -16,6 +17,9 @@ if service := os.environ.get("SKERRY_LOG_SERVICE"):
 
     log_to_cloudwatch(service)
 
+for module in os.environ.get("SKERRY_IMPORT_AHEAD", "").split():
+    import_module(module)
+
 app = Application(on_aws)
 for blueprint in blueprints():
     app.register_blueprint(blueprint)
@@ -23,6 +27,11 @@ for blueprint in blueprints():
 
 @app.on_sqs_message(queue="skerry", batch_size=1)
 def worker(event: SQSEvent) -> None:
+    run_invocation(handle_messages(app.runtime, event))
+
+
+@app.on_sqs_message(queue="skerry-small", batch_size=1)
+def small_worker(event: SQSEvent) -> None:
     run_invocation(handle_messages(app.runtime, event))
 
 

@@ -1,4 +1,4 @@
-"""The zip that all four functions run."""
+"""The zip that every function runs."""
 
 import shutil
 import tempfile

@@ -37,13 +37,16 @@ CLAUDE = _allow(
         sub("arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*.anthropic.*"),
     ],
 )
-RECEIVING = _allow("sqs", "ReceiveMessage DeleteMessage GetQueueAttributes", arn("Queue"))
+RECEIVING = "ReceiveMessage DeleteMessage GetQueueAttributes"
+STARTING_RUNS = _allow("sqs", "SendMessage", arn("SmallQueue"))
 
 # The API calls a model too, to read the text in an uploaded picture.
 BEYOND_STORAGE = {
-    "APIHandler": [MAIL, CLAUDE],
-    "Streaming": [MAIL, CLAUDE],
-    "Worker": [MAIL, CLAUDE, RECEIVING],
+    "APIHandler": [MAIL, CLAUDE, STARTING_RUNS],
+    "Streaming": [MAIL, CLAUDE, STARTING_RUNS],
+    "SmallStreaming": [MAIL, CLAUDE, STARTING_RUNS],
+    "Worker": [MAIL, CLAUDE, _allow("sqs", RECEIVING, arn("Queue"))],
+    "SmallWorker": [MAIL, CLAUDE, _allow("sqs", RECEIVING, arn("SmallQueue"))],
     "Tick": [],
 }
 

@@ -1,4 +1,4 @@
-"""API Gateway's routes. The app dispatches by path itself, so these only choose between two functions."""
+"""API Gateway's routes. The app dispatches by path itself, so these only choose between three functions."""
 
 from collections.abc import Iterable
 
@@ -12,11 +12,19 @@ METHODS = ("delete", "get", "head", "options", "patch", "post", "put")
 LAMBDA_PATH = "arn:${AWS::Partition}:apigateway:${AWS::Region}:lambda:path"
 
 BUFFERED = {"uri": sub(LAMBDA_PATH + "/2015-03-31/functions/${APIHandler.Arn}/invocations")}
-STREAMED = {
-    "uri": sub(LAMBDA_PATH + "/2021-11-15/functions/${Streaming.Arn}/response-streaming-invocations"),
-    "responseTransferMode": "STREAM",
-    "timeoutInMillis": 900_000,
+ONLY_WAITING = {
+    "POST /v1/runs",
+    "GET /v1/runs/{id}/events",
+    "GET /v1/changes",
+    "POST /v1/public/{id}/messages",
+    "GET /v1/public/{id}/events",
+    "GET /v1/public/{id}/runs/{run_id}/events",
 }
+"""The streaming routes that open no file and run no tool, for which the small function is enough."""
+
+
+def streaming_function(method: str, path: str) -> str:
+    return "SmallStreaming" if f"{method} {path}" in ONLY_WAITING else "Streaming"
 
 
 def gateway_path(path: str) -> str:
@@ -32,13 +40,19 @@ def swagger(routes: Iterable[Route]) -> Json:
             segments = gateway_path(route.path).split("/")
             for length in range(2, len(segments) + 1):
                 paths.setdefault("/".join(segments[:length]), {ANY_METHOD: _operation(BUFFERED)})
-            paths["/".join(segments)][route.method.lower()] = _operation(STREAMED)
+            paths["/".join(segments)][route.method.lower()] = _operation(_streamed(route))
     return {
         "swagger": "2.0",
         "info": {"version": "1.0", "title": sub("${AWS::StackName}")},
         "schemes": ["https"],
         "paths": paths,
     }
+
+
+def _streamed(route: Route) -> Json:
+    function = streaming_function(route.method, route.path)
+    uri = sub(f"{LAMBDA_PATH}/2021-11-15/functions/${{{function}.Arn}}/response-streaming-invocations")
+    return {"uri": uri, "responseTransferMode": "STREAM", "timeoutInMillis": 900_000}
 
 
 def _operation(target: Json) -> Json:

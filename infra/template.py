@@ -24,10 +24,16 @@ LONGEST_SECONDS = 900
 SIZES = {
     "APIHandler": (1769, 30),
     "Streaming": (2048, LONGEST_SECONDS),
+    "SmallStreaming": (512, LONGEST_SECONDS),
     "Worker": (2048, LONGEST_SECONDS),
+    "SmallWorker": (512, LONGEST_SECONDS),
     "Tick": (512, 120),
 }
 """Each function's megabytes and seconds. 1,769 MB buys a whole CPU, and the two largest parse documents."""
+STREAMING = ("Streaming", "SmallStreaming")
+QUEUE_OF = {"Worker": "Queue", "SmallWorker": "SmallQueue"}
+IMPORTED_AHEAD = {"SmallStreaming": "boto3", "SmallWorker": "boto3 chalicelib.providers.wire.chat"}
+"""What their first invocation would import. Lambda is reported to give a function more CPU while it starts."""
 
 
 class _Offline(PackageOptions):
@@ -43,11 +49,12 @@ class _Offline(PackageOptions):
 def template(adapter_layer: str | None = None) -> Json:
     merged = TemplateDeepMerger().merge(_additions(adapter_layer), _chalice_template())
     resources = merged["Resources"]
-    (delivery,) = resources["Worker"]["Properties"]["Events"].values()
-    delivery["Properties"]["Queue"] = arn("Queue")
+    for worker, queue in QUEUE_OF.items():
+        (delivery,) = resources[worker]["Properties"]["Events"].values()
+        delivery["Properties"]["Queue"] = arn(queue)
     for name in SIZES:
         resources[name]["Properties"].pop("Tags", None)
-    for name in SIZES.keys() - {"Streaming"}:
+    for name in SIZES.keys() - STREAMING:
         # Chalice says `app.worker`, but in the bundle the name `app` is left to plug-ins.
         resources[name]["Properties"]["Handler"] = f"skerry.{resources[name]['Properties']['Handler']}"
     return merged
@@ -70,7 +77,7 @@ def _chalice_template() -> Json:
 
 
 def _additions(adapter_layer: str | None) -> Json:
-    resources = _queues() | {"StreamingInvokePermission": _gateway_may_invoke("Streaming")}
+    resources = _queues() | {f"{name}InvokePermission": _gateway_may_invoke(name) for name in STREAMING}
     # Unless a version is named, SAM also publishes the API under a second stage, called Stage.
     resources["RestAPI"] = {"Properties": {"BinaryMediaTypes": app.api.binary_types, "OpenApiVersion": "2.0"}}
     for name in SIZES:
@@ -79,15 +86,16 @@ def _additions(adapter_layer: str | None) -> Json:
     # A long run sends itself to the queue again, which Lambda would stop as a loop after 16 times.
     resources["Worker"]["Properties"]["RecursiveLoop"] = "Allow"
     resources["APIHandler"]["Properties"]["Events"] = {"KeepWarm": _keep_warm()}
-    streaming = resources["Streaming"]["Properties"]
-    streaming |= {"Handler": STREAMING_HANDLER, "Layers": [adapter_layer or sub(ADAPTER_LAYER)]}
-    streaming["Environment"]["Variables"] |= {
-        "AWS_LAMBDA_EXEC_WRAPPER": "/opt/bootstrap",
-        "AWS_LWA_INVOKE_MODE": "response_stream",
-        "AWS_LWA_PORT": "8080",
-        "AWS_LWA_READINESS_CHECK_PROTOCOL": "tcp",
-        "AWS_LWA_ASYNC_INIT": "true",
-    }
+    for name in STREAMING:
+        streaming = resources[name]["Properties"]
+        streaming |= {"Handler": STREAMING_HANDLER, "Layers": [adapter_layer or sub(ADAPTER_LAYER)]}
+        streaming["Environment"]["Variables"] |= {
+            "AWS_LAMBDA_EXEC_WRAPPER": "/opt/bootstrap",
+            "AWS_LWA_INVOKE_MODE": "response_stream",
+            "AWS_LWA_PORT": "8080",
+            "AWS_LWA_READINESS_CHECK_PROTOCOL": "tcp",
+            "AWS_LWA_ASYNC_INIT": "true",
+        }
     return {
         "Description": "Skerry's API, worker and clock.",
         "Parameters": {name: {"Type": "String"} for name in PARAMETERS},
@@ -98,7 +106,7 @@ def _additions(adapter_layer: str | None) -> Json:
 
 def _function(name: str) -> Json:
     megabytes, seconds = SIZES[name]
-    variables = {
+    variables: Json = {
         "SKERRY_TABLE": ref("Table"),
         "SKERRY_BUCKET": ref("Bucket"),
         "SKERRY_QUEUE_URL": ref("Queue"),
@@ -106,6 +114,12 @@ def _function(name: str) -> Json:
         "SKERRY_SECRET_VERSION": ref("SecretVersion"),
         "SKERRY_LOG_SERVICE": ref("AWS::StackName"),
     }
+    if name in ("APIHandler", *STREAMING):
+        variables["SKERRY_SMALL_QUEUE_URL"] = ref("SmallQueue")
+    if name == "SmallWorker":
+        variables["SKERRY_SMALL_WORKER"] = "true"
+    if name in IMPORTED_AHEAD:
+        variables["SKERRY_IMPORT_AHEAD"] = IMPORTED_AHEAD[name]
     return resource(
         "Serverless::Function",
         Runtime=f"python{PYTHON}",
@@ -138,13 +152,14 @@ def _gateway_may_invoke(function: str) -> Json:
 
 
 def _queues() -> Json:
+    queue = resource(
+        "SQS::Queue",
+        SqsManagedSseEnabled=True,
+        VisibilityTimeout=LONGEST_SECONDS + 60,
+        RedrivePolicy={"deadLetterTargetArn": arn("DeadLetters"), "maxReceiveCount": 5},
+    )
     return {
-        "Queue": resource(
-            "SQS::Queue",
-            SqsManagedSseEnabled=True,
-            VisibilityTimeout=LONGEST_SECONDS + 60,
-            RedrivePolicy={"deadLetterTargetArn": arn("DeadLetters"), "maxReceiveCount": 5},
-        ),
+        **dict.fromkeys(QUEUE_OF.values(), queue),
         "DeadLetters": resource("SQS::Queue", SqsManagedSseEnabled=True, MessageRetentionPeriod=14 * 86_400),
         "Alarms": resource("SNS::Topic"),
         "DeadLettersAlarm": resource(

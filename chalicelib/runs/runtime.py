@@ -81,6 +81,8 @@ class Runtime:
     on_close: AsyncExitStack = field(default_factory=AsyncExitStack)
     """What the emulator closes when it stops."""
     on_tick: list[Callable[["Runtime", datetime], Awaitable[None]]] = field(default_factory=list)
+    is_small: bool = False
+    """This process has little memory, and hands a run on before anything that may need much."""
 
     @cached_property
     def knowledge(self) -> Knowledge:

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from skerry.infra.template import SIZES
 from tests.support import knowledge
 from tests.support.documents import attach, pdf
 from tests.support.ministack import kill_functions, running_ministack
@@ -50,8 +51,14 @@ def test_an_agent_runs_by_way_of_the_queue_and_the_log_holds_no_prompt(stage, mo
     assert [event["result"] for event in events if event["type"] == "TOOL_CALL_COMPLETED"] == [{"value": 42}]
     eventually(lambda: stage.lines_about(run_id) and '"RunsCompleted"' in stage.log_of("Worker"), 120)
     assert stage.lines_about(run_id)[-1]["status"] == "completed"
-    logs = stage.log_of("Worker") + stage.log_of("APIHandler") + stage.log_of("Streaming")
+    logs = "".join(map(stage.log_of, SIZES))
     assert not [secret for secret in (marker, TOKEN, key_of("openai-compatible")) if secret in logs]
+
+
+def test_a_plain_run_stays_on_the_small_worker(stage, marker):
+    run_id = stage.ask(marker)["runId"]
+    eventually(lambda: "completed" in [line.get("status") for line in stage.lines_about(run_id, "SmallWorker")], 120)
+    assert stage.lines_about(run_id, "Worker") == []
 
 
 @pytest.mark.parametrize(("name", "result"), [("owners", OWNERS), ("named_as_a_library", 1)])
@@ -131,7 +138,8 @@ def test_the_tick_recovers_a_run_whose_worker_was_killed(stage, model, marker):
     eventually(lambda: len(model.requests(marker)) == 2, 400)
     assert text_of(stage.events(run_id)) == "A whole answer."
     # SQS still hides the dead worker's message, so it was the tick that brought the run back.
-    eventually(lambda: stage.hidden_messages() == 1, 120)
+    assert stage.hidden_messages("SmallQueue") >= 1
+    eventually(lambda: 2 in [line.get("epoch") for line in stage.lines_about(run_id, "Worker")], 120)
 
 
 def test_a_stage_migrates_to_a_folder_and_back(stage, own_server, marker):

@@ -13,8 +13,8 @@ from skerry.app import app
 from skerry.infra.data_template import data_template
 from skerry.infra.libraries import ROOT
 from skerry.infra.stack import template_body
-from skerry.infra.swagger import ANY_METHOD, gateway_path
-from skerry.infra.template import SIZES, template
+from skerry.infra.swagger import ANY_METHOD, ONLY_WAITING, gateway_path
+from skerry.infra.template import QUEUE_OF, SIZES, STREAMING, template
 
 RESOURCES = {name: found["Properties"] for name, found in template()["Resources"].items()}
 PATHS = RESOURCES["RestAPI"]["DefinitionBody"]["paths"]
@@ -55,7 +55,7 @@ def test_cfn_lint_finds_nothing_and_the_template_fits(make, limit):
 @pytest.mark.parametrize("function", SIZES)
 def test_a_role_allows_each_call_that_the_code_makes_and_no_other(function):
     needed = set(actions_in_the_code()) | {"logs:CreateLogStream", "logs:PutLogEvents"}
-    if function == "Worker":
+    if function in QUEUE_OF:
         needed |= {"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}
     if function == "Tick":
         needed -= ACTIONS["sesv2:SendEmail"]
@@ -78,12 +78,32 @@ def test_streaming_routes_stream_and_no_others_do():
     assert ("/v1/runs/{p3}/events", "get") in streamed
     for integration in streamed.values():
         assert (integration["responseTransferMode"], integration["timeoutInMillis"]) == ("STREAM", 900_000)
-        assert integration["uri"]["Fn::Sub"].endswith(
-            "2021-11-15/functions/${Streaming.Arn}/response-streaming-invocations"
+        assert re.search(
+            r"2021-11-15/functions/\$\{(Small)?Streaming.Arn}/response-streaming-invocations$",
+            integration["uri"]["Fn::Sub"],
         )
     assert RESOURCES["RestAPI"]["EndpointConfiguration"] == "REGIONAL"
     assert RESOURCES["RestAPI"]["BinaryMediaTypes"] == ["*/*"]
-    assert RESOURCES["Streaming"]["Environment"]["Variables"]["AWS_LWA_INVOKE_MODE"] == "response_stream"
+    for function in STREAMING:
+        assert RESOURCES[function]["Environment"]["Variables"]["AWS_LWA_INVOKE_MODE"] == "response_stream"
+
+
+def test_only_the_routes_that_wait_reach_the_small_function():
+    small = {
+        f"{method.upper()} {path}"
+        for path, operations in PATHS.items()
+        for method, operation in operations.items()
+        if "SmallStreaming" in json.dumps(operation)
+    }
+    assert small == set(map(gateway_path, ONLY_WAITING))
+
+
+def test_only_functions_that_answer_requests_send_to_the_small_queue():
+    """So a run that a worker hands on, or that the tick recovers, reaches the large worker."""
+    told = {name for name in SIZES if "SKERRY_SMALL_QUEUE_URL" in RESOURCES[name]["Environment"]["Variables"]}
+    sending = {"Effect": "Allow", "Action": ["sqs:SendMessage"], "Resource": {"Fn::GetAtt": ["SmallQueue", "Arn"]}}
+    policies = {name: RESOURCES[f"{name}Role"]["Policies"][0]["PolicyDocument"] for name in SIZES}
+    assert told == {name for name in SIZES if sending in policies[name]["Statement"]} == {"APIHandler", *STREAMING}
 
 
 def test_every_path_and_method_reaches_the_app():
@@ -91,10 +111,16 @@ def test_every_path_and_method_reaches_the_app():
     assert not [path for path in PATHS if path.startswith("/{p1}")], "AWS refuses a sibling of {proxy+}"
 
 
-def test_the_worker_takes_one_message_at_a_time_and_may_wake_itself():
-    worker, (delivery,) = RESOURCES["Worker"], RESOURCES["Worker"]["Events"].values()
-    assert (delivery["Properties"]["BatchSize"], worker["RecursiveLoop"]) == (1, "Allow")
-    assert RESOURCES["Queue"]["VisibilityTimeout"] > worker["Timeout"]
+@pytest.mark.parametrize(("function", "queue"), QUEUE_OF.items())
+def test_a_worker_takes_one_message_at_a_time_from_its_own_queue(function, queue):
+    (delivery,) = RESOURCES[function]["Events"].values()
+    assert delivery["Properties"]["BatchSize"] == 1
+    assert delivery["Properties"]["Queue"] == {"Fn::GetAtt": [queue, "Arn"]}
+    assert RESOURCES[queue]["VisibilityTimeout"] > RESOURCES[function]["Timeout"]
+
+
+def test_the_large_worker_may_wake_itself():
+    assert RESOURCES["Worker"]["RecursiveLoop"] == "Allow"
 
 
 def test_data_is_private_recoverable_and_kept():
@@ -113,7 +139,8 @@ def test_mail_may_go_through_an_identitys_configuration_set():
 
 def test_another_layer_can_stand_in_for_the_web_adapters():
     layer = "arn:aws:lambda:me-central-1:123456789012:layer:adapter:1"
-    assert template(layer)["Resources"]["Streaming"]["Properties"]["Layers"] == [layer]
+    resources = template(layer)["Resources"]
+    assert [resources[function]["Properties"]["Layers"] for function in STREAMING] == [[layer], [layer]]
 
 
 async def test_the_event_that_keeps_the_api_warm_is_answered(platform, monkeypatch):

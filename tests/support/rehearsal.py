@@ -7,6 +7,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+from skerry.infra.template import STREAMING
 from skerry.local.aws.provision import emulator_session
 from tests.support.environment import cached_folder, installer_environment
 from tests.support.ministack import lambda_python
@@ -56,14 +57,14 @@ class Rehearsal(Client):
         events = self.aws("logs").filter_log_events(logGroupName=self.id_of(f"{function}Logs"))["events"]
         return "\n".join(event["message"] for event in events)
 
-    def lines_about(self, run_id):
+    def lines_about(self, run_id, function="Worker"):
         """ministack waits only 5 ms for an invocation's last lines, and files late ones with the next invocation."""
-        self.aws("lambda").invoke(FunctionName=self.id_of("Worker"), Payload=b'{"Records": []}')
-        return [json.loads(line) for line in self.log_of("Worker").splitlines() if f'"run_id":"{run_id}"' in line]
+        self.aws("lambda").invoke(FunctionName=self.id_of(function), Payload=b'{"Records": []}')
+        return [json.loads(line) for line in self.log_of(function).splitlines() if f'"run_id":"{run_id}"' in line]
 
-    def hidden_messages(self):
+    def hidden_messages(self, queue):
         name = "ApproximateNumberOfMessagesNotVisible"
-        found = self.aws("sqs").get_queue_attributes(QueueUrl=self.id_of("Queue"), AttributeNames=[name])
+        found = self.aws("sqs").get_queue_attributes(QueueUrl=self.id_of(queue), AttributeNames=[name])
         return int(found["Attributes"][name])
 
     def _stand_in_for_streaming(self):
@@ -73,9 +74,10 @@ class Rehearsal(Client):
             archive.write(Path(__file__).with_name("web_adapter_layer.py"), "python/run.py")
         functions, gateway, api = self.aws("lambda"), self.aws("apigateway"), self.id_of("RestAPI")
         published = functions.publish_layer_version(LayerName="adapter", Content={"ZipFile": layer.getvalue()})
-        functions.update_function_configuration(
-            FunctionName=self.id_of("Streaming"), Layers=[published["LayerVersionArn"]]
-        )
+        for name in STREAMING:
+            functions.update_function_configuration(
+                FunctionName=self.id_of(name), Layers=[published["LayerVersionArn"]]
+            )
         for resource in gateway.get_resources(restApiId=api, limit=500, embed=["methods"])["items"]:
             for method in resource.get("resourceMethods", ()):
                 where = {"restApiId": api, "resourceId": resource["id"], "httpMethod": method}

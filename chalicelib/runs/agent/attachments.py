@@ -10,10 +10,12 @@ from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Put
 from chalicelib.providers.info import Capabilities
 from chalicelib.providers.messages import Media, Message, Part, Text
+from chalicelib.providers.truncation import size_of
 from chalicelib.providers.vendors import BUILTIN
 from chalicelib.resources.attachments import ATTACHMENTS, PASSED_PREFIX, StoredAttachment, passed_key, read_blob
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import thread_partition
+from chalicelib.runs.agent.worker_size import SMALL_HISTORY, require_large_worker
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.messages import HistoryMessage
 from chalicelib.runs.runtime import PromptNote
@@ -54,7 +56,10 @@ async def check_attachments(scope: Scope, ids: Sequence[str] | None) -> None:
 async def with_attachments(context: RunContext, history: Sequence[HistoryMessage], model: str) -> list[Message]:
     """The messages with their attachments, in the form that this model takes."""
     messages = [each.for_model() for each in history]
-    if carrying := [(index, each.attachments) for index, each in enumerate(history) if each.attachments]:
+    carrying = [(index, each.attachments) for index, each in enumerate(history) if each.attachments]
+    if context.runtime.is_small and (carrying or size_of(messages) > SMALL_HISTORY):
+        await require_large_worker(context)
+    if carrying:
         passed = context.spec.input.attachments or ()
         context.journal.staged.add(
             *(Put(passed_key(context.run.thread_id, attachment_id), b"{}") for attachment_id in passed)

@@ -9,6 +9,7 @@ from chalicelib.providers.messages import Message, ToolCall, ToolSpec
 from chalicelib.runs.agent import approvals, client_tools, sub_agents
 from chalicelib.runs.agent.model_calls import call_step
 from chalicelib.runs.agent.stand_ins import stand_in
+from chalicelib.runs.agent.worker_size import require_large_worker
 from chalicelib.runs.engine.children import Child
 from chalicelib.runs.engine.context import OutcomeUnknown, RunContext, Waiting
 from chalicelib.runs.engine.events import ToolCallStarted
@@ -53,6 +54,7 @@ async def run_calls(
 async def _advance_all(
     context: RunContext, calls: Mapping[str, ToolCall], tools: Mapping[str, Tool]
 ) -> dict[str, ToolStep | Waiting]:
+    await require_large_worker(context)
     await context.begin(max(tools[call.name].timeout_seconds if call.name in tools else 0 for call in calls.values()))
     room, policy = asyncio.Semaphore(AT_ONCE), await Policy.of(context.scope)
 
