@@ -29,7 +29,7 @@ def install_ministack(home):
     """Returns the command that starts it. Installs on first use, and again when the pins change."""
     python = lambda_python()
     with cached_folder("ministack") as venv:
-        receipt, wanted = venv / "installed.txt", "\n".join([*REQUIREMENTS, str(python), str(venv)])
+        receipt, wanted = venv / "installed.txt", "\n".join([*REQUIREMENTS, str(python)])
         if not receipt.exists() or receipt.read_text() != wanted:
             uv, env = [find_uv_bin(), "--quiet"], installer_environment(home)
             subprocess.run([*uv, "venv", "--clear", "--python", python, venv], env=env, check=True)
