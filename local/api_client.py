@@ -10,6 +10,7 @@ from chalicelib.platform.errors import Problem, SkerryError
 
 THROTTLED_SECONDS = 10
 """The wait after a 429 that names none, as Lambda's does not."""
+PAGE = 1000
 
 
 class ErrorReply(SkerryError):
@@ -40,3 +41,19 @@ class ApiClient(httpx2.Client):
             print(f"The server's rate limit is reached. Going on in {seconds} s.", file=sys.stderr)
             sleep(seconds)
         return response
+
+
+def listed(api: httpx2.Client, route: str, envelope: str, **filters: str | bool) -> list[dict[str, Any]]:
+    """Every page of a list."""
+    found: list[dict[str, Any]] = []
+    query: dict[str, str | int] = {"limit": PAGE, **filters}
+    while True:
+        page = api.get(route, params=query).json()
+        found += page[envelope]
+        if not page.get("nextCursor"):
+            return found
+        query["cursor"] = page["nextCursor"]
+
+
+def no_answer(error: httpx2.TransportError) -> str:
+    return f"No server answers at {error.request.url.scheme}://{error.request.url.netloc.decode()} ({error})."

@@ -17,18 +17,22 @@ SLOW_REPLY_SECONDS = 300
 
 def file_source(api: "httpx2.Client", path: Path) -> dict[str, str]:
     """The `dataUrl` of a small file, or the `uploadId` of a large one that this has sent."""
-    import httpx2
-
     try:
         data = path.read_bytes()
     except OSError as error:
         raise SkerryError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) <= INLINE_BYTES:
-        return {"dataUrl": f"data:application/octet-stream;base64,{base64.b64encode(data).decode()}"}
-    upload = api.post("/uploads", json={"size": len(data)}).json()["upload"]
-    sent = httpx2.put(
-        upload["url"], content=data, timeout=SLOW_REPLY_SECONDS
-    )  # not by `api`: S3 must not get the token
+    return inline_source(data) if len(data) <= INLINE_BYTES else upload(api, data, str(path))
+
+
+def inline_source(data: bytes) -> dict[str, str]:
+    return {"dataUrl": f"data:application/octet-stream;base64,{base64.b64encode(data).decode()}"}
+
+
+def upload(api: "httpx2.Client", data: bytes, name: str) -> dict[str, str]:
+    import httpx2
+
+    place = api.post("/uploads", json={"size": len(data)}).json()["upload"]
+    sent = httpx2.put(place["url"], content=data, timeout=SLOW_REPLY_SECONDS)  # not by `api`: S3 must not get the token
     if sent.is_error:
-        raise SkerryError(f"The upload of {path} was refused with {sent.status_code}: {sent.text[:300]}")
-    return {"uploadId": upload["uploadId"]}
+        raise SkerryError(f"The upload of {name} was refused with {sent.status_code}: {sent.text[:300]}")
+    return {"uploadId": place["uploadId"]}

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from secrets import token_hex
 from typing import Protocol
 
 from chalicelib.platform.secrets import Secrets, Vault
@@ -76,6 +77,8 @@ class Platform:
     stopping: bool = False
     presigner: Presigner | None = None
     """None where clients cannot reach the blobs, and send uploads to the server itself."""
+    process_id: str = field(default_factory=lambda: token_hex(6))
+    """New at each start. It names this server in the clocks of a sync."""
 
     @cached_property
     def vault(self) -> Vault:

@@ -43,23 +43,22 @@ class Functions(Repository[Function]):
     async def stage_change(self, batch: Batch, scope: Scope, before: Function, after: Function) -> Function:
         if after.name != before.name:
             await self._take_name(batch, scope, after)
-            batch.add(Delete(_name_key(scope, before)))
+            batch.add(Delete(self.name_key(scope, before.name)))
         return self.stage(batch, scope, after)
 
     def stage_removal(self, batch: Batch, scope: Scope, record: Function) -> None:
         if "name" in record.model_fields_set:  # a damaged record has none
-            batch.add(Delete(_name_key(scope, record)))
+            batch.add(Delete(self.name_key(scope, record.name)))
         super().stage_removal(batch, scope, record)
 
     async def _take_name(self, batch: Batch, scope: Scope, record: Function) -> None:
-        key = _name_key(scope, record)
+        key = self.name_key(scope, record.name)
         if await scope.table.get(key):
             raise Conflict(f"Another function is named {record.name!r}.", code="name_taken")
         batch.add(Put(key, record.id.encode(), ABSENT))
 
-
-def _name_key(scope: Scope, record: Function) -> Key:
-    return Key(scope.partition("function-names"), record.name)
+    def name_key(self, scope: Scope, name: str) -> Key:
+        return Key(scope.partition("function-names"), name)
 
 
 FUNCTIONS = Functions("function", Function, "functions")

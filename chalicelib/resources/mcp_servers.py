@@ -68,6 +68,9 @@ class McpServer(McpSettings, Installable):
     header_names: list[str] | None = None
     signed_in_at: Time | None = Field(None, description="Set while it is signed in to with its own OAuth.")
     sign_in_status: ConnectionStatus | None = None
+    needs_review: bool | None = Field(
+        None, description="A sync switched it off. Switching it on takes the rights that adding it would."
+    )
 
 
 class StoredMcpServer(McpServer):
@@ -82,6 +85,7 @@ class StoredMcpServer(McpServer):
         return cls(
             **dict(record.narrow_to(Installable if isinstance(record, Installable) else Record)),
             **dict(fields.narrow_to(McpSettings)),
+            needs_review=record.needs_review if isinstance(record, McpServer) and not fields.enabled else None,
             has_auth_token=bool(fields.auth_token),
             header_names=list(fields.headers or {}) or None,
             sealed_secrets=vault.seal(fields.narrow_to(McpSecrets).encode().decode()),

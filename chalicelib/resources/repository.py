@@ -173,6 +173,9 @@ class Repository(Generic[R]):
 
         return await until_settled(attempt)
 
+    async def was_deleted(self, scope: Scope, record_id: str) -> bool:
+        return await scope.table.get(self._tombstone_key(scope, record_id)) is not None
+
     async def purge(self, scope: Scope, prefix: str) -> None:
         """Deletes the records whose ids begin so, and their tombstones too. It is for ids that tell of a person."""
         async for item in walk(scope.table, self.key(scope, "").partition, prefix=prefix):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime
 
 from chalicelib.platform.errors import NotFound, TooLarge
-from chalicelib.platform.table import ABSENT, Key, Put, until_settled, walk
+from chalicelib.platform.table import ABSENT, Delete, Key, Put, erase, until_settled, walk
 from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import thread_partition
@@ -83,6 +83,12 @@ class Slate:
             return document
 
         return await until_settled(attempt)
+
+    async def remove(self, name: str) -> None:
+        """With all its versions."""
+        await self._table.transact(Delete(self._latest_key(id_of(name))))
+        for kind in ("version", "text"):
+            await erase(self._table, self._partition, f"slate-{kind}#{id_of(name)}#")
 
     async def copy_to(self, other: "Slate", until: datetime) -> None:
         """Copies every version that was saved before that time."""

@@ -202,6 +202,11 @@ async def move_to_trash(scope: Scope, thread_id: str, if_match: str | None = Non
     await THREADS.update(scope, thread_id, lambda thread: thread.model_copy(update={"deleted_at": now()}), if_match)
 
 
+def stage_restoring(batch: Batch, scope: Scope, thread: StoredThread) -> StoredThread:
+    batch.add(Delete(_trash_key(scope, thread.id)))
+    return THREADS.stage(batch, scope, thread.model_copy(update={"deleted_at": None}))
+
+
 async def restore(scope: Scope, thread_id: str) -> StoredThread:
     async def attempt() -> StoredThread:
         thread = await THREADS.find(scope, thread_id)
@@ -209,8 +214,7 @@ async def restore(scope: Scope, thread_id: str) -> StoredThread:
             raise THREADS.missing(thread_id)
         if thread.deleted_at:
             batch = scope.batch()
-            batch.add(Delete(_trash_key(scope, thread_id)))
-            thread = THREADS.stage(batch, scope, thread.model_copy(update={"deleted_at": None}))
+            thread = stage_restoring(batch, scope, thread)
             await batch.commit()
         return thread
 

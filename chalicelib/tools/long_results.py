@@ -27,7 +27,7 @@ def as_text(result: JsonValue) -> str:
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
-def _key(thread_id: str, result_id: str) -> Key:
+def result_key(thread_id: str, result_id: str) -> Key:
     return Key(thread_partition(thread_id), RESULT_PREFIX + hashlib.sha256(result_id.encode()).hexdigest())
 
 
@@ -45,7 +45,7 @@ def shortened(
         return result, []
     start = window(text, anonymize=anonymize)
     note = f"This is the start of a long result. To read on, call read_result with offset {start['length']}."
-    return {"resultId": call_id, **start, "note": note}, [Put(_key(thread_id, call_id), text.encode())]
+    return {"resultId": call_id, **start, "note": note}, [Put(result_key(thread_id, call_id), text.encode())]
 
 
 def any_shortened(messages: Iterable[Message]) -> bool:
@@ -55,7 +55,7 @@ def any_shortened(messages: Iterable[Message]) -> bool:
 
 async def _read(context: ToolContext, given: Reading) -> JsonValue:
     """Reads on in a long tool result, of which only the start was shown."""
-    item = await context.scope.table.get(_key(context.thread_id, given.result_id)) if context.thread_id else None
+    item = await context.scope.table.get(result_key(context.thread_id, given.result_id)) if context.thread_id else None
     if item is None:
         raise ToolError(f"This thread has no long result with the id {given.result_id[:200]!r}.")
     return window(item.value.decode(), given.offset, given.length, context.anonymize)

@@ -35,7 +35,7 @@ def stored_token(backend: Backend, data_dir: Path) -> str:
 
 
 @contextmanager
-def connect(url: str, data_dir: Path) -> Iterator["httpx2.Client"]:
+def connect(url: str, data_dir: Path, token: str | None = None) -> Iterator["httpx2.Client"]:
     """A client for the routes under /v1. An error reply, or no reply, becomes a `SkerryError`."""
     import httpx2
 
@@ -44,7 +44,7 @@ def connect(url: str, data_dir: Path) -> Iterator["httpx2.Client"]:
     try:
         with ApiClient(
             base_url=f"{url.rstrip('/').removesuffix('/v1')}/v1",
-            headers={"Authorization": f"Bearer {api_token(data_dir)}"},
+            headers={"Authorization": f"Bearer {api_token(data_dir) if token is None else token}"},
             timeout=httpx2.Timeout(60, connect=5),
         ) as client:
             yield client

@@ -12,9 +12,8 @@ from chalicelib.resources.projects import AppliedRecord, Project
 from chalicelib.tools.builtin.memory import MEMORY_TOOLS
 from chalicelib.tools.mcp.source import SEPARATOR, prefix_of
 
+from ..api_client import listed
 from .kinds import BASES, KINDS, SERVERS, SOURCES, Json, Kind
-
-PAGE = 1000
 
 
 @dataclass(eq=False)
@@ -52,22 +51,12 @@ class Remote:
         self._records: dict[tuple[Kind, Stored | None], list[Stored]] = {}
         self._documents: dict[str, list[Document]] = {}
 
-    def listed(self, route: str, envelope: str) -> list[Json]:
-        found: list[Json] = []
-        query: Json = {"limit": PAGE}
-        while True:
-            page = self.api.get(route, params=query).json()
-            found += page[envelope]
-            if not page.get("nextCursor"):
-                return found
-            query["cursor"] = page["nextCursor"]
-
     def records(self, kind: Kind, base: Stored | None = None) -> list[Stored]:
         if kind is SOURCES and not base:
             return []
         if (kind, base) not in self._records:
-            listed = self.listed(kind.route.format(base=base and base.id), f"{kind.envelope}s")
-            self._records[kind, base] = [Stored(kind, self.with_masks(kind, each), base) for each in listed]
+            found = listed(self.api, kind.route.format(base=base and base.id), f"{kind.envelope}s")
+            self._records[kind, base] = [Stored(kind, self.with_masks(kind, each), base) for each in found]
         return self._records[kind, base]
 
     def find(self, applied: AppliedRecord) -> Stored | None:
@@ -79,19 +68,19 @@ class Remote:
     def documents(self, base: Stored) -> list[Document]:
         """Those that are no pages of a site."""
         if base.id not in self._documents:
-            listed = map(Document.model_validate, self.listed(f"{base.path}/documents", "documents"))
+            found = map(Document.model_validate, listed(self.api, f"{base.path}/documents", "documents"))
             pages = tuple(f"{source.id} " for source in self.records(SOURCES, base))
-            self._documents[base.id] = [each for each in listed if not (each.external_id or "").startswith(pages)]
+            self._documents[base.id] = [each for each in found if not (each.external_id or "").startswith(pages)]
         return self._documents[base.id]
 
     @cached_property
     def projects(self) -> dict[str, list[AppliedRecord]]:
-        return {each["id"]: Project.model_validate(each).records for each in self.listed("/projects", "projects")}
+        return {each["id"]: Project.model_validate(each).records for each in listed(self.api, "/projects", "projects")}
 
     @cached_property
     def built_in_tools(self) -> set[str]:
-        listed = self.api.get("/tools", params={"source": "embedded"}).json()["tools"]
-        return {*MEMORY_TOOLS, *(tool["name"] for tool in listed)}
+        tools = self.api.get("/tools", params={"source": "embedded"}).json()["tools"]
+        return {*MEMORY_TOOLS, *(tool["name"] for tool in tools)}
 
     def with_masks(self, kind: Kind, record: Json) -> Json:
         if kind is not SERVERS:

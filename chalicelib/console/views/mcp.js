@@ -47,6 +47,7 @@ export default function McpServers() {
   const columns = {
     Name: (server) => html`
       <${Title} about=${addressOf(server)}>${server.name}<//>
+      ${server.needsReview && html`<${Fault} text="A sync switched it off. Check it, then switch it on." />`}
       <div role="status">${faultOf(server) && html`<${Fault} text=${faultOf(server)} />`}</div>
     `,
     Kind: (server) => KINDS[kindOf(server)],

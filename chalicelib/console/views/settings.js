@@ -10,6 +10,7 @@ import { Models } from "../settings/models.js";
 import { Prices } from "../settings/prices.js";
 import { Profiles } from "../settings/profiles.js";
 import { Retention } from "../settings/retention.js";
+import { Sync } from "../settings/sync.js";
 import { ToolPolicy } from "../settings/tools.js";
 
 const TABS = {
@@ -20,6 +21,7 @@ const TABS = {
   tools: ["Tools", ToolPolicy],
   profiles: ["Profiles", Profiles],
   retention: ["Retention", Retention],
+  sync: ["Sync", Sync],
   audit: ["Audit trail", Audit],
 };
 const TITLES = Object.fromEntries(Object.entries(TABS).map(([key, [title]]) => [key, title]));

@@ -49,15 +49,19 @@ async def check_server(scope: Scope, fields: McpFields, before: McpFields | None
 
 
 async def stage_server(batch: Batch, scope: Scope, stored: StoredMcpServer, after: McpFields) -> StoredMcpServer:
-    """Checks and stages a change. The sign-in stays only if its tokens still go to the same place."""
-    before = stored.opened(scope.platform.vault)
-    await check_server(scope, after, before)
-    changed = StoredMcpServer.sealed(stored, after, scope.platform.vault)
-    if keeps_sign_in(before, after):
-        changed.signed_in_at = stored.signed_in_at
-    elif stored.signed_in_at:
-        await drop_tokens(batch, scope, stored.id)
-    return MCP_SERVERS.stage(batch, scope, changed)
+    """Checks and stages a change. To switch on what a sync has brought is like adding it."""
+    vault = scope.platform.vault
+    await check_server(scope, after, None if stored.needs_review and after.enabled else stored.opened(vault))
+    return await stage_unchecked(batch, scope, stored, StoredMcpServer.sealed(stored, after, vault))
+
+
+async def stage_unchecked(batch: Batch, scope: Scope, old: StoredMcpServer, new: StoredMcpServer) -> StoredMcpServer:
+    """The sign-in stays only if its tokens still go to the same place."""
+    if keeps_sign_in(old.opened(scope.platform.vault), new.opened(scope.platform.vault)):
+        new.signed_in_at = old.signed_in_at
+    elif old.signed_in_at:
+        await drop_tokens(batch, scope, old.id)
+    return MCP_SERVERS.stage(batch, scope, new)
 
 
 def require_usable_id(tools: Registry, server_id: str) -> None:

@@ -1,0 +1,1 @@
+"""Sync between installations. It is loaded on first use."""
