@@ -53,7 +53,7 @@ export function Question({ messageId, question, attachments, onReplace }) {
     ${editing
       ? html`<${Editor} text=${edited} original=${question} mayBeEmpty=${attachments.length > 0} setText=${setText}
           onSend=${onReplace} />`
-      : html`<div class="said">
+      : html`<div class="sent">
           ${onReplace && html`<${Button} kind="quiet edit" icon="pencil" label="Edit" onClick=${() => setText(question)} />`}
           ${question && html`<${Verbatim} text=${question} />`}
         </div>`}
