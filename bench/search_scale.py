@@ -16,6 +16,7 @@ import psutil
 from bench._knowledge import load, read_records, serving
 from chalicelib.knowledge.embedder import BUILTIN, Embedder, Vectors
 from chalicelib.knowledge.index.passages import Outline
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.runs.runtime import Runtime
 from tests.support.knowledge import search, upload_of
 from tests.support.server import ROOT, Server
@@ -28,9 +29,11 @@ DIMENSIONS = 384
 class QuickToIndex(Embedder):
     """Queries go to the built-in model. Passages get random vectors of its length, which cost a search the same."""
 
-    async def embed(self, texts: Sequence[str], *, seconds: float | None = None) -> Vectors:
+    async def embed(
+        self, texts: Sequence[str], *, seconds: float | None = None, anonymize: Anonymization | None = None
+    ) -> Vectors:
         if len(texts) == 1:
-            return await super().embed(texts, seconds=seconds)
+            return await super().embed(texts, seconds=seconds, anonymize=anonymize)
         vectors = np.random.default_rng(len(texts[0])).standard_normal((len(texts), DIMENSIONS), np.float32)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors

@@ -75,7 +75,7 @@ async def test_the_vectors_of_examples_go_with_an_edit_and_with_their_agent(scop
     class Wide:
         model_id = "wide"
 
-        async def embed(self, texts):
+        async def embed(self, texts, anonymize=None):
             return np.full((len(texts), 10_000), 0.01, np.float32)
 
     agent = await save(scope)
