@@ -8,12 +8,13 @@ from pathlib import Path
 from statistics import median
 
 from bench.harness.load import check, describe_machine, ms_by_turn, ms_taken, rate, run, scratch_folder
-from bench.harness.model import SLOW, fake_model
+from bench.harness.model import CONTEXT_TOKENS, NUMBERED, SLOW, fake_model
 from bench.harness.servers import Server, Skerry
 from skerry.local.cli.serve import allow_many_connections
 
 THREADS, TURNS = 10_000, 5
 READINGS = 10
+PARTS = ["turns", "streams", "data"]
 IDLE_SECONDS = 60
 """Long enough to hold a minute tick."""
 
@@ -51,6 +52,34 @@ async def data_and_age(folder: Path, model_url: str, threads: int) -> None:
         cpu = large.cpu_seconds()
         await asyncio.sleep(IDLE_SECONDS)
         print(f"Idle for {IDLE_SECONDS} s: {(large.cpu_seconds() - cpu) / IDLE_SECONDS:.2%} of a core")
+
+
+class Conversation:
+    def __init__(self, server: Server, agent: str) -> None:
+        self._server, self._agent = server, agent
+        self._thread: str | None = None
+        self.turn = 0
+
+    async def go_on(self) -> None:
+        self.turn += 1
+        answer, self._thread = await self._server.ask(f"{NUMBERED}{self.turn}", self._thread, agent=self._agent)
+        check(answer, self.turn)
+
+
+async def long_threads(folder: Path, model_url: str) -> None:
+    """Two threads take turns, the one from turn 151 to 250 and the other from turn 951 to 1,050."""
+    async with Skerry(folder / "long", model_url).running() as server:
+        for agent, handling in {"general": "summarised", "plain": "left out"}.items():
+            young, old = Conversation(server, agent), Conversation(server, agent)
+            for conversation, turns in ((young, 150), (old, 950)):
+                while conversation.turn < turns:
+                    await conversation.go_on()
+            pairs = [(await ms_taken(young.go_on()), await ms_taken(old.go_on())) for _ in range(100)]
+            early, late = map(median, zip(*pairs, strict=True))
+            print(
+                f"Past a context of {CONTEXT_TOKENS:,} tokens, with old turns {handling}: "
+                f"{early:.1f} ms around turn 200, {late:.1f} ms around turn 1,000: {late / early:.2f}×"
+            )
 
 
 async def answer_times(server: Server, going_on: Callable[[], bool]) -> str:
@@ -96,15 +125,21 @@ async def streams(folder: Path, model_url: str) -> None:
         await open_streams(server, 1000, 1)
 
 
-async def main(threads: int) -> None:
+async def main(parts: list[str], threads: int) -> None:
     with scratch_folder() as folder, fake_model(folder) as model_url:
         print(describe_machine(folder))
-        await streams(folder, model_url)
-        await data_and_age(folder, model_url, threads)
+        if "turns" in parts:
+            await long_threads(folder, model_url)
+        if "streams" in parts:
+            await streams(folder, model_url)
+        if "data" in parts:
+            await data_and_age(folder, model_url, threads)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=THREADS, help="in the larger store")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
     allow_many_connections()
-    asyncio.run(main(parser.parse_args().threads))
+    asyncio.run(main(arguments.parts, arguments.threads))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-from bench.harness.model import tokens
+from bench.harness.model import COUNTING, TOOL_CALLS, tokens
 from bench.harness.servers import AGNO_VENV, Server
 
 CLIENTS = 16
@@ -40,6 +40,15 @@ async def run(server: Server, thread: str | None = None, turn: int = 1) -> str:
     answer, thread = await server.ask("Hello.", thread)
     check(answer, turn)
     return thread
+
+
+async def users_run(server: Server) -> None:
+    check((await server.ask("Hello.", user=next(server.users)))[0])
+
+
+async def run_with_tools(server: Server) -> None:
+    if (answer := (await server.ask(COUNTING, agent="counting"))[0]) != str(TOOL_CALLS):
+        raise RuntimeError(f"A run with tools got a wrong answer: {answer!r}")
 
 
 async def ms_to_first_token(server: Server, *, resumable: bool = False) -> float:

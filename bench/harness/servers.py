@@ -2,34 +2,42 @@
 
 import asyncio
 import json
+import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
+from itertools import cycle
 from pathlib import Path
 from typing import Any, Self
 
 import aiohttp
 import psutil
 
+from skerry.local.storage.folder import DATABASE_FILE
 from tests.support.environment import clean_environment, free_port
 
 AGNO_VERSION = "3.1.10"
 AGNO_VENV = Path(__file__).parents[2] / ".cache" / f"agno-{AGNO_VERSION}"
 START_SECONDS = 120
+USERS = 50
 
 
 class Server(ABC):
     name: str
     health_path: str
+    database_file: str
     headers: dict[str, str] | None = None
 
-    def __init__(self, folder: Path, model_url: str) -> None:
-        self.folder, self.model_url = folder, model_url
+    def __init__(self, folder: Path, model_url: str, postgres: dict[str, str] | None = None) -> None:
+        """`postgres` has Skerry's variables for a database to use in place of SQLite."""
+        self.folder, self.model_url, self.postgres = folder, model_url, postgres
+        self.users = cycle(f"user-{number}" for number in range(USERS))
         self.seconds_to_ready = 0.0
 
     @abstractmethod
@@ -37,7 +45,9 @@ class Server(ABC):
         """Its command and variables."""
 
     @abstractmethod
-    async def ask(self, message: str, thread: str | None = None) -> tuple[str, str]:
+    async def ask(
+        self, message: str, thread: str | None = None, *, agent: str = "plain", user: str | None = None
+    ) -> tuple[str, str]:
         """The answer and its thread."""
 
     @abstractmethod
@@ -91,6 +101,14 @@ class Server(ABC):
     def megabytes(self) -> float:
         return float(sum(process.memory_info().rss for process in self._family()) / 1e6)
 
+    def stored_bytes(self) -> int:
+        """The size of a compacted copy of its SQLite file, with the indexes."""
+        copy = self.folder / "compacted.db"
+        copy.unlink(missing_ok=True)
+        with closing(sqlite3.connect(self.folder / self.database_file)) as database:
+            database.execute("VACUUM INTO ?", [str(copy)])
+        return copy.stat().st_size
+
     def _family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
 
@@ -103,16 +121,20 @@ def _listens(port: int) -> bool:
 
 
 class Skerry(Server):
-    name, health_path, agent = "Skerry", "/v1/auth/info", "plain"
+    name, health_path, database_file = "Skerry", "/v1/auth/info", f"data/{DATABASE_FILE}"
     headers = {"Authorization": "Bearer bench"}  # noqa: RUF012
 
     def launch(self, port: int) -> tuple[list[str], dict[str, str]]:
-        return [str(Path(sys.executable).with_name("skerry")), "serve", "--port", str(port), "--data-dir", "data"], {
+        options = f"--port {port} --data-dir data --backend {'postgres' if self.postgres else 'embedded'}"
+        return [str(Path(sys.executable).with_name("skerry")), "serve", *options.split()], {
             "SKERRY_API_TOKEN": "bench",
+            "SKERRY_RELAY_SECRET": "bench-console",
             "SKERRY_MODEL": "openai-compatible/fake",
             "SKERRY_OPENAI_COMPATIBLE_BASE_URL": self.model_url,
+            "SKERRY_PLUGINS": shutil.copy(Path(__file__).with_name("add.py"), str(self.folder)),
             "SKERRY_READS_PER_MINUTE": "0",
             "SKERRY_WRITES_PER_MINUTE": "0",
+            **(self.postgres or {}),
         }
 
     @asynccontextmanager
@@ -120,36 +142,38 @@ class Skerry(Server):
         is_new = not self.folder.exists()
         async with super().running():
             if is_new:
-                plain = {"id": "plain", "defaultSettings": {"systemPrompt": "Be brief."}}
-                await self.call("POST", "/v1/agents", json=plain)
+                for agent, more in {"plain": {}, "counting": {"enabledTools": {"add": True}}}.items():
+                    settings = {"systemPrompt": "Be brief.", **more}
+                    await self.call("POST", "/v1/agents", json={"id": agent, "defaultSettings": settings})
+                budget = {"per": "user", "period": "day", "maxTokens": 10**9}
+                await self.call("POST", "/v1/budgets", json=budget, headers={"x-relay-auth": "bench-console"})
             yield self
 
-    async def ask(self, message: str, thread: str | None = None) -> tuple[str, str]:
-        body = {"agentId": self.agent, "mode": "sync", "input": {"message": message}}
-        answer = await self.call("POST", "/v1/runs", json=body | ({"threadId": thread} if thread else {}))
+    async def ask(
+        self, message: str, thread: str | None = None, *, agent: str = "plain", user: str | None = None
+    ) -> tuple[str, str]:
+        body = {"agentId": agent, "mode": "sync", "input": {"message": message}}
+        body |= {"threadId": thread} if thread else {}
+        answer = await self.call("POST", "/v1/runs", json=body, headers={"X-User-Id": user} if user else None)
         return answer["content"], answer["threadId"]
 
     async def stream(self, message: str, *, resumable: bool = False) -> AsyncIterator[str]:
         """Every stream of Skerry's can be resumed."""
-        body = {"agentId": self.agent, "mode": "stream", "input": {"message": message}}
+        body = {"agentId": "plain", "mode": "stream", "input": {"message": message}}
         async for event in self.events("/v1/runs", b"GENERATION_COMPLETE", json=body):
             if event.get("type") == "STREAMING_CONTENT":
                 yield event["delta"]
 
 
-class SkerryGeneral(Skerry):
-    name, agent = "Skerry, `general`", "general"
-
-
 class Agno(Server):
-    name, health_path, runs_path = "Agno", "/health", "/agents/plain/runs"
+    name, health_path, database_file = "Agno", "/health", "agno.db"
 
     @staticmethod
     def install() -> None:
         """With uvloop and httptools, which Skerry has too."""
-        if not (done := AGNO_VENV / "installed").exists():
+        if not (done := AGNO_VENV / "installed-with-postgres").exists():
             print(f"Installing Agno {AGNO_VERSION} into {AGNO_VENV}", file=sys.stderr)
-            uv, packages = [sys.executable, "-m", "uv", "--quiet"], [f"agno[os,openai,sqlite]=={AGNO_VERSION}"]
+            uv, packages = [sys.executable, "-m", "uv", "--quiet"], [f"agno[os,openai,postgres,sqlite]=={AGNO_VERSION}"]
             subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, AGNO_VENV], check=True)
             subprocess.run([*uv, "pip", "install", "--python", AGNO_VENV, *packages, "uvloop", "httptools"], check=True)
             done.touch()
@@ -157,16 +181,19 @@ class Agno(Server):
     def launch(self, port: int) -> tuple[list[str], dict[str, str]]:
         uvicorn = [str(AGNO_VENV / "bin" / "uvicorn"), "--app-dir", str(Path(__file__).parent), "agno_server:app"]
         variables = {"MODEL_URL": self.model_url, "AGNO_TELEMETRY": "false", "OTEL_SDK_DISABLED": "true"}
+        variables |= {"DATABASE_URL": self.postgres["SKERRY_DATABASE_URL"]} if self.postgres else {}
         options = f"--host 127.0.0.1 --port {port} --no-access-log --timeout-keep-alive 75"
         return [*uvicorn, *options.split()], variables
 
-    async def ask(self, message: str, thread: str | None = None) -> tuple[str, str]:
+    async def ask(
+        self, message: str, thread: str | None = None, *, agent: str = "plain", user: str | None = None
+    ) -> tuple[str, str]:
         form = {"message": message, "session_id": thread or str(uuid.uuid4()), "stream": "false"}
-        answer = await self.call("POST", self.runs_path, data=form)
+        answer = await self.call("POST", f"/agents/{agent}/runs", data=form | ({"user_id": user} if user else {}))
         return answer["content"], answer["session_id"]
 
     async def stream(self, message: str, *, resumable: bool = False) -> AsyncIterator[str]:
         form = {"message": message, "session_id": str(uuid.uuid4()), "stream": "true", "background": str(resumable)}
-        async for event in self.events(self.runs_path, b"RunCompleted", data=form):
+        async for event in self.events("/agents/plain/runs", b"RunCompleted", data=form):
             if event.get("event") == "RunContent" and event.get("content"):
                 yield event["content"]
