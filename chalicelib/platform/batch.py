@@ -1,13 +1,12 @@
 """One transaction, with the wake-ups that follow it."""
 
 import logging
-import secrets
 import time
 
 from chalicelib.platform.errors import StorageUnavailable, Unauthorized
 from chalicelib.platform.jobs import Job
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import Check, ConditionFailed, Key, Write
+from chalicelib.platform.table import Check, ConditionFailed, Key, Write, nonce
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +15,7 @@ class Batch:
     def __init__(self, platform: Platform, fences: tuple[Check, ...] = ()) -> None:
         """`fences` hold until the writer's credential is revoked."""
         self.platform, self._fences = platform, fences
-        self.made_at, self.nonce = time.time(), secrets.token_hex(6)
+        self.made_at, self.nonce = time.time(), nonce(6)
         self.writes: dict[Key, Write] = {}
         self._jobs: list[Job] = []
         self._topics: set[str] = set()

@@ -1,8 +1,9 @@
 """The table port: what DynamoDB does well."""
 
 import asyncio
+import os
 import random
-import secrets
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,16 @@ RETRY_PAUSE_SECONDS: Final = 0.2
 
 SPILLED: Final = "b"
 """Ends the version of an item whose value is in a blob."""
+
+
+_NONCES: Final = random.Random()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_NONCES.seed)
+
+
+def nonce(size: int) -> str:
+    """So many bytes in hex, unique but no secret. Asking the system for them would give up the GIL."""
+    return _NONCES.randbytes(size).hex()
 
 
 class Key(NamedTuple):
@@ -55,7 +66,7 @@ class Put:
     version: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
-        self.version = self.version or secrets.token_hex(8) + (SPILLED if len(self.value) > INLINE_BYTES else "i")
+        self.version = self.version or nonce(8) + (SPILLED if len(self.value) > INLINE_BYTES else "i")
 
 
 @dataclass(slots=True)

@@ -3,7 +3,6 @@
 A meter is one item, changed by conditional writes, so any number of servers share it and no restart refills it.
 """
 
-import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -151,11 +150,12 @@ async def change_meters(
     sharing = {key: [each for each in allowances if each.key == key] for key in sorted({a.key for a in allowances})}
 
     async def attempt() -> T:
-        items = dict(zip(sharing, await asyncio.gather(*map(scope.table.get, sharing)), strict=True))
+        items = {key: await scope.table.get(key) for key in sharing}
         meters = {key: Meter.read(item) for key, item in items.items()}
         for key in sharing if seeds else ():
             await seed(scope, meters[key], sharing[key])
-        prices, alerts = (await read_settings(scope.table)).prices, list[Alert]()
+        prices = (await read_settings(scope.table)).prices if any(each.needs_prices for each in allowances) else {}
+        alerts: list[Alert] = []
         batch = scope.batch() if seeds else Batch(scope.platform)
         result = change(meters, prices)
         for allowance in allowances:
@@ -164,8 +164,8 @@ async def change_meters(
         for alert in alerts:
             await stage_alert(batch, scope, alert)
         for key, item in items.items():
-            if (meter := meters[key]) != Meter() or item:
-                value = meter.encode()
+            if item or meters[key] != Meter():
+                value = meters[key].encode()
                 if item is None or value != item.value:
                     batch.add(Put(key, value, version_of(item), sharing[key][0].expires_at))
         if batch.writes:

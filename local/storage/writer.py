@@ -36,12 +36,13 @@ class Writer:
 
     async def commit(self, writes: Sequence[Write]) -> None:
         """If the caller is cancelled, its transaction still takes its turn."""
-        request = _Request(writes, asyncio.get_running_loop().create_future())
+        loop = asyncio.get_running_loop()
+        request = _Request(writes, loop.create_future())
         with self._changed:
             if self._closed:
                 raise StorageUnavailable("The database is closed.")
             self._waiting.append(request)
-            self._changed.notify()
+        loop.call_soon(self._wake)  # after the other tasks that are ready, whose transactions then go with this one
         if failure := await request.done:
             raise failure
 
@@ -52,6 +53,10 @@ class Writer:
             self._changed.notify()
         self._thread.join()
         self._batches.close()
+
+    def _wake(self) -> None:
+        with self._changed:
+            self._changed.notify()
 
     def _run(self) -> None:
         while batch := self._next_batch():
