@@ -33,7 +33,7 @@ async def _printable(platform: Platform, name: Credential) -> str:
 
 
 async def announce(runtime: Runtime, backend: Backend, builtin: BuiltinModel, host: str, port: int) -> None:
-    """Says how to make a first run, then gets its model ready. The server is already answering meanwhile."""
+    """Says how to make a first run, then gets the built-in model ready. The server is already answering meanwhile."""
     platform, url, model = runtime.platform, local_url(host, port), None
     try:
         model = await runtime.models.default_model()
@@ -50,4 +50,3 @@ async def announce(runtime: Runtime, backend: Backend, builtin: BuiltinModel, ho
     )
     if model and model.startswith("builtin"):
         builtin.start()
-    await runtime.models.warm_up()

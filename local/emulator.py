@@ -59,7 +59,9 @@ async def serve(host: str, port: int, backend: BackendName, data_dir: Path, sett
             await adopt_variables(platform)
             address, port = listener.getsockname()[:2]
             platform.exposed = is_proxied or not ip_address(address).is_loopback
+            await installation.runtime.models.warm_up()
             gc.freeze()  # what start-up made stays for good, so no collection need walk it
+            gc.enable()
             exchange = partial(SpoolingExchange, LargeBodies())
             gateway = Gateway(app, None if "*" in names else names, exchange, settings.trusted_proxies)
             welcome = asyncio.create_task(announce(*installation, host, port))

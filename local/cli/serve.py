@@ -29,6 +29,7 @@ def serve(
 ) -> None:
     """Run the server on this machine."""
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.disable()  # until start-up is over, which makes little garbage
     from .. import emulator
     from ..integrity import warn_if_blobs_are_gone
     from ..secrets import load_secrets
