@@ -15,7 +15,7 @@ from chalicelib.providers.accounts import Target
 from chalicelib.providers.errors import REJECTED, TOO_LONG, UNAVAILABLE, CallFailed
 from chalicelib.providers.history import PDF_TYPE, is_viewable, stand_in_for
 from chalicelib.providers.messages import Fitting, Media, Message, ModelRequest, Reply, Thinking, ToolCall, ToolSpec
-from chalicelib.providers.truncation import read_overflow, room_in, size_of, truncate
+from chalicelib.providers.truncation import read_overflow, room_in, size_of, truncate, turns_of
 
 LESSON_SECONDS = 3600
 LESSONS_KEPT = 1000
@@ -99,9 +99,11 @@ class Fitter:
         if self._refused_options != self._lesson.refused_options:
             self._learn(self._lesson._replace(refused_options=self._refused_options))
         fitting = self._fitting
-        if fitting.room or fitting.withheld or fitting.unsigned or fitting.prefix is not None:
-            reply.message.fitting = fitting
         reply.left_out = len(self._whole.messages) - len(self._sent.messages) or None
+        # Not when only the last turn went: its size says nothing of how many others fit.
+        fitting.sent = len(self._sent.messages) if reply.left_out and len(turns_of(self._sent.messages)) > 1 else None
+        if fitting.room or fitting.sent or fitting.withheld or fitting.unsigned or fitting.prefix is not None:
+            reply.message.fitting = fitting
         return reply
 
     def downgrade(self, failure: CallFailed) -> bool:

@@ -82,6 +82,8 @@ class Fitting(CamelModel):
     room: int | None = None
     """The size, in characters, that the request was cut to after a longer one was refused."""
     room_until: int | None = None
+    sent: int | None = None
+    """How many messages were sent, if older ones were left out."""
     withheld: list[int] | None = None
     """Checksums of the files that the model refused."""
     unsigned: bool | None = None

@@ -65,13 +65,14 @@ async def opening_request(context: RunContext, prompt: PromptStep) -> ModelReque
 
 async def history_for(context: RunContext, model: str) -> list[Message]:
     """The thread up to the run's own message, with attachments in the form that this model takes."""
-    return await with_attachments(context, await known_history(context, HistoryMessage), model)
+    return await with_attachments(context, await known_history(context, HistoryMessage, model), model)
 
 
-async def known_history(context: RunContext, message_type: type[M]) -> list[M]:
+async def known_history(context: RunContext, message_type: type[M], model: str | None) -> list[M]:
     """The thread as the model is told it, with its summary and its notes."""
-    summarised = bool(context.settings.summarize)
-    return with_notes(await read_history(context.scope.table, context.run, message_type, summarised=summarised))
+    table, summarised = context.scope.table, bool(context.settings.summarize)
+    model = model if context.spec.program == "agent" else None  # any other retells the thread before it is sent
+    return with_notes(await read_history(table, context.run, message_type, summarised=summarised, model=model))
 
 
 async def plugged_in_notes(context: RunContext) -> list[PromptNote]:

@@ -7,20 +7,18 @@ from itertools import compress
 
 from pydantic import TypeAdapter, ValidationError
 
-from chalicelib.platform.damage import Damaged, parse, parse_if_sound
+from chalicelib.platform.damage import Damaged, parse
 from chalicelib.platform.table import Item, Key, Put, Table
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.principal import Principal
 from chalicelib.resources.threads import thread_partition
-from chalicelib.runs.engine.cuts import is_cut, read_cuts
+from chalicelib.runs.engine.look_back import LookBack, summary_ending
 from chalicelib.runs.engine.messages import (
-    MESSAGE_PREFIX,
     SUMMARY_MARK,
     HistoryMessage,
     M,
     StoredMessage,
     Unfinished,
-    message_key,
     read_message,
 )
 from chalicelib.runs.engine.records import StoredRun
@@ -35,27 +33,33 @@ NOTES: dict[Unfinished | None, str] = {
 }
 
 
-async def read_history(table: Table, run: StoredRun, message_type: type[M], *, summarised: bool = False) -> list[M]:
-    """What a run starts from: all earlier turns, and its own opening message.
+async def read_history(
+    table: Table, run: StoredRun, message_type: type[M], *, summarised: bool = False, model: str | None = None
+) -> list[M]:
+    """What a run starts from: the earlier turns, and its own opening message.
 
-    With `summarised`, the latest summary comes first, in the place of the turns that it covers.
+    With `summarised`, the latest summary comes first, in the place of the turns that it covers. With a `model`, turns
+    that are far too old to fit it may be missing.
     """
-    return (await read_history_items(table, run, message_type, summarised=summarised))[1]
+    return (await read_history_items(table, run, message_type, summarised=summarised, model=model))[1]
 
 
 async def read_history_items(
-    table: Table, run: StoredRun, message_type: type[M], *, summarised: bool
+    table: Table, run: StoredRun, message_type: type[M], *, summarised: bool, model: str | None = None
 ) -> tuple[list[Item], list[M]]:
     """The same, after the items that hold the messages."""
-    partition, first_reply = message_key(run.thread_id, run.turn, 1)
-    stored = await table.query(partition, prefix=MESSAGE_PREFIX, before=first_reply)
-    if not stored:  # the thread is being erased
+    back, summary = await LookBack.open(table, run), None
+    if not back.items:  # the thread is being erased
         return [], []
-    if run.turn and (cuts := [cut for cut in await read_cuts(table, run.thread_id) if cut.end < first_reply]):
-        stored = [item for item in stored if not is_cut(cuts, item.key)]
-    for_visitor = parse(stored[-1], HistoryMessage).is_visitors  # a run cannot do without its own message
-    items = [item for item in stored if SUMMARY_MARK not in item.key.sort]
-    if summarised and len(items) < len(stored) and (summary := _latest_summary(stored, run, for_visitor)):
+    for_visitor = parse(back.items[-1], HistoryMessage).is_visitors  # a run cannot do without its own message
+    if summarised:
+        summary = await back.to_the_summary(for_visitor)
+    elif model and not for_visitor:
+        await back.past_the_room_of(model)
+    else:
+        await back.to_the_start()
+    items = [item for item in back.items if SUMMARY_MARK not in item.key.sort]
+    if summary:
         items = [summary, *(item for item in items if item.key.sort > summary.key.sort)]
     history = _parse_all(items, message_type)
     known = list(_visitors_turns(history)) if for_visitor else [not each.internal for each in history]
@@ -76,14 +80,6 @@ def _parser(message_type: type[M]) -> TypeAdapter[list[M]]:
     return TypeAdapter(list[message_type])  # type: ignore[valid-type]
 
 
-def _latest_summary(stored: list[Item], run: StoredRun, for_visitor: bool) -> Item | None:
-    for item in reversed(stored):
-        summary = item.key.sort.endswith(_summary_ending(for_visitor)) and parse_if_sound(item, HistoryMessage)
-        if summary and (summary.summarised_in or 0) <= run.turn:  # a recording is made after later turns
-            return item
-    return None
-
-
 def _visitors_turns(history: list[M]) -> Iterator[bool]:
     """Notes, and the owner's turns on a visitor's thread, are private: a model that saw them could repeat them."""
     theirs = False
@@ -97,13 +93,8 @@ def put_summary(run: StoredRun, author: Principal, last_covered: str, text: str)
     """A summary is stored right after the last message that it covers, so reading it costs no call of its own."""
     message = Message(role="user", parts=[Text(text=text)])
     summary = StoredMessage(author=author, message=message, summarised_in=run.turn)
-    key = Key(thread_partition(run.thread_id), last_covered + _summary_ending(summary.is_visitors))
+    key = Key(thread_partition(run.thread_id), last_covered + summary_ending(summary.is_visitors))
     return Put(key, summary.encode())
-
-
-def _summary_ending(for_visitor: bool) -> str:
-    """A visitor and the owner see different turns, so neither is ever given the other's summary."""
-    return SUMMARY_MARK + ("visitor" if for_visitor else "owner")
 
 
 def with_notes(history: list[M]) -> list[M]:

@@ -66,7 +66,7 @@ def shown_calls(message: Message) -> list[ShownCall] | None:
 
 
 class HistoryMessage(CamelModel):
-    """What a model needs of a message. Every turn reads the whole thread, so it parses no more than this."""
+    """What a model needs of a message. Every turn reads many, so it parses no more than this."""
 
     message: Message
     page_context: str | None = None

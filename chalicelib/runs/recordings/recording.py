@@ -14,7 +14,7 @@ from chalicelib.resources.principal import Principal
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.agent.model_calls import FailedCall, ModelStep
-from chalicelib.runs.agent.prompt import known_history, plugged_in_notes
+from chalicelib.runs.agent.prompt import PromptStep, known_history, plugged_in_notes
 from chalicelib.runs.engine.context import RunContext, read_only_context
 from chalicelib.runs.engine.messages import StoredMessage
 from chalicelib.runs.engine.records import Run, RunSpec
@@ -130,7 +130,8 @@ def _anonymous(principal: Principal) -> Principal:
 
 async def _history(context: RunContext) -> list[RecordedMessage]:
     """Attachments are put in as the model got them, since a replay has no files to read."""
-    history = await known_history(context, StoredMessage)
+    prompt = context.steps.get("prompt", PromptStep)
+    history = await known_history(context, StoredMessage, prompt.models[0] if prompt else None)
     if any(each.attachments for each in history):
         model = context.run.model or await context.runtime.models.default_model()
         for each, message in zip(history, await with_attachments(context, history, model), strict=True):
