@@ -3,13 +3,13 @@
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import SecretStr
 
 from chalicelib.platform.format import FORMAT_KEY, open_format
-from chalicelib.platform.ports import Platform
+from chalicelib.platform.ports import LOCAL, Platform
 from chalicelib.platform.secrets import Secrets
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.signals import Signals
@@ -51,6 +51,7 @@ async def open_backend(name: BackendName, data_dir: Path, settings: Settings) ->
             secrets = load_secrets(data_dir)
         table = await open_format(SpillingTable(stores.table, stores.blobs))
         platform = Platform(settings, table, stores.blobs, stores.queue, secrets, signals=stores.signals or Signals())
+        platform.pace = replace(LOCAL, packs_events=name in ("embedded", "postgres"))  # the others are DynamoDB
         yield Backend(platform, stores.note, stores.receive)
 
 

@@ -41,6 +41,7 @@ class Pace:
 
     lease_seconds: float
     delta_seconds: float
+    """The length of a beat: see `beat.py`."""
     sync_seconds: float
     poll_seconds: float
     body_bytes: int
@@ -48,9 +49,13 @@ class Pace:
     """Lambda never learns that a client has left, so there a stream that its client can resume ends after this."""
     longest_stream_seconds: float = math.inf
     """A stream that cannot be resumed ends with an error after this, before Lambda would cut it."""
+    packs_events: bool = True
+    """Not on DynamoDB, where deleting an item costs more than keeping it, and a query can see half a transaction."""
+    reads_on_the_beat: bool = True
+    """Lambda is paid by the time that passes, and has one stream to a process, so there it would save nothing."""
 
 
-LOCAL = Pace(lease_seconds=6, delta_seconds=0.03, sync_seconds=300, poll_seconds=0.25, body_bytes=50 * 2**20)
+LOCAL = Pace(lease_seconds=6, delta_seconds=0.075, sync_seconds=300, poll_seconds=0.25, body_bytes=50 * 2**20)
 # API Gateway closes a stream that is idle for 5 minutes. Lambda takes 6 MB, and a body arrives in base64.
 LAMBDA = Pace(
     lease_seconds=60,
@@ -60,6 +65,8 @@ LAMBDA = Pace(
     body_bytes=4 * 2**20,
     stream_seconds=55,
     longest_stream_seconds=830,
+    packs_events=False,
+    reads_on_the_beat=False,
 )
 
 

@@ -40,8 +40,8 @@ class Models:
     def __init__(self, platform: Platform, local: LocalModel | None = None) -> None:
         self._platform = platform
         self._local = local
-        self.admission = Admission(platform)
-        self._clients = Clients(platform.settings.environ)
+        self.admission, pace = Admission(platform), platform.pace
+        self._clients = Clients(platform.settings.environ, pace.delta_seconds if pace.reads_on_the_beat else 0)
         self._lessons: Lessons = {}
         self._first_models: dict[str, tuple[Account, float, str]] = {}
 

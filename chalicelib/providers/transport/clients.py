@@ -42,8 +42,8 @@ class Client(Protocol):
 
 
 class Clients:
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
+    def __init__(self, environ: Mapping[str, str], beat_seconds: float = 0) -> None:
+        self._environ, self._beat_seconds = environ, beat_seconds
         self._by_type: dict[str, tuple[Account, Client]] = {}
         # Apart from the clients, so that a changed key does not close the streams that use the old one.
         self._session: aiohttp.ClientSession | None = None
@@ -79,7 +79,7 @@ class Clients:
         module, name = _CLIENTS[account.vendor.protocol]
 
         def make() -> Client:
-            http = Http(account, session, self._environ)
+            http = Http(account, session, self._environ, self._beat_seconds)
             client: Client = getattr(import_module(f"chalicelib.providers.wire.{module}"), name)(http)
             return client
 

@@ -1,8 +1,11 @@
 """HTTP to one account, for the SDKs too: the proxy, the trusted certificates, and failures as `CallFailed`."""
 
+import asyncio
 import ipaddress
+import socket
 import ssl
 import sys
+import time
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from contextlib import aclosing, contextmanager, suppress
 from functools import lru_cache
@@ -13,6 +16,7 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
+from chalicelib.platform.beat import until_next_beat
 from chalicelib.providers.accounts import Account
 from chalicelib.providers.errors import BAD_REPLY, CUT, UNREACHABLE, CallFailed, vendor_error
 from chalicelib.providers.transport.sse import Event, EventReader, EventTooLarge
@@ -22,6 +26,7 @@ IDLE_SECONDS = 30
 CONNECT_SECONDS = 10
 HEADER_BYTES = 2**16
 RESENDS = 2
+TRICKLE_BYTES = 16 * 1024
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
 
 
@@ -74,10 +79,37 @@ async def _note_reuse(session: aiohttp.ClientSession, context: SimpleNamespace, 
     context.trace_request_ctx.reused = True
 
 
+async def _read_on_the_beat(response: aiohttp.ClientResponse, beat_seconds: float) -> bytes:
+    """Until the next beat, Linux keeps a trickle in the socket and does not wake the process. An end still does.
+
+    Pausing the transport would not do: with TLS it goes on reading, and can lose what came before a close.
+    """
+    transport = response.connection and response.connection.transport
+    if not transport or transport.is_closing():
+        return await response.content.readany()
+    connection = transport.get_extra_info("socket")
+
+    def wake_at(size: int) -> None:
+        with suppress(OSError):  # it has been closed
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
+
+    wake_at(TRICKLE_BYTES)
+    loop = asyncio.get_running_loop()
+    timer = loop.call_later(until_next_beat(beat_seconds), wake_at, 1)
+    try:
+        return await response.content.readany()
+    finally:
+        if loop.time() <= timer.when():  # the connection may serve another call next
+            timer.cancel()
+            wake_at(1)
+
+
 class Http:
-    def __init__(self, account: Account, session: aiohttp.ClientSession, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, account: Account, session: aiohttp.ClientSession, environ: Mapping[str, str], beat_seconds: float
+    ) -> None:
         """May read certificates from the disk."""
-        self.account, self._session = account, session
+        self.account, self._session, self._beat = account, session, beat_seconds if sys.platform == "linux" else 0
         url = URL(account.base_url)
         self._proxy = proxy_for(url, environ)
         self._trust = trust_for(environ) if self._proxy or url.scheme == "https" else True
@@ -97,8 +129,13 @@ class Http:
                 return await response.read()
 
     async def chunks(self, response: aiohttp.ClientResponse) -> AsyncGenerator[bytes, None]:
+        """A reply that has flowed for a beat is read once in each. One that is short or slow is never held up."""
+        beat, began, last, on_the_beat = self._beat, 0.0, 0.0, False
         try:
-            while chunk := await response.content.readany():
+            while chunk := await (_read_on_the_beat(response, beat) if on_the_beat else response.content.readany()):
+                now = time.monotonic()
+                began, last = now if now - last > 2 * beat else began, now
+                on_the_beat = 0 < beat < now - began
                 yield chunk
         except _FAILURES:
             name = self.account.vendor.display_name

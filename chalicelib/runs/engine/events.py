@@ -1,4 +1,4 @@
-"""A run's events: what each one carries, where they are stored, and reading them as they come."""
+"""A run's events: what each one carries, and reading them as they come."""
 
 from collections.abc import AsyncGenerator, Iterator
 from functools import cache, partial
@@ -8,10 +8,11 @@ from pydantic import ConfigDict, Field, JsonValue, TypeAdapter
 from typing_extensions import TypeAliasType
 
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import Key, Table, retry_while_storage_is_down
+from chalicelib.platform.table import Table, retry_while_storage_is_down
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls
 from chalicelib.resources.usage import Usage
 from chalicelib.resources.workflows import NodeResult
+from chalicelib.runs.engine.packs import EVENT_PREFIX, event_key, events_in
 from chalicelib.runs.engine.records import (
     CallState,
     PendingApproval,
@@ -24,7 +25,6 @@ from chalicelib.runs.engine.records import (
     run_partition,
 )
 
-EVENT_PREFIX = "event#"
 READ_AT_ONCE = 200
 
 
@@ -204,10 +204,6 @@ class StoredEvent(NamedTuple):
         return _parser().validate_json(self.json)
 
 
-def event_key(run_id: str, seq: int) -> Key:
-    return run_key(run_id, f"{EVENT_PREFIX}{seq:010d}")
-
-
 def events_topic(run_id: str) -> str:
     return f"events#{run_id}"
 
@@ -218,11 +214,19 @@ def halts_topic(run_id: str) -> str:
 
 
 async def read_events(table: Table, run_id: str, after: int) -> list[StoredEvent]:
-    """The next events after a seq, up to `READ_AT_ONCE` of them."""
+    """The next events after a seq, and fewer than `READ_AT_ONCE` only if there are no more."""
     items = await table.query(
         run_partition(run_id), prefix=EVENT_PREFIX, after=event_key(run_id, after).sort, limit=READ_AT_ONCE
     )
-    return [StoredEvent(int(item.key.sort.removeprefix(EVENT_PREFIX)), item.value) for item in items]
+    events: list[StoredEvent] = []
+    for item in items:
+        first, lines = events_in(item)
+        seen = max(after + 1 - first, 0)
+        events += [StoredEvent(seq, line) for seq, line in enumerate(lines[seen:], first + seen)]
+        after = events[-1].seq
+        if len(events) >= READ_AT_ONCE:
+            break
+    return events
 
 
 async def follow_events(platform: Platform, run_id: str, after: int) -> AsyncGenerator[list[StoredEvent], None]:

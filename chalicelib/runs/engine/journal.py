@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from chalicelib.platform.batch import Batch
+from chalicelib.platform.beat import beat_number, until_next_beat
 from chalicelib.platform.damage import parse_if_sound
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
@@ -24,14 +25,16 @@ from chalicelib.runs.engine.events import (
     ThinkingContent,
     ToolCallCompleted,
     ToolCallFailed,
-    event_key,
     events_topic,
 )
 from chalicelib.runs.engine.messages import StoredMessage, Unfinished, message_key, reply_id
+from chalicelib.runs.engine.packs import Unpacked, event_key
 from chalicelib.runs.engine.records import RUN_INDEXES, CallList, OpenCall, StoredRun, call_list_key, run_key
 from chalicelib.runs.engine.steps import Step, ToolStep, step_key
 
 CALLS_IN_THE_RECORD = 12
+AFTER_THE_READS_SECONDS = 0.003
+"""Models are read as a beat begins, and what they have sent should go into that beat's commit."""
 
 Also = Callable[[Batch], Awaitable[None]]
 """Adds writes that depend on other items. It is called again when one of those has changed."""
@@ -52,7 +55,10 @@ class Journal:
         self._index_rows = RUN_INDEXES.rows(self.scope, self.run.run_id, self.run)
         self._turn = asyncio.Lock()
         self._deltas: dict[type[StreamingContent | ThinkingContent], list[str]] = {}
+        self._events: list[bytes] = []
+        self._unpacked = Unpacked()
         self._kept: list[Put] = []
+        self._last_beat = 0
         self._flush_timer: asyncio.TimerHandle | None = None
         self._flushing: asyncio.Task[None] | None = None
         self._insisting = False
@@ -66,7 +72,7 @@ class Journal:
         self._seal_deltas()
         self.run.seq += 1
         event.seq, event.run_id = self.run.seq, self.run.run_id
-        self.staged.add(Put(event_key(event.run_id, event.seq), event.encode()))
+        self._events.append(event.encode())
         self.staged.signal(events_topic(event.run_id))
 
     def append(self, message: StoredMessage) -> None:
@@ -126,16 +132,14 @@ class Journal:
             self.emit(ToolCallFailed(tool_call_id=call.id, name=call.name, error=step.error, state=step.state))
 
     def stream(self, delta: Delta) -> None:
-        """Joins deltas for a moment to save writes, except a model's first when a reader is waiting for it."""
+        """Stores deltas once in a beat to save writes, except a model's first when a reader is waiting for it."""
         if delta.kind == "restart":
             self.abandon_deltas()
         elif delta.text:
             event_type = ThinkingContent if delta.kind == "thinking" else StreamingContent
             self._deltas.setdefault(event_type, []).append(delta.text)
         if self._flush_timer is None:
-            at_once = self.hurries_first_delta and not self.run.first_open_delta
-            pause = 0 if at_once else self.scope.platform.pace.delta_seconds
-            self._flush_timer = asyncio.get_running_loop().call_later(pause, self._start_flush)
+            self._flush_timer = asyncio.get_running_loop().call_later(self._pause_before_flush(), self._start_flush)
 
     def abandon_deltas(self) -> None:
         self._deltas.clear()
@@ -147,7 +151,7 @@ class Journal:
         """Returns when all that was staged is stored."""
         async with self._turn:
             self._stop_timer()  # even with nothing to store, or no later delta would start another
-            if self.staged.writes or self._deltas or self._version is None:
+            if self.staged.writes or self._events or self._deltas or self._version is None:
                 await self._commit(None)
 
     async def commit(self, change: Callable[[], None] | None = None, also: Also | None = None) -> None:
@@ -177,6 +181,12 @@ class Journal:
             self.emit(event_type(delta="".join(pieces), message_index=self.run.messages))
             self.run.first_open_delta = self.run.first_open_delta or self.run.seq
 
+    def _pause_before_flush(self) -> float:
+        beat = self.scope.platform.pace.delta_seconds
+        if not self.run.first_open_delta:
+            return 0 if self.hurries_first_delta else beat
+        return until_next_beat(beat) + AFTER_THE_READS_SECONDS if beat_number(beat) == self._last_beat else 0
+
     def _stop_timer(self) -> None:
         if self._flush_timer:
             self._flush_timer.cancel()
@@ -201,14 +211,24 @@ class Journal:
         index_rows = RUN_INDEXES.rows(self.scope, self.run.run_id, self.run)
         staged.add(record, *self._kept, *row_changes(self._index_rows, index_rows))
         self._kept, self._index_rows = [], index_rows
+        events, self._events = self._events, []
+        pace, key = self.scope.platform.pace, event_key(self.run.run_id, self.run.seq)
+        unpacked, is_last = self._unpacked if pace.packs_events else Unpacked(), self.run.status != "running"
+        self._last_beat = beat_number(pace.delta_seconds)
         unanswered: list[Batch] = []
-        attempt = partial(until_settled, lambda: self._attempt(staged.copy(), record, also, unanswered))
-        await retry_while_storage_is_down(attempt, self.scope.platform.pace.lease_seconds, lambda: self._insisting)
+
+        async def attempt() -> None:
+            batch = staged.copy()
+            if also:
+                await also(batch)
+            if events:
+                self._unpacked = unpacked.extended(batch, key, b"\n".join(events), is_last=is_last)
+            await self._attempt(batch, record, unanswered)
+
+        await retry_while_storage_is_down(partial(until_settled, attempt), pace.lease_seconds, lambda: self._insisting)
         self._version = record.version
 
-    async def _attempt(self, batch: Batch, record: Put, also: Also | None, unanswered: list[Batch]) -> None:
-        if also:
-            await also(batch)
+    async def _attempt(self, batch: Batch, record: Put, unanswered: list[Batch]) -> None:
         try:
             await batch.commit()
         except StorageUnavailable:
