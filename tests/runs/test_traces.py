@@ -174,6 +174,14 @@ async def test_content_is_sent_when_it_is_asked_for(traced, environ, model, mark
     ]
 
 
+async def test_an_anonymised_calls_span_has_what_the_model_read_and_wrote(traced, environ):
+    environ |= CONTENT
+    spans = await traced(spec=RunSpec(input=RunInput(message="To ada@example.org"), anonymize={}))
+    [chat] = (span.attributes for span in spans if span.name == CHAT)
+    assert '"To [EMAIL_1]"' in chat["gen_ai.input.messages"]
+    assert '"echo: To [EMAIL_1]"' in chat["gen_ai.output.messages"]
+
+
 async def test_a_secret_is_not_sent_even_if_the_message_holds_it(traced, environ, marker, receiver):
     environ |= CONTENT
     assert outline(await traced(marker, secrets={"token": marker})) == [GENERAL, [CHAT]]

@@ -92,6 +92,12 @@ def test_a_placeholder_inside_a_word_goes_back_as_the_model_wrote_it():
     assert masker.message(reply.message).text == "[TERM_1]s Plan"
 
 
+def test_words_that_were_written_under_another_numbering_are_masked_afresh():
+    synced = assistant("", Text(text=f"To {EMAIL}", written="To [EMAIL_1]"))
+    masked = new_masker().request(ask("m", "I am other@example.org", synced))
+    assert masked.messages[1].text == "To [EMAIL_2]"
+
+
 @pytest.mark.parametrize("masking", [None, scanner_for(Anonymization()).checksum])
 def test_thinking_from_before_the_setting_is_not_sent(masking):
     thought = Thinking(text="About Project Heron", signature=Signature(model="m", data="s", masking=masking))
