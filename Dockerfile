@@ -9,7 +9,7 @@ RUN python3 -m venv /opt/skerry \
     && /opt/skerry/bin/python -m pip install --quiet --no-cache-dir --disable-pip-version-check \
         --constraint requirements.lock uv \
     && /opt/skerry/bin/uv pip install --quiet --system-certs --python /opt/skerry/bin/python \
-        --link-mode copy --constraint requirements.lock .
+        --link-mode copy --constraint requirements.lock '.[discord,slack]'
 
 FROM python:3.12-slim
 COPY --from=build /opt/skerry /opt/skerry

@@ -4,6 +4,7 @@ import json
 import shlex
 
 from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.links import Relay
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.credentials import Credential, valid_secret, variable_in_force
 from chalicelib.resources.server_settings import read_settings
@@ -22,6 +23,13 @@ def say(line: str) -> None:
 def local_url(host: str, port: int) -> str:
     name = "localhost" if host in ("127.0.0.1", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     return f"http://{name}:{port}"
+
+
+def about_relay(relay: Relay) -> str:
+    link, name = relay.link, f"The relay to port {relay.remote_port} of {relay.destination}"
+    if link.state == "failed":
+        return f"{name} is down, and keeps trying. {link.last_error}"
+    return f"{name} is {link.state}."
 
 
 async def _printable(platform: Platform, name: Credential) -> str:
@@ -44,8 +52,12 @@ async def announce(runtime: Runtime, backend: Backend, builtin: BuiltinModel, ho
         about_model = f"No model is ready. {error}"
     token, relay = await _printable(platform, "api_token"), await _printable(platform, "relay_secret")
     curl = f'curl -N {url}/v1/runs -H "Authorization: Bearer {token}" -d {shlex.quote(json.dumps(FIRST_RUN))}'
+    reach = ""
+    if platform.relay:
+        public_url = str(platform.settings.public_url).rstrip("/")
+        reach = f"Its public address is {public_url}\n{about_relay(platform.relay)}\n"
     say(
-        f"Skerry is listening on {url}\n{backend.note}\n{about_model}\n\n"
+        f"Skerry is listening on {url}\n{reach}{backend.note}\n{about_model}\n\n"
         f"Open the console:\n\n  {url}/#secret={relay}\n\nOr ask from a shell:\n\n  {curl}\n\nCtrl-C stops it."
     )
     if model and model.startswith("builtin"):

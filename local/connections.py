@@ -6,6 +6,7 @@ On AWS, API Gateway does this job.
 import asyncio
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -90,8 +91,9 @@ class Shares:
 class Connection(HttpToolsProtocol):
     """Uvicorn's protocol buffers any amount of headers, and waits for ever once a request has begun."""
 
-    def __init__(self, shares: Shares, **options: Any) -> None:
+    def __init__(self, shares: Shares, senders: Mapping[object, str], **options: Any) -> None:
         super().__init__(**options)
+        self._senders = senders
         self.app_state = {"connection": self}
         self._shares, self._share = shares, shares.strangers
         self._requests: deque[RequestResponseCycle] = deque()
@@ -186,6 +188,8 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        if sender := self._senders.get(self.server):
+            self.client = (sender, 0)
         self.wait_for_client()
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -3,11 +3,11 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from chalicelib.api.gateway import Gateway
 from chalicelib.platform.settings import Settings
@@ -22,10 +22,14 @@ from .background import background
 from .banner import announce, say
 from .builtin import BuiltinModel
 from .builtin.embeddings import BuiltinEmbedder, EnglishEncoder, MultilingualEncoder
+from .chat.sockets import Sockets
+from .child_processes import launch
 from .http_server import HttpServer, listen
-from .mcp_processes import launch
 from .request_log import request_log
 from .spooling import LargeBodies, SpoolingExchange
+
+if TYPE_CHECKING:
+    from .relay import Tunnel
 
 
 class Installation(NamedTuple):
@@ -46,7 +50,11 @@ async def open_installation(name: BackendName, data_dir: Path, settings: Setting
             yield Installation(app.runtime, backend, builtin)
 
 
-async def serve(host: str, port: int, backend: BackendName, data_dir: Path, settings: Settings) -> None:
+async def serve(
+    host: str, port: int, backend: BackendName, data_dir: Path, settings: Settings, tunnel: "Tunnel | None" = None
+) -> None:
+    if tunnel:  # with a public address, the server counts as exposed
+        settings.public_url = settings.public_url or tunnel.default_url()
     names = {"localhost", host.lower(), *settings.allowed_hosts}
     names |= {str(settings.public_url.host)} if settings.public_url else set()
     is_proxied = bool(settings.public_url or settings.allowed_hosts or settings.trusted_proxies)
@@ -60,13 +68,16 @@ async def serve(host: str, port: int, backend: BackendName, data_dir: Path, sett
             address, port = listener.getsockname()[:2]
             platform.exposed = is_proxied or not ip_address(address).is_loopback
             await installation.runtime.models.warm_up()
+            platform.relay = tunnel.relay if tunnel else None
             gc.freeze()  # what start-up made stays for good, so no collection need walk it
             gc.enable()
             exchange = partial(SpoolingExchange, LargeBodies())
             gateway = Gateway(app, None if "*" in names else names, exchange, settings.trusted_proxies)
             welcome = asyncio.create_task(announce(*installation, host, port))
             try:
-                await HttpServer(gateway, platform, work).serve([listener])
+                async with Sockets(platform).kept_up(), AsyncExitStack() as stack:
+                    relayed = await stack.enter_async_context(tunnel.kept_up()) if tunnel else {}
+                    await HttpServer(gateway, platform, work, relayed).serve([listener, *relayed])
             finally:
                 welcome.cancel()
     say("Stopped.")

@@ -4,7 +4,7 @@ import asyncio
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from types import FrameType
@@ -38,8 +38,12 @@ def listen(host: str, port: int) -> socket.socket:
 class HttpServer(uvicorn.Server):
     """SIGTERM drains it. Ctrl-C, or a second signal, stops it soon. Unlike uvicorn, it raises neither again."""
 
-    def __init__(self, gateway: Gateway, platform: Platform, background: Background) -> None:
-        self._new_connection = partial(Connection, Shares())
+    def __init__(
+        self, gateway: Gateway, platform: Platform, background: Background, senders: Mapping[socket.socket, str]
+    ) -> None:
+        """Whatever connects to a listener in `senders` counts as coming from the address given there."""
+        by_address = {listener.getsockname(): sender for listener, sender in senders.items()}
+        self._new_connection = partial(Connection, Shares(), by_address)
         config = uvicorn.Config(
             gateway,
             http=cast(Any, self._new_connection),

@@ -6,6 +6,7 @@ from functools import cached_property
 from secrets import token_hex
 from typing import Protocol
 
+from chalicelib.platform.links import Link, Relay
 from chalicelib.platform.secrets import Secrets, Vault
 from chalicelib.platform.settings import Settings
 from chalicelib.platform.signals import Signals
@@ -53,6 +54,8 @@ class Pace:
     """Not on DynamoDB, where deleting an item costs more than keeping it, and a query can see half a transaction."""
     reads_on_the_beat: bool = True
     """Lambda is paid by the time that passes, and has one stream to a process, so there it would save nothing."""
+    stays_up: bool = True
+    """Whether the process runs between requests, so that it can hold a connection open."""
 
 
 LOCAL = Pace(lease_seconds=6, delta_seconds=0.075, sync_seconds=300, poll_seconds=0.25, body_bytes=50 * 2**20)
@@ -67,6 +70,7 @@ LAMBDA = Pace(
     longest_stream_seconds=830,
     packs_events=False,
     reads_on_the_beat=False,
+    stays_up=False,
 )
 
 
@@ -86,6 +90,9 @@ class Platform:
     """None where clients cannot reach the blobs, and send uploads to the server itself."""
     process_id: str = field(default_factory=lambda: token_hex(6))
     """New at each start. It names this server in the clocks of a sync."""
+    relay: Relay | None = None
+    sockets: dict[str, Link] = field(default_factory=dict)
+    """This process's connections to chat services, by the id of their adapter."""
 
     @cached_property
     def vault(self) -> Vault:

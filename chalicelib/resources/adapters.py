@@ -8,16 +8,23 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict
 from chalicelib.platform.table import ABSENT, Delete, Key, Put
 from chalicelib.resources.base import CamelModel, Id, Name
+from chalicelib.resources.links import LinkStatus
 from chalicelib.resources.repository import Installable, Repository
 from chalicelib.resources.scope import Scope
 
 AdapterType = Literal["slack", "discord", "http"]
 Credential = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=1000)]
 
+SOCKETS = "socket-adapters"
+"""The partition that lists every profile's adapters whose messages come over a socket."""
+
 
 class AdapterSettings(CamelModel):
     type: AdapterType
     name: Name | None = None
+    transport: Literal["http", "socket"] = Field(
+        "http", description="With `socket`, the server connects to Discord's Gateway or by Slack's Socket Mode."
+    )
     public_key: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$", description="A Discord application's.")
     api_url: str | None = Field(None, description="In place of Slack's or Discord's own API.")
     reply_url: str | None = Field(None, description="Where an `http` adapter posts answers.")
@@ -25,7 +32,8 @@ class AdapterSettings(CamelModel):
 
 class AdapterSecrets(CamelModel):
     signing_secret: Credential | None = Field(None, description="Slack's, or an `http` adapter's. Never returned.")
-    bot_token: Credential | None = Field(None, description="Slack's. Never returned.")
+    bot_token: Credential | None = Field(None, description="Slack's or Discord's. Never returned.")
+    app_token: Credential | None = Field(None, description="Slack's app-level token, for a socket. Never returned.")
 
 
 class AdapterFields(AdapterSecrets, AdapterSettings):
@@ -38,6 +46,7 @@ class NewAdapter(AdapterFields):
 
 class Adapter(AdapterSettings, Installable):
     events_path: str
+    connection: LinkStatus | None = Field(None, description="A socket's, on the server that answers.")
 
 
 class StoredAdapter(Adapter):
@@ -65,8 +74,13 @@ class Adapters(Repository[StoredAdapter]):
         batch.add(Put(adapter_key(record.id), scope.subject(record.id).encode(), ABSENT))
         return await super().stage_new(batch, scope, record)
 
+    def stage(self, batch: Batch, scope: Scope, record: StoredAdapter) -> StoredAdapter:
+        key = Key(SOCKETS, record.id)
+        batch.add(Put(key, scope.subject(record.id).encode()) if record.transport == "socket" else Delete(key))
+        return super().stage(batch, scope, record)
+
     def stage_removal(self, batch: Batch, scope: Scope, record: StoredAdapter) -> None:
-        batch.add(Delete(adapter_key(record.id)))
+        batch.add(Delete(adapter_key(record.id)), Delete(Key(SOCKETS, record.id)))
         super().stage_removal(batch, scope, record)
 
 

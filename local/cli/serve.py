@@ -3,8 +3,10 @@
 import asyncio
 import gc
 import logging
+import os
 import sys
 import threading
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,10 +28,25 @@ def serve(
     new_secrets: Annotated[
         bool, typer.Option("--new-secrets", help="Make secrets.json again if it is lost. Saved keys are lost with it.")
     ] = False,
+    relay: Annotated[
+        str | None, typer.Option(metavar="USER@HOST", help="Be reachable through this server of yours, over SSH.")
+    ] = None,
+    relay_port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The port on that server's loopback that leads here.")
+    ] = DEFAULT_PORT,
+    relay_ssh_config: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="What ssh reads in place of its usual config."),
+    ] = None,
 ) -> None:
     """Run the server on this machine."""
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     gc.disable()  # until start-up is over, which makes little garbage
+    tunnel = None
+    if relay is not None:
+        from ..relay import Tunnel
+
+        tunnel = Tunnel(relay, relay_port, relay_ssh_config, os.environ)
     from .. import emulator
     from ..integrity import warn_if_blobs_are_gone
     from ..secrets import load_secrets
@@ -45,7 +62,7 @@ def serve(
         load_secrets(data_dir)
     if backend == "embedded":
         threading.Thread(target=warn_if_blobs_are_gone, args=[data_dir], daemon=True).start()
-    run(emulator.serve(host, port, backend, data_dir, read_environment()))
+    run(emulator.serve(host, port, backend, data_dir, read_environment(), tunnel))
 
 
 def allow_many_connections() -> None:

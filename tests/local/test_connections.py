@@ -90,7 +90,7 @@ async def edge(monkeypatch):
     gateway = Gateway(edge, None, partial(SpoolingExchange, large_bodies))
     config = uvicorn.Config(gateway, timeout_keep_alive=3600, **UVICORN_OPTIONS)
     shares = Shares(Share(Pool(MB), Pool(2 * MB)), Share(Pool(4 * MB), Pool(20 * MB)))
-    accept = partial(Connection, shares, config=config, server_state=edge.state, app_state={})
+    accept = partial(Connection, shares, {}, config=config, server_state=edge.state, app_state={})
     listener = listen("127.0.0.1", 0)
     edge.address = listener.getsockname()
     async with await asyncio.get_running_loop().create_server(accept, sock=listener):

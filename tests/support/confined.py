@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import uvloop
 
 from chalicelib.platform.errors import Unavailable
-from skerry.local import mcp_processes
+from skerry.local import child_processes
 from skerry.local.cli import main
 
 MODEL = urlsplit(os.environ["SKERRY_OPENAI_COMPATIBLE_BASE_URL"])
@@ -27,5 +27,5 @@ def launch_nothing(*arguments, **options):
 
 sys.addaudithook(guard)
 uvloop.run = asyncio.run  # libuv's connections raise no audit event
-mcp_processes.launch = launch_nothing
+child_processes.launch = launch_nothing
 main()

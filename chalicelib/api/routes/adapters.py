@@ -4,7 +4,7 @@ from pydantic import Field
 
 from chalicelib.api.call import Call
 from chalicelib.api.routing import Routes
-from chalicelib.automation.chat.adapters import patched_adapter, stored_adapter
+from chalicelib.automation.chat.adapters import patched_adapter, stored_adapter, with_connection
 from chalicelib.automation.triggers import new_secret
 from chalicelib.resources.adapters import ADAPTERS, Adapter, AdapterFields, NewAdapter
 from chalicelib.resources.base import CamelModel
@@ -23,7 +23,8 @@ class CreatedAdapter(CamelModel):
 @routes.get("/v1/messaging-adapters", needs="config:read", envelope="adapters")
 async def list_adapters(call: Call, query: Paging) -> Page[Adapter]:
     """List messaging adapters."""
-    return await ADAPTERS.page(call.scope, query)
+    page = await ADAPTERS.page(call.scope, query)
+    return Page([with_connection(call.platform, adapter) for adapter in page.items], page.next_cursor)
 
 
 @routes.post("/v1/messaging-adapters", needs="config:write", status=201)
@@ -32,6 +33,7 @@ async def create_adapter(call: Call, body: NewAdapter) -> CreatedAdapter:
     made = new_secret() if body.type == "http" and not body.signing_secret else None
     body.signing_secret = body.signing_secret or made
     adapter = await ADAPTERS.create(call.scope, stored_adapter(call.scope, body.id, body))
+    adapter = with_connection(call.platform, adapter)
     call.reply_headers["ETag"] = adapter.etag
     return CreatedAdapter(adapter=adapter, events_url=call.base_url + adapter.events_path, signing_secret=made)
 
@@ -39,13 +41,14 @@ async def create_adapter(call: Call, body: NewAdapter) -> CreatedAdapter:
 @routes.get("/v1/messaging-adapters/{id}", needs="config:read", envelope="adapter")
 async def get_adapter(call: Call, id: str) -> Adapter:
     """One messaging adapter."""
-    return await ADAPTERS.get(call.scope, id)
+    return with_connection(call.platform, await ADAPTERS.get(call.scope, id))
 
 
 @routes.patch("/v1/messaging-adapters/{id}", needs="config:write", envelope="adapter")
 async def patch_adapter(call: Call, id: str, body: Patch[AdapterFields]) -> Adapter:
     """Change a messaging adapter."""
-    return await ADAPTERS.update(call.scope, id, lambda old: patched_adapter(call.scope, old, body), call.if_match)
+    adapter = await ADAPTERS.update(call.scope, id, lambda old: patched_adapter(call.scope, old, body), call.if_match)
+    return with_connection(call.platform, adapter)
 
 
 @routes.delete("/v1/messaging-adapters/{id}", needs="config:write")

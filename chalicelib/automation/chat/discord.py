@@ -1,12 +1,13 @@
-"""Discord's interactions: slash commands, and commands on a message."""
+"""Discord's interactions, which are commands, and the answers to them and to the Gateway's messages."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from pydantic import BaseModel, JsonValue
 
-from chalicelib.automation.chat.service import Answer, ChatMessage, Origin, Service
+from chalicelib.automation.chat.service import Answer, ChatMessage, Origin, Service, SocketTransport
 from chalicelib.automation.inbound import Inbound, wrong_signature
 from chalicelib.platform.ports import Platform
 from chalicelib.resources.adapters import AdapterFields
@@ -17,6 +18,7 @@ from chalicelib.runs.outbox import Post, seal_headers
 API = "https://discord.com/api/v10"
 NO_URL = "http://localhost"
 MESSAGE_LENGTH = 2000
+NONCE_LENGTH = 25
 PING, COMMAND, AUTOCOMPLETE = 1, 2, 4
 PONG, MESSAGE, DEFERRED, CHOICES = 1, 4, 5, 8
 EPHEMERAL = 64
@@ -104,23 +106,41 @@ def _acknowledge(runs: Sequence[StoredRun]) -> tuple[int, JsonObject]:
     return 200, {"type": DEFERRED} if runs else UNANSWERED
 
 
+def api_of(adapter: AdapterFields) -> str:
+    return (adapter.api_url or API).rstrip("/")
+
+
 def _posts(platform: Platform, adapter: AdapterFields, answer: Answer) -> list[Post]:
-    """The first part replaces the "thinking" notice, and the others follow it."""
-    url = f"{(adapter.api_url or API).rstrip('/')}/webhooks/{answer.origin.reply_to}"
     # Discord may block a request whose User-Agent is not `DiscordBot (url, version)`.
-    headers = seal_headers(platform, {"User-Agent": f"DiscordBot ({platform.settings.public_url or NO_URL}, 1) Skerry"})
-    posts = [
-        Post(
-            id=answer.post_id(number),
-            url=url,
-            body=json.dumps({"content": part, "allowed_mentions": {"parse": []}}),
-            sealed_headers=headers,
-        )
-        for number, part in enumerate(answer.parts(MESSAGE_LENGTH))
-    ]
-    if answer.first:
+    headers = {"User-Agent": f"DiscordBot ({platform.settings.public_url or NO_URL}, 1) Skerry"}
+    origin = answer.origin
+    if origin.reply_to:
+        url = f"{api_of(adapter)}/webhooks/{origin.reply_to}"
+    else:
+        url = f"{api_of(adapter)}/channels/{quote(origin.conversation_id, safe='')}/messages"
+        headers["Authorization"] = f"Bot {adapter.bot_token}"
+    sealed, posts = seal_headers(platform, headers), []
+    for number, part in enumerate(answer.parts(MESSAGE_LENGTH)):
+        body: JsonObject = {"content": part, "allowed_mentions": {"parse": []}}
+        if not origin.reply_to:
+            body |= _as_channel_message(answer, number)
+        posts.append(Post(id=answer.post_id(number), url=url, body=json.dumps(body), sealed_headers=sealed))
+    if origin.reply_to and answer.first:  # it replaces the command's "thinking" notice
         posts[0].method, posts[0].url = "PATCH", f"{url}/messages/@original"
     return posts
 
 
-DISCORD = Service(needs=("public_key",), read=_read, acknowledge=_acknowledge, posts=_posts)
+def _as_channel_message(answer: Answer, part: int) -> JsonObject:
+    """The nonce lets Discord drop a post that is tried again. The first part is a reply, which pings nobody."""
+    nonce = hashlib.sha256(answer.post_id(part).encode()).hexdigest()[:NONCE_LENGTH]
+    reply: JsonObject = {"message_reference": {"message_id": answer.origin.message_id, "fail_if_not_exists": False}}
+    return {"nonce": nonce, "enforce_nonce": True, **({} if part else reply)}
+
+
+DISCORD = Service(
+    needs=("public_key",),
+    read=_read,
+    acknowledge=_acknowledge,
+    posts=_posts,
+    socket=SocketTransport(needs=("bot_token",), library="discord"),
+)

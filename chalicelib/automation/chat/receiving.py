@@ -6,7 +6,7 @@ from contextlib import suppress
 from chalicelib.automation.chat.adapters import SERVICES
 from chalicelib.automation.chat.conversations import dispatch, takes
 from chalicelib.automation.chat.service import ChatMessage
-from chalicelib.automation.inbound import Inbound
+from chalicelib.automation.inbound import Inbound, wrong_signature
 from chalicelib.platform.errors import SkerryError, Unavailable
 from chalicelib.platform.table import ConditionFailed, Delete, Key, Put, erase
 from chalicelib.resources.adapters import ADAPTERS, StoredAdapter
@@ -14,6 +14,7 @@ from chalicelib.resources.alerts import Alert, raise_alert
 from chalicelib.resources.base import CamelModel, JsonObject, new_id
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.triggers import TRIGGERS
+from chalicelib.runs.engine.records import StoredRun
 from chalicelib.runs.runtime import Delivery, Runtime
 
 NAME_CHANNEL_JOB = "name-channel"
@@ -39,10 +40,17 @@ def _held_key(scope: Scope, held_id: str) -> Key:
 
 async def receive(scope: Scope, adapter_id: str, request: Inbound) -> tuple[int, JsonObject]:
     adapter = await ADAPTERS.get(scope, adapter_id)
-    service = SERVICES[adapter.type]
-    message = service.read(adapter.opened(scope), request)
+    service, fields = SERVICES[adapter.type], adapter.opened(scope)
+    if any(getattr(fields, name) is None for name in service.needs):
+        raise wrong_signature("This adapter has a socket, and nothing to check the signature of a delivery with.")
+    message = service.read(fields, request)
     if not isinstance(message, ChatMessage):
         return 200, message
+    return service.acknowledge(await accept(scope, adapter_id, message))
+
+
+async def accept(scope: Scope, adapter_id: str, message: ChatMessage) -> list[StoredRun]:
+    """Stores the message's runs, or the message itself while its channel's name is not known. Safe to repeat."""
     triggers = await TRIGGERS.listening(scope, adapter_id)
     if message.channel_name is None and not all(takes(trigger, message) for trigger in triggers):
         if known := await scope.table.get(_name_key(scope, adapter_id, message.origin.channel_id)):
@@ -54,7 +62,7 @@ async def receive(scope: Scope, adapter_id: str, request: Inbound) -> tuple[int,
             batch.start(NAME_CHANNEL_JOB, scope.subject(held_id))
             await batch.commit()
             triggers = [trigger for trigger in triggers if takes(trigger, message)]
-    return service.acknowledge(await dispatch(scope, triggers, message))
+    return await dispatch(scope, triggers, message)
 
 
 async def name_channel(runtime: Runtime, delivery: Delivery) -> float | None:

@@ -33,6 +33,10 @@ class ChatMessage(CamelModel):
     """None while it is not known."""
 
 
+Store = Callable[[ChatMessage], Awaitable[bool]]
+"""Takes a message from a socket, and returns whether it is stored."""
+
+
 @dataclass(frozen=True)
 class Answer:
     origin: Origin
@@ -70,12 +74,21 @@ class Answer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SocketTransport:
+    needs: tuple[str, ...]
+    """The adapter's fields that must be set, in place of the service's."""
+    library: str
+    """The module that the package's extra for this service brings."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Service:
     needs: tuple[str, ...]
-    """The adapter's fields that must be set."""
+    """The adapter's fields that must be set for it to take deliveries over HTTP."""
     read: Callable[[AdapterFields, Inbound], ChatMessage | JsonObject]
     """Checks the signature first. What is no message, such as a handshake, gives the reply to it."""
     acknowledge: Callable[[Sequence[StoredRun]], tuple[int, JsonObject]]
     posts: Callable[[Platform, AdapterFields, Answer], list[Post]]
     channel_name: Callable[[Platform, AdapterFields, str], Awaitable[str]] | None = None
     """For a service whose messages give only a channel's id."""
+    socket: SocketTransport | None = None

@@ -1,10 +1,10 @@
-"""Slack's Events API."""
+"""Slack's events, which come over HTTP or a socket, and the answers to them."""
 
 import json
 
 from pydantic import BaseModel, ValidationError
 
-from chalicelib.automation.chat.service import Answer, ChatMessage, Origin, Service
+from chalicelib.automation.chat.service import Answer, ChatMessage, Origin, Service, SocketTransport
 from chalicelib.automation.inbound import Inbound, same_hex, sign, wrong_signature
 from chalicelib.platform.egress import cause_of, egress
 from chalicelib.platform.errors import Forbidden, Unavailable
@@ -59,16 +59,21 @@ def _read(adapter: AdapterFields, request: Inbound) -> ChatMessage | JsonObject:
     envelope = parse_input(Envelope, request.unpacked())
     if envelope.type == "url_verification":
         return {"challenge": envelope.challenge}
+    return said_in(envelope) or {}
+
+
+def said_in(envelope: Envelope) -> ChatMessage | None:
+    """What a person said, if that is what the event is."""
     event, itself = envelope.event, [each.user_id for each in envelope.authorizations if each.is_bot]
     by_bot = event.get("bot_id") or event.get("user") in itself
     if by_bot or event.get("type") not in ("message", "app_mention") or event.get("subtype") not in SAID_BY_A_PERSON:
-        return {}
+        return None
     said = parse_input(SlackMessage, json.dumps(event))
     text = said.text
     for user_id in itself:
         text = text.removeprefix(f"<@{user_id}>")
     if not text.strip():
-        return {}
+        return None
     direct = said.channel_type == "im"
     thread = said.thread_ts or (None if direct else said.ts)
     origin = Origin(
@@ -82,7 +87,7 @@ def _read(adapter: AdapterFields, request: Inbound) -> ChatMessage | JsonObject:
     return ChatMessage(origin=origin, text=text, user=said.user, channel_name="" if direct else None)
 
 
-def _url(adapter: AdapterFields, method: str) -> str:
+def method_url(adapter: AdapterFields, method: str) -> str:
     return f"{(adapter.api_url or API).rstrip('/')}/{method}"
 
 
@@ -101,7 +106,7 @@ def _posts(platform: Platform, adapter: AdapterFields, answer: Answer) -> list[P
     return [
         Post(
             id=answer.post_id(number),
-            url=_url(adapter, "chat.postMessage"),
+            url=method_url(adapter, "chat.postMessage"),
             body=json.dumps(place | {"text": part}),
             content_type="application/json; charset=utf-8",
             sealed_headers=seal_headers(platform, _credential(adapter)),
@@ -117,7 +122,7 @@ async def _channel_name(platform: Platform, adapter: AdapterFields, channel_id: 
 
     try:
         async with egress(platform, chosen_by="operator", max_bytes=2**20, timeout=4) as client:
-            url = _url(adapter, "conversations.info")
+            url = method_url(adapter, "conversations.info")
             reply = await client.get(url, params={"channel": channel_id}, headers=_credential(adapter))
         info = ChannelInfo.model_validate_json(reply.content)
     except httpx2.HTTPError as error:
@@ -135,4 +140,5 @@ SLACK = Service(
     acknowledge=lambda runs: (200, {}),
     posts=_posts,
     channel_name=_channel_name,
+    socket=SocketTransport(needs=("app_token", "bot_token"), library="slack_sdk"),
 )

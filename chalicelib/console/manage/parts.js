@@ -6,8 +6,8 @@ import { Badge, Button, CopyButton, Dialog, Notice } from "../lib/ui.js";
 import { inScreenWords } from "../lib/wording.js";
 
 const TONES = {
-  ok: ["completed", "passed", "ready", "active", "healthy"],
-  accent: ["running", "working", "queued", "indexing", "syncing"],
+  ok: ["completed", "passed", "ready", "active", "healthy", "connected"],
+  accent: ["running", "working", "queued", "indexing", "syncing", "connecting"],
   warn: ["awaiting_approval", "needs_reauthorization"],
   error: ["error", "failed"],
 };

@@ -36,9 +36,9 @@ export function useRecords(base, envelope, kind = envelope) {
 export const usePublicAddress = () => useLoad(() => api.get("/v1/auth/info"));
 
 /** Loads again a moment after each answer, while `active`. */
-export function usePolling({ data, reload }, active) {
+export function usePolling({ data, reload }, active, ms = POLL_MS) {
   useEffect(() => {
-    const timer = active && setTimeout(reload, POLL_MS);
+    const timer = active && setTimeout(reload, ms);
     return () => clearTimeout(timer);
   }, [data, reload, active]);
 }

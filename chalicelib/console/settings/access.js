@@ -7,6 +7,7 @@ import { api, signIn } from "../lib/session.js";
 import { Button, confirmed, Loaded, toast } from "../lib/ui.js";
 import { Report, Section, Value } from "../manage/parts.js";
 import { Switch, useDialog } from "../manage/records.js";
+import { PublicAddress } from "./public-address.js";
 
 function Token({ token }) {
   const [shown, setShown] = useState(false);
@@ -62,6 +63,7 @@ export function Access({ settings: { publicApiEnabled: on }, change }) {
     <//>
     <${Section} title="Relay secret" about="It signs you in to this console, and opens the settings."
       actions=${html`<${Button} onClick=${replaceRelaySecret}>Replace the relay secret<//>`} />
+    <${PublicAddress} />
     ${dialog}
   `;
 }

@@ -16,6 +16,10 @@ export function obstacles(trigger, { agents, adapters, alerts }) {
   if (trigger.kind === "messaging" && isGone(adapters, trigger.messagingAdapterId)) {
     gone.push(`Its adapter ${trigger.messagingAdapterId} is gone.`);
   }
+  const connection = adapters?.find(({ id }) => id === trigger.messagingAdapterId)?.connection;
+  if (trigger.kind === "messaging" && connection?.state === "failed") {
+    gone.push(`Its adapter ${trigger.messagingAdapterId} is not connected. ${connection.lastError}`);
+  }
   // An attempt that could not start has no run, and leaves only an alert.
   const isMisfire = ({ type, triggerId, runId, updatedAt }) =>
     type === "trigger_failed" && triggerId === trigger.id && !runId && updatedAt > (trigger.lastRunAt ?? "");

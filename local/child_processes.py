@@ -1,4 +1,4 @@
-"""Local MCP servers as child processes that never outlive this one."""
+"""Child processes that never outlive this one: local MCP servers, and the relay's ssh."""
 
 import asyncio
 import os
@@ -63,13 +63,12 @@ class ChildProcess:
 
     async def _listen(self) -> None:
         """Its stderr may quote its secrets, so it goes to no log."""
-        assert self._child.stderr
-        while chunk := await self._child.stderr.read(STDERR_BYTES):
+        while self._child.stderr and (chunk := await self._child.stderr.read(STDERR_BYTES)):
             self._stderr = (self._stderr + chunk)[-STDERR_BYTES:]
         await self._child.wait()
 
 
-async def launch(command: Sequence[str], env: Mapping[str, str]) -> ChildProcess:
+async def launch(command: Sequence[str], env: Mapping[str, str], stderr: int = PIPE) -> ChildProcess:
     """Each has a session of its own: it does not hear the terminal's Ctrl-C, and one signal reaches its children."""
     basics = {name: os.environ[name] for name in NEEDED_TO_START if name in os.environ}
     watchdog = await asyncio.create_subprocess_exec(
@@ -81,7 +80,7 @@ async def launch(command: Sequence[str], env: Mapping[str, str]) -> ChildProcess
             *command,
             stdin=PIPE,
             stdout=PIPE,
-            stderr=PIPE,
+            stderr=stderr,
             env={**basics, **env},
             start_new_session=True,
             limit=MAX_BYTES,
