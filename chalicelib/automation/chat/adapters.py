@@ -43,11 +43,15 @@ def with_connection(platform: Platform, adapter: StoredAdapter) -> StoredAdapter
     return adapter.model_copy(update={"connection": connection})
 
 
+def needed_fields(adapter: AdapterSettings) -> tuple[str, ...]:
+    service = SERVICES[adapter.type]
+    return service.socket.needs if adapter.transport == "socket" and service.socket else service.needs
+
+
 def stored_adapter(scope: Scope, adapter_id: str, fields: AdapterFields) -> StoredAdapter:
-    service, is_socket = SERVICES[fields.type], fields.transport == "socket"
-    if is_socket and (obstacle := socket_obstacle(scope.platform, fields.type)):
+    if fields.transport == "socket" and (obstacle := socket_obstacle(scope.platform, fields.type)):
         raise Invalid.field("transport", obstacle.removesuffix("."))
-    for name in service.socket.needs if is_socket and service.socket else service.needs:
+    for name in needed_fields(fields):
         if getattr(fields, name) is None:
             raise Invalid.field(str(AdapterFields.model_fields[name].alias), f"a {fields.type} adapter needs this")
     for path, url in (("apiUrl", fields.api_url), ("replyUrl", fields.reply_url)):

@@ -13,8 +13,8 @@ Path = tuple[str, ...]
 
 UNSET: Final = object()
 ADDRESSES = ("url", "baseUrl", "apiUrl")
-SENT_TO_AN_ADDRESS = (*map(to_camel, CREDENTIALS), "botToken")
-SECRETS = ("authToken", "signingSecret", "botToken", "publicKey", "identitySecret")
+SENT_TO_AN_ADDRESS = (*map(to_camel, CREDENTIALS), "botToken", "appToken")
+SECRETS = ("authToken", "signingSecret", "botToken", "appToken", "publicKey", "identitySecret")
 HOLDERS_OF_SECRETS = ("headers", "env")
 
 

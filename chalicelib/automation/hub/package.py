@@ -7,9 +7,9 @@ from typing import Annotated, Self, TypeVar
 from pydantic import Field, ValidationError, model_validator
 
 from chalicelib.assistant.saving import check_agent
-from chalicelib.automation.chat.adapters import SERVICES
+from chalicelib.automation.chat.adapters import needed_fields
 from chalicelib.platform.errors import Invalid
-from chalicelib.resources.adapters import AdapterFields, NewAdapter
+from chalicelib.resources.adapters import AdapterFields, AdapterSecrets, NewAdapter
 from chalicelib.resources.agent_secrets import MASK
 from chalicelib.resources.agents import Agent, NewAgent
 from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
@@ -74,7 +74,7 @@ class HubPackage(Release):
             raise ValueError("evals need an agent")
         if any(server.oauth_connection_id or server.credential_id for server in self.mcp_servers):
             raise ValueError("a package cannot give an MCP server one of the owner's connections")
-        if self.adapter and (self.adapter.signing_secret or self.adapter.bot_token or self.adapter.public_key):
+        if self.adapter and (self.adapter.public_key or self.adapter.narrow_to(AdapterSecrets).to_json()):
             raise ValueError("an adapter's keys are the owner's, who is asked for them")
         keys = [part.key for part in self.parts()]
         if not 0 < len(keys) <= MOST_PARTS:
@@ -109,7 +109,7 @@ class HubPackage(Release):
             skill_id, name = f"skl_{self.id}.{skill.id}", skill.display_name or skill.id
             parts.append(PublishedPart(kind="skill", id=skill_id, name=name, fields=_without_id(skill)))
         if adapter := self.adapter:
-            needed = [str(AdapterFields.model_fields[name].alias) for name in SERVICES[adapter.type].needs]
+            needed = [str(AdapterFields.model_fields[name].alias) for name in needed_fields(adapter)]
             fields = _without_id(adapter) | dict.fromkeys(needed, MASK)
             parts.append(PublishedPart(kind="adapter", id=adapter.id, name=adapter.name or adapter.id, fields=fields))
         return parts

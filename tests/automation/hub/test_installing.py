@@ -51,6 +51,16 @@ def test_every_kind_of_record_arrives_with_the_packages_mark(owner, hub):
     assert ok(owner.api.post(f"{FUNCTION}/execute", json={"input": {"n": 21}}))["result"] == 42
 
 
+def test_a_sockets_tokens_are_asked_for_and_again_when_an_update_moves_its_address(owner, hub):
+    adapter = {"id": (name := unique("chat")), "type": "slack", "transport": "socket", "apiUrl": "http://127.0.0.1:1"}
+    tokens = {f"{name}.appToken": "xapp-1", f"{name}.botToken": "xoxb-1"}
+    publish(hub, adapter=adapter)
+    assert set(plan(owner)["secrets"]) == {*SECRETS, *tokens}
+    agree(owner, secrets=SECRETS | tokens)
+    publish(hub, adapter=adapter | {"apiUrl": "http://127.0.0.1:2"}, version="1.1.0")
+    assert set(plan(owner)["secrets"]) == {*tokens}
+
+
 def test_a_client_can_neither_set_nor_clear_the_mark(owner, hub):
     agree(owner, secrets=with_adapter(hub))
     forged = {"hubPackageId": "other"}

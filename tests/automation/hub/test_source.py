@@ -80,6 +80,7 @@ async def test_an_index_names_only_files_below_its_folder(platform, tmp_path, fi
         ({"agent": {"id": "a", "assistant": {"public": True}}}, "only its owner"),
         ({"mcpServers": [KIT["mcpServers"][0] | {"credentialId": "mine"}]}, "owner's connections"),
         ({"adapter": {"id": "a", "type": "http", "signingSecret": "known"}}, "keys are the owner's"),
+        ({"adapter": {"id": "a", "type": "slack", "appToken": "known"}}, "keys are the owner's"),
     ],
 )
 def test_a_package_with_a_mistake_is_refused_with_its_cause(changes, cause):
