@@ -4,6 +4,7 @@ import re
 
 from tests.support.server import ROOT
 
+INDEX = ROOT / "docs/README.md"
 MANUAL = sorted((ROOT / "docs").rglob("*.md"))
 
 
@@ -30,3 +31,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert broken == []
+
+
+def test_the_index_lists_every_page():
+    assert set(MANUAL) - {target for target, _ in links(INDEX)} == {INDEX}
