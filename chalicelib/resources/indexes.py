@@ -63,6 +63,10 @@ class Indexes:
     def __bool__(self) -> bool:
         return bool(self._indexes)
 
+    def values(self, record: object) -> list[object]:
+        """A record whose values stay the same keeps its rows in the order of creation."""
+        return [getattr(record, index.field) for index in self._indexes if index.field]
+
     def rows(self, scope: Scope, record_id: str, record: object) -> set[Key]:
         return {
             Key(self._within(scope, partition), position(record_id, record, order))

@@ -14,7 +14,15 @@ from chalicelib.platform.beat import beat_number, until_next_beat
 from chalicelib.platform.damage import parse_if_sound
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import ConditionFailed, Item, Put, retry_while_storage_is_down, until_settled, version_of
+from chalicelib.platform.table import (
+    ConditionFailed,
+    Item,
+    Put,
+    Write,
+    retry_while_storage_is_down,
+    until_settled,
+    version_of,
+)
 from chalicelib.providers.messages import Delta, Message
 from chalicelib.resources.indexes import row_changes
 from chalicelib.resources.scope import Scope
@@ -52,7 +60,7 @@ class Journal:
         """The writes that go into the next commit."""
         self.hurries_first_delta = True
         self._version: str | None = item.version
-        self._index_rows = RUN_INDEXES.rows(self.scope, self.run.run_id, self.run)
+        self._indexed = RUN_INDEXES.values(self.run), RUN_INDEXES.rows(self.scope, self.run.run_id, self.run)
         self._turn = asyncio.Lock()
         self._deltas: dict[type[StreamingContent | ThinkingContent], list[str]] = {}
         self._events: list[bytes] = []
@@ -181,6 +189,13 @@ class Journal:
             self.emit(event_type(delta="".join(pieces), message_index=self.run.messages))
             self.run.first_open_delta = self.run.first_open_delta or self.run.seq
 
+    def _index_changes(self) -> list[Write]:
+        old_values, old_rows = self._indexed
+        if (values := RUN_INDEXES.values(self.run)) == old_values:
+            return []
+        self._indexed = values, (rows := RUN_INDEXES.rows(self.scope, self.run.run_id, self.run))
+        return row_changes(old_rows, rows)
+
     def _pause_before_flush(self) -> float:
         beat = self.scope.platform.pace.delta_seconds
         if not self.run.first_open_delta:
@@ -208,9 +223,8 @@ class Journal:
         self._seal_deltas()
         staged, self.staged = self.staged, self.scope.batch()
         record = Put(run_key(self.run.run_id), self.run.encode(), expected)
-        index_rows = RUN_INDEXES.rows(self.scope, self.run.run_id, self.run)
-        staged.add(record, *self._kept, *row_changes(self._index_rows, index_rows))
-        self._kept, self._index_rows = [], index_rows
+        staged.add(record, *self._kept, *self._index_changes())
+        self._kept = []
         events, self._events = self._events, []
         pace, key = self.scope.platform.pace, event_key(self.run.run_id, self.run.seq)
         unpacked, is_last = self._unpacked if pace.packs_events else Unpacked(), self.run.status != "running"
