@@ -15,12 +15,11 @@ from chalicelib.resources.agents import Agent
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.functions import FUNCTIONS
-from chalicelib.resources.mcp_servers import MCP_SERVERS
+from chalicelib.resources.mcp_servers import MCP_SERVERS, SEPARATOR, prefix_of
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.runtime import Runtime
 from chalicelib.tools.builtin.memory import MEMORY_TOOLS
 from chalicelib.tools.mail import can_send_mail
-from chalicelib.tools.mcp.source import SEPARATOR, prefix_of
 
 MOST_WARNINGS = 50
 NO_MAIL = "this server cannot send email. Set SKERRY_MAIL_FROM, with SKERRY_SMTP_HOST or SKERRY_SES_REGION."

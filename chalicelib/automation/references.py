@@ -13,14 +13,13 @@ from chalicelib.resources.budgets import BUDGETS
 from chalicelib.resources.connections import CONNECTIONS
 from chalicelib.resources.functions import FUNCTIONS, Function
 from chalicelib.resources.knowledge import BASES
-from chalicelib.resources.mcp_servers import MCP_SERVERS
+from chalicelib.resources.mcp_servers import MCP_SERVERS, SEPARATOR, prefix_of
 from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.repository import Record, Repository
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.server_settings import ServerSettings, settings_write
 from chalicelib.resources.skills import SKILLS
 from chalicelib.resources.triggers import TRIGGERS, StoredTrigger
-from chalicelib.tools.mcp.source import SEPARATOR, prefix_of
 
 R = TypeVar("R", bound=Record)
 Target = Literal["agent", "knowledge_base", "function", "skill", "mcp_server", "adapter", "connector"]

@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr
 
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden
-from chalicelib.platform.table import ABSENT, Item, Key, Put, Write
+from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, Write
 from chalicelib.resources.anonymization import AnonymizeSetting
 from chalicelib.resources.api_catalogs import ApiCatalog
 from chalicelib.resources.assistants import Assistant
@@ -112,6 +112,11 @@ def companion_key(scope: Scope, agent_id: str, name: Companion) -> Key:
     return Key(agent_partition(scope, agent_id), name)
 
 
+def address_key(agent_id: str) -> Key:
+    """Says whose a public assistant is."""
+    return Key("public-assistants", agent_id)
+
+
 def revisions_prefix(agent: Agent) -> str:
     """It tells an agent's revisions from those of a deleted one with its id, which a job has yet to erase."""
     return f"{REVISIONS}{iso(agent.created_at)}#"
@@ -160,6 +165,11 @@ class Agents(Repository[Agent]):
         require_custom(record.id)
         super().stage_removal(batch, scope, record)
         batch.start(ERASE_REVISIONS_JOB, scope.subject(record.id))
+
+    async def stage_deletion(self, batch: Batch, scope: Scope, record: Agent) -> None:
+        await super().stage_deletion(batch, scope, record)
+        if (address := await scope.table.get(address_key(record.id))) and address.value.decode() == scope.profile_id:
+            batch.add(Delete(address.key, address.version))
 
     def belongings(self, scope: Scope, record: Agent) -> list[Key]:
         companions = [companion_key(scope, record.id, name) for name in get_args(Companion)]

@@ -10,6 +10,7 @@ from chalicelib.platform.table import ABSENT, Delete, Key, Put
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.resources.repository import Installable, Repository
 from chalicelib.resources.scope import Scope
+from chalicelib.resources.server_settings import stage_asking_again
 
 Language = Literal["javascript", "python"]
 
@@ -50,6 +51,11 @@ class Functions(Repository[Function]):
         if "name" in record.model_fields_set:  # a damaged record has none
             batch.add(Delete(self.name_key(scope, record.name)))
         super().stage_removal(batch, scope, record)
+
+    async def stage_deletion(self, batch: Batch, scope: Scope, record: Function) -> None:
+        await super().stage_deletion(batch, scope, record)
+        if "name" in record.model_fields_set:
+            await stage_asking_again(batch, scope.profile_id, lambda tool: tool == record.name)
 
     async def _take_name(self, batch: Batch, scope: Scope, record: Function) -> None:
         key = self.name_key(scope, record.name)

@@ -1,9 +1,12 @@
 """MCP servers: a command or a URL that gives tools."""
 
+import hashlib
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from chalicelib.platform.batch import Batch
 from chalicelib.platform.secrets import Vault
 from chalicelib.platform.table import Key
 from chalicelib.resources.api_catalogs import Approval
@@ -11,6 +14,11 @@ from chalicelib.resources.base import CamelModel, HeaderName, Id, Name, Time
 from chalicelib.resources.connections import ConnectionStatus, StoredConnection
 from chalicelib.resources.repository import Installable, Record, Repository
 from chalicelib.resources.scope import Scope
+from chalicelib.resources.server_settings import stage_asking_again
+
+SEPARATOR = "__"
+PLAIN_ID = re.compile(r"[A-Za-z](?:_?[A-Za-z0-9-])*")
+LONGEST_PLAIN_ID = 32
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=32_000)]
 VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$", max_length=500)]
@@ -92,11 +100,27 @@ class StoredMcpServer(McpServer):
         )
 
 
+def prefix_of(server_id: str) -> str:
+    """Returns the start of a server's tool names. It never holds the separator, so the first one in a name ends it."""
+    if len(server_id) <= LONGEST_PLAIN_ID and PLAIN_ID.fullmatch(server_id):
+        return server_id
+    # No id starts with an underscore, so this is no other server's plain id.
+    return f"_{re.sub(r'[^A-Za-z0-9]', '-', server_id)[:15]}-{hashlib.sha256(server_id.encode()).hexdigest()[:8]}"
+
+
+def is_tool_of(server_id: str, tool: str) -> bool:
+    return tool.startswith(prefix_of(server_id) + SEPARATOR)
+
+
 MCP_SIGN_INS = Repository("sign-in", StoredConnection, "mcp-sign-ins")
 """Each has its server's id. It is an item apart, so that a refresh is no change to the server."""
 
 
 class McpServers(Repository[StoredMcpServer]):
+    async def stage_deletion(self, batch: Batch, scope: Scope, record: StoredMcpServer) -> None:
+        await super().stage_deletion(batch, scope, record)
+        await stage_asking_again(batch, scope.profile_id, lambda tool: is_tool_of(record.id, tool))
+
     def belongings(self, scope: Scope, record: StoredMcpServer) -> list[Key]:
         return [MCP_SIGN_INS.key(scope, record.id)]
 

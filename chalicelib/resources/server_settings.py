@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
+from chalicelib.platform.batch import Batch
 from chalicelib.platform.table import Key, Put, Table, until_settled, version_of
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.usage import Usage
@@ -109,6 +110,20 @@ async def settings_write(table: Table, change: Callable[[ServerSettings], Server
     item = await table.get(KEY)
     changed = change(ServerSettings.model_validate_json(item.value if item else b"{}"))
     return Put(KEY, changed.encode(), version_of(item))
+
+
+async def stage_asking_again(batch: Batch, profile_id: str, is_gone: Callable[[str], bool]) -> None:
+    """Takes deleted tools off those that are always allowed, so that a later tool with such a name asks first."""
+    staged = batch.writes.get(KEY)  # by another deletion in this transaction
+    current = staged if isinstance(staged, Put) else await batch.platform.table.get(KEY)
+    if current is None:
+        return
+    settings = ServerSettings.model_validate_json(current.value)
+    allowed = settings.always_allowed_tools.pop(profile_id, [])
+    if left := [tool for tool in allowed if not is_gone(tool)]:
+        settings.always_allowed_tools[profile_id] = left
+    if left != allowed:
+        batch.add(Put(KEY, settings.encode(), current.expect if isinstance(current, Put) else current.version))
 
 
 async def change_settings(table: Table, change: Callable[[ServerSettings], ServerSettings]) -> ServerSettings:

@@ -8,9 +8,9 @@ import httpx2
 
 from chalicelib.resources.agent_secrets import MASK
 from chalicelib.resources.knowledge import AUTO, Document
+from chalicelib.resources.mcp_servers import SEPARATOR, prefix_of
 from chalicelib.resources.projects import AppliedRecord, Project
 from chalicelib.tools.builtin.memory import MEMORY_TOOLS
-from chalicelib.tools.mcp.source import SEPARATOR, prefix_of
 
 from ..api_client import listed
 from .kinds import BASES, KINDS, SERVERS, SOURCES, Json, Kind

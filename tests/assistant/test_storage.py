@@ -10,7 +10,7 @@ from chalicelib.assistant.embeddings import ExampleRouter
 from chalicelib.assistant.saving import prepare_agent
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.jobs import sweep
-from chalicelib.resources.agents import AGENTS, NewAgent
+from chalicelib.resources.agents import AGENTS, NewAgent, address_key
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.erasure import erase_thread
@@ -105,3 +105,11 @@ async def test_the_outcome_of_a_write_outlasts_a_store_that_is_full_for_longer_t
     actions = [{"type": "api_request", "catalogId": "shop", "method": "POST", "path": "/orders"}, message("Placed.")]
     agent = await save(scope, apiCatalogs=[catalog(api, "POST /orders")], defaultActions=actions)
     assert (await answer(runtime, scope, agent, "Order")).content == "Placed."
+
+
+@pytest.mark.parametrize(("deleted_in", "left"), [("default", 0), ("other", 1)])
+async def test_a_public_address_goes_with_its_own_assistant(scope, deleted_in, left):
+    await save(scope, public=True)
+    await save(Scope(scope.platform, "other"))
+    await AGENTS.delete(Scope(scope.platform, deleted_in), "help")
+    assert len(await scope.table.query(address_key("help").partition)) == left

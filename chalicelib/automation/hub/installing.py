@@ -1,7 +1,7 @@
 """Listing, installing and updating packages. Each change is one transaction, and a plan is that one not committed."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pydantic_core import to_json
 
@@ -9,7 +9,7 @@ from chalicelib.automation.hub.abilities import abilities_of
 from chalicelib.automation.hub.kinds import SAVE, Saving, fields_of
 from chalicelib.automation.hub.merging import Merge, Path, fill_secrets, is_as_published
 from chalicelib.automation.hub.package import HubPackage
-from chalicelib.automation.hub.removing import outside_dependents, record_of, stage_removals
+from chalicelib.automation.hub.removing import outside_dependents, record_of
 from chalicelib.automation.hub.source import read_index, read_package
 from chalicelib.automation.references import TARGETS
 from chalicelib.automation.requirements import unmet
@@ -30,10 +30,10 @@ from chalicelib.resources.hub import (
     PublishedPart,
     Release,
 )
+from chalicelib.resources.mcp_servers import SEPARATOR, prefix_of
 from chalicelib.resources.repository import Installable
 from chalicelib.resources.scope import Scope
 from chalicelib.runs.runtime import Runtime
-from chalicelib.tools.mcp.source import SEPARATOR, prefix_of
 
 STAND_IN = "0" * 64
 """Passes for any secret that has not been given, in a transaction that is never committed."""
@@ -102,7 +102,6 @@ class _Change:
     batch: Batch
     plan: HubPlan
     secrets: dict[str, str]
-    removed: list[tuple[HubPart, Installable]] = field(default_factory=list)
 
     def note(self, part: HubPart, action: str) -> None:
         self.plan.parts.append(PartChange.model_validate(dict(part.narrow_to(HubPart)) | {"action": action}))
@@ -145,7 +144,7 @@ class _Change:
             reason = "you have changed it" if is_changed else "something else uses it"
             self.plan.kept.append(f"The {old.title} has left the package, and stays as your own because {reason}.")
         else:
-            self.removed.append((old, record))
+            await TARGETS[old.kind].stage_deletion(self.batch, self.scope, record)
             self.note(old, "remove")
 
 
@@ -182,7 +181,6 @@ async def _staged(
     if installed:
         for part in old.values():
             await change.retire(part, installed)
-        await stage_removals(change.batch, scope, change.removed)
     fields = {"release": plan.package, "checksum": checksum, "parts": parts, "abilities": abilities}
     record = Installation.model_validate(dict(installed or {}) | fields | {"id": package.id, "evals": package.evals})
     INSTALLATIONS.stage(change.batch, scope, record)

@@ -1,21 +1,15 @@
 """Removing a package, and finding what would miss it."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
-from chalicelib.assistant.publishing import stage_release
 from chalicelib.automation.references import TARGETS, Dependent, dependents
-from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, NotFound
 from chalicelib.platform.table import until_settled
 from chalicelib.resources.evals import EVALS, EvalQuery, delete_evaluation
-from chalicelib.resources.functions import Function
 from chalicelib.resources.hub import INSTALLATIONS, HubPart, Installation
 from chalicelib.resources.repository import Installable
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.server_settings import ServerSettings, read_settings, settings_write
 from chalicelib.runs.runtime import Runtime
-from chalicelib.tools.mcp.source import SEPARATOR, prefix_of
 
 
 async def record_of(scope: Scope, package_id: str, part: HubPart) -> Installable | None:
@@ -54,7 +48,9 @@ async def remove_package(runtime: Runtime, scope: Scope, package_id: str, *, for
 
     async def attempt() -> list[tuple[HubPart, Installable]]:
         installed = await INSTALLATIONS.get(scope, package_id)
-        await stage_removals(batch := scope.batch(), scope, present := await _present(scope, installed))
+        batch, present = scope.batch(), await _present(scope, installed)
+        for part, record in present:
+            await TARGETS[part.kind].stage_deletion(batch, scope, record)
         INSTALLATIONS.stage_removal(batch, scope, installed)
         await batch.commit()
         return present
@@ -62,24 +58,3 @@ async def remove_package(runtime: Runtime, scope: Scope, package_id: str, *, for
     for part, _ in await until_settled(attempt):
         if part.kind == "mcp_server":
             await runtime.mcp.stop(scope, part.id, forget=True)
-
-
-async def stage_removals(batch: Batch, scope: Scope, records: Sequence[tuple[HubPart, Installable]]) -> None:
-    """Also forgets that their tools are always allowed, which would otherwise hold for the next with such a name."""
-    for part, record in records:
-        await TARGETS[part.kind].stage_deletion(batch, scope, record)
-        if part.kind == "agent":
-            await stage_release(batch, scope, part.id)
-    names = {record.name for _, record in records if isinstance(record, Function)}
-    prefixes = tuple(prefix_of(part.id) + SEPARATOR for part, _ in records if part.kind == "mcp_server")
-
-    def is_theirs(tool: str) -> bool:
-        return tool in names or tool.startswith(prefixes)
-
-    def forget(settings: ServerSettings) -> ServerSettings:
-        if left := [tool for tool in settings.always_allowed_tools.pop(scope.profile_id, ()) if not is_theirs(tool)]:
-            settings.always_allowed_tools[scope.profile_id] = left
-        return settings
-
-    if any(map(is_theirs, (await read_settings(scope.table)).always_allowed_tools.get(scope.profile_id, ()))):
-        batch.add(await settings_write(scope.table, forget))

@@ -2,7 +2,7 @@
 
 from chalicelib.platform.errors import Invalid
 from chalicelib.resources.functions import FunctionFields
-from chalicelib.tools.mcp.source import SEPARATOR
+from chalicelib.resources.mcp_servers import SEPARATOR
 from chalicelib.tools.registry import VALID_NAME
 from chalicelib.tools.schemas import check_schema
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import time
 from collections.abc import Sequence, Set
 from contextlib import suppress
@@ -12,10 +11,10 @@ from functools import partial
 from pydantic import JsonValue
 
 from chalicelib.platform.errors import SkerryError, Unavailable
-from chalicelib.providers.names import digest, wire_tool_name
+from chalicelib.providers.names import wire_tool_name
 from chalicelib.resources.alerts import Alert, raise_alert
 from chalicelib.resources.base import JsonObject
-from chalicelib.resources.mcp_servers import MCP_SERVERS, StoredMcpServer
+from chalicelib.resources.mcp_servers import MCP_SERVERS, SEPARATOR, StoredMcpServer, prefix_of
 from chalicelib.resources.scope import Scope
 from chalicelib.tools.mcp.endpoint import is_per_user, server_endpoint
 from chalicelib.tools.mcp.loading import load_sdk
@@ -33,10 +32,6 @@ LOCAL_WAIT_SECONDS = 10
 """For a process to start, or a document to be read. A slower process goes on starting, and joins later runs."""
 BACK_OFF = 10
 """A failure is believed for this many times as long as it took, so one that is quick is tried again at once."""
-
-SEPARATOR = "__"
-PLAIN_ID = re.compile(r"[A-Za-z](?:_?[A-Za-z0-9-])*")
-LONGEST_PLAIN_ID = 32
 
 
 @dataclass(frozen=True)
@@ -182,14 +177,6 @@ async def _report(context: ToolContext, server: StoredMcpServer, failure: str) -
     log.warning("%s", message)
     alert = Alert(id=f"mcp:{server.id}", type="mcp_unavailable", message=message, run_id=context.run_id)
     await raise_alert(context.scope, alert)
-
-
-def prefix_of(server_id: str) -> str:
-    """Returns the start of a server's tool names. It never holds the separator, so the first one in a name ends it."""
-    if len(server_id) <= LONGEST_PLAIN_ID and PLAIN_ID.fullmatch(server_id):
-        return server_id
-    # No id starts with an underscore, so this is no other server's plain id.
-    return f"_{re.sub(r'[^A-Za-z0-9]', '-', server_id)[:15]}-{digest(server_id, 8)}"
 
 
 def tool_name(server_id: str, name: str) -> str:

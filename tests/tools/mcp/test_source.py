@@ -5,7 +5,8 @@ import threading
 import psutil
 import pytest
 
-from chalicelib.tools.mcp.source import SEPARATOR, prefix_of, tool_name
+from chalicelib.resources.mcp_servers import SEPARATOR, prefix_of
+from chalicelib.tools.mcp.source import tool_name
 from chalicelib.tools.registry import VALID_NAME
 from tests.support.mcp_servers import add, local, mcp_tools, remote, rpc, run_tool, said
 from tests.support.mcp_stdio_server import IMAGE, TOOLS
