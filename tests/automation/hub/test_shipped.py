@@ -153,6 +153,15 @@ def test_deadlines_become_dates(installed):
         "by the end of the week": "2024-02-02",
         "end of next month": "2024-02-29",
         "end of the quarter": "2024-03-31",
+        "Friday at 5pm": "2024-02-02",
+        "EOD Fri": "2024-02-02",
+        "by end of day": "2024-01-31",
+        "tomorrow morning": "2024-02-01",
+        "the 15th of March": "2024-03-15",
+        "Jan 5": "2025-01-05",
+        "March 3, 2026": "2026-03-03",
+        "30 February": None,
+        "": None,
         "in several days": None,
         "soon": None,
     }
@@ -166,12 +175,23 @@ def test_deadlines_become_dates(installed):
         ('\ufeffitem,price\r\n"a, ""b""\r\nc","$1,200.10"\r\nd,0.2\r\ne,\r\n', {}),
         ("item;price\na;1.200,10 €\nd;0,2\ne;", {"decimalComma": True}),
         ("| item | price |\n|---|--:|\n| a\\|b | 1200.1 |\n| d | .2 |\n| e | |", {}),
+        ("## Sheet1\n\n| item | price |\n|---|---|\n| a | 1200.1 |\n| d | .2 |\n| e | |", {}),
         ("item\tprice\na\t1200.1\nd\t0.2\ne\t\nf\t9", {"where": [{"column": "Item", "op": "!=", "value": "F"}]}),
     ],
 )
 def test_a_table_is_read_as_people_save_it(installed, table, options):
     price = call(installed, "table_stats", table=table, **options)["columns"][1]
     assert price.items() >= {"name": "price", "count": 2, "empty": 1, "sum": 1200.3, "median": 600.15}.items()
+
+
+@pytest.mark.parametrize(("op", "value", "rows"), [(">=", "2026", 2), ("=", "2026-01", 1), ("<=", "2026-01-31", 2)])
+def test_dates_are_filtered_by_year_month_or_day(installed, op, value, rows):
+    table, where = "day\n2025-12-01\n2026-01-31 09:00\n2026-02-01", [{"column": "day", "op": op, "value": value}]
+    assert call(installed, "table_stats", table=table, where=where)["rows"] == rows
+
+
+def test_a_quote_that_would_swallow_rows_is_refused(installed):
+    assert "row 1 is never closed" in call(installed, "table_stats", 422, table='a,b\n1,"x\n2,y')["error"]
 
 
 def test_a_row_with_too_many_cells_is_refused(installed):
@@ -182,6 +202,8 @@ def test_a_row_with_too_many_cells_is_refused(installed):
     ("current", "log", "following"),
     [
         ("v1.2.3", ["fix: a\n\nBREAKING CHANGE: b"], "v2.0.0"),
+        ("1.2.3", ["| * abc1234 feat: a"], "1.3.0"),
+        ("1.2.3", [f"commit {'a' * 40}\nAuthor: A\nDate: today\n\n    feat!: a"], "2.0.0"),
         ("0.2.3", ["feat!: a"], "0.3.0"),
         ("1.2.3", ['Revert "Revert "feat: a""', 'Revert "feat: a"', "feat: a"], "1.3.0"),
         ("1.2.3", ["Merge branch 'x'", "docs: a"], None),

@@ -34,7 +34,7 @@ skills:
 
 functions:
   - name: due_dates
-    description: Turns deadlines such as "tomorrow", "by Friday", "in two weeks" or "end of the month" into dates.
+    description: Turns deadlines such as "tomorrow", "by Friday", "15 March", "in two weeks" or "end of the month" into dates.
     language: javascript
     inputSchema:
       type: object
@@ -44,6 +44,8 @@ functions:
         phrases: {type: array, items: {type: string}, maxItems: 200}
     source: |
       const DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+      const MONTHS = "january february march april may june july august september october november december".split(" ");
+      const TIME = /\b(eod|cob|end of day|morning|noon|afternoon|evening|night|\d+(:\d\d)? ?[ap]m|\d+:\d\d)\b/g;
       const NUMBERS = ["a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
       const start = new Date(`${input.meetingDate}T00:00:00Z`);
       const iso = (date) => date.toISOString().slice(0, 10);
@@ -52,11 +54,21 @@ functions:
       const after = (days) => new Date(start.getTime() + days * 86400000);
       const monthEnd = (months) => new Date(Date.UTC(start.getUTCFullYear(), start.getUTCMonth() + months + 1, 0));
       const today = weekday(start);
+      const indexIn = (names, word) => (word.length < 3 ? -1 : names.findIndex((name) => name.startsWith(word)));
 
       function resolve(phrase) {
-        const text = phrase.toLowerCase().replace(/\b(by|on|due|until|the)\b|[.,]/g, " ").trim().replace(/\s+/g, " ");
+        const tidy = (words) => words.trim().replace(/\s+/g, " ");
+        const whole = tidy(phrase.toLowerCase().replace(/\b(by|on|at|due|until|the)\b|[.,]/g, " "));
+        const text = tidy(whole.replace(TIME, " "));
         let found;
-        if (/^(today|eod|end of day)$/.test(text)) return [start];
+        if (/^to(day|night)$/.test(text) || (whole !== text && /^(this)?$/.test(text))) return [start];
+        if ((found = text.replace(/^(\d+\w*) (?:of )?(\w+)/, "$2 $1").match(/^([a-z]+) (\d\d?)(?:st|nd|rd|th)?(?: (\d{4}))?$/))) {
+          const [month, day] = [indexIn(MONTHS, found[1]), Number(found[2])];
+          const inYear = (year) => new Date(Date.UTC(year, month, day));
+          const isPast = !found[3] && inYear(start.getUTCFullYear()) < start;
+          const date = inYear(Number(found[3] ?? start.getUTCFullYear() + isPast));
+          return month >= 0 && date.getUTCDate() === day ? [date, isPast && "taken as next year's"] : [];
+        }
         if (text === "tomorrow") return [after(1)];
         if ((found = text.match(/^(?:in|within) (\w+) (day|working day|business day|week|month)s?$/))) {
           const count = NUMBERS.includes(found[1]) ? Math.max(NUMBERS.indexOf(found[1]), 1) : Number(found[1]);
@@ -77,8 +89,9 @@ functions:
           return [monthEnd(found[2] === "month" ? next : 2 - (start.getUTCMonth() % 3) + 3 * next)];
         }
         if (text === "next week") return [after(11 - today), "taken as that week's Friday"];
-        if ((found = text.match(/^(this |next )?(\w+)( next week)?$/)) && DAYS.includes(found[2])) {
-          const ahead = DAYS.indexOf(found[2]) - today;
+        if ((found = text.match(/^(this |next )?(\w+)( next week)?$/)) && indexIn(DAYS, found[2]) >= 0) {
+          const ahead = indexIn(DAYS, found[2]) - today;
+          if (!found[3] && found[1] !== "next " && !ahead) return [after(7), `it could also mean ${iso(start)}`];
           if (found[3] || ahead <= 0) return [after(ahead + 7)];
           return found[1] === "next " ? [after(ahead + 7), `it could also mean ${iso(after(ahead))}`] : [after(ahead)];
         }

@@ -49,7 +49,8 @@ functions:
       const sorted = { breaking: [], added: [], changed: [], fixed: [], unsorted: [], internal: [], dropped: [] };
 
       const commits = input.commits.filter((text) => text.trim()).map((text) => {
-        const [first, ...body] = text.trim().split(/\r?\n/);
+        const message = text.trim().replace(/^commit [0-9a-f]{7,}[^]*?\n\s*\n/, "").replace(/^[-*|\\/\s]+/, "");
+        const [first, ...body] = message.split(/\r?\n/);
         return { subject: first.replace(/^[0-9a-f]{7,40} (\([^)]*\) )?/, "").trim(), body: body.join("\n") };
       });
       commits.forEach((commit, index) => {

@@ -44,7 +44,7 @@ functions:
         decimalComma: {type: boolean, description: "True if 1.234,5 is how the table writes 1234.5."}
         where:
           type: array
-          description: A row must pass all of them. ISO dates compare as dates.
+          description: A row must pass all of them. An ISO date can be compared with 2026, 2026-03 or 2026-03-04.
           items:
             type: object
             required: [column, op, value]
@@ -62,7 +62,8 @@ functions:
         const header = lines[0].replace(/"[^"]*"/g, "");
         const [separator] = [",", ";", "\t", "|"].sort((a, b) => header.split(b).length - header.split(a).length);
         const rows = [[""]];
-        for (let at = 0, quoted = false; at < text.length; at++) {
+        let quoted = false;
+        for (let at = 0; at < text.length; at++) {
           const [letter, row] = [text[at], rows.at(-1)];
           if (quoted && letter === '"' && text[at + 1] === '"') row[row.length - 1] += text[at++];
           else if (letter === '"' && (quoted || !row.at(-1).trim())) quoted = !quoted;
@@ -70,6 +71,7 @@ functions:
           else if (!quoted && letter === "\n") rows.push([""]);
           else row[row.length - 1] += letter;
         }
+        if (quoted) throw new Error(`A quote that opens in row ${rows.length - 1} is never closed`);
         return rows.filter((row) => row.length > 1 || row[0].trim());
       }
 
@@ -79,7 +81,7 @@ functions:
         return /^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d+)?(e[-+]?\d+)?$/i.test(text) ? Number(text.replaceAll(",", "")) : NaN;
       }
 
-      const text = input.table.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n").replace(/^\n+/, "");
+      const text = input.table.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n").replace(/^\n*(#+ .*\n+(?=\|))?/, "");
       const [names = [], ...all] = parse(text).map((row) => row.map((cell) => cell.trim()));
       const uneven = all.findIndex((row) => row.length !== names.length);
       if (uneven >= 0) throw new Error(`Row ${uneven + 1} has ${all[uneven].length} cells, and the header has ${names.length}`);
@@ -91,7 +93,10 @@ functions:
       }
 
       function passes(row, { column: name, op, value }) {
-        const [cell, isNumber] = [row[column(name)], !isNaN(numberOf(value))];
+        const whole = row[column(name)];
+        const isPeriod = /^\d{4}-\d\d-\d\d/.test(whole) && /^\d{4}(-\d\d){0,2}$/.test(value);
+        const cell = isPeriod && op !== "contains" ? whole.slice(0, value.length) : whole;
+        const isNumber = !isNaN(numberOf(value));
         if (op === "contains") return cell.toLowerCase().includes(value.toLowerCase());
         if (!cell && op !== "=" && op !== "!=") return false;
         const [a, b] = isNumber ? [numberOf(cell), numberOf(value)] : [cell.toLowerCase(), value.toLowerCase()];
