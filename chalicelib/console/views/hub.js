@@ -21,6 +21,7 @@ const Ability = ({ kind, text, detail, unconfined }) =>
     ${detail && html`<details open=${unconfined}><summary>${DETAILS[kind]}</summary><pre class="output" tabindex="0">${detail}</pre></details>`}
   </li>`;
 
+/** The focus starts at the top. In a secret's field, it would scroll the gravest abilities out of sight. */
 function PlanDialog({ plan, onDone, onClose }) {
   const { package: offered, installedVersion, abilities } = plan;
   const verb = installedVersion ? "Update" : "Install";
@@ -34,7 +35,7 @@ function PlanDialog({ plan, onDone, onClose }) {
   return html`<${FormDialog} title="${verb} ${offered.name} ${offered.version}" wide transient value=${{ secrets: {} }}
     verb=${abilities.length ? `Allow and ${verb.toLowerCase()}` : verb} onSave=${agree} onClose=${onClose}>
     <div class="plan">
-      <p>${offered.description}</p>
+      <p tabindex="-1" autofocus>${offered.description}</p>
       ${abilities.length > 0 && html`<section class="consequences" aria-label=${heading}>
         <h3>${heading}</h3>
         <ul>${abilities.map((ability) => html`<${Ability} ...${ability} />`)}</ul>

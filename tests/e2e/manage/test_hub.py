@@ -41,13 +41,15 @@ def own_hub(browser, own_server, tmp_path):
 def test_on_a_phone_an_update_shows_its_new_command_and_asks_for_its_secret(own_hub):
     server, hub, page = own_hub
     agree(server, secrets=SECRETS)
-    publish(hub, version="1.1.0", mcpServers=[local(env={"KEY": "********"})], description="<b>Bold</b>")
+    publish(hub, version="1.1.0", mcpServers=[local(env={"KEY": "********"})], description="<b>Bold</b> " * 60)
     go(page, "hub")
     press(page, "Update: Kit")
     dialog = page.get_by_role("dialog")
     expect(dialog.get_by_role("region", name="It will now also be able to")).to_contain_text("Run the command")
     expect(dialog.get_by_role("region", name="Kept")).to_contain_text("X-Key")
     expect(dialog).to_contain_text("<b>Bold</b>")
+    expect(dialog.get_by_role("heading", name="Update Kit")).to_be_in_viewport()
+    expect(dialog.get_by_role("button", name="Allow and update")).not_to_be_in_viewport()
     press(dialog, "Allow and update")
     expect(dialog.get_by_label("small.env.KEY", exact=True)).to_have_attribute("aria-invalid", "true")
     assert_accessible(page)
