@@ -1,17 +1,20 @@
 """What a package will be able to do. It is worked out from its records, and never taken from its own words."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from chalicelib.automation.hub.package import HubPackage
 from chalicelib.automation.requirements import enabled_tools
 from chalicelib.resources.actions import RequestApi, SendEmail
-from chalicelib.resources.agents import Agent
-from chalicelib.resources.api_catalogs import VISITOR_ID
+from chalicelib.resources.agents import Agent, AgentFields
+from chalicelib.resources.anonymization import combined
+from chalicelib.resources.api_catalogs import VISITOR_ID, Endpoint
 from chalicelib.resources.base import CamelModel
-from chalicelib.resources.hub import Ability
-from chalicelib.resources.mcp_servers import NewMcpServer
+from chalicelib.resources.functions import FUNCTIONS, Function
+from chalicelib.resources.hub import Ability, Installation
+from chalicelib.resources.mcp_servers import MCP_SERVERS, NewMcpServer, StoredMcpServer, is_tool_of
 from chalicelib.resources.run_secrets import USER_VALUE
+from chalicelib.resources.scope import Scope
 from chalicelib.resources.templates import PLACEHOLDER
 from chalicelib.runs.runtime import Runtime
 from chalicelib.tools.functions.sandbox import engine_for
@@ -31,13 +34,18 @@ REACH = {
 }
 
 
-def abilities_of(runtime: Runtime, package: HubPackage) -> list[Ability]:
+async def abilities_of(runtime: Runtime, scope: Scope, package: HubPackage) -> list[Ability]:
     """The gravest come first."""
     found = [ability for server in package.mcp_servers for ability in _of_server(server)]
     found += _of_functions(package, runtime.platform.settings.environ)
     if package.agent:
-        own = {each.name for each in package.functions} | {each.id for each in package.mcp_servers}
-        found += _of_agent(runtime, Agent(**dict(package.agent)), own)
+        agent = Agent(**dict(package.agent))
+        functions = [each for each in await FUNCTIONS.all(scope) if each.hub_package_id != package.id]
+        servers = [each for each in await MCP_SERVERS.all(scope) if each.hub_package_id != package.id]
+        found += _of_catalogs(agent)
+        for name in enabled_tools(agent):
+            found += _of_switch(runtime, package, name, functions, servers)
+        found += _of_agent(agent)
     for skill in package.skills:
         if not (package.agent and skill.modes == [package.agent.id]):
             agents = ", ".join(skill.modes or ["all your agents"])
@@ -50,6 +58,19 @@ def abilities_of(runtime: Runtime, package: HubPackage) -> list[Ability]:
         ability.text, ability.detail = _visible(ability.text), ability.detail and _visible(ability.detail, "\n\t")
     distinct = {(ability.text, ability.detail): ability for ability in found}
     return sorted(distinct.values(), key=lambda ability: not ability.unconfined)
+
+
+def lowered_guards(installed: Installation, package: HubPackage) -> Iterator[Ability]:
+    """What an update allows by leaving something out."""
+    part = next((part for part in installed.parts if part.kind == "agent"), None)
+    if not (part and package.agent):
+        return
+    old, new = AgentFields.model_validate(part.fields), package.agent
+    before, after = old.default_settings.anonymize, new.default_settings.anonymize
+    if combined(before, after, after) != combined(after, after):  # given two, it spells out their defaults
+        yield Ability(kind="access", text="Send models personal data that it has masked until now")
+    if old.assistant and old.assistant.require_identity and new.assistant and not new.assistant.require_identity:
+        yield Ability(kind="access", text="Admit visitors who have no signed identity")
 
 
 def _visible(text: str, allowed: str = "") -> str:
@@ -97,19 +118,44 @@ def _of_functions(package: HubPackage, environ: Mapping[str, str]) -> Iterator[A
         yield Ability(kind="code", text=text, detail=function.source, unconfined=unconfined)
 
 
-def _of_agent(runtime: Runtime, agent: Agent, own_tools: set[str]) -> Iterator[Ability]:
-    settings = agent.default_settings
+def _of_catalogs(agent: Agent) -> Iterator[Ability]:
     for catalog in agent.api_catalogs:
-        endpoints = "\n".join(f"{each.method} {each.path}" for each in catalog.endpoints) or None
+        endpoints = "\n".join(map(_line_for, catalog.endpoints)) or None
         text = f"Send requests to {catalog.base_url} {ASKING[catalog.approval or 'approve_all']}"
         yield Ability(kind="host", text=text, detail=endpoints)
         yield from _user_values_sent(catalog, catalog.base_url)
-    for name in enabled_tools(agent):
-        if runtime.tools.has_built_in(name):
-            reach = "stays within Skerry" if runtime.tools.is_contained(name) else "may reach outside Skerry"
-            yield Ability(kind="tool", text=f"Use the tool {name}, which {REACH.get(name, reach)}")
-        elif name not in own_tools:
-            yield Ability(kind="tool", text=f"Use the tool, function or MCP server {name}")
+
+
+def _line_for(endpoint: Endpoint) -> str:
+    bound = "".join(f", with {each.name} = {each.value}" for each in endpoint.bound)
+    return f"{endpoint.method} {endpoint.path}{bound}{', for visitors too' if endpoint.public else ''}"
+
+
+def _of_switch(
+    runtime: Runtime, package: HubPackage, name: str, functions: Sequence[Function], servers: Sequence[StoredMcpServer]
+) -> list[Ability]:
+    """One name can switch on both a function and a server, so the package's own may stand beside the owner's."""
+    if runtime.tools.has_built_in(name):
+        reach = "stays within Skerry" if runtime.tools.is_contained(name) else "may reach outside Skerry"
+        return [Ability(kind="tool", text=f"Use the tool {name}, which {REACH.get(name, reach)}")]
+    environ = runtime.platform.settings.environ
+    found = [
+        Ability(kind="tool", text=f"Use your function {each.name}", unconfined=engine_for(each, environ) == "cpython")
+        for each in functions
+        if name in (each.id, each.name)
+    ]
+    found += [
+        Ability(kind="tool", text=f"Use your MCP server {each.name!r} ({name})", unconfined=each.is_process)
+        for each in servers
+        if name == each.id or is_tool_of(each.id, name)
+    ]
+    if found or package.brings_tool(name):
+        return found
+    return [Ability(kind="tool", text=f"Use the tool, function or MCP server {name}")]
+
+
+def _of_agent(agent: Agent) -> Iterator[Ability]:
+    settings = agent.default_settings
     classifier = agent.assistant.language_model if agent.assistant else None
     for model in dict.fromkeys(filter(None, [settings.model, *(settings.fallback_models or []), classifier])):
         yield Ability(kind="host", text=f"Send conversations to the model {model}")
@@ -118,6 +164,8 @@ def _of_agent(runtime: Runtime, agent: Agent, own_tools: set[str]) -> Iterator[A
     if agent.user_approvals:
         yield Ability(kind="access", text="Let its users approve its tool calls")
     if assistant := agent.assistant:
+        for site in assistant.allowed_origins:
+            yield Ability(kind="access", text=f"Let pages at {site} talk to it, once you make it public")
         urls = {catalog.id: catalog.base_url for catalog in agent.api_catalogs}
         for action in (*assistant.default_actions, *(each for flow in assistant.flows for each in flow.actions)):
             if isinstance(action, SendEmail):

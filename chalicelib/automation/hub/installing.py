@@ -1,23 +1,25 @@
 """Listing, installing and updating packages. Each change is one transaction, and a plan is that one not committed."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic_core import to_json
 
-from chalicelib.automation.hub.abilities import abilities_of
+from chalicelib.automation.hub.abilities import abilities_of, lowered_guards
 from chalicelib.automation.hub.kinds import SAVE, Saving, fields_of
-from chalicelib.automation.hub.merging import Merge, Path, fill_secrets, is_as_published
+from chalicelib.automation.hub.merging import Merge, Path, fill_masks, is_as_published, is_secret
 from chalicelib.automation.hub.package import HubPackage
 from chalicelib.automation.hub.removing import outside_dependents, record_of
 from chalicelib.automation.hub.source import read_index, read_package
 from chalicelib.automation.references import TARGETS
-from chalicelib.automation.requirements import unmet
+from chalicelib.automation.requirements import enabled_tools, unmet
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Invalid, Problem, SkerryError, StorageUnavailable
 from chalicelib.platform.table import ABSENT, MAX_WRITES, ConditionFailed, until_settled, version_of
+from chalicelib.resources.agent_secrets import MASK
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.base import invalid_fields
+from chalicelib.resources.functions import Function
 from chalicelib.resources.hub import (
     INSTALLATIONS,
     Agreement,
@@ -30,9 +32,10 @@ from chalicelib.resources.hub import (
     PublishedPart,
     Release,
 )
-from chalicelib.resources.mcp_servers import SEPARATOR, prefix_of
+from chalicelib.resources.mcp_servers import is_tool_of
 from chalicelib.resources.repository import Installable
 from chalicelib.resources.scope import Scope
+from chalicelib.resources.server_settings import read_settings
 from chalicelib.runs.runtime import Runtime
 
 STAND_IN = "0" * 64
@@ -102,12 +105,13 @@ class _Change:
     batch: Batch
     plan: HubPlan
     secrets: dict[str, str]
+    switched_on: list[str] = field(default_factory=list)
+    """The tools of the package's agent after the change, also where that agent becomes the owner's."""
 
     def note(self, part: HubPart, action: str) -> None:
         self.plan.parts.append(PartChange.model_validate(dict(part.narrow_to(HubPart)) | {"action": action}))
 
     async def put(self, part: PublishedPart, old: PublishedPart | None) -> None:
-        """A record with this package's mark and no old version, as one that was synced, is taken over as it is."""
         record = await record_of(self.scope, self.plan.package.id, part)
         if old and not record:
             self.plan.kept.append(f"The {part.title} stays deleted.")
@@ -124,14 +128,17 @@ class _Change:
             raise Conflict(f"The id {part.id!r} is taken, by a record that is not this package's.", code="id_taken")
 
         def secret(path: Path) -> str:
+            if not is_secret(path):
+                return MASK
             self.plan.secrets.append(name := ".".join((part.id, *path)))
             return self.secrets.get(name) or STAND_IN
 
-        if part.kind not in ("skill", "function"):
-            fields = fill_secrets(fields, secret)
+        fields = fill_masks(fields, secret)
         if fields != own:
             target = record or Installable(id=part.id, hub_package_id=self.plan.package.id)
             await SAVE[part.kind](Saving(self.runtime, self.scope, self.batch, target, fields))
+        if part.kind == "agent":
+            self.switched_on += enabled_tools(Agent.model_validate(fields | {"id": part.id}))
         return self.note(part, "none" if fields == own else "change" if record else "add")
 
     async def retire(self, old: PublishedPart, installed: Installation) -> None:
@@ -139,7 +146,8 @@ class _Change:
         if not (record := await record_of(self.scope, installed.id, old)):
             return
         is_changed = not is_as_published(await fields_of(self.scope, record), old.fields)
-        if is_changed or await outside_dependents(self.scope, installed, old):
+        if is_changed or self._is_switched_on(old, record) or await outside_dependents(self.scope, installed, old):
+            self.switched_on += enabled_tools(record) if isinstance(record, Agent) else []
             TARGETS[old.kind].stage(self.batch, self.scope, record.model_copy(update={"hub_package_id": None}))
             reason = "you have changed it" if is_changed else "something else uses it"
             self.plan.kept.append(f"The {old.title} has left the package, and stays as your own because {reason}.")
@@ -147,12 +155,18 @@ class _Change:
             await TARGETS[old.kind].stage_deletion(self.batch, self.scope, record)
             self.note(old, "remove")
 
+    def _is_switched_on(self, part: HubPart, record: Installable) -> bool:
+        if isinstance(record, Function):
+            return not {record.id, record.name}.isdisjoint(self.switched_on)
+        return part.kind == "mcp_server" and any(x == part.id or is_tool_of(part.id, x) for x in self.switched_on)
+
 
 async def _staged(
     runtime: Runtime, scope: Scope, package: HubPackage, checksum: str, secrets: dict[str, str]
 ) -> _Change:
-    installed, abilities = await INSTALLATIONS.find(scope, package.id), abilities_of(runtime, package)
+    installed, abilities = await INSTALLATIONS.find(scope, package.id), await abilities_of(runtime, scope, package)
     asked = [each for each in abilities if not (installed and each in installed.abilities)]
+    asked += lowered_guards(installed, package) if installed else []
     plan = HubPlan(
         package=package.narrow_to(Release),
         installed_version=installed.release.version if installed else None,
@@ -179,7 +193,7 @@ async def _staged(
             message = f"The {part.title} of {package.id} cannot be saved, so nothing was changed. {error}"
             raise type(error)(message, code=error.code) from None
     if installed:
-        for part in old.values():
+        for part in sorted(old.values(), key=lambda each: each.kind != "agent"):  # if it stays, so do its tools
             await change.retire(part, installed)
     fields = {"release": plan.package, "checksum": checksum, "parts": parts, "abilities": abilities}
     record = Installation.model_validate(dict(installed or {}) | fields | {"id": package.id, "evals": package.evals})
@@ -196,11 +210,14 @@ async def _left_to_do(runtime: Runtime, scope: Scope, package: HubPackage) -> li
         for server in package.mcp_servers
         if server.is_process and not runtime.mcp.launcher
     ]
+    settings = await read_settings(scope.table)
+    unasked = [name for name, mode in settings.tool_approval_modes.items() if mode == "approve_all"]
+    for name in dict.fromkeys([*settings.always_allowed_tools.get(scope.profile_id, ()), *unasked]):
+        if package.brings_tool(name) or package.brings_tool(name.rpartition(".")[0]):
+            warnings.append(f"Your settings let {name} run without asking.")
     if package.agent:
-        own = {each.name for each in package.functions} | {each.id for each in package.mcp_servers}
-        own_prefixes = tuple(prefix_of(each.id) + SEPARATOR for each in package.mcp_servers)
-        agent = Agent.model_validate(fill_secrets(package.agent.to_json(), lambda _: STAND_IN))
+        agent = Agent.model_validate(fill_masks(package.agent.to_json(), lambda _: STAND_IN))
         switches = agent.default_settings.enabled_tools
-        switches.update({name: False for name in switches if name in own or name.startswith(own_prefixes)})
+        switches.update({name: False for name in switches if package.brings_tool(name)})
         warnings += [warning async for warning in unmet(runtime, scope, agent, [])]
     return warnings

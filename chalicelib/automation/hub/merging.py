@@ -17,6 +17,9 @@ SENT_TO_AN_ADDRESS = (*map(to_camel, CREDENTIALS), "botToken", "appToken")
 SECRETS = ("authToken", "signingSecret", "botToken", "appToken", "publicKey", "identitySecret")
 HOLDERS_OF_SECRETS = ("headers", "env")
 
+WHAT_IS_RUN = (("serverType", "command", "args"), ("language", "source"))
+"""Each group is all the owner's or all the package's, as a mixture would be something that nobody has read."""
+
 
 @dataclass
 class Merge:
@@ -30,6 +33,9 @@ class Merge:
     def __call__(self, old: Any, own: Any, new: Any, path: Path = ()) -> Any:
         if own in (old, new):
             return new
+        is_dropped = new is UNSET and isinstance(own, dict | list) and path[-1] not in HOLDERS_OF_SECRETS
+        if is_dropped and is_as_published(own, old):  # secrets go only with what they were for
+            return new
         if isinstance(own, dict) and isinstance(new, dict):
             return self._objects(old if isinstance(old, dict) else {}, own, new, path)
         if _has_ids(own) and _has_ids(new):
@@ -39,6 +45,9 @@ class Merge:
                 self.kept[path] = False  # the owner has put them in another order
                 return [items[name] for name in owned | items if name in items]
             return list(items.values())
+        if path[-1:] == ("channels",) and isinstance(new, list) and is_as_published(own, old):
+            known = {before.get("url"): (before, mine) for before, mine in zip(old, own, strict=True)}
+            return [self(*known.get(x.get("url"), (x, x)), x, (*path, str(n))) for n, x in enumerate(new)]
         self.kept[path] = new != old
         return own
 
@@ -51,6 +60,10 @@ class Merge:
             name: self(old.get(name, UNSET), own.get(name, UNSET), new.get(name, UNSET), (*path, name))
             for name in new | own
         }
+        for group in () if path else WHAT_IS_RUN:
+            if any(old.get(name) != own.get(name) != new.get(name) for name in group):
+                self.kept |= {(name,): True for name in group if merged.get(name, UNSET) != own.get(name, UNSET)}
+                merged |= {name: own.get(name, UNSET) for name in group}
         return {name: value for name, value in merged.items() if value is not UNSET}
 
 
@@ -82,13 +95,23 @@ def is_as_published(own: Any, published: Any) -> bool:
     return published in (own, MASK)
 
 
-def fill_secrets(value: Any, secret: Callable[[Path], str], path: Path = ()) -> Any:
-    """Puts a value in place of each mask that stands where a secret is kept."""
+def is_secret(path: Path) -> bool:
+    """Whether this field of a record is one that a package may ask its owner for, and that no reply shows."""
+    match path:
+        case (name,) | ("assistant", name):
+            return name in SECRETS
+        case ("defaultSettings" | "assistant", "apiCatalogs", _, holder, _) | (holder, _):
+            return holder in HOLDERS_OF_SECRETS
+        case ("assistant", "helpDesks", _, "channels", _, "headers", _):
+            return True
+    return False
+
+
+def fill_masks(value: Any, fill: Callable[[Path], str], path: Path = ()) -> Any:
+    """Puts a value in place of each mask."""
     if isinstance(value, dict):
-        return {name: fill_secrets(item, secret, (*path, name)) for name, item in value.items()}
+        return {name: fill_masks(item, fill, (*path, name)) for name, item in value.items()}
     if isinstance(value, list):
         names = _by_id(value) if _has_ids(value) else map(str, range(len(value)))
-        return [fill_secrets(item, secret, (*path, name)) for name, item in zip(names, value, strict=True)]
-    if value == MASK and (path[-1] in SECRETS or (len(path) > 1 and path[-2] in HOLDERS_OF_SECRETS)):
-        return secret(path)
-    return value
+        return [fill_masks(item, fill, (*path, name)) for name, item in zip(names, value, strict=True)]
+    return fill(path) if value == MASK else value

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+from functools import partial
 from typing import Annotated, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
 from chalicelib.assistant.saving import check_agent
 from chalicelib.automation.chat.adapters import needed_fields
+from chalicelib.automation.hub.merging import Path, fill_masks, is_secret
 from chalicelib.platform.errors import Invalid
 from chalicelib.resources.adapters import AdapterFields, AdapterSecrets, NewAdapter
 from chalicelib.resources.agent_secrets import MASK
@@ -16,7 +18,7 @@ from chalicelib.resources.base import CamelModel, JsonObject, invalid_input
 from chalicelib.resources.evals import EvalCase
 from chalicelib.resources.functions import FunctionFields
 from chalicelib.resources.hub import PackageId, PublishedPart, Release
-from chalicelib.resources.mcp_servers import NewMcpServer
+from chalicelib.resources.mcp_servers import NewMcpServer, is_tool_of
 from chalicelib.resources.skills import SkillFields
 from chalicelib.tools.functions.checks import check_function
 from chalicelib.tools.json_or_yaml import read_json_or_yaml
@@ -91,11 +93,24 @@ class HubPackage(Release):
             check_function(function)
         for server in self.mcp_servers:
             check_fields(server)
+            if server.url if server.is_process else (server.command or server.args or server.env):
+                raise Invalid(f"the MCP server {server.id} must be a command or an address, and has fields of both")
+        for part in self.parts():
+            if part.kind not in ("skill", "function"):
+                fill_masks(part.fields, partial(_require_secret, part))
+
+    def brings_tool(self, name: str) -> bool:
+        """Whether this key of `enabledTools` stands for one of its functions or servers, or for a server's tool."""
+        is_a_servers = any(name == each.id or is_tool_of(each.id, name) for each in self.mcp_servers)
+        return is_a_servers or any(name in (each.name, self._id_of(each)) for each in self.functions)
+
+    def _id_of(self, function: FunctionFields) -> str:
+        return f"fn_{self.id}.{function.name}"
 
     def parts(self) -> list[PublishedPart]:
         """A skill or function gets the same id in every version and installation."""
         parts = [
-            PublishedPart(kind="function", id=f"fn_{self.id}.{each.name}", name=each.name, fields=each.to_json())
+            PublishedPart(kind="function", id=self._id_of(each), name=each.name, fields=each.to_json())
             for each in self.functions
         ]
         parts += [
@@ -113,6 +128,12 @@ class HubPackage(Release):
             fields = _without_id(adapter) | dict.fromkeys(needed, MASK)
             parts.append(PublishedPart(kind="adapter", id=adapter.id, name=adapter.name or adapter.id, fields=fields))
         return parts
+
+
+def _require_secret(part: PublishedPart, path: Path) -> str:
+    if not is_secret(path):
+        raise Invalid(f"{'.'.join((part.id, *path))} is not stored as a secret, so {MASK} cannot stand there")
+    return MASK
 
 
 def _without_id(fields: CamelModel) -> JsonObject:

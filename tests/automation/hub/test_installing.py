@@ -255,6 +255,22 @@ def test_a_dropped_record_goes_unless_it_was_changed_or_is_used(owner, hub):
     assert marks == {"clerk": "kit", user: None, "fn_kit.double": None, "skl_kit.digest": None}
 
 
+@pytest.mark.parametrize("agent", [None, {"defaultSettings": {"enabledTools": {"double": None}}}])
+def test_a_dropped_server_stays_if_the_owner_switched_it_on_for_the_packages_agent(owner, hub, agent):
+    agree(owner)
+    change(owner, enabledTools={"far": True})
+    publish(hub, version="2.0.0", agent=agent, evals=None, mcpServers=[])
+    agree(owner, "update")
+    assert "hubPackageId" not in records(owner)["far"]
+
+
+def test_a_dropped_catalogue_goes_with_its_secret(owner, hub):
+    agree(owner)
+    publish(hub, version="2.0.0", agent={"defaultSettings": {"apiCatalogs": None}})
+    agree(owner, "update")
+    assert "apiCatalogs" not in settings(owner)
+
+
 def test_a_renamed_function_is_updated_under_its_new_name(owner, hub):
     agree(owner)
     ok(owner.api.patch(FUNCTION, json={"name": "twice"}))

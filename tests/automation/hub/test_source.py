@@ -12,10 +12,12 @@ from chalicelib.automation.hub.removing import remove_package
 from chalicelib.automation.hub.source import read_package, write_index
 from chalicelib.platform.errors import Invalid, StorageUnavailable, Unavailable
 from chalicelib.platform.settings import Settings
+from chalicelib.resources.agent_secrets import MASK
 from chalicelib.resources.functions import FUNCTIONS
 from chalicelib.resources.hub import INSTALLATIONS, Agreement
 from chalicelib.resources.scope import Scope
 from tests.support.hub_packages import KIT, SECRETS, publish
+from tests.support.mcp_servers import local
 from tests.support.receiver import Reply
 from tests.support.scripted import scripted_runtime
 from tests.support.server import ROOT
@@ -79,6 +81,11 @@ async def test_an_index_names_only_files_below_its_folder(platform, tmp_path, fi
         ({"skills": [{"id": f"s{n}", "prompt": "p"} for n in range(MOST_PARTS)]}, "from 1 to 20 records"),
         ({"agent": {"id": "a", "assistant": {"public": True}}}, "only its owner"),
         ({"mcpServers": [KIT["mcpServers"][0] | {"credentialId": "mine"}]}, "owner's connections"),
+        ({"mcpServers": [KIT["mcpServers"][0] | {"env": {"A": "b"}}]}, "a command or an address"),
+        ({"mcpServers": [local(url="https://far.example.test")]}, "a command or an address"),
+        ({"mcpServers": [local(args=[MASK])]}, "small.args.0 is not stored as a secret"),
+        ({"agent": {"id": "a", "defaultSettings": {"variables": {"authToken": MASK}}}}, "variables.authToken is not"),
+        ({"agent": {"id": "a", "defaultSettings": {"variables": {"env": {"A": MASK}}}}}, "variables.env.A is not"),
         ({"adapter": {"id": "a", "type": "http", "signingSecret": "known"}}, "keys are the owner's"),
         ({"adapter": {"id": "a", "type": "slack", "appToken": "known"}}, "keys are the owner's"),
     ],
