@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -16,6 +16,8 @@ MOST_PARCELS = 100
 BATCH_BYTES = 3 * 2**20
 """A batch of this size fits the smallest limit on a body, which is Lambda's."""
 PEERS_KEPT = timedelta(days=90)
+NAMES_KEPT = 100
+"""A clock forgets its oldest names beyond these. A version that is so far behind then passes for a concurrent one."""
 
 KindName = Literal["agent", "function", "mcp-server", "skill", "thread"]
 SyncId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.:@-]*$", max_length=128)]
@@ -36,6 +38,10 @@ class Version(Ref):
     """One state of the part of a record that installations share."""
 
     clock: Clock = Field(default_factory=dict, description="A vector clock of the changes that led to it.")
+    heads: list[Id] = Field(
+        default_factory=list, max_length=10_000, description="The clock's names that the others led to. All, if empty."
+    )
+    part_of: Clock | None = Field(None, description="If it is only half of a version, that one's last changes.")
     digest: str | None = Field(None, pattern=r"^[0-9a-f]{32}$", description="Of its content. A tombstone has none.")
     changed_at: Time = Field(default_factory=now)
     copy_of: SyncId | None = Field(None, description="Set on a conflict copy until someone edits it.")
@@ -43,15 +49,42 @@ class Version(Ref):
         default_factory=list, max_length=1000, description="On a conflict copy, what it was copied from, oldest first."
     )
 
+    @property
+    def latest(self) -> dict[str, int]:
+        """Its last changes. Whoever has seen these has seen all that led to them, so the rest can be forgotten."""
+        return {name: self.clock[name] for name in self.heads if name in self.clock} or self.clock
+
+    def has_seen(self, changes: Mapping[str, int]) -> bool:
+        return all(self.clock.get(name, 0) >= count for name, count in changes.items())
+
     def includes(self, other: "Version") -> bool:
         """Whether the other has nothing to add to this one."""
-        if self.clock == other.clock:
-            return self.digest == other.digest
-        return all(self.clock.get(node, 0) >= count for node, count in other.clock.items())
+        if self.has_seen(other.latest):
+            return self.digest == other.digest or not other.has_seen(self.latest)
+        return bool(other.part_of and self.has_seen(other.part_of))
 
+    def advanced(self, name: str) -> Self:
+        """With one more change. Its count is above all others, so a name that was forgotten never repeats a count."""
+        return self._with_clock(
+            {**self.clock, name: max(self.clock.values(), default=0) + 1}, {name}, {name, *self.latest}
+        )
 
-def joined(one: Mapping[str, int], other: Mapping[str, int]) -> dict[str, int]:
-    return {node: max(one.get(node, 0), other.get(node, 0)) for node in {*one, *other}}
+    def joined(self, other: "Version") -> Self:
+        """With the other's changes in its clock too."""
+        clock = {name: max(self.clock.get(name, 0), other.clock.get(name, 0)) for name in self.clock | other.clock}
+        heads = {
+            name
+            for one, two in ((self, other), (other, self))
+            for name, count in one.latest.items()
+            if two.latest.get(name) == count or not two.has_seen({name: count})
+        }
+        return self._with_clock(clock, heads, {*self.latest, *other.latest})
+
+    def _with_clock(self, clock: Mapping[str, int], heads: set[str], needed: set[str]) -> Self:
+        """The needed names stay, so that a version always includes those that it was made from."""
+        newest_first = sorted(clock, key=lambda name: (name in needed, clock[name], name), reverse=True)
+        kept = {name: clock[name] for name in newest_first[: max(NAMES_KEPT, len(needed))]}
+        return self.model_copy(update={"clock": kept, "heads": sorted(heads)})
 
 
 class Receipt(Ref):

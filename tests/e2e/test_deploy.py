@@ -11,6 +11,7 @@ from tests.support.documents import attach, pdf
 from tests.support.ministack import kill_functions, running_ministack
 from tests.support.rehearsal import Rehearsal
 from tests.support.server import RELAY_SECRET, TOKEN, eventually, ok, text_of
+from tests.support.syncing import assert_a_conflict_keeps_both_sides
 from tests.support.user_code import OWN_APP, OWNERS, tool_source, write
 from tests.support.vendors import Call, Say, key_of
 
@@ -80,6 +81,11 @@ def test_the_sandboxes_run_from_the_bundle(stage, language, source):
     fields = {"name": f"in_{language}", "description": "Doubles.", "inputSchema": {"type": "object"}}
     made = ok(stage.api.post("/functions", json=fields | {"language": language, "source": source}), 201)["function"]
     assert ok(stage.api.post(f"/functions/{made['id']}/execute", json={"input": {"n": 21}}))["result"] == 42
+
+
+def test_a_laptop_syncs_with_it(stage, embedded):
+    assert_a_conflict_keeps_both_sides(embedded, profile := stage.new_profile())
+    profile.disconnect()
 
 
 def test_a_file_is_read_from_the_bundle_and_comes_back_byte_for_byte(stage):

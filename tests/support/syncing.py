@@ -6,6 +6,7 @@ import httpx2
 
 from skerry.local.api_client import ApiClient
 from skerry.local.syncing import Installation, sync_once
+from tests.support.belongings import attach
 from tests.support.server import ok
 
 
@@ -62,6 +63,24 @@ def said_in_threads(client):
         thread["id"]: [each["content"] for each in client.messages(thread["id"])]
         for thread in listed(client, "threads")
     }
+
+
+def assert_a_conflict_keeps_both_sides(laptop, peer):
+    """A skill, and a thread with a file that is too large for a request, change in both places."""
+    skill, thread = new_skill(laptop, "first"), laptop.ask("hello")["threadId"]
+    attach(laptop, thread, large := "figures " * 400_000)
+    sync(laptop, peer)
+    for client, text in ((peer, "earlier"), (laptop, "later")):
+        edit_skill(client, skill, text)
+        client.ask(text, threadId=thread)
+    assert sync(laptop, peer)["conflicts"] == 2
+    assert sync(laptop, peer) == {}
+    [copy] = [each["id"] for each in ok(peer.api.get("/sync"))["sync"]["conflicts"] if each["kind"] == "thread"]
+    for client in (laptop, peer):
+        assert prompts(client) == ["earlier", "later"]
+        assert [client.messages(each)[-2]["content"] for each in (copy, thread)] == ["earlier", "later"]
+        [file] = listed(client, f"threads/{copy}/attachments", "attachments")
+        assert client.api.get(f"/attachments/{file['id']}/content").text == large
 
 
 def new_skill(client, prompt):

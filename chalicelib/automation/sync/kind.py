@@ -91,6 +91,10 @@ class Kind(ABC, Generic[R, C]):
     async def share(self, scope: Scope, record: R) -> C | None:
         """None stands for a record that counts as deleted."""
 
+    async def part_of(self, scope: Scope, record: R, content: C) -> dict[str, int] | None:
+        """The last changes of the version that `store` left unfinished, if nobody has changed the record since."""
+        return None
+
     def describe(self, scope: Scope, record: R, parcel: Parcel) -> None:
         """Adds what a parcel says beside its content."""
 

@@ -16,6 +16,8 @@ from functools import partial
 from secrets import token_hex
 from typing import Any
 
+from pydantic import Field
+
 from chalicelib.automation.sync.agents import AgentKind
 from chalicelib.automation.sync.kind import Busy, Erased, Kind, NotShared, digest_of
 from chalicelib.automation.sync.threads import ThreadKind
@@ -55,8 +57,8 @@ PAGE_SIZE, PAGE_SECONDS = 1000, 20
 class Entry(Version):
     stamp: str | None = None
     """The record's stamp when its digest was last worked out."""
-    node: str = ""
-    """The name under which this process counts the record's changes. An entry that was lost gets a new one."""
+    salt: str = Field(default_factory=lambda: token_hex(3))
+    """It is part of each name in the clock that is given here, so an entry that was lost repeats no count."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def _key(scope: Scope, kind: str, record_id: str) -> Key:
 
 
 def put_entry(scope: Scope, version: Version, held: Held) -> Put:
-    entry = Entry(**dict(version.narrow_to(Version)), node=held.entry.node)
+    entry = Entry(**dict(version.narrow_to(Version)), salt=held.entry.salt)
     return Put(_key(scope, version.kind, version.id), entry.encode(), held.entry_version)
 
 
@@ -90,9 +92,9 @@ async def look(scope: Scope, ref: Ref, *, with_content: bool = True) -> Held:
     content = await kind.share(scope, record) if record else None
     current = entry.model_copy(update={"stamp": stamp, "digest": digest_of(content) if content else None})
     if current.digest != entry.digest:
-        if not current.node.startswith(scope.platform.process_id):
-            current.node = scope.platform.process_id + token_hex(3)
-        current.clock = {**entry.clock, current.node: entry.clock.get(current.node, 0) + 1}
+        current = current.advanced(scope.platform.process_id + entry.salt)
+        unfinished = await kind.part_of(scope, record, content) if content else None
+        current.part_of = unfinished if unfinished and not entry.has_seen(unfinished) else None
         current.changed_at, current.copy_of = record.updated_at if record else now(), None
     if current == entry or not current.clock:
         return Held(current, version_of(item), record, content)

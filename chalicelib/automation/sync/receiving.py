@@ -15,7 +15,7 @@ from chalicelib.platform.table import Key, until_settled
 from chalicelib.resources.audit import AuditEntry, actor_of, stage_entry
 from chalicelib.resources.base import invalid_input, parse_input, read_json
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.sync import Outcome, Parcel, Receipt, Version, joined
+from chalicelib.resources.sync import Outcome, Parcel, Receipt, Version
 from chalicelib.resources.uploads import FileSource, discard_source, read_source
 from chalicelib.runs.runtime import Runtime
 
@@ -69,16 +69,16 @@ async def _merge(arrival: Arrival[Any], theirs: Version) -> Receipt:
         await _require_not_erased(arrival.scope, theirs)
     if theirs.digest and not arrival.original:
         await KINDS[theirs.kind].check(arrival)
-    winner = theirs
+    merged = theirs.joined(ours)
     if not theirs.includes(ours):
         loser, winner = sorted((ours, theirs), key=lambda each: (bool(each.digest), each.changed_at, each.digest))
+        merged = winner.joined(loser).model_copy(update={"part_of": None})
         if loser.digest and loser.digest != winner.digest:
             lost = arrival if loser is theirs else replace(arrival, content=held.content)
             copy = await _keep_copy(lost, loser, winner)
             receipt.conflict = f"It was changed in both places. The earlier version is kept as {copy.label}."
         elif loser.digest != winner.digest:
             receipt.conflict = "It was deleted in one place and changed in the other, so it is kept."
-    merged = winner.model_copy(update={"clock": joined(ours.clock, theirs.clock)})
     receipt.outcome, receipt.notes = await _apply(arrival, held, merged)
     return receipt
 
@@ -99,7 +99,7 @@ async def _keep_copy(lost: Arrival[Any], loser: Version, winner: Version) -> Ver
     copy = Version(
         kind=loser.kind,
         id=copy_id,
-        clock={digest_of([loser.clock, winner.digest])[:12]: 1},
+        clock={digest_of([loser.latest, winner.digest])[:12]: 1},
         digest=digest_of(content),
         changed_at=loser.changed_at,
         copy_of=loser.id,

@@ -15,17 +15,17 @@ from pydantic import Field
 
 from chalicelib.automation.sync.kind import Arrival, Busy, Kind, NotShared, copy_name, digest_of
 from chalicelib.platform.batch import Batch
-from chalicelib.platform.damage import Damaged, parse
+from chalicelib.platform.damage import Damaged, parse, parse_if_sound
 from chalicelib.platform.errors import Conflict, Invalid, NotFound
 from chalicelib.platform.table import ABSENT, MAX_WRITES, Check, ConditionFailed, Delete, Key, Put, version_of
-from chalicelib.providers.messages import Message, ToolResult
+from chalicelib.providers.messages import Message, Thinking, ToolCall, ToolResult
 from chalicelib.resources import attachments
 from chalicelib.resources.attachments import ATTACHMENTS, AttachmentFields, StoredAttachment, thread_attachments
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Metadata, Name, Time, is_id, now
 from chalicelib.resources.paging import Paging
 from chalicelib.resources.profiles import PROFILES
 from chalicelib.resources.scope import Scope
-from chalicelib.resources.slate import MAX_CHARACTERS, Slate
+from chalicelib.resources.slate import MAX_CHARACTERS, Slate, id_of
 from chalicelib.resources.threads import THREADS, StoredThread, stage_restoring, thread_partition
 from chalicelib.resources.uploads import read_source
 from chalicelib.runs.engine.cuts import Cut, put_cut
@@ -89,6 +89,25 @@ class SharedThread(CamelModel):
     """By the id of the call."""
 
 
+class StoreInProgress(CamelModel):
+    """Files and documents are stored one by one. This tells a thread that has only some of them from an edited one."""
+
+    thread_version: str
+    changes: dict[str, int]
+    before: dict[str, str]
+    after: dict[str, str]
+
+
+def _pieces(content: SharedThread) -> dict[str, str]:
+    """The digest of each file and document."""
+    files = {file.id: digest_of(file) for file in content.files}
+    return files | {id_of(name): digest_of(text) for name, text in content.documents.items()}
+
+
+def _progress_key(thread_id: str) -> Key:
+    return Key(thread_partition(thread_id), "sync-progress")
+
+
 def _arriving_key(thread_id: str) -> Key:
     return Key(thread_partition(thread_id), "sync-arriving")
 
@@ -106,9 +125,17 @@ async def _turns(scope: Scope, thread_id: str) -> dict[int, Turn]:
     return {number: _shared_turn(messages) for number, messages in stored.items()}
 
 
+def _shared_message(stored: StoredMessage) -> SharedMessage:
+    """What was signed under the anonymiser holds placeholders, which stand for other values in another table."""
+    for part in stored.message.parts:
+        if isinstance(part, Thinking | ToolCall) and part.signature and part.signature.masking is not None:
+            part.signature = None
+    return stored.narrow_to(SharedMessage)
+
+
 def _shared_turn(messages: list[StoredMessage]) -> Turn:
     """The first release marked no turn as unfinished. With no run and no mark, its request would seem to stand."""
-    turn, last = [message.narrow_to(SharedMessage) for message in messages], messages[-1]
+    turn, last = [_shared_message(message) for message in messages], messages[-1]
     if last.run_id and last.message.role != "assistant" and not last.unfinished:
         closing = Message(role="assistant", parts=[])
         turn.append(SharedMessage(id=f"{last.id}_end", created_at=last.created_at, message=closing, unfinished="error"))
@@ -168,7 +195,10 @@ class ThreadKind(Kind[StoredThread, SharedThread]):
         return record.title
 
     async def stamp(self, scope: Scope, record: StoredThread) -> str:
-        return digest_of([record.version, *(file.version for file in await _files(scope, record.id))])
+        """Files and documents can change with no run, and so with no change to the thread's own record."""
+        files = [file.version for file in await _files(scope, record.id)]
+        documents = [each.to_json() for each in await Slate(scope, record.id).documents()]
+        return digest_of([record.version, files, documents])
 
     async def share(self, scope: Scope, record: StoredThread) -> SharedThread | None:
         if record.deleted_at:
@@ -180,6 +210,15 @@ class ThreadKind(Kind[StoredThread, SharedThread]):
         if version_of(await scope.table.get(key := THREADS.key(scope, record.id))) != record.version:
             raise ConditionFailed([key])
         return content
+
+    async def part_of(self, scope: Scope, record: StoredThread, content: SharedThread) -> dict[str, int] | None:
+        item = await scope.table.get(_progress_key(record.id))
+        begun = parse_if_sound(item, StoreInProgress) if item else None
+        if begun is None or begun.thread_version != record.version:
+            return None
+        pieces, before, after = _pieces(content), begun.before, begun.after
+        is_between = all(pieces.get(each) in (before.get(each), after.get(each)) for each in pieces | before)
+        return begun.changes if is_between else None
 
     async def check(self, arrival: Arrival[SharedThread]) -> None:
         ids, missing = [file.id for file in arrival.content.files], []
@@ -226,6 +265,11 @@ class ThreadKind(Kind[StoredThread, SharedThread]):
             opening.add(hiding)
             batch.add(Delete(hiding.key))
         thread = THREADS.stage(opening, scope, thread.model_copy(update={"turns": first + len(added)}))
+        if not arrival.original:
+            changes, pieces = arrival.parcel.version.latest, {"before": _pieces(before), "after": _pieces(content)}
+            begun = StoreInProgress(thread_version=thread.version, changes=changes, **pieces)
+            opening.add(put := Put(_progress_key(thread.id), begun.encode()))
+            batch.add(Delete(put.key, put.version))
         await opening.commit()
         try:
             await _write_turns(arrival, thread, added, before)

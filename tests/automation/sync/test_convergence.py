@@ -15,6 +15,7 @@ from tests.support.syncing import Line, listed, sync
 
 STEPS = 70
 EDIT = re.compile(r"edit\d{4}")
+REPORTED_COPY = re.compile(r"The earlier version is kept as \S+ (\S+)\.")
 KINDS = {
     "agents": lambda text: {"defaultSettings": {"systemPrompt": text}},
     "skills": lambda text: {"prompt": text},
@@ -69,6 +70,7 @@ def edits_in(value):
 class People:
     def __init__(self, chance):
         self.chance, self.made, self.deleted = chance, set(), set()
+        self.deleted_ids = set()
 
     def act(self, client):
         route, name = self.chance.choice([*KINDS, "threads", "threads"]), f"edit{len(self.made):04}"
@@ -77,6 +79,7 @@ class People:
         record_id = self.chance.choice(list(found)) if action != "create" else None
         if action == "delete":
             self.deleted |= edits_in(found[record_id])
+            self.deleted_ids.add(found[record_id]["name"] if route == "functions" else record_id)
             ok(client.api.delete(f"/{route}/{record_id}"), 204)
         elif route == "threads":
             self._go_on(client, record_id or new_thread(client, title="Notes"), name)
@@ -99,8 +102,9 @@ class People:
             client.ask(text, threadId=thread_id)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_they_converge_and_keep_every_edit_that_nobody_deleted(embedded, other, third, seed):
+@pytest.mark.parametrize("seed", [0, 15])
+def test_they_converge_and_keep_every_edit_that_nobody_deleted(embedded, other, third, capsys, seed):
+    """With the seed 15, each conflict is between an edit and a deletion, which leaves no copy."""
     chance, clients, cuts = random.Random(seed), [embedded, other, third], 0
     people = People(chance)
     for _ in range(STEPS):
@@ -119,4 +123,6 @@ def test_they_converge_and_keep_every_edit_that_nobody_deleted(embedded, other, 
     assert rest == [first, first]
     assert people.made - people.deleted - edits_in(first) == set()
     assert cuts > 0
-    assert "conflict" in json.dumps(first)
+    report = capsys.readouterr().out
+    assert "Conflict: " in report
+    assert set(REPORTED_COPY.findall(report)) <= people.deleted_ids.union(*first.values())

@@ -11,12 +11,11 @@ from chalicelib.platform.table import Key, Put
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.skills import SKILLS
 from chalicelib.resources.sync import Parcel, Ref
-from chalicelib.resources.threads import THREADS
 from chalicelib.resources.uploads import FileSource
 from tests.support.belongings import attach, data_url
 from tests.support.scripted import scripted_runtime
 from tests.support.server import ok
-from tests.support.syncing import new_skill
+from tests.support.syncing import listed, new_skill, said_in_threads, sync
 
 
 class Died(BaseException):
@@ -66,10 +65,49 @@ async def test_a_thread_shows_no_half_of_a_turn_and_the_next_sync_finishes_it(
                 content = (await ledger.look(scope, parcel.version)).content
             assert len(content.turns if content else []) == (0 if is_new else 1)
             await receive(runtime, scope, parcel)
-            ids = [each.id for each in await THREADS.all(scope) if each.id[:19] == thread[:19]]  # with any copy
-            kept = [(await ledger.look(scope, Ref(kind="thread", id=each))).content for each in ids]
-            assert (2, 1) in [(len(each.turns), len(each.files)) for each in kept], survived
+            assert (await ledger.look(scope, parcel.version)).entry.digest == parcel.version.digest, survived
+            assert await ledger.conflict_copies(scope) == [], survived
         assert survived > 3
+
+
+@pytest.fixture
+def half_stored(embedded, other):
+    """A thread that went on with two files, of which `other` has stored only the first."""
+    thread = embedded.ask("one")["threadId"]
+    sync(embedded, other)
+    first, second = (attach(embedded, thread, text) for text in ("first", "second"))
+    embedded.ask("two", threadId=thread)
+    parcel = exported(embedded, "thread", thread, **{first: "first", second: "cut"})
+    ok(other.api.post("/sync/import", json={"parcels": [parcel.to_json()]}))
+    assert file_names(other, thread) == ["first.txt"]
+    return thread
+
+
+def file_names(client, thread_id):
+    return [file["fileName"] for file in listed(client, f"threads/{thread_id}/attachments", "attachments")]
+
+
+def test_half_of_a_threads_files_are_no_edit_wherever_they_go(embedded, other, third, half_stored):
+    sync(other, third)
+    embedded.ask("three", threadId=half_stored)
+    for client in (third, other):
+        assert sync(client, embedded) == {"here": 1}
+        assert said_in_threads(client) == said_in_threads(embedded)
+        assert file_names(client, half_stored) == ["first.txt", "second.txt"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda client, thread: client.ask("mine", threadId=thread),
+        lambda client, thread: attach(client, thread, "mine"),
+    ],
+)
+def test_an_edit_of_a_half_stored_thread_is_kept(embedded, other, half_stored, edit):
+    edit(other, half_stored)
+    assert sync(embedded, other)["conflicts"] == 1
+    kept = [[*said, *file_names(embedded, thread)] for thread, said in said_in_threads(embedded).items()]
+    assert sorted(("mine" in str(each), "two" in each) for each in kept) == [(False, True), (True, False)]
 
 
 async def test_a_damaged_entry_makes_a_conflict_and_loses_no_edit(embedded, platform, model):

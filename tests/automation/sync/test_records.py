@@ -9,6 +9,7 @@ from tests.support.server import ok
 from tests.support.syncing import edit_skill, listed, new_skill, prompts, sync
 
 DOUBLE = {"name": "double", "language": "python", "source": "result = 2"}
+PACKAGE = "/hub/packages/meeting-actions"
 
 
 def status(client):
@@ -110,6 +111,24 @@ def test_a_package_brings_its_skills_and_none_of_its_triggers(embedded, other, m
     assert "Haiku rules" in model.requests(marker)[0].system
     assert listed(other, "triggers") == []
     assert sync(embedded, other, threads=False) == {}
+
+
+def test_a_hub_package_arrives_unmarked_and_keeps_its_marks_when_edits_come_back(embedded, other):
+    def marks(client):
+        found = [each for route in ("agents", "functions") for each in listed(client, route)]
+        return [each.get("hubPackageId") for each in found if each.get("source") != "builtin"]
+
+    consent = ok(embedded.api.get(f"{PACKAGE}/plan"))["plan"]["consent"]
+    embedded.api.post(f"{PACKAGE}/install", json={"consent": consent}).raise_for_status()
+    sync(embedded, other)
+    [function] = listed(other, "functions")
+    ok(other.api.patch(f"/functions/{function['id']}", json={"description": "Mine."}))
+    ok(other.api.patch("/agents/meeting-actions", json={"defaultSettings": {"temperature": 1}}))
+    assert sync(embedded, other) == {"here": 2}
+    assert (marks(embedded), marks(other)) == (["meeting-actions"] * 2, [None] * 2)
+    ok(embedded.api.delete(PACKAGE), 204)
+    sync(embedded, other)
+    assert marks(other) == []
 
 
 def test_more_records_than_one_request_holds_all_arrive(embedded, other, monkeypatch):

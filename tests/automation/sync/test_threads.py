@@ -7,7 +7,7 @@ import pytest
 from chalicelib.platform.ports import LAMBDA
 from tests.support.belongings import agent_with_tools, attach, new_thread
 from tests.support.server import ok
-from tests.support.syncing import Line, listed, said_in_threads, sync
+from tests.support.syncing import Line, assert_a_conflict_keeps_both_sides, listed, said_in_threads, sync
 from tests.support.users import as_user
 from tests.support.vendors import Call, Say
 
@@ -88,6 +88,10 @@ def test_a_thread_that_went_on_in_both_places_becomes_two_with_their_files(embed
         assert client.api.get(f"/attachments/{carried}/content").text == "only left"
 
 
+def test_each_backend_keeps_both_sides_of_a_conflict(skerry, other):
+    assert_a_conflict_keeps_both_sides(other, skerry)
+
+
 def test_a_message_that_arrived_can_be_replaced_and_forked_from(embedded, other, thread):
     other.ask("again", threadId=thread, replaceFrom=other.messages(thread)[0]["id"])
     fork = ok(other.api.post(f"/threads/{thread}/fork"), 201)["thread"]["id"]
@@ -104,6 +108,32 @@ def test_the_anonymisers_table_stays_and_the_thread_is_masked_there_too(embedded
     assert other.ask(marker, agentId=agent, threadId=thread)["content"] == "I wrote to ada@example.org."
     assert "ada@example.org" not in str(model.requests(marker)[0].body)
     assert sync(embedded, other) == {"here": 1}
+
+
+def test_thinking_that_holds_another_tables_placeholders_is_sent_to_no_model(embedded, other, model, marker):
+    agent = embedded.agent(anonymize=True, model="anthropic/scripted")
+    thread = embedded.ask("Write to bob@example.org", agentId=agent)["threadId"]
+    model.script(marker, Say("Sure.", thinking="It is for [EMAIL_2]."))
+    first = embedded.messages(thread)[0]["id"]
+    embedded.ask(f"{marker} to ada@example.org", agentId=agent, threadId=thread, replaceFrom=first)
+    sync(embedded, other)
+    assert other.messages(thread)[-1]["thinking"] == "It is for ada@example.org."
+    other.ask(f"{marker} and to eve@example.org", agentId=agent, threadId=thread)
+    sent = str(model.requests(marker)[-1].body)
+    assert "and to [EMAIL_2]" in sent
+    assert "It is for" not in sent
+    assert sync(embedded, other) == {"here": 1}
+    assert sync(embedded, other) == {}
+
+
+def test_a_document_that_is_written_with_no_run_travels(embedded, other, thread):
+    call = {"threadId": thread, "input": {"action": "write", "name": "Plan"}}
+    for text in ("Step one.", "Step two."):
+        call["input"]["content"] = text
+        ok(embedded.api.post("/tools/slate/invoke", json=call))
+        assert sync(embedded, other) == {"there": 1}
+    [document] = listed(other, f"threads/{thread}/documents", "documents")
+    assert ok(other.api.get(f"/threads/{thread}/documents/{document['id']}"))["document"]["content"] == "Step two."
 
 
 def test_a_thread_with_a_run_under_way_waits_for_the_next_sync(embedded, other, thread, model, marker):
