@@ -84,6 +84,15 @@ def test_the_same_edit_on_both_sides_is_no_conflict(embedded, other, skill):
     assert sync(embedded, other) == {}
 
 
+def test_one_sync_gives_records_that_are_alike_a_common_history(embedded, other):
+    for client in (embedded, other):
+        function = ok(client.api.post("/functions", json=DOUBLE), 201)["function"]["id"]
+    sync(embedded, other)
+    ok(other.api.delete(f"/functions/{function}"), 204)
+    assert sync(embedded, other) == {"here": 1}
+    assert listed(embedded, "functions") == []
+
+
 def test_an_edit_beats_a_later_deletion(embedded, other, skill):
     edit_skill(embedded, skill, "wanted")
     ok(other.api.delete(f"/skills/{skill}"), 204)
