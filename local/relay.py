@@ -1,6 +1,7 @@
 """The relay: OpenSSH's remote forwarding, from a port on the operator's own server to this one's."""
 
 import asyncio
+import logging
 import re
 import socket
 import subprocess
@@ -15,9 +16,13 @@ from pydantic import AnyHttpUrl
 from chalicelib.platform.errors import Invalid, Unavailable
 from chalicelib.platform.links import Link, Relay
 
-from .banner import about_relay, say
+from .banner import about_relay
 from .child_processes import launch
 from .http_server import listen
+
+# Printing would raise once the terminal is closed, and so end the relay. A log goes on.
+log = logging.getLogger(__name__)
+log.setLevel(logging.INFO)
 
 DESTINATION = re.compile(
     r"ssh://(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-fA-F:.]+\])(:\d+)?|(\w[\w.@-]*@)?(\w[\w.-]*|([\da-fA-F]*:){2,7}[\da-fA-F]+)",
@@ -39,8 +44,10 @@ OPTIONS = (
 )
 CHATTER = re.compile(r"debug\d: |Authenticated |Transferred: |Bytes per second: |@|$")
 ADVICE = {
-    "Host key verification failed": "Connect once with ssh yourself, to check and keep the server's key.",
-    "Permission denied": "The relay cannot ask for a password or a passphrase: use a key, or add yours to ssh-agent.",
+    "host key is known": "Connect once with ssh yourself, to check and keep the server's key.",
+    "has changed": "Another machine may be posing as the server. Find out why before you trust the new key.",
+    "Permission denied (": "Check the user, and that its authorized_keys holds your key. The relay cannot ask for a "
+    "password or a passphrase, so add a key that has one to ssh-agent.",
     "remote port forwarding failed": "Another program or an earlier connection holds that port on the server, or "
     "sshd does not allow forwarding it.",
 }
@@ -83,7 +90,7 @@ class Tunnel:
     async def kept_up(self) -> AsyncIterator[dict[socket.socket, str]]:
         """Yields the relay's listener with its sender. It has one of its own, as ssh connects from loopback."""
         link = self.relay.link
-        link.on_change = lambda _: say(about_relay(self.relay))
+        link.on_change = self._log_state
         with listen("127.0.0.1", 0) as listener:
             target = f"127.0.0.1:{listener.getsockname()[1]}"
             task = asyncio.create_task(link.keep_up(lambda: self._forward(link, target), LONGEST_PAUSE_SECONDS))
@@ -92,6 +99,9 @@ class Tunnel:
             finally:
                 task.cancel()
                 await asyncio.wait([task])
+
+    def _log_state(self, link: Link) -> None:
+        log.log(logging.WARNING if link.state == "failed" else logging.INFO, "%s", about_relay(self.relay))
 
     async def _forward(self, link: Link, target: str) -> None:
         # The server's loopback, so that only its proxy can reach the port, and no credential crosses in the clear.

@@ -10,6 +10,7 @@ LONGEST_POLL_SECONDS = 1.0
 class Listener:
     def __init__(self, poll_seconds: float) -> None:
         self._shortest = self._pause = poll_seconds
+        self._longest = max(poll_seconds, LONGEST_POLL_SECONDS)
         self._heard = asyncio.Event()
         self._was_told = False
 
@@ -18,7 +19,7 @@ class Listener:
 
     def found_news(self) -> None:
         """News that came with a signal has its writer in this process, which will signal the next too."""
-        self._pause = LONGEST_POLL_SECONDS if self._was_told else self._shortest
+        self._pause = self._longest if self._was_told else self._shortest
 
     async def wait(self) -> None:
         """Returns on a signal since the last wait, or when it is time to poll. Polls slow down while nothing is new."""
@@ -27,7 +28,7 @@ class Listener:
                 await self._heard.wait()
         self._was_told = self._heard.is_set()
         self._heard.clear()
-        self._pause = min(self._pause * 1.5, LONGEST_POLL_SECONDS)
+        self._pause = min(self._pause * 1.5, self._longest)
 
 
 class Signals:

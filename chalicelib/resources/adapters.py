@@ -16,7 +16,7 @@ AdapterType = Literal["slack", "discord", "http"]
 Credential = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=1000)]
 
 SOCKETS = "socket-adapters"
-"""The partition that lists every profile's adapters whose messages come over a socket."""
+"""The partition that lists every profile's adapters whose messages come over a socket. It also names their signal."""
 
 
 class AdapterSettings(CamelModel):
@@ -76,7 +76,11 @@ class Adapters(Repository[StoredAdapter]):
 
     def stage(self, batch: Batch, scope: Scope, record: StoredAdapter) -> StoredAdapter:
         key = Key(SOCKETS, record.id)
-        batch.add(Put(key, scope.subject(record.id).encode()) if record.transport == "socket" else Delete(key))
+        if record.transport == "socket":
+            batch.add(Put(key, scope.subject(record.id).encode()))
+            batch.signal(SOCKETS)
+        else:
+            batch.add(Delete(key))
         return super().stage(batch, scope, record)
 
     def stage_removal(self, batch: Batch, scope: Scope, record: StoredAdapter) -> None:

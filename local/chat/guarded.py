@@ -1,5 +1,6 @@
 """The egress rule for URLs that the operator chose, for libraries that connect with aiohttp."""
 
+import os
 import socket
 from ipaddress import ip_address
 
@@ -7,6 +8,7 @@ import aiohttp
 
 from chalicelib.platform.addresses import reach
 from chalicelib.platform.egress import Refused
+from chalicelib.providers.transport.http import trust_for
 
 
 def _guarded_socket(found: aiohttp.AddrInfoType) -> socket.socket:
@@ -17,4 +19,5 @@ def _guarded_socket(found: aiohttp.AddrInfoType) -> socket.socket:
 
 
 def guarded_connector() -> aiohttp.TCPConnector:
-    return aiohttp.TCPConnector(socket_factory=_guarded_socket)
+    """On macOS and Windows, aiohttp's own context would not trust the certificates that the system does."""
+    return aiohttp.TCPConnector(socket_factory=_guarded_socket, ssl=trust_for(os.environ))

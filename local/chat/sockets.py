@@ -7,6 +7,7 @@ id makes its run start once.
 import asyncio
 import importlib
 import logging
+import ssl
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NoReturn
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 CLIENTS = {"discord": ".discord_gateway", "slack": ".slack_socket_mode"}
 """The module whose `hold` holds each service's socket. It is imported on first use, as its library is an extra."""
 LOOK_SECONDS = 1
+IDLE_LOOK_SECONDS = 30
+"""While no adapter asks for a socket. Saving the first one sends a signal."""
 AFTER_FAULT_SECONDS = 30
 LONGEST_PAUSE_SECONDS = 120
 """Discord resets the token of a bot that begins more than 1,000 sessions in a day."""
@@ -83,8 +86,8 @@ class Socket:
             raise
         except SkerryError:
             raise
-        except Exception as error:  # its own words may quote a URL that holds a ticket
-            raise Unavailable(f"The connection to {adapter.type.title()} failed ({type(error).__name__}).") from None
+        except Exception as error:
+            raise Unavailable(f"The connection to {adapter.type.title()} failed: {_cause_of(error)}.") from None
 
     async def _store(self, message: ChatMessage) -> bool:
         """Returns whether the message is stored, and so may be acknowledged. A close does not cut this short."""
@@ -104,6 +107,19 @@ class Socket:
         if link.state == "failed":
             log.warning("The adapter %r is not connected. %s", self._adapter.id, link.last_error)
         self._spawn(_tell_consoles(self._scope))
+
+
+def _cause_of(error: Exception) -> str:
+    """Says why a connection failed, without the error's own words, which may quote a URL that holds a ticket."""
+    match error:
+        case TimeoutError():
+            return "it did not answer in time"
+        case ssl.SSLCertVerificationError():
+            return "its certificate is not trusted"
+        case OSError():
+            return f"it could not be reached ({type(error).__name__})"
+        case _:
+            return f"the exchange broke off ({type(error).__name__})"
 
 
 async def _tell_consoles(scope: Scope) -> None:
@@ -132,17 +148,19 @@ class Sockets:
 
     async def _follow(self) -> NoReturn:
         """It polls, because another server may have made the change. While storage is away, what is open stays so."""
-        while True:
-            try:
-                with suppress(StorageUnavailable):
-                    await self._look()
-            except Exception:
-                log.exception("The adapters that have sockets could not be read.")
-                await asyncio.sleep(AFTER_FAULT_SECONDS)
-            await asyncio.sleep(LOOK_SECONDS)
+        with self._platform.signals.listen(SOCKETS, IDLE_LOOK_SECONDS) as listener:
+            while True:
+                try:
+                    subjects = [row.value.decode(errors="replace") async for row in walk(self._platform.table, SOCKETS)]
+                    await self._match(await self._wanted(subjects))
+                    await (asyncio.sleep(LOOK_SECONDS) if subjects else listener.wait())
+                except StorageUnavailable:
+                    await asyncio.sleep(LOOK_SECONDS)
+                except Exception:
+                    log.exception("The adapters that have sockets could not be read.")
+                    await asyncio.sleep(AFTER_FAULT_SECONDS)
 
-    async def _look(self) -> None:
-        wanted = await self._wanted()
+    async def _match(self, wanted: dict[str, tuple[Scope, StoredAdapter]]) -> None:
         for adapter_id, (scope, socket) in list(self._open.items()):
             if not (adapter_id in wanted and socket.serves(*wanted[adapter_id])):
                 socket.close()
@@ -154,10 +172,10 @@ class Sockets:
             self._open[adapter_id], self._platform.sockets[adapter_id] = (scope, socket), socket.link
             await _tell_consoles(scope)
 
-    async def _wanted(self) -> dict[str, tuple[Scope, StoredAdapter]]:
+    async def _wanted(self, subjects: list[str]) -> dict[str, tuple[Scope, StoredAdapter]]:
         wanted = {}
-        async for row in walk(self._platform.table, SOCKETS):
-            scope, adapter_id = Scope.of_subject(self._platform, row.value.decode(errors="replace"))
+        for subject in subjects:
+            scope, adapter_id = Scope.of_subject(self._platform, subject)
             adapter = await unless_damaged(ADAPTERS.find(scope, adapter_id))
             if adapter and await TRIGGERS.listening(scope, adapter_id):
                 wanted[adapter_id] = scope, adapter

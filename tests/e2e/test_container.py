@@ -12,7 +12,7 @@ import yaml
 
 from tests.support.environment import clean_environment, free_port, installer_environment
 from tests.support.npm import npm_install
-from tests.support.server import RELAY_SECRET, ROOT, TOKEN, Client, eventually
+from tests.support.server import RELAY_SECRET, ROOT, TOKEN, Client, eventually, ok
 
 SECRETS = {"POSTGRES_PASSWORD": "hush", "SKERRY_ENCRYPTION_KEY": "k" * 64}
 SECRETS |= {"SKERRY_API_TOKEN": TOKEN, "SKERRY_RELAY_SECRET": RELAY_SECRET}
@@ -79,6 +79,9 @@ def test_its_steps_give_a_healthy_server_that_stops_in_order(compose, postgres, 
             eventually(lambda: server.poll() is not None or is_healthy(), 180)
             client = Client().connect(f"http://127.0.0.1:{port}")
             assert client.ask("Hello")["content"] == "echo: Hello"
+            for kind in ("discord", "slack"):  # each is refused without its extra, and has no trigger to connect for
+                socket = {"transport": "socket", "botToken": "b", "appToken": "a", "apiUrl": "http://127.0.0.1:1"}
+                ok(client.api.post("/messaging-adapters", json={"id": kind, "type": kind, **socket}), 201)
             client.disconnect()
         finally:
             server.terminate()

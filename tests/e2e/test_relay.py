@@ -3,7 +3,10 @@
 import asyncio
 import hashlib
 import hmac
+import io
+import os
 import socket
+import sys
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -127,26 +130,52 @@ async def test_a_port_that_is_still_held_is_taken_once_it_is_free(sshd):
             await becomes(link, "connected")
 
 
-@pytest.mark.parametrize("known", [None, "client"], ids=["unknown", "changed"])
-async def test_a_host_key_is_checked_even_if_the_config_says_not_to(sshd, known):
+async def test_it_connects_again_when_nothing_can_be_printed(sshd, monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with io.TextIOWrapper(io.FileIO(writer, "w"), write_through=True) as broken, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", broken)
+        patch.setattr(sys, "stderr", broken)
+        async with link_to(sshd) as link:
+            await becomes(link, "connected")
+            sshd.cut()
+            await asyncio.to_thread(eventually, lambda: link.last_error and link.state == "connected")
+            assert is_listening(sshd.remote_port)
+
+
+@pytest.mark.parametrize(("known", "advice"), [(None, "Connect once with ssh"), ("client", "Find out why")])
+async def test_a_host_key_is_checked_even_if_the_config_says_not_to(sshd, known, advice):
     sshd.trust(known)
     sshd.configure_client("StrictHostKeyChecking no")
     async with link_to(sshd) as link:
         await becomes(link, "failed")
     assert "Host key verification failed" in link.last_error
+    assert advice in link.last_error
+
+
+async def test_a_key_that_the_server_does_not_know_is_reported(sshd):
+    (sshd.folder / "client.pub").unlink()  # it is the server's list of keys
+    async with link_to(sshd) as link:
+        await becomes(link, "failed")
+    assert "authorized_keys holds your key" in link.last_error
 
 
 async def test_a_key_with_a_passphrase_is_reported_and_nobody_is_asked(sshd):
     sshd.make_key("client", "a passphrase")
     async with link_to(sshd) as link:
         await becomes(link, "failed")
-    assert "add yours to ssh-agent" in link.last_error
+    assert "to ssh-agent" in link.last_error
 
 
 @pytest.mark.parametrize("destination", ["", "-V", "me@-V", "ssh://-V", "me@relay -V", "me@relay:22", "me@$(relay)"])
 def test_what_is_no_destination_never_reaches_ssh(destination, tmp_path):
     with pytest.raises(Invalid, match="--relay takes user@host"):
         Tunnel(destination, 3847, tmp_path / "absent", {})
+
+
+def test_a_missing_ssh_is_named_at_the_start(tmp_path):
+    with pytest.raises(Invalid, match="there is none on PATH"):
+        Tunnel("me@127.0.0.1", 3847, None, {"PATH": str(tmp_path)})
 
 
 def test_a_mistake_in_the_ssh_config_is_named_at_the_start(tmp_path):

@@ -19,6 +19,8 @@ _ids = itertools.count(10**18)
 
 
 class _Service:
+    tls = None
+
     def __enter__(self):
         self.sockets, self.posts, self.connections = [], [], 0
         self._loop = asyncio.new_event_loop()
@@ -28,8 +30,10 @@ class _Service:
         app.add_routes(self.routes())
         self._runner = web.AppRunner(app, shutdown_timeout=0.1)
         self._run(self._runner.setup())
-        self._run(web.TCPSite(self._runner, "127.0.0.1", 0).start())
-        self.host = f"127.0.0.1:{self._runner.addresses[0][1]}"
+        self._run(web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self.tls).start())
+        port = self._runner.addresses[0][1]
+        self.http = f"https://localhost:{port}" if self.tls else f"http://127.0.0.1:{port}"
+        self.ws = self.http.replace("http", "ws")
         return self
 
     def __exit__(self, *exception):
@@ -66,7 +70,7 @@ class Discord(_Service):
 
     @property
     def adapter(self):
-        return {"type": "discord", "transport": "socket", "botToken": "bot-token", "apiUrl": f"http://{self.host}/api"}
+        return {"type": "discord", "transport": "socket", "botToken": "bot-token", "apiUrl": f"{self.http}/api"}
 
     def routes(self):
         return [web.route("*", "/api/{path:.*}", self._api), web.get("/{path:(gateway|resume)/?}", self._gateway)]
@@ -85,7 +89,7 @@ class Discord(_Service):
                 return reply(about | {"bot_public": False, "bot_require_code_grant": False, "owner": _user("2")})
             case ["gateway", "bot"]:
                 limit = {"total": 1000, "remaining": 999, "reset_after": 1, "max_concurrency": 1}
-                return reply({"url": f"ws://{self.host}/gateway", "shards": 1, "session_start_limit": limit})
+                return reply({"url": f"{self.ws}/gateway", "shards": 1, "session_start_limit": limit})
             case ["channels", channel, "messages"]:
                 self.posts.append(await request.json() | {"channel": channel})
                 return reply({"id": str(next(_ids))})
@@ -131,7 +135,7 @@ class Discord(_Service):
         self.connections += 1
         session = self._sessions[session_id := str(next(_ids))] = {"send": send, "frames": []}
         ready = {"v": 10, "user": self.BOT, "guilds": [{"id": self.GUILD, "unavailable": True}]}
-        resuming = {"session_id": session_id, "resume_gateway_url": f"ws://{self.host}/resume"}
+        resuming = {"session_id": session_id, "resume_gateway_url": f"{self.ws}/resume"}
         await self._dispatch(session, "READY", ready | resuming | {"application": {"id": "1", "flags": 0}})
         names = {self.SUPPORT: "support", self.RANDOM: "random"}
         channels = [{"id": key, "type": 0, "name": name, "position": 0} for key, name in names.items()]
@@ -169,7 +173,7 @@ class Slack(_Service):
     @property
     def adapter(self):
         tokens = {"appToken": "xapp-1", "botToken": "xoxb-1"}
-        return {"type": "slack", "transport": "socket", "apiUrl": f"http://{self.host}/api", **tokens}
+        return {"type": "slack", "transport": "socket", "apiUrl": f"{self.http}/api", **tokens}
 
     def routes(self):
         return [web.route("*", "/api/{method}", self._api), web.get("/link/", self._link)]
@@ -182,7 +186,7 @@ class Slack(_Service):
         if method == "chat.postMessage":
             self.posts.append(await request.json())
         replies = {
-            "apps.connections.open": {"url": f"ws://{self.host}/link/?ticket={next(_ids)}"},
+            "apps.connections.open": {"url": f"{self.ws}/link/?ticket={next(_ids)}"},
             "conversations.info": {"channel": {"name": "support"}},
         }
         return web.json_response({"ok": True} | replies.get(method, {}))

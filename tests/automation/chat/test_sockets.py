@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import hmac
+import socket
 import sys
 import time
 
@@ -12,10 +13,14 @@ from chalicelib.automation.chat.adapters import stored_adapter, with_connection
 from chalicelib.platform.errors import Invalid
 from chalicelib.platform.links import Link
 from chalicelib.platform.ports import LAMBDA
-from chalicelib.resources.adapters import AdapterFields
-from skerry.local.chat import slack_socket_mode
+from chalicelib.platform.table import walk
+from chalicelib.resources.adapters import ADAPTERS, AdapterFields
+from chalicelib.resources.triggers import TRIGGERS, StoredTrigger
+from skerry.local.chat import slack_socket_mode, sockets
 from tests.support import plugin
+from tests.support.certificate import server_context
 from tests.support.chat_sockets import SKERRY_ON_LOOPBACK, Discord, Slack
+from tests.support.environment import free_port
 from tests.support.server import Server, eventually, ok
 
 
@@ -183,6 +188,62 @@ def test_a_socket_is_open_only_while_a_trigger_listens(connect, service):
     ok(chat.client.api.delete(chat.trigger), 204)
     service.wait_for_sockets(0)
     wait_for(chat, "idle")
+
+
+def test_a_new_token_replaces_a_socket_that_is_open(connect, service):
+    chat = connect(service)
+    [old] = service.sockets
+    service.token, service.tokens = "newer", {"app": "newer", "bot": "newer"}
+    ok(chat.client.api.patch(chat.path, json={name: "newer" for name in service.adapter if name.endswith("Token")}))
+    eventually(lambda: old not in service.sockets and service.sockets)
+    service.say("again")
+    service.wait_for_posts()
+    assert answers(chat) == ["echo: again"]
+
+
+def test_a_service_that_cannot_be_reached_is_reported_in_plain_words(connect, service):
+    service.http = f"http://127.0.0.1:{free_port()}"
+    assert "failed: it could not be reached" in wait_for(connect(service, state="failed"), "failed")["lastError"]
+
+
+async def listen_to(scope, service):
+    adapter = await ADAPTERS.create(scope, stored_adapter(scope, "chat", AdapterFields.model_validate(service.adapter)))
+    trigger = StoredTrigger(id="trigger", name="Chat", kind="messaging", messaging_adapter_id=adapter.id)
+    await TRIGGERS.create(scope, trigger)
+
+
+async def settled_link(platform):
+    await asyncio.to_thread(eventually, lambda: platform.sockets.get("chat", Link()).state != "connecting")
+    return platform.sockets["chat"]
+
+
+@pytest.mark.filterwarnings("ignore:'audioop' is deprecated")
+@pytest.mark.parametrize("kind", [Discord, Slack])
+@pytest.mark.parametrize("is_trusted", [True, False])
+async def test_a_socket_trusts_the_certificates_that_model_calls_do(scope, tmp_path, monkeypatch, kind, is_trusted):
+    service, look_up = kind(), socket.getaddrinfo
+    # The libraries know the real services' addresses, so here every name is loopback's.
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **options: look_up("127.0.0.1", *rest, **options))
+    service.tls = server_context(pem := tmp_path / "service.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem) if is_trusted else "")
+    with service:
+        await listen_to(scope, service)
+        async with sockets.Sockets(scope.platform).kept_up():
+            link = await settled_link(scope.platform)
+    refusal = f"The connection to {kind.__name__} failed: its certificate is not trusted."
+    assert link.last_error == (None if is_trusted else refusal)
+
+
+async def test_a_server_with_no_sockets_waits_for_the_signal_of_the_first(scope, slack, monkeypatch):
+    looks = []
+    monkeypatch.setattr(sockets, "LOOK_SECONDS", 0.001)
+    monkeypatch.setattr(sockets, "IDLE_LOOK_SECONDS", 3600)
+    monkeypatch.setattr(sockets, "walk", lambda *arguments: looks.append(arguments) or walk(*arguments))
+    async with sockets.Sockets(scope.platform).kept_up():
+        await asyncio.sleep(0.1)
+        assert len(looks) <= 1
+        await listen_to(scope, slack)
+        assert (await settled_link(scope.platform)).state == "connected"
 
 
 @pytest.mark.parametrize("ending", ["adapter", "transport", "profile"])
