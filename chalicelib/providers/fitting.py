@@ -100,11 +100,15 @@ class Fitter:
             self._learn(self._lesson._replace(refused_options=self._refused_options))
         fitting = self._fitting
         reply.left_out = len(self._whole.messages) - len(self._sent.messages) or None
-        # Not when only the last turn went: its size says nothing of how many others fit.
-        fitting.sent = len(self._sent.messages) if reply.left_out and len(turns_of(self._sent.messages)) > 1 else None
+        fitting.sent = self._messages_reached() if reply.left_out else None
         if fitting.room or fitting.sent or fitting.withheld or fitting.unsigned or fitting.prefix is not None:
             reply.message.fitting = fitting
         return reply
+
+    def _messages_reached(self) -> int | None:
+        """A turn that went as a note counts in full. If only the last went, that says nothing of how many fit."""
+        turns, sent = turns_of(self._whole.messages), len(turns_of(self._sent.messages))
+        return sum(map(len, turns[-sent:])) if 1 < sent < len(turns) else None
 
     def downgrade(self, failure: CallFailed) -> bool:
         """Removes what the vendor objected to, or gives False if nothing would help. The steps are finite."""

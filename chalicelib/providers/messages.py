@@ -83,7 +83,7 @@ class Fitting(CamelModel):
     """The size, in characters, that the request was cut to after a longer one was refused."""
     room_until: int | None = None
     sent: int | None = None
-    """How many messages were sent, if older ones were left out."""
+    """How many of the thread's messages the request reached back over, if older ones were left out."""
     withheld: list[int] | None = None
     """Checksums of the files that the model refused."""
     unsigned: bool | None = None

@@ -34,7 +34,7 @@ from chalicelib.runs.engine.steps import Intent, ToolStep, intent_of, step_key
 from chalicelib.runs.runtime import Runtime
 
 CALLS_CLOSED_AT_ONCE = 10
-"""Each takes three writes, and an ending also needs room for two threads with their index rows."""
+"""Each takes two writes, and an ending also needs room for two threads with their index rows."""
 
 
 async def end_run(runtime: Runtime, journal: Journal, ending: Ending, *writes: Write) -> None:
