@@ -44,7 +44,7 @@ async def draft_reply(runtime: Runtime, scope: Scope, thread_id: str) -> Draft:
     if not (questions and settings.knowledge_base_ids):
         return Draft(text="", sources=[])
     query = "\n".join(questions[:QUESTIONS_SEARCHED])
-    gate = ModelGate(runtime.models, scope, agent, thread_id=thread.id)
+    gate = ModelGate(runtime.models, scope, agent, thread_id=thread.id, anonymize=thread.masked_by_others(agent.id))
     found = await runtime.knowledge.search(
         as_visitor, settings.knowledge_base_ids, query, DOCUMENTS, anonymize=gate.anonymization
     )

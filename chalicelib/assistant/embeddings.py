@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 from chalicelib.assistant.choices import LONGEST_MESSAGE, Choice, options_of
 from chalicelib.knowledge.embedder import Embedder, Vectors
 from chalicelib.platform.table import ConditionFailed, Put, version_of
+from chalicelib.providers.excerpts import start_of
 from chalicelib.resources.agents import companion_key
 from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.assistants import Assistant, Thresholds
@@ -95,7 +96,7 @@ class ExampleRouter:
         if not options:
             return Routed(Choice(), [])
         fit = await self._fit(scope, agent_id, [option.examples for option in options], anonymize)
-        vector = (await self.embedder.embed([message[:LONGEST_MESSAGE]], anonymize=anonymize))[0]
+        vector = (await self.embedder.embed([start_of(message, LONGEST_MESSAGE, anonymize)], anonymize=anonymize))[0]
         label, likely = fit.predict(vector, assistant.thresholds)
         choice = Choice() if label is None else options[label].choice
         offered = (in_language(options[each].wording or options[each].examples[0], languages) for each in likely)

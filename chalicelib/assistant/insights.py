@@ -12,6 +12,7 @@ from pydantic import Field
 from chalicelib.assistant.choices import options_of
 from chalicelib.assistant.routers import words_of
 from chalicelib.knowledge.embedder import Embedder, Vectors
+from chalicelib.providers.excerpts import start_of
 from chalicelib.providers.messages import ModelError
 from chalicelib.resources.agents import Agent
 from chalicelib.resources.anonymization import Anonymization, combined
@@ -77,9 +78,10 @@ async def build_insights(
     ratings = [run.rating for run in asked if run.rating]
     missed = [run for run in asked if run.unanswered or run.rating == "down"]
     whole = await asyncio.gather(*(with_input(scope.table, run, whole=True) for run in missed[:MOST_MISSES]))
-    questions = await asyncio.to_thread(_not_yet_taught, assistant, whole)
+    anonymize = combined(agent.default_settings.anonymize)
+    questions = await asyncio.to_thread(_not_yet_taught, assistant, whole, anonymize)
     texts = [question.text for question in questions]
-    vectors, by_meaning = await _vectors(embedder, texts, combined(agent.default_settings.anonymize))
+    vectors, by_meaning = await _vectors(embedder, texts, anonymize)
     return Insights(
         conversations=conversations,
         questions=len(asked),
@@ -107,7 +109,9 @@ def _is_answered(run: StoredRun) -> bool:
     return run.status == "completed" and not run.unanswered and all(each.ok for each in run.action_results or [])
 
 
-def _not_yet_taught(assistant: Assistant, runs: Sequence[StoredRun]) -> list[MissedQuestion]:
+def _not_yet_taught(
+    assistant: Assistant, runs: Sequence[StoredRun], anonymize: Anonymization | None
+) -> list[MissedQuestion]:
     """A question is dealt with once it is an example of some other flow or FAQ than the one that it got."""
     taught = {
         tuple(words_of(example)): (option.choice.flow, option.choice.faq)
@@ -119,7 +123,8 @@ def _not_yet_taught(assistant: Assistant, runs: Sequence[StoredRun]) -> list[Mis
     for run in runs:
         if not (run.input and run.route):
             continue
-        text, got = run.input.message.strip()[:LONGEST_PHRASE], (run.route.flow_id, run.route.faq_id)
+        text = start_of(run.input.message.strip(), LONGEST_PHRASE, anonymize)
+        got = run.route.flow_id, run.route.faq_id
         if taught.get(tuple(words_of(text)), got) == got:
             questions.append(
                 MissedQuestion(

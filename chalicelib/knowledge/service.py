@@ -15,6 +15,7 @@ from chalicelib.knowledge.index.state import MANIFEST, IndexState, IndexStore, M
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
 from chalicelib.platform.table import ConditionFailed, Put
+from chalicelib.providers.excerpts import after_value, before_value, start_of
 from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import Models
 from chalicelib.resources.anonymization import Anonymization, combined
@@ -146,7 +147,7 @@ class Knowledge:
         """
         stores = [IndexStore(scope, base_id) for base_id in dict.fromkeys(base_ids)]
         selection = Selection.of(scope.principal, metadata or {})
-        attempt = partial(self._search, stores, query[:MAX_QUERY], limit, selection, anonymize)
+        attempt = partial(self._search, stores, start_of(query, MAX_QUERY, anonymize), limit, selection, anonymize)
         for _ in range(REREADS):
             with suppress(SegmentGone, DocumentSwapped):
                 return await attempt(is_last=False)
@@ -207,7 +208,7 @@ class Knowledge:
         for document in documents:
             if document and document.is_searched and selection.admits(document):
                 if hit := _hit(document, by_document[document.id]):
-                    hits.append(hit)
+                    hits.append(await _with_whole_values(bases, document, hit, anonymize) if anonymize else hit)
                 elif not is_last:
                     raise DocumentSwapped
         hits.sort(key=lambda hit: -hit.score)
@@ -252,6 +253,23 @@ async def _find(bases: Bases, document_id: str) -> StoredDocument | None:
         if document := await documents_of(store.base_id).find(store.scope, document_id):
             return document
     return None
+
+
+async def _with_whole_values(bases: Bases, document: StoredDocument, hit: Hit, anonymize: Anonymization) -> Hit:
+    """The index was made for no particular agent, so a passage may begin or end inside a value. It gets the rest."""
+
+    def widened(passage: Passage, text: str) -> Passage:
+        context = passage.text[: passage.context_length or 0]
+        start = before_value(text, passage.offset, anonymize)
+        end = after_value(text, passage.offset + len(passage.text) - len(context), anonymize)
+        return passage.model_copy(update={"text": context + text[start:end], "offset": start})
+
+    for store in bases if hit.passages else ():
+        if found := await store.read_text(document.searched_revision):
+            text = found.text
+            hit.passages = await asyncio.to_thread(list, map(partial(widened, text=text), hit.passages))
+            break
+    return hit
 
 
 def _hit(document: StoredDocument, by_revision: Mapping[str, "Match"]) -> Hit | None:

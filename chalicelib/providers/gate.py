@@ -70,11 +70,12 @@ class ModelGate:
 
     @classmethod
     async def for_thread(cls, models: Models, scope: Scope, thread_id: str | None) -> "ModelGate":
-        """For a call outside any run. It is masked if the thread's agent anonymises, or if a run there has."""
+        """For a call outside any run. It is masked if the thread's agent anonymises, or if another there did."""
         if not (thread := await THREADS.find(scope, thread_id) if thread_id else None):
             return cls(models, scope)
         agent = await AGENTS.find(scope, thread.mode_id)
-        setting = combined(agent.default_settings.anonymize if agent else None, bool(thread.anonymizer_snapshot))
+        own, agent_id = (agent.default_settings.anonymize, agent.id) if agent else (None, None)
+        setting = combined(own, thread.masked_by_others(agent_id))
         return cls(models, scope, thread_id=thread.id, anonymize=setting)
 
     @property

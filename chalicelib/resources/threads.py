@@ -9,7 +9,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import Damaged
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, until_settled, walk
-from chalicelib.resources.anonymization import AnonymizerSnapshot
+from chalicelib.resources.anonymization import Anonymization, AnonymizerSnapshot, combined
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Metadata, Time, new_id, now
 from chalicelib.resources.changes import Change, log_change
 from chalicelib.resources.indexes import BOTH_ORDERS, Index
@@ -89,6 +89,12 @@ class StoredThread(Thread):
     """What a waiting visitor is told if nobody comes, in their language."""
     overdue_at: Time | None = None
     """When a visitor who waits will be told that nobody has come."""
+    anonymized: dict[str, Anonymization] | None = None
+    """What each agent masked in its latest run here, by its id. Under "" is what its runs inherited."""
+
+    def masked_by_others(self, agent_id: str | None) -> Anonymization | None:
+        """An agent's own setting is left out, so that its owner can still narrow that or switch it off."""
+        return combined(*(setting for key, setting in (self.anonymized or {}).items() if key != agent_id))
 
 
 def thread_partition(thread_id: str) -> str:

@@ -12,6 +12,7 @@ from functools import partial
 
 from pydantic import Field, JsonValue, ValidationError
 
+from chalicelib.providers.excerpts import start_of
 from chalicelib.providers.messages import ToolCall
 from chalicelib.resources.base import CamelModel, JsonObject
 from chalicelib.tools.long_results import LONGEST_WHOLE, as_text
@@ -95,7 +96,8 @@ async def _find(tools: Sequence[Tool], context: ToolContext, given: Search) -> J
     for tool in best[:MOST_FOUND]:
         whole: JsonObject = {"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
         room -= len(as_text(whole))
-        brief: JsonObject = {"name": tool.name, "description": tool.description[:SUMMARY_LENGTH]}
+        summary = start_of(tool.description, SUMMARY_LENGTH, context.anonymize)
+        brief: JsonObject = {"name": tool.name, "description": summary}
         found.append(brief if found and room < 0 else whole)
     if not found:
         return {"tools": [], "note": "No tool matches. Try other words, or an empty query for all names."}

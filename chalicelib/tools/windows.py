@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from chalicelib.providers.excerpts import cut
 from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.base import CamelModel, JsonObject
 
@@ -12,17 +13,6 @@ MAX_LENGTH = 50_000
 class WindowInput(CamelModel):
     offset: int = Field(0, ge=0, description="The character to start at.")
     length: int = Field(DEFAULT_LENGTH, ge=1, description="How many characters to read.")
-
-
-def cut(text: str, start: int, end: int, anonymize: Anonymization | None) -> tuple[int, int]:
-    """Where a piece starts and ends. Under `anonymize` it splits no value, as the halves would not be recognised."""
-    if not anonymize or start >= end:
-        return start, end
-    from chalicelib.providers.anonymiser.scanning import scanner_for
-
-    scanner = scanner_for(anonymize)
-    (start, _), (before, after) = scanner.value_around(text, start), scanner.value_around(text, end)
-    return start, before if before > start else after
 
 
 def window(

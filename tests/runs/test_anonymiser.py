@@ -9,7 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from chalicelib.resources.anonymization import PLACEHOLDERS_PREFIX
+from chalicelib.resources.anonymization import PLACEHOLDERS_PREFIX, Anonymization
+from chalicelib.runs.agent.summaries import _pieces
 from tests.automation.test_evals import evaluate
 from tests.automation.test_workflow import execute, node
 from tests.runs.test_branching import fork
@@ -109,6 +110,64 @@ def test_a_history_from_before_the_switch_is_masked(embedded, model, marker):
     ok(embedded.api.patch(f"/agents/{agent}", json={"defaultSettings": {"anonymize": SETTING}}))
     embedded.ask(marker, agentId=agent, threadId=thread_id)
     assert traces_in(json.dumps(model.requests(marker)[-1].body)) == []
+
+
+def test_a_thread_and_its_fork_stay_masked_for_the_next_agent(embedded, model, marker, sent):
+    thread_id = embedded.ask(ALL, agentId=(first := masking(embedded)))["threadId"]
+    ok(embedded.api.delete(f"/agents/{first}"), 204)
+    for each in (thread_id, fork(embedded, thread_id)["id"]):
+        assert embedded.ask(f"{marker} {NAME}", agentId="general", threadId=each)["content"].endswith(NAME)
+    assert [seen.messages[0].text for seen in model.requests(marker)] == [ALL_MASKED] * 2
+    assert "Heron" not in json.dumps([thread_of(embedded, thread_id), ok(embedded.api.get("/threads"))])
+
+
+def test_an_agent_that_is_switched_off_stops_masking_its_threads(embedded, model, marker):
+    on = {"agentId": masking(embedded)}
+    on["threadId"] = embedded.ask(EMAIL, **on)["threadId"]
+    ok(embedded.api.patch(f"/agents/{on['agentId']}", json={"defaultSettings": {"anonymize": False}}))
+    embedded.ask(marker, **on)
+    assert model.requests(marker)[0].messages[0].text == EMAIL
+
+
+def test_a_picture_is_read_only_once_an_agent_that_does_not_anonymise_has_it(own_server, model, marker, sent):
+    server = own_server({"SKERRY_VISION_MODEL": "anthropic/scripted"})
+    agent = masking(server, model="anthropic/scripted")
+    private, other = attach(server, PNG, "passport.png"), attach(server, PNG, "view.png")
+    assert "until a run" in ok(server.api.get(f"/attachments/{private['id']}"))["attachment"]["extractionError"]
+    server.ask(marker, agentId=agent, threadId=private["threadId"], input={"attachments": [private["id"]]})
+    assert "Transcribe" not in sent()
+    assert model.requests(marker)[-1].messages[-1].media == []
+    reader = server.agent(enabledTools={"read_attachment": True})
+    model.script(
+        reading := unique(), Say(calls=[Call("read_attachment", {"attachment_id": other["id"]})]), Say("Read.")
+    )
+    server.ask(reading, agentId=reader, threadId=other["threadId"])
+    assert "Transcribe" in sent()
+
+
+def test_a_transcript_is_not_cut_inside_a_value():
+    lines = [f"{'x' * number} {PHONE} " * 40 for number in range(1, 80)]
+    text = "|".join(_pieces(lines, 500, Anonymization()))
+    assert PHONE in text
+    assert not any(map(str.isdigit, text.replace(PHONE, "")))
+
+
+def test_a_classifiers_message_is_not_cut_inside_a_value(embedded, model, marker, sent):
+    model.script(marker, answers())
+    agent = new_assistant(embedded, {"anonymize": SETTING}, **SHOP | {"classifierModel": CLASSIFIER})
+    embedded.ask(marker.ljust(4000 - len("ada.quill@ex")) + EMAIL, agentId=agent)
+    assert model.requests(marker)[0].prompt.strip() == marker
+
+
+@pytest.mark.parametrize("whose", ["agent", "base"])
+def test_a_passage_is_not_cut_inside_a_value(embedded, model, marker, sent, whose):
+    base = new_base(embedded, **({"embeddings": HOSTED, "anonymize": SETTING} if whose == "base" else {}))
+    add(embedded, base, "Calls.md", f"call {PHONE} for {NAME} " * 150)
+    model.script(marker, Say(calls=[Call("search_knowledge", {"query": "call"})]), Say("Found."))
+    if whose == "agent":
+        embedded.ask(marker, agentId=masking(embedded, knowledgeBaseIds=[base]))
+    assert "call [PHONE_1] for [TERM_1]" in sent()
+    assert [piece for piece in ("+44", " 7946", "0958 ", "Zoë") if piece in sent()] == []
 
 
 def test_a_files_text_is_masked_and_a_picture_is_withheld(embedded, model, marker, sent):
@@ -291,3 +350,23 @@ def test_a_bad_setting_is_refused_with_its_cause(embedded, setting, said):
 def test_a_server_that_masks_nothing_imports_none_of_it():
     source = "import sys, chalicelib.wiring; print([n for n in sys.modules if 'anonymiser' in n or 'stdnum' in n])"
     assert subprocess.run([sys.executable, "-c", source], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_clients_own_history_tools_and_instructions_are_masked(embedded, model, marker, sent):
+    arguments = json.dumps({"to": ALL})
+    earlier = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": arguments}}
+    schema = {"type": "object", "properties": {"order": {"type": "integer", "description": ALL}}}
+    model.script(marker, lambda _: Say(calls=[Call("find", {"order": "[PHONE_2]"})]))
+    body = {
+        "model": masking(embedded),
+        "tools": [{"type": "function", "function": {"name": "find", "description": ALL, "parameters": schema}}],
+        "messages": [
+            {"role": "system", "content": ALL},
+            {"role": "user", "content": ALL},
+            {"role": "assistant", "tool_calls": [earlier]},
+            {"role": "tool", "tool_call_id": "c1", "content": arguments},
+            {"role": "user", "content": f"{marker} Where is order 2025550143?"},
+        ],
+    }
+    [call] = ok(embedded.api.post("/openai/chat/completions", json=body))["choices"][0]["message"]["tool_calls"]
+    assert json.loads(call["function"]["arguments"]) == {"order": 2025550143}

@@ -6,7 +6,7 @@ from pydantic import Field
 from chalicelib.api.call import Call
 from chalicelib.api.downloads import download
 from chalicelib.api.routing import Routes
-from chalicelib.knowledge.attachment_text import text_of, with_extraction
+from chalicelib.knowledge.attachment_text import gate_outside_a_run, text_of, with_extraction
 from chalicelib.knowledge.extraction.files import extract, refuse_oversized
 from chalicelib.knowledge.formats.media_types import served_type
 from chalicelib.providers.gate import ModelGate
@@ -46,7 +46,7 @@ async def create_attachment(call: Call, body: NewAttachment) -> Attachment:
     data, source_type = await read_source(call.scope, body)
     await refuse_oversized(call.scope, data)
     content_type = served_type(data, [body.content_type, source_type], body.file_name)
-    gate = await ModelGate.for_thread(call.runtime.models, call.scope, body.thread_id)
+    gate, waits = await gate_outside_a_run(call.runtime.models, call.scope, body.thread_id)
     extraction = await extract(gate, data, content_type, body.file_name)
     record = StoredAttachment(
         id=new_id("att"),
@@ -57,7 +57,7 @@ async def create_attachment(call: Call, body: NewAttachment) -> Attachment:
         content_type=content_type,
         size=len(data),
     )
-    stored = await store(call.scope, with_extraction(record, extraction), data, extraction.text)
+    stored = await store(call.scope, with_extraction(record, extraction, ocr_waits=waits), data, extraction.text)
     await discard_source(call.scope, body)
     return stored
 
@@ -79,8 +79,10 @@ async def list_thread_attachments(call: Call, id: str, query: ContentsQuery) -> 
 async def get_attachment(call: Call, id: str) -> WholeAttachment:
     """One attachment with its extracted text."""
     attachment = await ATTACHMENTS.get(call.scope, id)
-    unread_in = attachment.thread_id if attachment.text_length is None else None
-    attachment, text = await text_of(await ModelGate.for_thread(call.runtime.models, call.scope, unread_in), attachment)
+    gate, waits = ModelGate(call.runtime.models, call.scope), False
+    if attachment.text_length is None:
+        gate, waits = await gate_outside_a_run(call.runtime.models, call.scope, attachment.thread_id)
+    attachment, text = await text_of(gate, attachment, ocr_waits=waits)
     return WholeAttachment(**dict(attachment), extracted_content=text or None)
 
 

@@ -20,6 +20,7 @@ from chalicelib.platform.errors import Conflict, Invalid, NotFound
 from chalicelib.platform.table import ABSENT, MAX_WRITES, Check, ConditionFailed, Delete, Key, Put, version_of
 from chalicelib.providers.messages import Message, Thinking, ToolCall, ToolResult
 from chalicelib.resources import attachments
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.attachments import ATTACHMENTS, AttachmentFields, StoredAttachment, thread_attachments
 from chalicelib.resources.base import CamelModel, Id, JsonObject, Metadata, Name, Time, is_id, now
 from chalicelib.resources.paging import Paging
@@ -53,6 +54,7 @@ class SharedFields(CamelModel):
     thread_variables: JsonObject | None = None
     thread_tool_overrides: dict[str, bool] | None = None
     metadata: Metadata | None = None
+    anonymized: dict[str, Anonymization] | None = None
 
 
 class SharedMessage(CamelModel):

@@ -131,7 +131,7 @@ class Ingester:
         parts, room, stop_at = [], ROUND_PASSAGES, time.monotonic() + ROUND_SECONDS
         for waiting in writer.state.waiting[: 1 if first.attempts else ROUND_DOCUMENTS]:
             text, outline = await self._read(waiting, writer.state.anonymization)
-            spans = list(islice(outline.passages(waiting.offset), room + 1))
+            spans: list[Span] = await asyncio.to_thread(list, islice(outline.passages(waiting.offset), room + 1))
             next_offset = spans.pop().offset if len(spans) > room else None
             rows = await asyncio.to_thread(writer.with_languages, _rows(waiting, spans))
             writer.incoming.update(row.language for row in rows)
@@ -145,7 +145,9 @@ class Ingester:
         if not self._last_read or self._last_read[0] != waiting.revision:
             text = await self._store.read_text(waiting.revision) or await self._extract(waiting, anonymize)
             is_code = is_source_code(waiting.content_type, waiting.file_name)
-            outline = await asyncio.to_thread(Outline, text.text, text.page_offsets, is_code=is_code)
+            outline = await asyncio.to_thread(
+                Outline, text.text, text.page_offsets, is_code=is_code, anonymize=anonymize
+            )
             self._last_read = waiting.revision, text, outline
         return self._last_read[1:]
 

@@ -9,6 +9,9 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from chalicelib.providers.excerpts import after_value
+from chalicelib.resources.anonymization import Anonymization
+
 LONGEST = 1200
 """Characters: in English, about the 256 tokens that the built-in embedding model reads."""
 OVERLAP = 200
@@ -52,8 +55,15 @@ class _Table(NamedTuple):
 class Outline:
     """A text with the places of its pages, headings and tables. In source code, a `#` begins a comment."""
 
-    def __init__(self, text: str, page_offsets: Sequence[int] = (), *, is_code: bool = False) -> None:
-        self._text, self._page_offsets = text, page_offsets
+    def __init__(
+        self,
+        text: str,
+        page_offsets: Sequence[int] = (),
+        *,
+        is_code: bool = False,
+        anonymize: Anonymization | None = None,
+    ) -> None:
+        self._text, self._page_offsets, self._anonymize = text, page_offsets, anonymize
         self._headings: list[_Heading] = []
         self._tables: list[_Table] = []
         walls = {*page_offsets, len(text)}
@@ -76,10 +86,12 @@ class Outline:
             position = visible.start()
             end = min(self._walls[bisect_right(self._walls, position)], stop)
             cut = end if end - position <= LONGEST else self._cut(position + LONGEST // 2, position + LONGEST)
+            cut = min(after_value(text, cut, self._anonymize), end)
             page = bisect_right(self._page_offsets, position) or None
             yield Span(text[position:cut].rstrip(), position, page, self._context(position))
             if _VISIBLE.search(text, cut, end) and not (self._table_at(cut) or self._table_at(cut - OVERLAP)):
                 position = _breaks(text, cut - OVERLAP, cut - 1, otherwise=cut - OVERLAP)[0]
+                position = min(after_value(text, position, self._anonymize), cut)
             else:
                 position = cut
 

@@ -79,7 +79,9 @@ class _Cutter:
             if found := await store.read_text(revision):
                 document = await documents_of(store.base_id).find(store.scope, document_id)
                 is_code = document is not None and is_source_code(document.content_type, document.file_name)
-                outline = await asyncio.to_thread(Outline, found.text, found.page_offsets, is_code=is_code)
+                outline = await asyncio.to_thread(
+                    Outline, found.text, found.page_offsets, is_code=is_code, anonymize=self._writer.state.anonymization
+                )
             self._last_read = revision, outline
         return self._last_read[1]
 

@@ -23,6 +23,7 @@ from stdnum.in_ import pan
 from stdnum.it import codicefiscale, iva
 from stdnum.us import ein, itin, ssn
 
+from chalicelib.providers.anonymiser.background import giving_way
 from chalicelib.resources.anonymization import ValueKind
 
 
@@ -43,6 +44,7 @@ _DOMAIN = regex.compile(rf"(?V1)(?:@|%40)((?:[{_LETTER}\d\-]{{1,63}}+\.){{1,8}}{
 
 _IBAN_START = re.compile(rf"(?<![A-Za-z])([A-Za-z]{{2}})[{SPACE}]?[0-9]{{2}}")
 _VAT = re.compile(rf"{START}(?=([A-Z]{{2}}[{SPACE}-]?[A-Z]{{0,2}}\d[\dA-Z .-]{{6,16}}))")
+FEWEST_VAT_DIGITS = 6
 _WORD_END = re.compile(rf"[\dA-Z]{END}")
 
 Shape = tuple[re.Pattern[str], Sequence[Callable[[str], bool]]]
@@ -69,15 +71,21 @@ _PLAIN_TAX_CODES = (
 )
 """These are digits alone, so they are looked for after phone numbers."""
 
-_OTHER_FIGURES = re.compile(
-    r"(?<![\d+])(?<!\d[./-])"
-    r"(?:(?:19|20)\d\d[./-]\d\d[./-]\d\d|\d\d?[./-]\d\d?[./-](?:19|20)\d\d|\d{1,3}(?:\.\d{1,3}){3}|\d{1,9}\.\d++)"
-    r"(?![./-]?\d)"
+_DATE = r"(?:19|20)\d\d[./-]\d\d[./-]\d\d|\d\d?[./-]\d\d?[./-](?:19|20)\d\d"
+_ORDER_NUMBER = rf"(?<![\d)][{SPACE}]?)(?:19|20)\d\d[/-]\d{{5,8}}|\d{{3}}-\d{{7}}-\d{{7}}"
+_DOTTED = r"(?<!\+\d{1,3} (?:\d{1,4} )?)(?:\d{1,3}(?:\.\d{1,3}){3}|\d{1,9}\.\d++)"
+_AMOUNT = rf"[1-9]\d{{0,2}}(?:[{SPACE}.]\d{{3}}){{2,3}}"
+_CURRENCY = rf"[{SPACE}]?(?:\p{{Sc}}|\b(?:EUR|USD|GBP|CHF)\b)[{SPACE}]?"
+_PRICE = rf"(?<={_CURRENCY})(?<!\d{_CURRENCY}){_AMOUNT}|{_AMOUNT}(?=(?:,\d\d)?{_CURRENCY}(?![{SPACE}]?\d))"
+_OTHER_FIGURES = regex.compile(
+    rf"(?=\d)(?<![\d+])(?<!\d[./-])(?:{_DATE}|{_ORDER_NUMBER}|{_DOTTED}|{_PRICE})(?![./-]?\d)"
 )
-"""Dates, IP addresses and decimals, whose digits would often pass for a phone number."""
+"""Dates, order numbers, IP addresses, decimals and prices, whose digits would often pass for a phone number."""
+_UUID = re.compile(rf"{START}[\da-f]{{8}}(?:-[\da-f]{{4}}){{3}}-[\da-f]{{12}}{END}", re.IGNORECASE)
 _DIGIT_GROUPS = re.compile(rf"(?:\(?[+＋] ?)?\(?\d(?:(?!\. )[{SPACE}{DASH}./()]{{0,3}}+\d)*+")
 _DIGITS = re.compile(r"\d+")
-_GLUED = re.compile(r"[A-Za-z]")
+_GLUED = re.compile(r"(?!x\d{1,5}\b)[A-Za-z]")
+"""A letter, except the one before a phone's extension."""
 FEWEST_DIGITS, MOST_DIGITS = 7, 19
 CARD_LENGTHS = (16, 15, 19, 14, 13, 18, 17)
 """The commonest first, so that a security code after a card's number is not taken for a part of it."""
@@ -107,7 +115,7 @@ def identifiers_in(text: str, regions: Sequence[str]) -> list[Span]:
 
 def _emails(text: str) -> Iterator[Span]:
     done, is_email = 0, cache(_is_email)
-    for domain in _DOMAIN.finditer(text, concurrent=True):
+    for domain in giving_way(_DOMAIN.finditer(text, concurrent=True)):
         if before := _LOCAL_PART.match(text, done, domain.start()):
             local = before[0].rpartition("..")[2].lstrip(".'-")
             if local and is_email(local, domain[1]):
@@ -132,7 +140,7 @@ def _rest_of_iban(country: str) -> re.Pattern[str] | None:
 
 
 def _ibans(text: str) -> Iterator[Span]:
-    for start in _IBAN_START.finditer(text):
+    for start in giving_way(_IBAN_START.finditer(text)):
         pattern = _rest_of_iban(start[1].upper())
         rest = pattern.match(text, start.end()) if pattern else None
         if rest and iban.is_valid("".join((start[0] + rest[0]).split()), check_country=False):
@@ -141,22 +149,24 @@ def _ibans(text: str) -> Iterator[Span]:
 
 def _tax_codes(shapes: Sequence[Shape], text: str) -> Iterator[Span]:
     for pattern, validators in shapes:
-        for found in pattern.finditer(text):
+        for found in giving_way(pattern.finditer(text)):
             if any(is_valid(found[0]) for is_valid in validators):
                 yield Span(*found.span(), "tax_code")
 
 
 def _vat_numbers(text: str) -> Iterator[Span]:
-    for found in _VAT.finditer(text):
+    for found in giving_way(_VAT.finditer(text)):
         start, limit = found.span(1)
         ends = [word.end() for word in _WORD_END.finditer(text, start + 9, limit + 1) if word.end() <= limit]
+        ends = [end for end in ends if sum(map(str.isdigit, text[start:end])) >= FEWEST_VAT_DIGITS]
         if end := next((end for end in reversed(ends) if vatin.is_valid(text[start:end])), None):
             yield Span(start, end, "tax_code")
 
 
 def _numbers(regions: Sequence[str], text: str) -> Iterator[Span]:
-    text = _OTHER_FIGURES.sub(lambda figure: "\n" * len(figure[0]), text)
-    for run in _DIGIT_GROUPS.finditer(text):
+    for pattern in (_UUID, _OTHER_FIGURES):
+        text = pattern.sub(lambda figure: "\n" * len(figure[0]), text)
+    for run in giving_way(_DIGIT_GROUPS.finditer(text)):
         if len(run[0]) >= FEWEST_DIGITS:
             yield from _Run(text, run, regions).numbers()
 
@@ -172,13 +182,11 @@ class _Run:
         self._has_plus = text[run.start() : self._groups[0][0]].strip("( ") != ""
 
     def numbers(self) -> Iterator[Span]:
-        first, is_fresh = 0, True
-        while first < len(self._groups):
-            found = self._number_at(first, is_fresh)
-            if found:
+        last = -1
+        for first in giving_way(range(len(self._groups))):
+            if first > last and (found := self._number_at(first, is_fresh=first == last + 1)):
                 last, kind = found
                 yield Span(self._start_of(first, last), self._groups[last][1], kind)
-            first, is_fresh = (last if found else first) + 1, bool(found)
 
     def _number_at(self, first: int, is_fresh: bool) -> tuple[int, ValueKind] | None:
         """The last group and the kind of the number that starts at this group."""
@@ -216,7 +224,7 @@ class _Run:
     def _is_in_a_word(self, group: int) -> bool:
         """As the digits in a hexadecimal id are."""
         start, end = self._groups[group]
-        return bool(_GLUED.match(self._text, end) or (start and _GLUED.match(self._text, start - 1)))
+        return bool(_GLUED.match(self._text, end) or (start and _GLUED.match(self._text[start - 1])))
 
     def _start_of(self, first: int, last: int) -> int:
         """A number takes its plus sign along, and an opening bracket that it closes."""

@@ -1,15 +1,16 @@
 """A request with placeholders in the place of its values, and without the files that cannot be masked."""
 
-import asyncio
 import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from pydantic import JsonValue
 
 from chalicelib.platform.table import until_settled
+from chalicelib.providers.anonymiser.background import in_background
 from chalicelib.providers.anonymiser.placeholders import PLACEHOLDER, Placeholders
 from chalicelib.providers.anonymiser.restoring import Restorer, restored
 from chalicelib.providers.anonymiser.scanning import Scanner, scanner_for
@@ -35,9 +36,10 @@ NOTE = (
     "stands for: copy it exactly, with its brackets, into your answers and tool inputs, and the value is put back."
 )
 WITHHELD = "is withheld from models, because the anonymiser cannot mask it"
-DESCRIBING = frozenset({"description", "title", "enum", "const", "default", "examples"})
+DESCRIBING = frozenset({"description", "title", "enum", "const", "default", "example", "examples", "$comment"})
 """The keywords of a JSON Schema under which a string is free text."""
 
+_JSON_ESCAPE = re.compile(r"\\++(u[0-9a-fA-F]{4}|/)")
 _STRING_OR_PLACEHOLDER = re.compile(rf'"(?:[^"\\]|\\.)*+"?|({PLACEHOLDER.pattern})', re.DOTALL)
 
 
@@ -48,8 +50,11 @@ class Masker:
     used: dict[str, str] = field(default_factory=dict)
     """The values of the placeholders in what it has masked."""
 
-    def text(self, text: str, *, in_json: bool = False, by_model: bool = False) -> str:
-        """In a text that is as a model wrote it, the placeholders are real ones, and stay."""
+    def text(self, text: str, *, in_json: bool = False, by_model: bool = False, by_tool: bool = False) -> str:
+        """In a text that is as a model wrote it, the placeholders are real ones, and stay.
+
+        A tool's result may hold JSON anywhere, also within JSON, and its escapes must not reach a person.
+        """
         pieces, done = [], 0
         for start, end, kind in self.scanner.spans(text):
             value = text[start:end]
@@ -58,6 +63,8 @@ class Masker:
             if in_json and "\\" in value:
                 with suppress(ValueError):
                     value = json.loads(f'"{value}"')
+            if by_tool:
+                value = _JSON_ESCAPE.sub(lambda escape: json.loads(f'"\\{escape[1]}"'), value)
             if by_model and value in self.known.values:
                 placeholder = value
             else:
@@ -107,7 +114,7 @@ class Masker:
                 signature = part.signature if signed else None
                 return ToolCall(id=part.id, name=part.name, arguments=arguments, signature=signature)
             case ToolResult():
-                content = self.text(part.content, in_json=part.content.startswith(('{"', '["', "[{")))
+                content = self.text(part.content, in_json=part.content.startswith(('{"', '["', "[{")), by_tool=True)
                 return ToolResult(call_id=part.call_id, content=content, is_error=part.is_error)
             case Media():
                 if part.required:
@@ -126,11 +133,14 @@ class Masker:
     def _keyword(self, name: str, value: JsonValue, is_text: bool) -> JsonValue:
         if isinstance(value, list):
             return [self._keyword(name, each, is_text) for each in value]
+        is_free = is_text or name in DESCRIBING or name.startswith("x-")
+        if isinstance(value, int) and is_free and name not in ("enum", "const"):
+            return value if (masked := self.text(str(value))) == str(value) else masked
         if not isinstance(value, dict):
-            return self.text(value) if isinstance(value, str) and (is_text or name in DESCRIBING) else value
+            return self.text(value) if isinstance(value, str) and is_free else value
         if name == "properties" and not is_text:  # a property may itself be called `description`
             return {key: self._keyword("", each, False) for key, each in value.items()}
-        return self._schema(value, is_text=is_text or name in DESCRIBING)
+        return self._schema(value, is_text=is_free)
 
 
 def _is_escaped(text: str, index: int) -> bool:
@@ -157,14 +167,15 @@ async def mask_call(
 
     async def attempt() -> tuple[ModelRequest, Restorer]:
         masker = await masker_for(scope, thread_id, setting)
-        masked = await asyncio.to_thread(masker.request, request)
+        masked = await in_background(partial(masker.request, request))
         if thread_id:
             await masker.known.store(scope, thread_id)
-        return masked, Restorer(masker.used, masker.scanner.checksum, request.output_schema is not None, sink)
+        schemas = {tool.name: tool.input_schema for tool in (*request.later_tools, *request.tools)}
+        return masked, Restorer(masker.used, masker.scanner.checksum, request.output_schema is not None, sink, schemas)
 
     return await until_settled(attempt)
 
 
 async def mask_for_embedding(texts: Sequence[str], setting: Anonymization) -> list[str]:
     """Each is numbered by itself, so that its vector depends on no thread."""
-    return await asyncio.to_thread(lambda: [Masker(scanner_for(setting)).text(text) for text in texts])
+    return await in_background(lambda: [Masker(scanner_for(setting)).text(text) for text in texts])

@@ -5,8 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from chalicelib.providers.anonymiser.numbers import WHOLE_NUMBER, with_numbers
 from chalicelib.providers.anonymiser.placeholders import PLACEHOLDER
 from chalicelib.providers.messages import Delta, Media, Part, Reply, Sink, Text, Thinking, ToolCall, ToolResult
+from chalicelib.resources.base import JsonObject
 
 _BEGUN = re.compile(r"\[[A-Z_]{0,9}[0-9]{0,9}")
 
@@ -36,6 +38,8 @@ class Restorer:
     checksum: int
     answers_in_json: bool
     sink: Sink | None
+    input_schemas: Mapping[str, JsonObject] = field(default_factory=dict)
+    """By the names of their tools."""
     _held: dict[str, Delta] = field(default_factory=dict)
 
     def stream(self, delta: Delta) -> None:
@@ -74,7 +78,11 @@ class Restorer:
             case Thinking(text=written):
                 part.text = shown = restored(written, self.values)
             case ToolCall(arguments=written):
-                part.arguments = shown = restored(written, self.values, in_json=True)
+                shown = restored(written, self.values, in_json=True)
+                values = (self.values.get(placeholder, "") for placeholder in PLACEHOLDER.findall(written))
+                if numbers := set(filter(WHOLE_NUMBER.fullmatch, values)):
+                    shown = with_numbers(shown, self.input_schemas.get(part.name, {}), numbers)
+                part.arguments = shown
             case Media() | ToolResult():
                 return part
         part.written = None if shown == written else written

@@ -10,6 +10,7 @@ from zlib import crc32
 
 import regex  # type: ignore[import-untyped]
 
+from chalicelib.providers.anonymiser.background import giving_way
 from chalicelib.providers.anonymiser.identifiers import UNSPACED, Span, identifiers_in
 from chalicelib.providers.anonymiser.placeholders import PLACEHOLDER
 from chalicelib.resources.anonymization import DEFAULT_REGIONS, Anonymization
@@ -19,8 +20,9 @@ SPANS_REMEMBERED = 200_000
 NEARBY = 500
 """No value is longer than so many characters."""
 
-_ESCAPE = re.compile(r"(?<!\\)\\++(?:[ntr]|u([0-9a-fA-F]{4}))|&amp;")
-"""JSON that is quoted within JSON has more than one backslash. An attachment's name is sent with `&amp;`."""
+_ESCAPE = re.compile(r"(?<!\\)\\++(?:[ntr]|u([0-9a-fA-F]{4})|([/_.]))|&amp;|&nbsp;|&#64;|%20|%2[Bb]")
+"""Those of JSON, Markdown, HTML and URLs. JSON that is quoted within JSON has more than one backslash."""
+_MEANINGS = {"&amp;": "&", "&nbsp;": " ", "&#64;": "@", "%20": " ", "%2b": "+"}
 _ACCENT = re.compile("[\u0300-\u036f]")
 _TOKEN = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]++|\d++|[^\s\p{{Cf}}*_>\-]")
 """What it leaves out may stand between a term's words, as in a file's name or in Markdown."""
@@ -81,7 +83,7 @@ class Scanner:
 
     def _terms_in(self, text: str) -> Iterator[Span]:
         begun: list[tuple[int, Trie]] = []
-        for token in _TOKEN.finditer(text) if self._terms else ():
+        for token in giving_way(_TOKEN.finditer(text)) if self._terms else ():
             word = _folded(token[0])
             if begun or word in self._terms:
                 begun = [(start, node[word]) for start, node in (*begun, (token.start(), self._terms)) if word in node]
@@ -103,7 +105,7 @@ def _unescaped(text: str) -> tuple[str, Callable[[int], int]]:
     def undone(escape: re.Match[str]) -> str:
         shifts.append(shifts[-1] + len(escape[0]) - 1)
         ends.append(escape.end() - shifts[-1])
-        return chr(int(escape[1], 16)) if escape[1] else "&" if escape[0] == "&amp;" else "\n"
+        return chr(int(escape[1], 16)) if escape[1] else escape[2] or _MEANINGS.get(escape[0].lower(), "\n")
 
     return _ESCAPE.sub(undone, text), lambda offset: offset + shifts[bisect_right(ends, offset) - 1]
 

@@ -8,6 +8,7 @@ from chalicelib.knowledge.attachment_text import text_of
 from chalicelib.knowledge.formats.media_types import PDF, PICTURES, signature_type
 from chalicelib.platform.errors import NotFound
 from chalicelib.platform.table import Put
+from chalicelib.providers.excerpts import cut
 from chalicelib.providers.info import Capabilities
 from chalicelib.providers.messages import Media, Message, Part, Text
 from chalicelib.providers.truncation import size_of
@@ -19,7 +20,6 @@ from chalicelib.runs.agent.worker_size import SMALL_HISTORY, require_large_worke
 from chalicelib.runs.engine.context import RunContext
 from chalicelib.runs.engine.messages import HistoryMessage
 from chalicelib.runs.runtime import PromptNote
-from chalicelib.tools.windows import cut
 
 WINDOW, SMALL_WINDOW = 32_000, 4_000
 """Characters of attached text in one message, and the same for the built-in model."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from chalicelib.providers.excerpts import start_of
 from chalicelib.providers.messages import Message, ModelRequest, Reply, Sink, Text, ToolCall
 from chalicelib.resources.base import JsonObject, read_json
 from chalicelib.runs.engine.context import Failed, Finished, RunContext
@@ -74,6 +75,6 @@ class StructuredOutput(Guardrail):
             return Failed("output_schema_mismatch", message, text)
         self.repairs += 1
         # Small models answer the last message alone, so it says again what was asked.
-        request = self.context.spec.input.message[:REMINDER_LENGTH]
+        request = start_of(self.context.spec.input.message, REMINDER_LENGTH, self.context.spec.anonymization)
         said = f"That answer does not fit the schema: {faults}\nAnswer again, with only the JSON. I asked:\n{request}"
         return Message(role="user", parts=[Text(text=said)])

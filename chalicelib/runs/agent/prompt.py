@@ -4,6 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
+from chalicelib.providers.excerpts import start_of
 from chalicelib.providers.messages import Message, ModelRequest
 from chalicelib.resources.agents import AGENTS
 from chalicelib.resources.base import JsonObject
@@ -84,7 +85,8 @@ async def agent_notes(context: RunContext, output_schema: JsonObject | None) -> 
     notes = await plugged_in_notes(context)
     if context.tool_switches.get("sub_agent"):
         agents = (await AGENTS.all(context.scope))[:AGENTS_NAMED]
-        lines = (f"- {agent.id}: {(agent.branding.description or agent.name)[:200]}" for agent in agents)
+        about = {agent.id: agent.branding.description or agent.name for agent in agents}
+        lines = (f"- {name}: {start_of(text, 200, context.spec.anonymization)}" for name, text in about.items())
         notes.append(PromptNote("\n".join(["Agents that sub_agent can ask, by agentId:", *lines])))
     if output_schema is not None:  # few providers can enforce every schema, and none says why an answer has its form
         form = "Give your final answer as JSON that fits this JSON Schema, with no other text:"

@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 
 from chalicelib.knowledge.service import MAX_QUERY
 from chalicelib.platform.errors import Invalid, SkerryError, StorageUnavailable
+from chalicelib.providers.excerpts import start_of
 from chalicelib.providers.messages import Message, Text
 from chalicelib.resources.base import CamelModel
 from chalicelib.runs.agent.stand_ins import stand_in
@@ -83,7 +84,7 @@ async def retrieve(
         return None
 
     async def search() -> RetrievalStep:
-        query = context.spec.input.message[:MAX_QUERY]
+        query = start_of(context.spec.input.message, MAX_QUERY, context.spec.anonymization)
         tool = stand_in(tools[SEARCH_KNOWLEDGE], trial) if (trial := context.spec.trial) else tools[SEARCH_KNOWLEDGE]
         try:
             result = await lifecycle.execute(tool, context.tool_context, {"query": query, "limit": DOCUMENTS})

@@ -1,6 +1,5 @@
 """What a model call sent, put together again from the thread and the run's steps, so that no step stores a history."""
 
-import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -108,10 +107,11 @@ async def as_sent(context: RunContext, request: ModelRequest) -> ModelRequest:
     """The request as it left the gate. A value keeps its placeholder, so masking it again gives the same."""
     if not (setting := context.spec.anonymization):
         return request
+    from chalicelib.providers.anonymiser.background import in_background
     from chalicelib.providers.anonymiser.masking import masker_for
 
     masker = await masker_for(context.scope, context.run.thread_id, setting)
-    return await asyncio.to_thread(masker.request, request)
+    return await in_background(lambda: masker.request(request))
 
 
 def model_calls(steps: Steps) -> dict[str, ModelStep | FailedCall]:

@@ -1,14 +1,17 @@
 """Old turns that no longer fit the model, summarised once and kept with their thread."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from chalicelib.providers.excerpts import after_value, start_of
 from chalicelib.providers.history import stand_in_for
 from chalicelib.providers.messages import Media, Message, ModelError, ModelRequest, Part, Text, ToolCall, ToolResult
 from chalicelib.providers.truncation import Outgrown, size_of, turns_of
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.meters import BudgetExhausted
 from chalicelib.runs.agent.attachments import with_attachments
 from chalicelib.runs.agent.model_calls import consult_model
@@ -92,8 +95,9 @@ async def _write(
     context: RunContext, step: str, models: list[str], room: int, summary: str, lines: list[str]
 ) -> str | None:
     """Reads the transcript a piece at a time, each with the summary so far."""
-    longest = min(int(room * SUMMARY), LONGEST_SUMMARY)
-    for number, piece in enumerate(_pieces(lines, max(int(room * PIECE), SHORTEST_LINE))):
+    longest, anonymize = min(int(room * SUMMARY), LONGEST_SUMMARY), context.spec.anonymization
+    pieces = await asyncio.to_thread(_pieces, lines, max(int(room * PIECE), SHORTEST_LINE), anonymize)
+    for number, piece in enumerate(pieces):
         text = paragraphs(summary and f"The summary so far:\n{summary}", f"The conversation:\n{piece}", "Summarise it.")
         request = ModelRequest(
             models=models,
@@ -105,25 +109,27 @@ async def _write(
         except (ModelError, BudgetExhausted) as error:
             log.warning("Run %s goes on without a summary (%s).", context.run.run_id, error.code)
             return None
-        summary = reply.message.text.strip()[:longest]
+        summary = start_of(reply.message.text.strip(), longest, anonymize)
         if reply.stop == "refusal" or not summary:
             return None
     return summary
 
 
-def _pieces(lines: list[str], size: int) -> list[str]:
+def _pieces(lines: list[str], size: int, anonymize: Anonymization | None = None) -> list[str]:
     """At most `MAX_CALLS` of them. To stay within that, the longest lines are cut first, and then the oldest go."""
     shortest = size * 9 // 10
     allowed, longest = shortest * MAX_CALLS, max(map(len, lines), default=0)
     while longest > SHORTEST_LINE and sum(min(len(line), longest) + 1 for line in lines) > allowed:
         longest = max(longest * 3 // 4, SHORTEST_LINE)
-    text = "\n".join(line[:longest] for line in lines)[-allowed:]
+    text = "\n".join(start_of(line, longest, anonymize) for line in lines)
+    text = text[after_value(text, max(len(text) - allowed, 0), anonymize) :]
     pieces = []
     while len(text) > size:  # between lines or words if it can be, so that no name or figure is split
         end = text.rfind("\n", shortest, size) + 1 or text.rfind(" ", shortest, size) + 1 or size
+        end = after_value(text, end, anonymize)
         pieces.append(text[:end])
         text = text[end:]
-    return [*pieces, text]
+    return [*pieces, text] if text or not pieces else pieces
 
 
 def _transcript(history: Sequence[HistoryMessage], messages: Sequence[Message]) -> Iterator[str]:

@@ -66,9 +66,8 @@ async def fork(scope: Scope, thread_id: str, before_message_id: str | None) -> S
     if source.visitor_id:
         raise Conflict("A visitor's conversation cannot be forked: the copy would outlive their erasure.")
     end, until = await _fork_point(scope, source, before_message_id)
-    inherited = {
-        name: getattr(source, name) for name in (*_INHERITED, "user_id", "group_id", "metadata", "anonymizer_snapshot")
-    }
+    names = (*_INHERITED, "user_id", "group_id", "metadata", "anonymizer_snapshot", "anonymized")
+    inherited = {name: getattr(source, name) for name in names}
     copy = await THREADS.create(scope, StoredThread(id=new_id("thr"), deleted_at=now(), **inherited))
     new_ids = await attachments.copy_attachments(scope, source.id, copy.id, until)
     await Slate(scope, source.id).copy_to(Slate(scope, copy.id), until)

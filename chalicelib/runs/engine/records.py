@@ -109,7 +109,7 @@ class RunSpec(CamelModel):
     """Its message may be searched for before the model is asked. Without it, a run of 0.1.0 replays as it went."""
     trial: Trial | None = None
     anonymize: Anonymization | None = None
-    """The setting of the runs that its message comes from. It holds besides its own agent's."""
+    """The setting of the runs that its message or its thread's history comes from. It holds besides its own agent's."""
 
     @property
     def anonymization(self) -> Anonymization | None:

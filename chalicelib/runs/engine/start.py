@@ -9,6 +9,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden, Invalid, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
 from chalicelib.platform.tracing import TraceContext, sampled_context
+from chalicelib.resources.anonymization import Anonymization, combined
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
 from chalicelib.resources.budgets import require_budget_left
 from chalicelib.resources.indexes import row_changes
@@ -181,6 +182,8 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
     spec = submission.spec.model_copy(update={"principal": scope.principal})
     spec.interactive |= scope.principal.is_a_person and not spec.parent_run_id
     thread = submission.thread
+    anonymized = _with_settings_of(spec, thread)
+    spec.anonymize = combined(spec.anonymize, thread.masked_by_others(spec.agent.id if spec.agent else None))
     check_input(spec.input)
     if spec.agent and spec.agent.assistant and not spec.input.message.strip():
         raise Invalid.field("input.message", "an assistant needs some text with a file, to choose its answer by")
@@ -233,9 +236,18 @@ def stage_run(batch: Batch, scope: Scope, submission: Submission, idempotency: I
         batch.start(RUN_JOB, run.run_id)
     title = title_of(spec.input.message) if thread.title == UNTITLED and not thread.turns else thread.title
     queued = {"title": title, "turns": thread.turns + 1, "pending": [*thread.pending, run.run_id]}
-    THREADS.stage(batch, scope, thread.model_copy(update=queued))
+    THREADS.stage(batch, scope, thread.model_copy(update=queued | {"anonymized": anonymized}))
     stage_status(batch, scope, run)
     return run
+
+
+def _with_settings_of(spec: RunSpec, thread: StoredThread) -> dict[str, Anonymization] | None:
+    """The thread's `anonymized` once it has this run, so that the next agent there masks what this one does."""
+    settings = dict[str, Anonymization | None](thread.anonymized or {})
+    settings[""] = combined(settings.get(""), spec.anonymize)
+    if spec.agent:
+        settings[spec.agent.id] = combined(spec.agent.default_settings.anonymize)
+    return {key: setting for key, setting in settings.items() if setting} or None
 
 
 def title_of(message: str) -> str:

@@ -105,7 +105,7 @@ def test_the_anonymisers_table_stays_and_the_thread_is_masked_there_too(embedded
     sync(embedded, other)
     assert "anonymizerSnapshot" not in ok(other.api.get(f"/threads/{thread}"))["thread"]
     model.script(marker, Say("I wrote to [EMAIL_1]."))
-    assert other.ask(marker, agentId=agent, threadId=thread)["content"] == "I wrote to ada@example.org."
+    assert other.ask(marker, agentId="general", threadId=thread)["content"] == "I wrote to ada@example.org."
     assert "ada@example.org" not in str(model.requests(marker)[0].body)
     assert sync(embedded, other) == {"here": 1}
 

@@ -13,12 +13,12 @@ from chalicelib.providers.anonymiser.masking import Masker, mask_call
 from chalicelib.providers.anonymiser.placeholders import Placeholders
 from chalicelib.providers.anonymiser.restoring import Restorer, restored
 from chalicelib.providers.anonymiser.scanning import scanner_for
-from chalicelib.providers.messages import Delta, Reply, Signature, Text, Thinking
+from chalicelib.providers.messages import Delta, Message, Reply, Signature, Text, Thinking, ToolResult, ToolSpec
 from chalicelib.resources.anonymization import MOST_LISTED, Anonymization
 from chalicelib.resources.scope import Scope
 from chalicelib.resources.threads import THREADS, StoredThread
 from chalicelib.resources.usage import Usage
-from tests.support.personal_data import CARD, EMAIL, KINDS, SETTING, traces_in
+from tests.support.personal_data import CARD, EMAIL, KINDS, NAME, SETTING, traces_in
 from tests.support.vendors.conversation import ask, assistant, call
 
 ON = Anonymization(**SETTING)
@@ -82,6 +82,39 @@ def test_a_card_that_was_a_json_number_leaves_valid_json():
     arguments = json.dumps({"card": int(CARD.replace(" ", ""))})
     [masked] = new_masker().message(assistant("", call("c", arguments=arguments))).tool_calls
     assert json.loads(masked.arguments) == {"card": "[CARD_1]"}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"type": "integer"}, 2025550143),
+        ({"anyOf": [{"$ref": "#/$defs/Id"}, {"type": "null"}]}, 2025550143),
+        ({"type": ["integer", "string"]}, "2025550143"),
+        ({}, "2025550143"),
+    ],
+)
+def test_a_masked_number_reaches_a_tool_as_the_type_that_it_takes(schema, value):
+    whole = {"$defs": {"Id": {"type": "number"}}, "properties": {"orders": {"items": schema}}}
+    asked, masker = call("c", arguments='{"orders": ["[PHONE_1]"]}'), new_masker()
+    masker.text("Where is order 2025550143?")
+    reply = Restorer(masker.used, 0, False, None, {asked.name: whole}).finish(reply_of(asked))
+    assert json.loads(reply.message.tool_calls[0].arguments) == {"orders": [value]}
+    assert json.loads(masker.message(reply.message).tool_calls[0].arguments) == {"orders": ["[PHONE_1]"]}
+
+
+@pytest.mark.parametrize("content", [json.dumps({"n": NAME}, indent=2), json.dumps({"body": json.dumps([NAME])})])
+def test_a_value_from_json_in_a_result_is_put_back_without_its_escapes(content):
+    masker = new_masker()
+    masker.message(Message(role="tool", parts=[ToolResult(call_id="c", content=content)]))
+    assert masker.used == {"[TERM_1]": NAME}
+
+
+@pytest.mark.parametrize("keyword", ["example", "$comment", "x-sample", "default"])
+@pytest.mark.parametrize("value", [EMAIL, int(CARD.replace(" ", ""))])
+def test_a_sample_in_a_schema_is_masked(keyword, value):
+    masker = new_masker()
+    tool = masker.tool(ToolSpec("pay", "", {"properties": {"to": {keyword: value, "maximum": 2147483648}}}))
+    assert tool.input_schema == {"properties": {"to": {keyword: next(iter(masker.used)), "maximum": 2147483648}}}
 
 
 def test_a_placeholder_inside_a_word_goes_back_as_the_model_wrote_it():

@@ -14,6 +14,8 @@ WRITTEN = {
         "zoë@bücher.de",
         "ADA@CORP.LOCAL",
         "a%40example.org",
+        "ada\\_q@example\\.org",
+        "ada&#64;example.org",
     ],
     "phone": [
         "+44 20 7946 0958",
@@ -25,6 +27,12 @@ WRITTEN = {
         "202.555.0143",
         "+39\u00a0312\u00a0345\u00a06789",
         "06 12 34 56 78",
+        "612 345 678",
+        "+41 44.668.18.00",
+        "+49 30 1234.5678",
+        "030 2017-12345",
+        "%2B442079460958",
+        "030\\/12345678",
     ],
     "card": ["4111111111111111", "4111 1111 1111 1111", "5555-5555-5555-4444", "3782 822463 10005"],
     "iban": ["GB82WEST12345698765432", "DE89 3704 0044 0532 0130 00", "it60 x054 2811 1010 0000 0123 456"],
@@ -53,6 +61,9 @@ def test_a_value_is_found_whole_wherever_it_stands(kind, value):
         "550e8400-e29b-41d4-a716-446655440000 and thr_0a2025550143bc",
         "@decorator, a@b and react@18.2.0",
         "10 20 30 40 50 60 70 80 90",
+        "78255d68-0792-3986-bb96-8a437d5c8dfc and c7038069-84c8-1999-2116-7d8fcf23cae8",
+        "INV-2026-000123, Rechnung 2026/001234 and order 786-5132744-2531560",
+        "324 678 144 €, EUR 673 966 404 and 910.011.249,00 €",
     ],
 )
 def test_other_figures_are_left(text):
@@ -78,7 +89,10 @@ def test_a_cards_security_code_and_two_numbers_in_a_row_are_told_apart():
     assert found("020 7946 0958 020 7946 0959") == [("020 7946 0958", "phone"), ("020 7946 0959", "phone")]
 
 
-@pytest.mark.parametrize("written", ["Zoë Quill", "ZOE QUILL", "zoe\u0308\n>  quill", "Zoe_Quill", "Zoë** Quill"])
+@pytest.mark.parametrize(
+    "written",
+    ["Zoë Quill", "ZOE QUILL", "zoe\u0308\n>  quill", "Zoe_Quill", "Zoë** Quill", "Zoe%20Quill", "Zoë&nbsp;Quill"],
+)
 def test_a_term_is_found_whatever_its_case_accents_and_spacing(written):
     assert found(f"Ask {written}'s team", terms=["Zoë Quill"]) == [(written, "term")]
 
@@ -98,3 +112,16 @@ def test_a_term_is_found_in_a_script_without_spaces():
 def test_a_local_number_is_found_only_for_the_listed_regions():
     assert found("0412 345 678", regions=["US"]) == []
     assert found("0412 345 678", regions=["AU"]) == [("0412 345 678", "phone")]
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("2025550143x12", "2025550143"),
+        ("612 345 678 $20", "612 345 678"),
+        ("612 345 678,42", "612 345 678"),
+        ("20 € 612 345 678", "612 345 678"),
+    ],
+)
+def test_a_phone_number_is_found_beside_an_extension_a_price_or_another_column(text, number):
+    assert found(text) == [(number, "phone")]
