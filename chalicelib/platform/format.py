@@ -32,15 +32,16 @@ from chalicelib.platform.table import (
 class Migration(NamedTuple):
     """From one format to the next. Either part may be cut short, or run in several processes at once."""
 
-    upgrade: Callable[[Table, str, str], Awaitable[None]]
+    upgrade: Callable[[Table, str, str], Awaitable[None]] | None = None
     """Upgrades what a read of this partition, under this prefix of sort keys, would meet."""
-    visit: Callable[[Table, Sequence[str]], AsyncIterator[list[str]]]
+    visit: Callable[[Table, Sequence[str]], AsyncIterator[list[str]]] | None = None
     """Upgrades the store from a position on (at first an empty one), and yields each position that it has done."""
 
 
 MIGRATIONS: Final = {
     1: Migration(format_2.upgrade, format_2.visit),
-    2: Migration(format_3.upgrade, format_3.visit),
+    2: Migration(visit=format_3.visit),
+    3: Migration(),  # an item may now hold several of a run's events, which an older Skerry would misread
 }
 """By the format that they start from."""
 FORMAT_VERSION: Final = max(MIGRATIONS) + 1
@@ -153,12 +154,7 @@ class MigratingTable:
         stop_at = time.monotonic() + seconds
         while (item := await self._table.get(PROGRESS_KEY)) is not None:
             progress = MigrationProgress.model_validate_json(item.value)
-            async for position in MIGRATIONS[progress.oldest].visit(self._table, progress.position):
-                if time.monotonic() >= stop_at:
-                    progress.position = position
-                    break
-            else:
-                progress = MigrationProgress(oldest=progress.oldest + 1)
+            progress = await self._advance(progress, stop_at)
             saved = Put(item.key, progress.model_dump_json().encode(), item.version)
             with suppress(ConditionFailed):  # another process got as far first
                 await self._table.transact(saved if progress.oldest in MIGRATIONS else Delete(item.key, item.version))
@@ -167,9 +163,17 @@ class MigratingTable:
         self._progress = None
         return True
 
+    async def _advance(self, progress: MigrationProgress, stop_at: float) -> MigrationProgress:
+        if visit := MIGRATIONS[progress.oldest].visit:
+            async for position in visit(self._table, progress.position):
+                if time.monotonic() >= stop_at:
+                    return MigrationProgress(oldest=progress.oldest, position=position)
+        return MigrationProgress(oldest=progress.oldest + 1)
+
     async def _upgrade(self, partition: str, prefix: str) -> None:
         if self._progress and time.monotonic() > self._checked_at + RECHECK_SECONDS:  # another process may end it
             self._checked_at = time.monotonic()
             self._progress = await read_progress(self._table)
         for version in range(self.oldest, FORMAT_VERSION):
-            await MIGRATIONS[version].upgrade(self._table, partition, prefix)
+            if upgrade := MIGRATIONS[version].upgrade:
+                await upgrade(self._table, partition, prefix)

@@ -76,10 +76,6 @@ async def _index(table: Table, partition: str, rows: Rows, record_ids: list[str]
         del record_ids[len(ready) :]
 
 
-async def upgrade(table: Table, partition: str, prefix: str) -> None:
-    """No read meets an item that needs upgrading."""
-
-
 async def visit(table: Table, position: Sequence[str]) -> AsyncIterator[list[str]]:
     """A position is a list's partition, and the last id in it that is done."""
     for partition, rows in sorted([each async for each in _lists(table)]):

@@ -13,15 +13,15 @@ async def test_an_empty_store_is_stamped_once_however_many_start(table):
     await asyncio.gather(*(open_format(table) for _ in range(4)))
     stamp = await table.get(FORMAT_KEY)
     await open_format(table)
-    assert stamp.value == b"3"
+    assert stamp.value == b"4"
     assert await table.get(FORMAT_KEY) == stamp
 
 
 async def test_a_newer_format_is_refused_and_left_alone(table):
-    await table.transact(Put(FORMAT_KEY, b"4"))
-    with pytest.raises(UnknownFormat, match=r"format 4.*Upgrade Skerry"):
+    await table.transact(Put(FORMAT_KEY, b"5"))
+    with pytest.raises(UnknownFormat, match=r"format 5.*Upgrade Skerry"):
         await open_format(table)
-    assert (await table.get(FORMAT_KEY)).value == b"4"
+    assert (await table.get(FORMAT_KEY)).value == b"5"
 
 
 @pytest.mark.parametrize("stamp", [b"0", b"two", b""])
@@ -44,7 +44,7 @@ async def test_an_older_store_is_stamped_and_gets_one_job_however_many_start(tab
 
     [row] = [item for shard in range(SHARDS) for item in await table.query(f"due#{shard}")]
     job = Job.model_validate_json(row.value)
-    assert (await table.get(FORMAT_KEY)).value == b"3"
+    assert (await table.get(FORMAT_KEY)).value == b"4"
     assert job.kind == MIGRATE_JOB
     assert job.due_at >= began + 1000
 

@@ -17,9 +17,13 @@ from tests.stored.detour import STORED_URL
 from tests.support import knowledge
 from tests.support.asking import pending
 from tests.support.assistants import IDENTITY_SECRET, SHOP, Visitor, answers
+from tests.support.hub_packages import agree
+from tests.support.keys import make_key
 from tests.support.oauth import OAuthVendors
+from tests.support.personal_data import EMAIL, SETTING
 from tests.support.receiver import Reply
 from tests.support.server import Client, Server, eventually, ok
+from tests.support.syncing import new_skill, sync
 from tests.support.users import as_user
 from tests.support.vendors import Call, Fail, ModelServer, Say, key_of
 
@@ -131,12 +135,36 @@ def fill(server, model, vendors):
     }
 
 
+def in_profile(server, profile_id):
+    return Client().connect(server.url, **{"X-Profile-Id": profile_id})
+
+
+def serve_people(server, model):
+    """What came after format 3, in a profile of its own, and a second profile that it was synced with."""
+    profiles = [ok(server.app.post("/app/profiles", json={"name": name}), 201)["profile"]["id"] for name in "AB"]
+    shop, laptop = (in_profile(server, profile) for profile in profiles)
+    ada = as_user(shop, "ada", "acme")
+    ok(shop.app.post("/v1/budgets", json={"per": "user", "period": "month", "maxTokens": 10**6}), 201)
+    ok(ada.api.post("/memories", json={"text": "Drinks tea."}), 201)
+    masked = {"agentId": shop.agent(anonymize=SETTING, memory=True)}
+    masked["threadId"] = ada.ask(f"Write to {EMAIL}.", **masked)["threadId"]
+    model.script("Take your time.", Say("word " * 12, delay=0.1))
+    packed = shop.stream("Take your time.")
+    skill = new_skill(shop, "Be brief.")
+    sync(shop, laptop, threads=False)
+    agree(shop, package="release-notes", secrets={})
+    key = make_key(server, "runner", profileId=profiles[0])["secret"]
+    for client in (ada, shop, laptop):
+        client.disconnect()
+    return {"people": {"profiles": profiles, "key": key, "masked": masked, "packed": packed, "skill": skill}}
+
+
 def leave_unfinished(server, model, vendors, hold):
     """What goes on by itself when the folder is opened. It has its own profile, so that the other's replies stay."""
     profile = ok(
         server.app.post("/app/profiles", json={"name": "Work", "preferences": {"timezone": "Europe/Rome"}}), 201
     )
-    work = Client().connect(server.url, **{"X-Profile-Id": profile["profile"]["id"]})
+    work = in_profile(server, profile["profile"]["id"])
 
     model.script("Ask me first.", Say(calls=[Call("risky", {"seconds": 0})]))
     parked = work.submit("Ask me first.", agentId=work.agent(enabledTools={"risky": True}))["runId"]
@@ -177,7 +205,7 @@ def leave_unfinished(server, model, vendors, hold):
 def read_back(server):
     """Each JSON reply that a GET gives about stored things."""
     about_the_server = re.compile(
-        r"^/v1/(openapi|openai|providers|models|tool|changes|auth|public)|/(events|recording)$"
+        r"^/v1/(openapi|openai|providers|models|tool|changes|auth|public|hub|sync)|/(events|recording)$"
     )
     replies = {}
     for template, methods in ok(server.api.get("/openapi.json"))["paths"].items():
@@ -205,7 +233,8 @@ def main(target):
     with tempfile.TemporaryDirectory() as folder, ModelServer() as model, OAuthVendors() as vendors:
         hold, command = threading.Event(), (sys.executable, "-m", "tests.stored.long_ago")
         with Server(folder, detour.environment(model, vendors), command=command) as server:
-            kept = fill(server, model, vendors) | leave_unfinished(server, model, vendors, hold)
+            kept = fill(server, model, vendors) | serve_people(server, model)
+            kept |= leave_unfinished(server, model, vendors, hold)
             kept |= {"replies": read_back(server), "events": server.events(kept["runId"])}
         hold.set()
         shutil.copytree(server.data_dir, target / "data")

@@ -10,13 +10,16 @@ from standardwebhooks import Webhook
 
 from chalicelib.platform.format import FORMAT_VERSION
 from tests.stored import detour
-from tests.stored.make import chat
+from tests.stored.make import chat, in_profile
 from tests.support import knowledge
 from tests.support.asking import answer, pending, tool_results
 from tests.support.assistants import REFUND_TEXT, Visitor, answers, public, signed
 from tests.support.oauth import OAuthVendors
+from tests.support.personal_data import EMAIL
 from tests.support.receiver import Reply
-from tests.support.server import Client, Server, eventually, ok, text_of
+from tests.support.server import Server, eventually, ok, text_of
+from tests.support.syncing import edit_skill, listed, sync
+from tests.support.users import as_user
 from tests.support.vendors import Call, ModelServer, Say
 from tests.support.vendors.listings import vector
 
@@ -67,7 +70,7 @@ def server(opened):
 @pytest.fixture
 def work(server, kept):
     """The profile that was left with work to do."""
-    client = Client().connect(server.url, **{"X-Profile-Id": kept["profileId"]})
+    client = in_profile(server, kept["profileId"])
     yield client
     client.disconnect()
 
@@ -212,3 +215,57 @@ def test_a_webhook_takes_its_signature(server, kept):
     signature = hmac.new(kept["webhook"]["webhookSecret"].encode(), b"ping", "sha256").hexdigest()
     hooked = server.app.post(kept["webhook"]["webhookPath"], content="ping", headers={"X-Webhook-Signature": signature})
     assert server.finished(ok(hooked, 202)["runId"])["content"] == "echo: ping"
+
+
+since_format_4 = pytest.mark.parametrize("folder", range(4, FORMAT_VERSION + 1), indirect=True)
+
+
+@pytest.fixture
+def profiles(server, kept):
+    clients = [in_profile(server, profile) for profile in kept["people"]["profiles"]]
+    yield clients
+    for client in clients:
+        client.disconnect()
+
+
+@since_format_4
+def test_packed_events_resume_at_each_seq(profiles, kept):
+    events = kept["people"]["packed"]
+    for event in events[:-1]:
+        assert profiles[0].events(event["runId"], event["seq"]) == events[event["seq"] :]
+
+
+@since_format_4
+def test_a_user_keeps_their_memory_and_their_threads_placeholders(profiles, kept, model, marker):
+    model.script(marker, Say("To [EMAIL_1]."))
+    ada = as_user(profiles[0], "ada", "acme")
+    assert ada.ask(f"{marker} or bob@example.org", **kept["people"]["masked"])["content"] == f"To {EMAIL}."
+    ada.disconnect()
+    seen = model.requests(marker)[-1]
+    assert "Drinks tea." in seen.system and seen.messages[-1].text.endswith("[EMAIL_2]")
+
+
+@since_format_4
+def test_a_key_opens_its_profile_which_has_its_budget(server, kept):
+    reply = server.api.get("/budgets", headers={"Authorization": f"Bearer {kept['people']['key']}"})
+    assert [budget["maxTokens"] for budget in ok(reply)["budgets"]] == [10**6]
+
+
+@since_format_4
+def test_an_edit_is_synced_with_no_conflict(profiles, kept):
+    shop, laptop = profiles
+    edit_skill(laptop, kept["people"]["skill"], "Be briefer.")
+    sync(shop, laptop, threads=False)
+    assert [skill["prompt"] for skill in listed(shop, "skills") if skill["displayName"].startswith("Brief")] == [
+        "Be briefer."
+    ]
+
+
+@since_format_4
+def test_a_package_of_the_hub_is_removed_whole(profiles):
+    def marked():
+        return [each for route in ("agents", "functions") for each in listed(shop, route) if each.get("hubPackageId")]
+
+    shop = profiles[0]
+    assert len(marked()) == 2
+    assert shop.api.delete("/hub/packages/release-notes").is_success and marked() == []
