@@ -54,7 +54,12 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             stream=request.stream,
             extensions={**request.extensions, "sni_hostname": host},
         )
-        packed = await self._pools[host].handle_async_request(pinned)
+        try:
+            packed = await self._pools[host].handle_async_request(pinned)
+        except AttributeError as error:  # uvloop has no socket for a lost connection, and anyio counts on one
+            if error.obj is not None or error.name != "getpeername":
+                raise
+            raise httpx2.ConnectError("the connection was closed as it opened") from None
         headers = httpx2.Headers(packed.headers)
         if "content-encoding" in headers:
             del headers["content-encoding"]
