@@ -85,12 +85,12 @@ async def _read_on_the_beat(response: aiohttp.ClientResponse, beat_seconds: floa
     Pausing the transport would not do: with TLS it goes on reading, and can lose what came before a close.
     """
     transport = response.connection and response.connection.transport
-    if not transport or transport.is_closing():
+    connection = transport and transport.get_extra_info("socket")
+    if not connection:
         return await response.content.readany()
-    connection = transport.get_extra_info("socket")
 
     def wake_at(size: int) -> None:
-        with suppress(OSError):  # it has been closed
+        if connection.fileno() >= 0:  # it is still open
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
 
     wake_at(TRICKLE_BYTES)
