@@ -18,7 +18,7 @@ class Batch:
         self.made_at, self.nonce = time.time(), nonce(6)
         self.writes: dict[Key, Write] = {}
         self._jobs: list[Job] = []
-        self._topics: set[str] = set()
+        self._topics: dict[str, object] = {}
 
     def add(self, *writes: Write) -> None:
         """A later write to a key replaces an earlier one."""
@@ -33,12 +33,12 @@ class Batch:
         self.add(job.put())
         return job
 
-    def signal(self, topic: str) -> None:
-        self._topics.add(topic)
+    def signal(self, topic: str, news: object = None) -> None:
+        self._topics[topic] = news
 
     def copy(self) -> "Batch":
         other = Batch(self.platform, self._fences)
-        other.writes, other._jobs, other._topics = dict(self.writes), list(self._jobs), set(self._topics)
+        other.writes, other._jobs, other._topics = dict(self.writes), list(self._jobs), dict(self._topics)
         return other
 
     async def commit(self) -> None:
@@ -52,8 +52,8 @@ class Batch:
 
     async def announce(self) -> None:
         """Announces writes, which must be stored already: a handler that finds nothing to do removes its job's row."""
-        for topic in self._topics:
-            self.platform.signals.send(topic)
+        for topic, news in self._topics.items():
+            self.platform.signals.send(topic, news)
         for job in self._jobs:
             try:
                 await self.platform.queue.send(job.model_dump_json())

@@ -13,8 +13,11 @@ class Listener:
         self._longest = max(poll_seconds, LONGEST_POLL_SECONDS)
         self._heard = asyncio.Event()
         self._was_told = False
+        self.news: object = None
+        """What came with the latest signal. It may spare the listener a read."""
 
-    def notify(self) -> None:
+    def notify(self, news: object) -> None:
+        self.news = news
         self._heard.set()
 
     def found_news(self) -> None:
@@ -37,9 +40,9 @@ class Signals:
     def __init__(self) -> None:
         self._listeners: dict[str, set[Listener]] = {}
 
-    def send(self, topic: str) -> None:
+    def send(self, topic: str, news: object = None) -> None:
         for listener in self._listeners.get(topic, ()):
-            listener.notify()
+            listener.notify(news)
 
     @contextmanager
     def listen(self, topic: str, poll_seconds: float) -> Iterator[Listener]:

@@ -30,8 +30,8 @@ class SharedSignals(Signals):
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
 
-    def send(self, topic: str) -> None:
-        super().send(topic)
+    def send(self, topic: str, news: object = None) -> None:
+        super().send(topic, news)
         self._unsent.add(topic)
         self._has_unsent.set()
 

@@ -13,7 +13,7 @@ from chalicelib.platform.ports import LAMBDA
 from chalicelib.platform.table import MAX_WRITES, SPILLED, Put
 from chalicelib.runs.engine.context import Finished
 from chalicelib.runs.engine.ending import cancel_run
-from chalicelib.runs.engine.events import Progress, StreamingContent, read_events
+from chalicelib.runs.engine.events import Progress, StreamingContent, follow_events, read_events
 from chalicelib.runs.engine.packs import EVENT_PREFIX, PACK_EVERY
 from chalicelib.runs.engine.records import RunInput, RunSpec, run_key, run_partition
 from tests.support.manual_queue import drain
@@ -149,3 +149,22 @@ async def test_a_garbled_pack_is_named_as_damaged(scope, carry_out):
 
     with pytest.raises(Damaged, match=run_id):
         await read_events(scope.table, run_id, 0)
+
+
+async def test_a_reader_that_keeps_up_is_spared_its_reads_and_one_that_lags_misses_nothing(scope, carry_out, intercept):
+    readers, seen, reads = [], [], []
+
+    async def counting(real, partition, **options):
+        reads.append(options.get("prefix"))
+        return await real(partition, **options)
+
+    async def keep_up_at_first(context):
+        readers[:] = readers or [follow_events(scope.platform, context.run.run_id, 0)]
+        await context.journal.flush()
+        if context.run.seq <= 10:
+            seen.extend(await anext(readers[0]))
+
+    intercept("query", counting)
+    run_id = await carry_out(saying([str(n) for n in range(20)], keep_up_at_first))
+    assert (len(seen), reads.count(EVENT_PREFIX)) == (10, 1)
+    assert seen + [event async for look in readers[0] for event in look] == await all_after(scope, run_id, 0)

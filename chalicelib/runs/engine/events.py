@@ -235,7 +235,10 @@ async def follow_events(platform: Platform, run_id: str, after: int) -> AsyncGen
     timeout = platform.pace.lease_seconds  # a reader that has had no event yet does not know which run to resume
     with platform.signals.listen(events_topic(run_id), platform.pace.poll_seconds) as listener:
         while True:
-            events = await retry_while_storage_is_down(partial(read_events, table, run_id, after), timeout)
+            if isinstance(listener.news, tuple) and listener.news[0].seq == after + 1:
+                events = list(listener.news)
+            else:
+                events = await retry_while_storage_is_down(partial(read_events, table, run_id, after), timeout)
             count = len(events)
             after, ended = (events[-1].seq, events[-1].json.startswith(_ENDINGS)) if events else (after, False)
             yield events

@@ -29,6 +29,7 @@ from chalicelib.resources.scope import Scope
 from chalicelib.runs.engine.events import (
     Event,
     StepRestarted,
+    StoredEvent,
     StreamingContent,
     ThinkingContent,
     ToolCallCompleted,
@@ -41,6 +42,8 @@ from chalicelib.runs.engine.records import RUN_INDEXES, CallList, OpenCall, Stor
 from chalicelib.runs.engine.steps import Step, ToolStep, step_key
 
 CALLS_IN_THE_RECORD = 12
+SIGNALLED_BYTES = 4096
+"""A commit's events up to this size go to its readers with their signal. A reader that stalls holds them."""
 AFTER_THE_READS_SECONDS = 0.003
 """Models are read as a beat begins, and what they have sent should go into that beat's commit."""
 
@@ -63,7 +66,7 @@ class Journal:
         self._indexed = RUN_INDEXES.values(self.run), RUN_INDEXES.rows(self.scope, self.run.run_id, self.run)
         self._turn = asyncio.Lock()
         self._deltas: dict[type[StreamingContent | ThinkingContent], list[str]] = {}
-        self._events: list[bytes] = []
+        self._events: list[StoredEvent] = []
         self._unpacked = Unpacked()
         self._kept: list[Put] = []
         self._last_beat = 0
@@ -80,8 +83,7 @@ class Journal:
         self._seal_deltas()
         self.run.seq += 1
         event.seq, event.run_id = self.run.seq, self.run.run_id
-        self._events.append(event.encode())
-        self.staged.signal(events_topic(event.run_id))
+        self._events.append(StoredEvent(event.seq, event.encode()))
 
     def append(self, message: StoredMessage) -> None:
         self.staged.add(Put(message_key(self.run.thread_id, self.run.turn, self.run.messages), message.encode()))
@@ -226,6 +228,8 @@ class Journal:
         staged.add(record, *self._kept, *self._index_changes())
         self._kept = []
         events, self._events = self._events, []
+        if lines := b"\n".join([event.json for event in events]):
+            staged.signal(events_topic(self.run.run_id), tuple(events) if len(lines) <= SIGNALLED_BYTES else None)
         pace, key = self.scope.platform.pace, event_key(self.run.run_id, self.run.seq)
         unpacked, is_last = self._unpacked if pace.packs_events else Unpacked(), self.run.status != "running"
         self._last_beat = beat_number(pace.delta_seconds)
@@ -235,8 +239,8 @@ class Journal:
             batch = staged.copy()
             if also:
                 await also(batch)
-            if events:
-                self._unpacked = unpacked.extended(batch, key, b"\n".join(events), is_last=is_last)
+            if lines:
+                self._unpacked = unpacked.extended(batch, key, lines, is_last=is_last)
             await self._attempt(batch, record, unanswered)
 
         await retry_while_storage_is_down(partial(until_settled, attempt), pace.lease_seconds, lambda: self._insisting)
