@@ -30,7 +30,7 @@ from chalicelib.resources.slate import MAX_CHARACTERS, Slate, id_of
 from chalicelib.resources.threads import THREADS, StoredThread, stage_restoring, thread_partition
 from chalicelib.resources.uploads import read_source
 from chalicelib.runs.engine.cuts import Cut, put_cut
-from chalicelib.runs.engine.messages import SUMMARY_MARK, StoredMessage, Unfinished, conversation, message_key
+from chalicelib.runs.engine.messages import SUMMARY_MARK, StoredMessage, Unfinished, conversation, message_key, turn_of
 from chalicelib.runs.engine.records import CallState
 from chalicelib.runs.runtime import Runtime
 from chalicelib.tools.long_results import OPENING, result_key
@@ -123,7 +123,7 @@ async def _turns(scope: Scope, thread_id: str) -> dict[int, Turn]:
     stored: dict[int, list[StoredMessage]] = {}
     async for item in conversation(scope.table, thread_id):
         if SUMMARY_MARK not in item.key.sort:
-            stored.setdefault(int(item.key.sort.split("#")[1]), []).append(parse(item, StoredMessage))
+            stored.setdefault(turn_of(item.key), []).append(parse(item, StoredMessage))
     return {number: _shared_turn(messages) for number, messages in stored.items()}
 
 

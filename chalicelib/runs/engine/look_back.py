@@ -5,7 +5,7 @@ from typing import Self
 from chalicelib.platform.damage import parse_if_sound
 from chalicelib.platform.table import Item, Table
 from chalicelib.runs.engine.cuts import Cut, is_cut, read_cuts
-from chalicelib.runs.engine.messages import MESSAGE_PREFIX, SUMMARY_MARK, HistoryMessage, message_key
+from chalicelib.runs.engine.messages import MESSAGE_PREFIX, SUMMARY_MARK, HistoryMessage, message_key, turn_of
 from chalicelib.runs.engine.records import StoredRun
 
 FIRST_READ = 256
@@ -60,7 +60,7 @@ class LookBack:
         wanted = max(sent * 3 // 2, FIRST_READ)
         while len(self.items) < wanted and not self._is_whole:
             await self._read(max(wanted - len(self.items), FIRST_READ // 4))
-        turn = int(self.items[-wanted:][0].key.sort.removeprefix(MESSAGE_PREFIX).partition("#")[0])
+        turn = turn_of(self.items[-wanted:][0].key)
         turn -= turn % 2 ** max((self._run.turn - turn).bit_length() - 2, 0)
         start = message_key(self._run.thread_id, turn, 0).sort
         await self._read(None, after=start[:-1])

@@ -145,6 +145,11 @@ def message_key(thread_id: str, turn: int, place: int) -> Key:
     return Key(thread_partition(thread_id), f"{MESSAGE_PREFIX}{turn:08d}#{place:06d}")
 
 
+def turn_of(key: Key) -> int:
+    """The turn that a message's or a summary's key names."""
+    return int(key.sort.split("#")[1])
+
+
 def reply_id(run_id: str, message_index: int) -> str:
     """The id of the message that a delta names. It is known before the message is whole, and the same on any worker."""
     return f"msg_{run_id.removeprefix('run_')}_{message_index}"
@@ -200,7 +205,7 @@ async def messages(scope: Scope, thread: StoredThread, paging: Paging) -> Page[T
         """What the owner runs on a visitor's thread is not for the visitor, even when they come as a user."""
         if not (thread.visitor_id and scope.principal.user_id):
             return False
-        opening = await unless_damaged(find_opening(scope.table, thread.id, int(item.key.sort.split("#")[1])))
+        opening = await unless_damaged(find_opening(scope.table, thread.id, turn_of(item.key)))
         return not (opening and (opening.is_visitors or opening.is_from_desk))
 
     async def rows() -> AsyncIterator[tuple[str, ThreadMessage]]:
