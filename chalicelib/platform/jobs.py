@@ -4,7 +4,6 @@ A row says "look at this again by then". The queue only makes that sooner, so a 
 """
 
 import asyncio
-import secrets
 import zlib
 from contextlib import suppress
 
@@ -13,7 +12,7 @@ from pydantic import BaseModel, Field
 from chalicelib.platform.damage import parse_if_sound
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.ports import Platform
-from chalicelib.platform.table import ConditionFailed, Delete, Item, Key, Put
+from chalicelib.platform.table import ConditionFailed, Delete, Item, Key, Put, nonce
 
 SHARDS = 8
 PATIENT_AFTER_SWEEPS = 4
@@ -26,7 +25,7 @@ class Job(BaseModel):
     kind: str = Field(max_length=64)
     subject: str = Field(max_length=512)
     due_at: float = Field(ge=0, lt=1e12)
-    nonce: str = Field(default_factory=lambda: secrets.token_hex(6), max_length=32)
+    nonce: str = Field(default_factory=lambda: nonce(6), max_length=32)
     sweeps: int = 0
     """How often it was sent again with no word from its handler."""
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -12,7 +11,7 @@ from pydantic_core import to_json
 
 from chalicelib.platform.errors import StorageUnavailable
 from chalicelib.platform.locks import lock_for
-from chalicelib.platform.table import Key, retry_while_storage_is_down
+from chalicelib.platform.table import Key, nonce, retry_while_storage_is_down
 from chalicelib.providers.messages import Media, Message, ModelRequest
 from chalicelib.providers.truncation import size_of
 from chalicelib.resources.meters import Allowance, BudgetExhausted, Hold, Meter, Prices, change_meters
@@ -43,7 +42,7 @@ def prompt_tokens(request: ModelRequest) -> int:
 class Reservation:
     def __init__(self, scope: Scope, allowances: Sequence[Allowance]) -> None:
         self._scope, self._allowances = scope, allowances
-        self._id, self._topic = secrets.token_hex(6), scope.partition("budgets")
+        self._id, self._topic = nonce(6), scope.partition("budgets")
         self.holds: dict[Key, Hold] = {}
 
     async def take(self, call: Hold, current: Callable[[], Awaitable[Sequence[Allowance]]], *, can_park: bool) -> None:
