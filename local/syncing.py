@@ -159,11 +159,12 @@ class Sync:
                     raise
                 self._hold(target, parcel.version, "refused", str(error))
                 continue
-            if batch and size + len(packed.encode()) > BATCH_BYTES:
+            length = len(packed.encode())
+            if batch and size + length > BATCH_BYTES:
                 yield batch
                 batch, size = [], 0
             batch.append(packed)
-            size += len(packed.encode())
+            size += length
         if batch:
             yield batch
 

@@ -84,10 +84,11 @@ def _without_own(agent: Agent) -> Agent:
 def _with_own(bare: Agent, old: Agent) -> Agent:
     """An agent holds only masks for its stored headers, and saving it keeps the value behind each."""
     agent, kept = bare.model_copy(deep=True), dict[str, list[object]]()
-    for own in _own_fields(old):
+    old_fields = list(_own_fields(old))
+    for own in old_fields:
         kept.setdefault(own.slot, []).append(own.value)
     base_urls = {catalog.id: catalog.base_url for catalog in old.api_catalogs}
-    requests = {(own.name, own.address): own.value for own in _own_fields(old) if isinstance(own.holder, RequestApi)}
+    requests = {(own.name, own.address): own.value for own in old_fields if isinstance(own.holder, RequestApi)}
     for own in list(_own_fields(agent)):
         if kept.get(own.slot):
             setattr(own.holder, own.name, kept[own.slot].pop(0))
