@@ -33,8 +33,8 @@ function Placeholders({ thread, agent, onClose }) {
 }
 
 export function PlaceholdersButton({ thread, agent }) {
-  const [dialog, open] = useDialog();
+  const [dialog, open] = useDialog({ thread, agent });
   const label = `${count(thread.anonymizerSnapshot.total, "value")} masked`;
-  return html`<${Button} kind="quiet" icon="eye-off" label=${label} onClick=${() => open(Placeholders, { thread, agent })} />
+  return html`<${Button} kind="quiet" icon="eye-off" label=${label} onClick=${() => open(Placeholders)} />
     ${dialog}`;
 }

@@ -43,12 +43,15 @@ export function usePolling({ data, reload }, active, ms = POLL_MS) {
   }, [data, reload, active]);
 }
 
-/** Gives the open dialog to draw, and `open(Component, props)`. The component gets an `onClose`. */
-export function useDialog() {
+/**
+ * Gives the open dialog to draw, and `open(Component, props)`. The component gets an `onClose`, and the `props` as they
+ * were when it opened. What must stay current while it is open goes in `current`.
+ */
+export function useDialog(current) {
   const [shown, setShown] = useState();
   // One dialog's save may have opened the next.
   const close = () => setShown((latest) => (latest === shown ? undefined : latest));
-  const dialog = shown && html`<${shown.Component} ...${shown.props} onClose=${close} />`;
+  const dialog = shown && html`<${shown.Component} ...${shown.props} ...${current} onClose=${close} />`;
   return [dialog, (Component, props) => setShown({ Component, props })];
 }
 

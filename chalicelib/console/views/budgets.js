@@ -44,7 +44,8 @@ const COLUMNS = {
   "Starts again": (budget) => html`<${When} at=${budget.resetsAt} />`,
 };
 
-function MostUsed({ budget, onClose }) {
+function MostUsed({ opened, budgets, onClose }) {
+  const budget = budgets?.find(({ id }) => id === opened.id) ?? opened;
   const columns = {
     [PER[budget.per]]: ({ subject }) => html`<${Title}>${subject}<//>`,
     Used: ({ percent }) => html`<${Used} percent=${percent} />`,
@@ -52,7 +53,7 @@ function MostUsed({ budget, onClose }) {
     Cost: ({ cost }) => money(cost || null),
   };
   return html`<${Report} title="Who has used most this ${budget.period}" wide onClose=${onClose}>
-    <${Table} label="Most used" rows=${budget.subjects} columns=${columns} numeric=${["Tokens", "Cost"]} />
+    <${Table} label="Most used" rows=${budget.subjects ?? []} columns=${columns} numeric=${["Tokens", "Cost"]} />
   <//>`;
 }
 
@@ -83,13 +84,13 @@ function Editor({ budget, budgets, onClose }) {
 export default function Budgets() {
   const budgets = useRecords("/v1/budgets", "budgets");
   useReloadOn(budgets.reload, (change) => change.type === "RUN_CHANGED");
-  const [dialog, open] = useDialog();
+  const [dialog, open] = useDialog({ budgets: budgets.data });
   const [editor, edit] = useEditor(budgets.data, (budget, onClose) =>
     html`<${Editor} budget=${budget} budgets=${budgets} onClose=${onClose} />`);
   const actions = (budget) => html`
     ${budget.subjects?.length > 0 &&
     html`<${Button} kind="quiet" icon="chart-column" label="Who has used most: ${nameOf(budget)}"
-      onClick=${() => open(MostUsed, { budget })} />`}
+      onClick=${() => open(MostUsed, { opened: budget })} />`}
     <${EditButton} name=${nameOf(budget)} onClick=${() => edit(budget)} />
     <${DeleteButton} name=${nameOf(budget)} consequence="This budget will no longer limit what is spent."
       onDelete=${() => budgets.remove(budget)} />

@@ -57,8 +57,6 @@ def test_a_thread_shows_its_values_and_lists_their_placeholders(page, embedded):
     expect(row(page, "[IBAN_1]")).to_contain_text("An IBAN")
     expect(page.get_by_role("dialog")).not_to_contain_text("does not anonymise")
     portrait(page, "chat-placeholders")
-    press(page, "Done")
 
     ok(embedded.api.patch(f"/threads/{thread}", json={"modeId": "general"}))
-    press(page, "7 values masked")
     expect(page.get_by_role("dialog")).to_contain_text("does not anonymise")

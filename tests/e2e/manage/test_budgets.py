@@ -23,11 +23,12 @@ def test_a_budget_is_set_used_up_raised_and_deleted(page, embedded):
     assert ada.post_run("hi").status_code == 429
     portrait(page, "budgets")
 
-    as_user(embedded, "bob").ask("hi")
-    expect(row(page, "The whole profile")).to_contain_text("66%")
     press(page, f"Who has used most: {name}")
+    expect(dialog.get_by_role("row")).to_have_count(2)
+    as_user(embedded, "bob").ask("hi")
     expect(dialog.get_by_role("row")).to_have_count(3)
     press(dialog, "Done")
+    expect(row(page, "The whole profile")).to_contain_text("66%")
 
     go(page, "alerts")
     page.get_by_role("article", name="Budget exhausted").get_by_role("link", name="Open budgets").first.click()
