@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from chalicelib.platform.errors import Invalid
+
 
 def stage_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > 20:
@@ -43,6 +45,10 @@ def deploy(
     from .stage import Stage, plain_errors, write_package
     from .variables import NO_MODEL, names_a_model, read_variables
 
+    if show and (restored or new_secrets or adapter_layer):
+        raise Invalid("--show deploys nothing, so it takes no --restored, --new-secrets or --adapter-layer.")
+    if dry_run and (restored or new_secrets):
+        raise Invalid("--dry-run calls no AWS service, so it takes no --restored or --new-secrets.")
     with plain_errors():
         if show:
             return _show(stage, region, show)

@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 import typer
 
+from chalicelib.platform.errors import Invalid
+
 from ._client import connect
 from ._options import DEFAULT_DATA_DIR, DEFAULT_URL, DataDir, Url
 
@@ -29,6 +31,8 @@ def evaluate(
     from ..project.yaml_files import read_yaml
 
     if add:
+        if model or against or repeat > 1 or junit:
+            raise Invalid("--add tries nothing, so it takes no --model, --against, --repeat or --junit.")
         with connect(url, data_dir) as client:
             run = f"/runs/{quote(add, safe='')}"
             case = EvalCase.model_validate(client.get(f"{run}/case").json()["case"])

@@ -28,6 +28,8 @@ def migrate(
 
     if any("://" in place for place in (source, target)):
         raise Invalid("Write `postgres`, and put the database's address in SKERRY_DATABASE_URL.")
+    if region and not any(place.startswith("aws:") for place in (source, target)):
+        raise Invalid("--region is for a stage, and neither place is one. Write a stage as `aws:STAGE`.")
 
     async def copy() -> Moved:
         async with _open(source, region, is_target=False) as old:

@@ -11,6 +11,8 @@ from typing import Annotated
 
 import typer
 
+from chalicelib.platform.errors import Invalid
+
 from ._client import stored_token
 from ._options import DEFAULT_DATA_DIR, DEFAULT_PORT, Backend, DataDir, read_environment
 
@@ -32,21 +34,26 @@ def serve(
         str | None, typer.Option(metavar="USER@HOST", help="Be reachable through this server of yours, over SSH.")
     ] = None,
     relay_port: Annotated[
-        int, typer.Option(min=1, max=65535, help="The port on that server's loopback that leads here.")
-    ] = DEFAULT_PORT,
+        int | None,
+        typer.Option(min=1, max=65535, help=f"The port on that server's loopback; {DEFAULT_PORT} if unset."),
+    ] = None,
     relay_ssh_config: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="What ssh reads in place of its usual config."),
     ] = None,
 ) -> None:
     """Run the server on this machine."""
+    if relay is None and (relay_port or relay_ssh_config):
+        raise Invalid("--relay-port and --relay-ssh-config need --relay USER@HOST.")
+    if new_secrets and backend == "postgres":
+        raise Invalid("--new-secrets is for a data folder. With the backend postgres, the secrets are in the database.")
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     gc.disable()  # until start-up is over, which makes little garbage
     tunnel = None
     if relay is not None:
         from ..relay import Tunnel
 
-        tunnel = Tunnel(relay, relay_port, relay_ssh_config, os.environ)
+        tunnel = Tunnel(relay, relay_port or DEFAULT_PORT, relay_ssh_config, os.environ)
     from .. import emulator
     from ..integrity import warn_if_blobs_are_gone
     from ..secrets import load_secrets
@@ -58,6 +65,8 @@ def serve(
 
         allow_many_connections()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    if backend != "postgres" and os.environ.get("SKERRY_DATABASE_URL"):  # no error: `skerry migrate` needs it set
+        logging.warning("SKERRY_DATABASE_URL is not used. To keep data there, give --backend postgres.")
     if new_secrets:
         load_secrets(data_dir)
     if backend == "embedded":

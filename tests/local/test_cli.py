@@ -70,6 +70,34 @@ def test_a_bad_setting_is_named(tmp_path, variable, value):
     assert result.returncode == 1 and result.stderr.startswith(f"skerry: {variable}")
 
 
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("serve --port 0 --relay-port 3847", "need --relay USER@HOST"),
+        ("serve --port 0 --relay-ssh-config file", "need --relay USER@HOST"),
+        ("serve --port 0 --backend postgres --new-secrets", "--new-secrets is for a data folder"),
+        ("sync {url} --url {url} --token secret --interval 5", "--interval needs --watch"),
+        ("eval file --url {url} --add run_1 --junit out.xml", "--add tries nothing"),
+        ("migrate old prod --region eu-west-1", "--region is for a stage"),
+        ("deploy --show url --restored", "--show deploys nothing"),
+        ("deploy --dry-run --new-secrets", "--dry-run calls no AWS"),
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(model, tmp_path, command, said):
+    (tmp_path / "file").touch()
+    url = f"http://127.0.0.1:{model.port}"
+    env = clean_environment(tmp_path, AWS_ENDPOINT_URL=url)
+    arguments = [SKERRY, *command.format(url=url).split()]
+    result = subprocess.run(arguments, env=env, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert said in result.stderr
+
+
+def test_a_server_on_a_data_folder_warns_that_it_does_not_use_the_database(own_server, model):
+    server = own_server({"SKERRY_DATABASE_URL": f"postgresql://127.0.0.1:{model.port}/skerry"})
+    assert "SKERRY_DATABASE_URL is not used" in server.log()
+
+
 def test_a_taken_port_is_named(model, tmp_path):
     command = [SKERRY, "serve", "--port", str(model.port)]
     result = subprocess.run(command, env=clean_environment(tmp_path), capture_output=True, text=True)
