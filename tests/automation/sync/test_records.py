@@ -1,6 +1,7 @@
 """Agents, skills and functions, and what happens when both sides change one."""
 
 import json
+import shutil
 
 import pytest
 
@@ -171,6 +172,20 @@ def test_the_audit_trail_names_what_arrived(embedded, other, skill):
 def test_an_editors_key_is_enough(embedded, other):
     new_skill(embedded, "first")
     assert sync(embedded, with_key(other, "editor")) == {"there": 1}
+
+
+def test_a_deletion_in_a_copied_folder_holds_only_after_the_first_sync(own_server, tmp_path):
+    original = own_server()
+    early, late = (new_skill(original, prompt) for prompt in ("early", "late"))
+    original.stop()
+    copied = own_server(data_dir=shutil.copytree(original.data_dir, tmp_path / "copied"))
+    ok(original.start().api.delete(f"/skills/{early}"), 204)
+    assert sync(original, copied) == {"here": 1}
+    assert prompts(original) == ["early", "late"]
+    for skill in (early, late):
+        ok(original.api.delete(f"/skills/{skill}"), 204)
+    assert sync(original, copied) == {"there": 2}
+    assert prompts(copied) == []
 
 
 def test_a_restored_copy_shares_the_node_id_and_loses_no_edit(own_server, tmp_path):
