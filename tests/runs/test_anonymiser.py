@@ -225,6 +225,15 @@ def test_a_sub_agent_inherits_the_setting(embedded, model, marker, sent):
     assert embedded.messages(child["threadId"])[-1]["content"] == f"echo: Check {ALL}"
 
 
+@pytest.mark.parametrize(("parents_setting", "read"), [(False, ALL), (SETTING, ALL_MASKED)], ids=["off", "on"])
+def test_a_parent_reads_a_sub_agents_answer_by_its_own_setting(embedded, model, marker, parents_setting, read):
+    child = masking(embedded, systemPrompt=ALL)
+    model.script(task := unique(), Say(ALL_MASKED))
+    model.script(marker, Say(calls=[Call("sub_agent", {"agentId": child, "message": task})]), Say("Done."))
+    embedded.ask(marker, agentId=embedded.agent(anonymize=parents_setting, enabledTools={"sub_agent": True}))
+    assert json.loads(model.requests(marker)[-1].messages[-1].text)["content"] == read
+
+
 def test_a_workflows_later_nodes_inherit_the_setting(embedded, sent):
     nodes = node("a", ALL, agent=masking(embedded)), node("b", "{{outputs.a}}", "a"), node("c", "{{outputs.b}}", "b")
     assert f"echo: echo: echo: {ALL}" in json.dumps(execute(embedded, *nodes), ensure_ascii=False)
