@@ -7,7 +7,7 @@ from chalicelib.assistant import sentences
 from chalicelib.providers.excerpts import start_of
 from chalicelib.providers.messages import Message, ModelRequest, Text
 from chalicelib.resources.agents import Agent
-from chalicelib.resources.anonymization import Anonymization, combined
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.base import CamelModel
 from chalicelib.resources.languages import AnyText, in_every_language, in_language
@@ -82,7 +82,7 @@ def options_of(assistant: Assistant) -> list[Option]:
 
 
 def routing_request(
-    agent: Agent, assistant: Assistant, task: str, message: str, anonymize: Anonymization | None = None
+    agent: Agent, assistant: Assistant, task: str, message: str, anonymize: Anonymization | None
 ) -> ModelRequest:
     """Shows the model what there is to choose from, and none of the stored texts that a choice leads to."""
     menu = {
@@ -100,7 +100,7 @@ def routing_request(
             {"id": desk.id, "name": desk.title, "for": in_language(desk.description)} for desk in assistant.help_desks
         ],
     }
-    message = start_of(message, LONGEST_MESSAGE, combined(agent.default_settings.anonymize, anonymize))
+    message = start_of(message, LONGEST_MESSAGE, anonymize)
     model = assistant.language_model or agent.default_settings.model
     return ModelRequest(
         models=[model] if model else (),

@@ -53,7 +53,8 @@ async def replay(models: Models, scope: Scope, agent: Agent, assistant: Assistan
         answers, tokens, cause = None, 0, "the model's answer could not be read"
         try:
             async with asyncio.timeout_at(give_up_at), room:
-                reply = await gate.complete(routing_request(agent, assistant, preflight.TASK, case.message))
+                request = routing_request(agent, assistant, preflight.TASK, case.message, gate.anonymization)
+                reply = await gate.complete(request)
             answers, tokens = preflight.read_answers(reply.message.text), reply.usage.total_tokens
         except (ModelError, BudgetExhausted, TimeoutError) as error:
             cause = str(error) or "the model did not answer in time"

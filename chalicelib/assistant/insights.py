@@ -14,8 +14,8 @@ from chalicelib.assistant.routers import words_of
 from chalicelib.knowledge.embedder import Embedder, Vectors
 from chalicelib.providers.excerpts import start_of
 from chalicelib.providers.messages import ModelError
-from chalicelib.resources.agents import Agent
-from chalicelib.resources.anonymization import Anonymization, combined
+from chalicelib.resources.agents import Agent, anonymization_for
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.assistants import LONGEST_PHRASE, Assistant
 from chalicelib.resources.base import CamelModel, CamelModelWithNulls, Time
 from chalicelib.resources.scope import Scope
@@ -78,7 +78,7 @@ async def build_insights(
     ratings = [run.rating for run in asked if run.rating]
     missed = [run for run in asked if run.unanswered or run.rating == "down"]
     whole = await asyncio.gather(*(with_input(scope.table, run, whole=True) for run in missed[:MOST_MISSES]))
-    anonymize = combined(agent.default_settings.anonymize)
+    anonymize = anonymization_for(agent)
     questions = await asyncio.to_thread(_not_yet_taught, assistant, whole, anonymize)
     texts = [question.text for question in questions]
     vectors, by_meaning = await _vectors(embedder, texts, anonymize)

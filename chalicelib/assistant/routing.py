@@ -72,7 +72,7 @@ async def _look_ahead(turn: Turn) -> PreflightStep:
     mode = preflight.mode_of(assistant, context.scope.platform.settings.environ)
     if mode != "routing" or _by_button(turn):
         return PreflightStep(shadow=mode == "shadow" or None)
-    request = routing_request(turn.agent, assistant, preflight.TASK, turn.message, turn.context.spec.anonymize)
+    request = routing_request(turn.agent, assistant, preflight.TASK, turn.message, turn.context.spec.anonymization)
     answers = preflight.read_answers(await turn.consult("preflight/model", request))
     outcome = preflight.outcome_of(preflight.decide(assistant, answers)) if answers else "failed"
     context.run.preflight = Preflight(mode=mode, answers=answers, outcome=outcome)
@@ -99,7 +99,7 @@ def _by_preflight(turn: Turn, looked: Preflight | None) -> RouteStep | None:
 async def _by_router(turn: Turn, by_examples: ExampleRouter) -> RouteStep:
     assistant = turn.assistant
     if assistant.language_model and options_of(assistant):
-        request = routing_request(turn.agent, assistant, CLASSIFIER_TASK, turn.message, turn.context.spec.anonymize)
+        request = routing_request(turn.agent, assistant, CLASSIFIER_TASK, turn.message, turn.context.spec.anonymization)
         if verdict := read_verdict(assistant, await turn.consult("route/model", request) or ""):
             return RouteStep(by="classifier", choice=verdict)
     by_keywords = RouteStep(by="keywords", choice=route_by_keywords(assistant, turn.message))

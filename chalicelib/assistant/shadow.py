@@ -38,11 +38,10 @@ class ShadowStep(Step):
 
 async def _ask(turn: Turn) -> tuple[Preflight, Usage]:
     """The call is no step of the run, so a full provider or a held budget parks nothing."""
-    gate = turn.context.gate
-    request = routing_request(turn.agent, turn.assistant, preflight.TASK, turn.message, gate.anonymize)
+    request = routing_request(turn.agent, turn.assistant, preflight.TASK, turn.message, turn.context.spec.anonymization)
     try:
         async with asyncio.timeout(CALL_SECONDS):
-            reply = await gate.complete(request)
+            reply = await turn.context.gate.complete(request)
     except (ModelError, BudgetExhausted) as error:
         return Preflight(mode="shadow", outcome="failed", error_code=error.code), Usage()
     except TimeoutError:

@@ -10,8 +10,8 @@ from chalicelib.providers.admission import Caller, NoCapacity
 from chalicelib.providers.messages import Delta, ModelError, ModelRequest, Reply, Sink
 from chalicelib.providers.models import Models
 from chalicelib.providers.reservation import BYTES_IN_A_TOKEN, Reservation, prompt_tokens
-from chalicelib.resources.agents import AGENTS, Agent
-from chalicelib.resources.anonymization import Anonymization, combined
+from chalicelib.resources.agents import AGENTS, Agent, anonymization_for
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.base import now
 from chalicelib.resources.budgets import allowances_of
 from chalicelib.resources.meters import Allowance, BudgetExhausted, Hold, Meter, Prices, tokens_in
@@ -74,13 +74,12 @@ class ModelGate:
         if not (thread := await THREADS.find(scope, thread_id) if thread_id else None):
             return cls(models, scope)
         agent = await AGENTS.find(scope, thread.mode_id)
-        own, agent_id = (agent.default_settings.anonymize, agent.id) if agent else (None, None)
-        setting = combined(own, thread.masked_by_others(agent_id))
+        setting = anonymization_for(agent, thread.masked_by_others(agent.id if agent else None))
         return cls(models, scope, thread_id=thread.id, anonymize=setting)
 
     @property
     def anonymization(self) -> Anonymization | None:
-        return combined(self.agent.default_settings.anonymize if self.agent else None, self.anonymize)
+        return anonymization_for(self.agent, self.anonymize)
 
     async def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
         return await self.models.embed(model, texts, self.anonymization)

@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden
 from chalicelib.platform.table import ABSENT, Delete, Item, Key, Put, Write
-from chalicelib.resources.anonymization import AnonymizeSetting
+from chalicelib.resources.anonymization import Anonymization, AnonymizeSetting, combined
 from chalicelib.resources.api_catalogs import ApiCatalog
 from chalicelib.resources.assistants import Assistant
 from chalicelib.resources.audit import Actor
@@ -79,6 +79,11 @@ class Agent(AgentFields, Installable):
     @property
     def api_catalogs(self) -> list[ApiCatalog]:
         return [*(self.default_settings.api_catalogs or []), *(self.assistant.api_catalogs if self.assistant else [])]
+
+
+def anonymization_for(agent: Agent | None, inherited: Anonymization | None = None) -> Anonymization | None:
+    """What is masked for an agent: all that its own setting asks for, and all that it inherits."""
+    return combined(agent.default_settings.anonymize if agent else None, inherited)
 
 
 class Revision(CamelModel):

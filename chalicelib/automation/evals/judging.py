@@ -2,8 +2,7 @@
 
 import json
 
-from chalicelib.resources.agents import Agent, AgentSettings
-from chalicelib.resources.anonymization import combined
+from chalicelib.resources.agents import Agent, AgentSettings, anonymization_for
 from chalicelib.resources.base import JsonObject
 from chalicelib.resources.evals import EvalCase, Verdict
 from chalicelib.runs.engine.records import RunInput, RunSpec, StoredRun
@@ -26,7 +25,7 @@ def judge_spec(agent: Agent, case: EvalCase, answer: str, model: str | None) -> 
     question = json.dumps(
         {"messages": case.turns, "answer": answer, "statement": case.expect.judge}, ensure_ascii=False
     )
-    anonymize = combined(agent.default_settings.anonymize)
+    anonymize = anonymization_for(agent)
     judge = Agent(id="eval-judge", default_settings=AgentSettings(system_prompt=PROMPT))
     return RunSpec.for_agent(
         judge, RunInput(message=question), model=model, output_schema=VERDICT_SCHEMA, anonymize=anonymize

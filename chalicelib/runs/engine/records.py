@@ -10,8 +10,8 @@ from pydantic import Field, JsonValue
 from chalicelib.platform.damage import parse, unless_damaged
 from chalicelib.platform.table import Key, Table
 from chalicelib.platform.tracing import TraceContext
-from chalicelib.resources.agents import Agent
-from chalicelib.resources.anonymization import Anonymization, combined
+from chalicelib.resources.agents import Agent, anonymization_for
+from chalicelib.resources.anonymization import Anonymization
 from chalicelib.resources.assistant_results import AssistantResult
 from chalicelib.resources.base import CamelModel, JsonObject, Metadata, Time
 from chalicelib.resources.indexes import Index, Indexes
@@ -113,7 +113,7 @@ class RunSpec(CamelModel):
 
     @property
     def anonymization(self) -> Anonymization | None:
-        return combined(self.agent.default_settings.anonymize if self.agent else None, self.anonymize)
+        return anonymization_for(self.agent, self.anonymize)
 
     @property
     def languages(self) -> list[str]:
