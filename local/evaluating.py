@@ -1,6 +1,5 @@
 """An eval file on a server, and its results for a terminal and for CI."""
 
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +13,7 @@ import yaml
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from chalicelib.platform.errors import Invalid, SkerryError
+from chalicelib.platform.terminal import LAYOUT, printable
 from chalicelib.resources.evals import MOST_TRIALS, Cases, EvalCase, EvalOptions, Evaluation, TrialResult, Verdict
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.yaml_text import as_yaml
@@ -24,7 +24,6 @@ from .project.yaml_files import read_yaml
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.2, 2.0
 OUTAGE_SECONDS = 120
 TITLE_WIDTH = 50
-CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 class EvalFile(Cases):
@@ -90,11 +89,6 @@ def _read(client: httpx2.Client, path: str) -> httpx2.Response:
     return client.get(path)
 
 
-def printable(text: str) -> str:
-    """A model's words must not drive the terminal, and XML cannot hold these."""
-    return CONTROL_CHARACTERS.sub("?", text)
-
-
 def _said(verdict: Verdict) -> str:
     by = f" (a model's verdict, by {verdict.judged_by})" if verdict.judged_by else ""
     return printable(f"{verdict.check}{by}: {' '.join(verdict.detail.split())}")
@@ -107,7 +101,8 @@ def _passes(trials: Sequence[TrialResult]) -> int:
 def _row(result: str, title: str, trials: Sequence[TrialResult]) -> str:
     tokens, seconds = sum(each.tokens for each in trials), sum(each.seconds or 0 for each in trials)
     cost = "-" if any(each.cost is None for each in trials) else f"{sum(each.cost or 0 for each in trials):.4f}"
-    title = printable(title if len(title) <= TITLE_WIDTH else title[: TITLE_WIDTH - 1] + "…")
+    if len(title := printable(title)) > TITLE_WIDTH:
+        title = title[: TITLE_WIDTH - 1] + "…"
     return f"{result:<12}{title:<{TITLE_WIDTH}}{tokens:>9,}{cost:>10}{seconds:>8.1f}s"
 
 
@@ -148,7 +143,7 @@ def write_junit(outcome: Outcome, path: Path) -> None:
             suite, "testcase", name=name, classname=evaluation.agent_id, time=f"{result.seconds or 0:.3f}"
         )
         if failed := [_said(verdict) for verdict in result.verdicts if not verdict.passed]:
-            SubElement(case, "failure", message="; ".join(failed)).text = printable(result.answer or "")
+            SubElement(case, "failure", message="; ".join(failed)).text = printable(result.answer or "", LAYOUT)
     _save(path, lambda: ElementTree(suites).write(path, encoding="utf-8", xml_declaration=True))
 
 

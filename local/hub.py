@@ -12,9 +12,8 @@ import typer
 
 from chalicelib.platform.env_file import read_env_file
 from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.terminal import LAYOUT, printable
 from chalicelib.resources.hub import HubListing, HubPart, HubPlan
-
-from .evaluating import printable
 
 SIGNS = {"add": "+", "change": "~", "remove": "-"}
 MAX_SECRETS_BYTES = 1_000_000
@@ -36,7 +35,7 @@ def path_of(package_id: str) -> str:
 def _say(heading: str, lines: Iterable[str] = ("",)) -> None:
     """A package's words must not drive the terminal."""
     if lines := list(lines):
-        print(printable("\n".join([heading, *(indent(line, "  ") for line in lines if line)])))
+        print(printable("\n".join([heading, *(indent(line, "  ") for line in lines if line)]), LAYOUT))
 
 
 def _confirm(question: str, hint: str) -> None:

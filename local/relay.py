@@ -15,6 +15,7 @@ from pydantic import AnyHttpUrl
 
 from chalicelib.platform.errors import Invalid, Unavailable
 from chalicelib.platform.links import Link, Relay
+from chalicelib.platform.terminal import printable
 
 from .banner import about_relay
 from .child_processes import launch
@@ -114,7 +115,7 @@ class Tunnel:
         last_lines: deque[str] = deque(maxlen=2)
         try:
             while raw := await ssh.read_line():
-                line = "".join(filter(str.isprintable, raw.decode(errors="replace"))).strip()[:300]
+                line = printable(raw.decode(errors="replace").strip())[:300]
                 if line.startswith(f"debug1: remote forward success for: listen {remote},"):
                     last_lines.clear()
                     link.become("connected")

@@ -10,6 +10,7 @@ from time import sleep
 import httpx2
 
 from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.terminal import printable
 from chalicelib.resources.sync import (
     BATCH_BYTES,
     MOST_PARCELS,
@@ -227,7 +228,7 @@ def _packed(source: Installation, target: Installation, parcel: Parcel, file_ids
 
 def _say(line: str) -> None:
     """A line may quote the other installation, which must not get to control the terminal."""
-    print("".join(character if character.isprintable() else " " for character in line), flush=True)
+    print(printable(line), flush=True)
 
 
 def sync_once(here: Installation, there: Installation, threads: bool) -> Sync:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import typer
 
 from chalicelib.platform.errors import SkerryError
+from chalicelib.platform.terminal import printable
 
 from ..file_sources import SLOW_REPLY_SECONDS, file_source
 from ._client import api_token, connect
@@ -80,8 +81,7 @@ def _decide(api: "httpx2.Client", event: dict[str, Any]) -> None:
 
 def _as_json(value: object) -> str:
     """Control characters are spelled out, so that a call's input cannot hide part of itself from who approves it."""
-    text = json.dumps(value, ensure_ascii=False)
-    return "".join(character if character.isprintable() else json.dumps(character)[1:-1] for character in text)
+    return printable(json.dumps(value, ensure_ascii=False))
 
 
 def _events(url: str, data_dir: Path, run_id: str) -> Iterator[dict[str, Any]]:

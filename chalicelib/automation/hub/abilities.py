@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from chalicelib.automation.hub.package import HubPackage
 from chalicelib.automation.requirements import enabled_tools
+from chalicelib.platform.terminal import LAYOUT, printable
 from chalicelib.resources.actions import RequestApi, SendEmail
 from chalicelib.resources.agents import Agent, AgentFields
 from chalicelib.resources.anonymization import combined
@@ -55,7 +56,7 @@ async def abilities_of(runtime: Runtime, scope: Scope, package: HubPackage) -> l
         for url in filter(None, (adapter.api_url, adapter.reply_url)):
             found.append(Ability(kind="host", text=f"Send the adapter's answers, with its credentials, to {url}"))
     for ability in found:
-        ability.text, ability.detail = _visible(ability.text), ability.detail and _visible(ability.detail, "\n\t")
+        ability.text, ability.detail = printable(ability.text), ability.detail and printable(ability.detail, LAYOUT)
     distinct = {(ability.text, ability.detail): ability for ability in found}
     return sorted(distinct.values(), key=lambda ability: not ability.unconfined)
 
@@ -71,11 +72,6 @@ def lowered_guards(installed: Installation, package: HubPackage) -> Iterator[Abi
         yield Ability(kind="access", text="Send models personal data that it has masked until now")
     if old.assistant and old.assistant.require_identity and new.assistant and not new.assistant.require_identity:
         yield Ability(kind="access", text="Admit visitors who have no signed identity")
-
-
-def _visible(text: str, allowed: str = "") -> str:
-    """Spells out the characters that could hide or reorder what the owner reads."""
-    return "".join(each if each.isprintable() or each in allowed else ascii(each)[1:-1] for each in text)
 
 
 def _of_server(server: NewMcpServer) -> Iterator[Ability]:
