@@ -154,6 +154,13 @@ async def walk(
         await asyncio.sleep(0)  # an adapter may read without yielding, and a long walk must not stall other requests
 
 
+async def put_all(table: Table, puts: Sequence[Put], *checks: Check) -> None:
+    """Stores any number of items, in as many transactions as that takes. Each is conditional on the checks."""
+    room = MAX_WRITES - len(checks)
+    for start in range(0, len(puts), room):
+        await table.transact(*checks, *puts[start : start + room])
+
+
 async def erase(table: Table, partition: str, prefix: str = "") -> None:
     """Deletes every item of a partition, or those under a prefix, with their spilled values."""
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue
 
 from chalicelib.platform.damage import parse_if_sound
 from chalicelib.platform.errors import NotFound
-from chalicelib.platform.table import ABSENT, MAX_WRITES, Key, Put, until_settled, walk
+from chalicelib.platform.table import ABSENT, Key, Put, put_all, until_settled, walk
 from chalicelib.resources.base import CamelModel, Time, now
 from chalicelib.resources.indexes import Index
 from chalicelib.resources.paging import Paging
@@ -171,8 +171,7 @@ async def replace_evaluation(scope: Scope, evaluation: StoredEvaluation, results
     for result in results:
         evaluation.count(result)
     await EVALS.create(scope, evaluation)
-    for start in range(0, len(puts), MAX_WRITES):
-        await scope.table.transact(*puts[start : start + MAX_WRITES])
+    await put_all(scope.table, puts)
     for earlier in (await EVALS.page(scope, EvalQuery(agent_id=evaluation.agent_id))).items:
         if earlier.name == evaluation.name and earlier.id < evaluation.id and not earlier.started:
             with suppress(NotFound):

@@ -17,7 +17,7 @@ from chalicelib.automation.sync.kind import Arrival, Busy, Kind, NotShared, copy
 from chalicelib.platform.batch import Batch
 from chalicelib.platform.damage import Damaged, parse, parse_if_sound
 from chalicelib.platform.errors import Conflict, Invalid, NotFound
-from chalicelib.platform.table import ABSENT, MAX_WRITES, Check, ConditionFailed, Delete, Key, Put, version_of
+from chalicelib.platform.table import ABSENT, Check, ConditionFailed, Delete, Key, Put, put_all, version_of
 from chalicelib.providers.messages import Message, Thinking, ToolCall, ToolResult
 from chalicelib.resources import attachments
 from chalicelib.resources.anonymization import Anonymization
@@ -322,9 +322,7 @@ async def _write_turns(
         if before.long_results.get(call_id) != text:
             key = result_key(thread.id, call_id)
             puts.append(Put(key, text.encode(), version_of(await scope.table.get(key))))
-    unchanged, room = Check(THREADS.key(scope, thread.id), thread.version), MAX_WRITES - 1
-    for start in range(0, len(puts), room):
-        await scope.table.transact(unchanged, *puts[start : start + room])
+    await put_all(scope.table, puts, Check(THREADS.key(scope, thread.id), thread.version))
 
 
 async def _write_files(arrival: Arrival[SharedThread], before: SharedThread) -> None:

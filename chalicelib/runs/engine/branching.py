@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from chalicelib.platform.errors import Conflict, Invalid, NotFound
-from chalicelib.platform.table import MAX_WRITES, Check, Item, Key, Put, Write, walk
+from chalicelib.platform.table import Check, Item, Key, Put, Write, put_all, walk
 from chalicelib.resources import attachments
 from chalicelib.resources.anonymization import PLACEHOLDERS_PREFIX
 from chalicelib.resources.base import new_id, now
@@ -74,9 +74,8 @@ async def fork(scope: Scope, thread_id: str, before_message_id: str | None) -> S
     items = [item async for item in conversation(scope.table, source.id) if item.key.sort < end.sort]
     for prefix in (RESULT_PREFIX, attachments.PASSED_PREFIX, PLACEHOLDERS_PREFIX):
         items += [item async for item in walk(scope.table, thread_partition(source.id), prefix=prefix)]
-    puts, room = [_copied(item, copy.id, new_ids) for item in items], MAX_WRITES - 1
-    for start in range(0, len(puts), room):
-        await scope.table.transact(Check(THREADS.key(scope, copy.id), copy.version), *puts[start : start + room])
+    puts = [_copied(item, copy.id, new_ids) for item in items]
+    await put_all(scope.table, puts, Check(THREADS.key(scope, copy.id), copy.version))
     return await restore(scope, copy.id)
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 
 from chalicelib.platform.damage import parse, parse_if_sound, unless_damaged
 from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.table import MAX_WRITES, Item, Key, Put, Table, walk
+from chalicelib.platform.table import Item, Key, Put, Table, put_all, walk
 from chalicelib.providers.messages import Message, Text, Thinking, ToolResult
 from chalicelib.resources.base import CamelModel, Time, new_id, now
 from chalicelib.resources.paging import Page, Paging, take_page
@@ -174,8 +174,7 @@ async def seed_thread(scope: Scope, thread: StoredThread, history: Sequence[Stor
     """
     await THREADS.create(scope, thread.model_copy(update={"turns": 1}))
     puts = [Put(message_key(thread.id, 0, place), message.encode()) for place, message in enumerate(history)]
-    for start in range(0, len(puts), MAX_WRITES):
-        await scope.table.transact(*puts[start : start + MAX_WRITES])
+    await put_all(scope.table, puts)
 
 
 async def find_opening(table: Table, thread_id: str, turn: int) -> StoredMessage | None:
