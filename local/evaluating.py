@@ -13,7 +13,7 @@ import yaml
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from chalicelib.platform.errors import Invalid, SkerryError
-from chalicelib.platform.terminal import LAYOUT, printable
+from chalicelib.platform.terminal import printable, printable_prose
 from chalicelib.resources.evals import MOST_TRIALS, Cases, EvalCase, EvalOptions, Evaluation, TrialResult, Verdict
 from chalicelib.resources.server_settings import ModelName
 from chalicelib.resources.yaml_text import as_yaml
@@ -91,7 +91,7 @@ def _read(client: httpx2.Client, path: str) -> httpx2.Response:
 
 def _said(verdict: Verdict) -> str:
     by = f" (a model's verdict, by {verdict.judged_by})" if verdict.judged_by else ""
-    return printable(f"{verdict.check}{by}: {' '.join(verdict.detail.split())}")
+    return printable_prose(f"{verdict.check}{by}: {' '.join(verdict.detail.split())}")
 
 
 def _passes(trials: Sequence[TrialResult]) -> int:
@@ -143,7 +143,7 @@ def write_junit(outcome: Outcome, path: Path) -> None:
             suite, "testcase", name=name, classname=evaluation.agent_id, time=f"{result.seconds or 0:.3f}"
         )
         if failed := [_said(verdict) for verdict in result.verdicts if not verdict.passed]:
-            SubElement(case, "failure", message="; ".join(failed)).text = printable(result.answer or "", LAYOUT)
+            SubElement(case, "failure", message="; ".join(failed)).text = printable_prose(result.answer or "")
     _save(path, lambda: ElementTree(suites).write(path, encoding="utf-8", xml_declaration=True))
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import typer
 
 from chalicelib.platform.errors import SkerryError
-from chalicelib.platform.terminal import printable
+from chalicelib.platform.terminal import printable, printable_prose
 
 from ..file_sources import SLOW_REPLY_SECONDS, file_source
 from ._client import api_token, connect
@@ -99,7 +99,8 @@ def _events(url: str, data_dir: Path, run_id: str) -> Iterator[dict[str, Any]]:
 def _show(event: dict[str, Any]) -> None:
     match event["type"]:
         case "STREAMING_CONTENT":
-            print(event["delta"], end="", flush=True)
+            # On a terminal, an escape sequence in the answer could hide the approval that follows it.
+            print(printable_prose(event["delta"]) if sys.stdout.isatty() else event["delta"], end="", flush=True)
         case "TOOL_CALL_STARTED":
             _note(f"[{event['name']} {_as_json(event.get('input'))}]")
         case "STEP_RESTARTED":
@@ -108,14 +109,14 @@ def _show(event: dict[str, Any]) -> None:
         case "GENERATION_COMPLETE":
             print(flush=True)
         case "GENERATION_ERROR":
-            raise SkerryError(event["error"])
+            raise SkerryError(printable_prose(event["error"]))
         case "GENERATION_CANCELLED":
             raise SkerryError("The run was cancelled.")
 
 
 def _note(text: str) -> None:
     """Kept off standard output, which holds only the answer."""
-    typer.secho(text, dim=True, file=sys.stderr)
+    typer.secho(printable_prose(text), dim=True, file=sys.stderr)
 
 
 def register(cli: typer.Typer) -> None:

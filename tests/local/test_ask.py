@@ -59,3 +59,17 @@ def test_with_no_terminal_ask_says_how_to_decide_and_waits(server, asking, tmp_p
         assert process.communicate(timeout=120)[0] == "Done.\n"
     finally:
         process.kill()
+
+
+def test_an_answer_cannot_drive_a_terminal_and_reaches_a_pipe_unchanged(server, model, marker):
+    model.script(marker, Say("Oui\xa0!\x1b[8m"))
+    screen, terminal = pty.openpty()
+    try:
+        env = server.env | {"SKERRY_URL": server.url}
+        subprocess.run([SKERRY, "ask", marker], env=env, stdout=terminal, check=True, timeout=120)
+        with open(screen, encoding="utf-8", closefd=False) as shown:
+            assert shown.readline() == "Oui\xa0!\\u001b[8m\n"
+    finally:
+        os.close(screen)
+        os.close(terminal)
+    assert server.cli("ask", marker).stdout == "Oui\xa0!\x1b[8m\n"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from chalicelib.platform.terminal import LAYOUT, printable
+from chalicelib.platform.terminal import LAYOUT, printable, printable_prose
 
 
 @pytest.mark.parametrize(
@@ -26,3 +26,8 @@ def test_lines_and_tabs_can_be_kept():
 def test_json_keeps_its_meaning():
     value = {"to": "a\x9b\u202e\U000e0041\n"}
     assert json.loads(printable(json.dumps(value, ensure_ascii=False))) == value
+
+
+def test_prose_keeps_the_invisible_characters_that_writing_needs():
+    written = "Vraiment\u202f? Oui\xa0!\r\n\tmi\u200cxaham \U0001f469\u200d\U0001f52c"
+    assert printable_prose(f"{written}\x1b[8m") == rf"{written}\u001b[8m"
