@@ -216,20 +216,24 @@ class Journal:
 
         self._flushing = asyncio.create_task(flush())
 
+    def _take_staged(self, version: str) -> tuple[Batch, Put, bytes]:
+        """Gives a commit's writes, the record's among them, and its events as lines. What follows is staged anew."""
+        self._seal_deltas()
+        staged, self.staged = self.staged, self.scope.batch()
+        record = Put(run_key(self.run.run_id), self.run.encode(), version)
+        staged.add(record, *self._kept, *self._index_changes())
+        events, self._events, self._kept = self._events, [], []
+        if lines := b"\n".join([event.json for event in events]):
+            staged.signal(events_topic(self.run.run_id), tuple(events) if len(lines) <= SIGNALLED_BYTES else None)
+        return staged, record, lines
+
     async def _commit(self, also: Also | None) -> None:
         # Until the outcome is known there is no version, so after a failure nothing is written on top of a gap.
         expected, self._version = self._version, None
         if expected is None:
             raise Superseded
         self._stop_timer()
-        self._seal_deltas()
-        staged, self.staged = self.staged, self.scope.batch()
-        record = Put(run_key(self.run.run_id), self.run.encode(), expected)
-        staged.add(record, *self._kept, *self._index_changes())
-        self._kept = []
-        events, self._events = self._events, []
-        if lines := b"\n".join([event.json for event in events]):
-            staged.signal(events_topic(self.run.run_id), tuple(events) if len(lines) <= SIGNALLED_BYTES else None)
+        staged, record, lines = self._take_staged(expected)
         pace, key = self.scope.platform.pace, event_key(self.run.run_id, self.run.seq)
         unpacked, is_last = self._unpacked if pace.packs_events else Unpacked(), self.run.status != "running"
         self._last_beat = beat_number(pace.delta_seconds)
