@@ -1,6 +1,6 @@
 // One thread, or the start of one.
 import { setQuery, useAddress } from "../lib/address.js";
-import { html, useRef } from "../lib/dom.js";
+import { html, useRef, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
 import { can } from "../lib/rights.js";
@@ -84,7 +84,20 @@ function actionsOn(thread, turns, index, reload) {
   };
 }
 
-function Thread({ thread, turns, documents, reload, error, agents, menu }) {
+/** Gives the thread with the agent that was last picked, which counts while it is still being saved. */
+function usePickedAgent(stored, reload) {
+  const [picked, setPicked] = useState();
+  async function pick(modeId, saving) {
+    const mine = { modeId };
+    setPicked(mine);
+    await saving.then(reload);
+    setPicked((latest) => (latest === mine ? undefined : latest));
+  }
+  return [{ ...stored, ...picked }, pick];
+}
+
+function Thread({ thread: stored, turns, documents, reload, error, agents, menu }) {
+  const [thread, pick] = usePickedAgent(stored, reload);
   const [draft, change] = useDraft(thread.id);
   const { query } = useAddress();
   const agent = findAgent(agents, thread.modeId);
@@ -101,7 +114,7 @@ function Thread({ thread, turns, documents, reload, error, agents, menu }) {
   const last = turns.at(-1)?.run;
 
   return html`<section class="conversation">
-      <${ThreadHeader} thread=${thread} working=${running.length > 0} agents=${agents} menu=${menu} />
+      <${ThreadHeader} thread=${thread} working=${running.length > 0} agents=${agents} onPick=${pick} menu=${menu} />
       <${Transcript} turns=${turns.length} busy=${running.length > 0}>
         ${thread.parentThreadId && html`<a class="small" href=${chatAddress(thread.parentThreadId)}>Part of another thread</a>`}
         ${!turns.length && !thread.deletedAt && can("threads:write") && html`<${Welcome} agent=${agent} onPick=${(text) => change({ text })} />`}

@@ -25,7 +25,7 @@ const Details = ({ thread, onSave, onClose }) =>
     <${Check} name="protected" label="Protected" hint="It cannot be erased, and stays when the trash is emptied." />
   <//>`;
 
-export function ThreadHeader({ thread, working, agents, menu }) {
+export function ThreadHeader({ thread, working, agents, onPick, menu }) {
   const [editing, setEditing] = useQuery("edit");
   const patch = (changes) => api.patch(path`/v1/threads/${thread.id}`, changes).then(() => announce(thread.id));
   const save = (changes) => patch(changes).catch((error) => toast(error.message, "error"));
@@ -38,7 +38,7 @@ export function ThreadHeader({ thread, working, agents, menu }) {
     ${thread.anonymizerSnapshot &&
     html`<${PlaceholdersButton} thread=${thread} agent=${agents.find((agent) => agent.id === thread.modeId)} />`}
     <div class="thread-tools" hidden=${Boolean(thread.deletedAt) || !can("threads:write")}>
-      <${AgentPicker} agents=${agents} value=${thread.modeId} onPick=${(modeId) => save({ modeId })} />
+      <${AgentPicker} agents=${agents} value=${thread.modeId} onPick=${(modeId) => onPick(modeId, save({ modeId }))} />
       <${Button} kind="quiet" icon="pencil" label="Edit thread" onClick=${() => setEditing("thread")} />
       <${Button} kind="quiet" icon=${icon} label=${label} onClick=${() => save({ archived: !thread.archived })} />
       <${Button} kind="quiet" icon="trash-2" label="Move to trash" onClick=${moveToTrash} />

@@ -48,7 +48,8 @@ function Steps({ run, live, calls, thread }) {
   const hasSteps = run.runId && can("config:read");
   const loaded = useLoad(async () => (hasSteps ? api.get(path`/v1/runs/${run.runId}/steps`) : { steps: calls }));
   const ended = run.status !== "running";
-  useEffect(() => void (live.beats > 0 && loaded.reload()), [live.beats, ended]);
+  const [hadEnded] = useState(ended);
+  useEffect(() => void (!hadEnded && (ended || live.beats > 0) && loaded.reload()), [live.beats, ended]);
   const { by, flowId, faqId } = run.route ?? {};
   const picked = flowId ? `the flow “${flowId}”` : faqId ? `the FAQ “${faqId}”` : "no flow or FAQ";
   return html`<${Loaded} from=${loaded}>

@@ -2,11 +2,11 @@
 import { createContext } from "preact";
 import { address } from "../lib/address.js";
 import { html, useContext, useEffect, useLayoutEffect, useRef, useState } from "../lib/dom.js";
-import { Button, Dialog, Notice } from "../lib/ui.js";
+import { Button, Dialog, Notice, toast } from "../lib/ui.js";
 import { keepDraft, mayLeave, useLeaveGuard } from "../lib/unsaved.js";
 import { differences, isWithin, mergePatch, unparsedIn, valueAt, withValue } from "./draft.js";
 import { keepChanges, withKeptChanges } from "./kept.js";
-import { Failure, problemsOf } from "./problems.js";
+import { errorInWords, Failure, problemsOf } from "./problems.js";
 
 const Context = createContext();
 
@@ -86,10 +86,13 @@ export function Form({ value, onSave, footer, bar, transient, readOnly, name = "
     try {
       const result = (await onSave(draft, mergePatch(saved, draft), saved)) ?? draft;
       work.forget();
-      setBoth(([, latest]) => [result, latest === draft ? result : latest]);
+      const withTypedSince = (latest) =>
+        differences(draft, latest).reduce((record, path) => withValue(record, path, valueAt(latest, path)), result);
+      setBoth(([, latest]) => [result, withTypedSince(latest)]);
     } catch (error) {
       safe.current = false;
-      setFailure(error);
+      if (element.current) setFailure(error);
+      else toast(`The form that you left has failed. ${errorInWords(error)}`, "error");
     }
     setBusy(false);
   }
@@ -123,7 +126,8 @@ export const saveButtons = ({ busy, dirty, discard }) =>
 /** Closes once `onSave` has worked. Closing it in any other way asks first, if anything was changed. */
 export function FormDialog({ title, verb = "Save", wide, transient, readOnly, value, onSave, onClose, children }) {
   const form = useRef();
-  const save = async (...edit) => void (await onSave(...edit), onClose());
+  // If it was closed during the save, `onClose` would close the next one.
+  const save = async (...edit) => void (await onSave(...edit), form.current && onClose());
   const close = async () => (await mayLeave(form.current)) && onClose();
   const footer = ({ busy }) =>
     html`<footer><${Button} onClick=${close}>Cancel<//><${Submit} busy=${busy}>${verb}<//></footer>`;

@@ -1,6 +1,6 @@
 // One visitor's conversation, as the desk sees it.
 import { announce, useReloadOnChange } from "../chat/changes.js";
-import { html, Icon, useState } from "../lib/dom.js";
+import { html, Icon, useRef, useState } from "../lib/dom.js";
 import { dateTime } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
@@ -53,10 +53,14 @@ function Reply({ thread, act }) {
     await act("messages", { text, internal, messageId: `${kind} ${messageId}` });
     setFound(undefined);
   }
+  const typed = useRef();
+  typed.current = draft.Reply;
   async function suggest() {
     const consequence = "The draft takes the place of what you have typed.";
-    if (draft.Reply.trim() && !(await confirmed("Replace your reply?", consequence, "Replace"))) return;
+    const mayReplace = () => !typed.current.trim() || confirmed("Replace your reply?", consequence, "Replace");
+    if (!(await mayReplace())) return;
     const reply = await api.post(path`/v1/threads/${thread.id}/draft`);
+    if (reply.draft.text && typed.current !== draft.Reply && !(await mayReplace())) return;
     if (reply.draft.text) change({ kind: "Reply", Reply: reply.draft.text });
     setFound(reply.draft);
   }

@@ -119,21 +119,25 @@ export const Consequences = ({ lists }) =>
     </section>`,
   );
 
+/** Shows the dialog of `draw(close)` outside any view, so that it outlasts one. Resolves to what `close` is given. */
+export function showDialog(draw) {
+  const holder = document.body.appendChild(document.createElement("div"));
+  return new Promise((close) => render(draw(close), holder)).finally(() => {
+    render(null, holder);
+    holder.remove();
+  });
+}
+
 /** Resolves to whether the user goes ahead. `lists` names what depends on the thing or goes with it. */
 export function confirmed(title, consequence, verb = "Delete", { lists = {}, cancel = "Cancel", kind = "danger" } = {}) {
-  const holder = document.body.appendChild(document.createElement("div"));
-  return new Promise((answer) => {
-    const question = html`<${Dialog} title=${title} onClose=${() => answer(false)}>
+  return showDialog(
+    (answer) => html`<${Dialog} title=${title} onClose=${() => answer(false)}>
       <p>${consequence}</p>
       <${Consequences} lists=${lists} />
       <footer>
         <${Button} autofocus onClick=${() => answer(false)}>${cancel}<//>
         <${Button} kind=${kind} onClick=${() => answer(true)}>${verb}<//>
       </footer>
-    <//>`;
-    render(question, holder);
-  }).finally(() => {
-    render(null, holder);
-    holder.remove();
-  });
+    <//>`,
+  );
 }

@@ -4,7 +4,7 @@ import { html, root, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { caller } from "../lib/rights.js";
 import { api, signIn } from "../lib/session.js";
-import { Button, confirmed, Loaded, toast } from "../lib/ui.js";
+import { Button, confirmed, Loaded, showDialog, toast } from "../lib/ui.js";
 import { Report, Section, Value } from "../manage/parts.js";
 import { Switch, useDialog } from "../manage/records.js";
 import { PublicAddress } from "./public-address.js";
@@ -47,7 +47,8 @@ export function Access({ settings: { publicApiEnabled: on }, change }) {
     if (!(await confirmed("Replace the relay secret?", consequence, "Replace"))) return;
     const { secret } = await api.post("/app/relay-secret/rotate");
     if (!caller.keyId) signIn(secret);
-    open(NewRelaySecret, { secret });
+    // A refusal of the old secret may have come first, and taken this view away.
+    showDialog((close) => html`<${NewRelaySecret} secret=${secret} onClose=${close} />`);
   }
   const replaceToken = () => open(ReplaceToken, { onReplaced: loaded.reload });
   const about = on

@@ -1,5 +1,5 @@
 import { useReloadOn } from "../lib/changes.js";
-import { html, useState } from "../lib/dom.js";
+import { html, useEffect, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { api } from "../lib/session.js";
 import { Badge, Button, Empty, Loaded, Page } from "../lib/ui.js";
@@ -19,7 +19,8 @@ export default function McpServers() {
   const [editor, edit] = useEditor(servers.data, (server, onClose) =>
     html`<${ServerEditor} server=${server} servers=${servers} onClose=${onClose} />`);
   // A deployment keeps no processes, and refuses this.
-  const processes = useLoad(() => api.get("/v1/mcp-servers/processes"), [servers.data, Boolean(dialog)]);
+  const processes = useLoad(() => api.get("/v1/mcp-servers/processes"));
+  useEffect(() => void (servers.data && processes.reload()), [servers.data, Boolean(dialog)]);
   const isRunning = (server) => processes.data?.processes.some((each) => each.id === server.id && each.running);
   const alerts = useRecords("/v1/alerts", "alerts").data ?? [];
   // How the last start from this screen ended, for each server as it was then set up.
