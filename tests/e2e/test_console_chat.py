@@ -134,8 +134,8 @@ def test_a_thread_made_by_curl_appears_and_can_be_archived_trashed_restored_and_
     subprocess.run([*curl, f"{server.url}/v1/threads"], check=True, capture_output=True)
     link = threads.get_by_role("link", name=marker)
     link.click()
-    address = f"/threads/{thread_id(page)}"
     expect(page.get_by_role("heading", name=marker)).to_be_visible()
+    address = f"/threads/{thread_id(page)}"
     server.ask("Sent from outside", threadId=thread_id(page))
     expect(log(page)).to_contain_text("Sent from outside")
 

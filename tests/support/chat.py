@@ -30,7 +30,7 @@ def start_chat(page, server, message, *tools):
     """Sends a first message to a new agent that has these tools."""
     agent = server.agent(enabledTools=dict.fromkeys(tools, True))
     go(page, f"chat/new/{agent}")
-    expect(field(page, "Agent")).to_have_value(agent)
+    expect(field(page, "Agent").locator("option:checked")).to_have_text(agent)  # until it is listed, it has no name
     say(page, message)
 
 

@@ -42,7 +42,7 @@ export default function Connectors() {
   const connectors = useRecords("/v1/connectors", "connectors", "connections");
   const catalog = useRecords("/v1/connectors/catalog", "catalog");
   const [dialog, open] = useDialog();
-  const before = connectors.data ?? [];
+  const before = connectors.data; // an account that is not among these counts as newly connected
   const serviceOf = ({ provider }) =>
     catalog.data?.find(({ id }) => id === provider) ?? { id: provider, name: provider };
 
@@ -74,7 +74,7 @@ export default function Connectors() {
     return html`<div class="card">
       <div><${Title} about=${words(service.category)}>${service.name}<//></div>
       <${Button} needs="config:write" kind="small ${service.configured ? "primary" : ""}" label="${verb} ${service.name}"
-        onClick=${() => open(Step, { service, before })}>${verb}<//>
+        disabled=${!before} onClick=${() => open(Step, { service, before })}>${verb}<//>
     </div>`;
   }
   const empty = html`<${Empty} icon="link" title="No accounts connected">

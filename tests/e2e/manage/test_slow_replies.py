@@ -158,6 +158,16 @@ def test_a_servers_button_keeps_the_focus_while_the_list_is_loaded_again(page, e
     expect(start).to_be_focused()
 
 
+def test_no_account_is_connected_before_the_present_ones_are_known(page):
+    """One of those would be taken for the new one."""
+    held = []
+    page.route("**/v1/connectors", lambda route: held.append(route))
+    go(page, "connectors")
+    expect(slack := page.get_by_role("button", name="Set up Slack")).to_be_disabled()
+    eventually(lambda: page.evaluate("true") and held)[0].continue_()
+    expect(slack).to_be_enabled()
+
+
 def test_a_new_relay_secret_is_shown_though_the_old_one_is_refused_first(browser, own_server):
     with console(browser, own_server()) as page:
         go(page, "settings")
