@@ -51,9 +51,13 @@ def open_page(browser, url, **options):
     assert faults == []
 
 
+@contextmanager
 def console(browser, server, profile=None, **options):
+    """Waits until it is signed in. Until then it changes its own address, which a `goto` would take for its arrival."""
     query = f"?profile={profile}" if profile else ""
-    return open_page(browser, f"{server.url}/{query}#secret={RELAY_SECRET}", **options)
+    with open_page(browser, f"{server.url}/{query}#secret={RELAY_SECRET}", **options) as page:
+        expect(page.get_by_role("button", name="Skip to content")).to_be_attached()
+        yield page
 
 
 def screenshot(page, name):
