@@ -14,13 +14,15 @@ export function Composer({ text, setText, enclosed, onSend, onStop, placeholder,
   const isEmpty = !text.trim() && !enclosed?.length;
   const [field, attempt] = [useRef(), useRef({})];
   const [{ busy, problem }, setState] = useState({});
+  // It appears when a reply comes, and by then the user may be writing in another field.
+  const isTyping = () => document.activeElement?.matches("input:read-write, textarea");
   useLayoutEffect(() => {
     field.current.style.height = "auto";
     field.current.style.height = `${field.current.scrollHeight}px`;
-    if (text) field.current.focus();
+    if (text && !isTyping()) field.current.focus();
   }, [text]);
   const refocus = () => void (touch.matches || field.current?.focus());
-  useLayoutEffect(refocus, []);
+  useLayoutEffect(() => void (isTyping() || refocus()), []);
 
   async function submit(event) {
     event.preventDefault();

@@ -115,6 +115,23 @@ def test_a_message_goes_to_the_agent_that_was_just_chosen(page, embedded):
     assert [run["agentId"] for run in ok(embedded.api.get("/runs"))["runs"]] == [agent, "general"]
 
 
+@pytest.mark.parametrize("draft", ["", "Half a thought"])
+def test_a_message_box_that_comes_late_leaves_the_focus_with_a_search(page, draft):
+    field(page, "Message").fill(draft)
+    held, released = [], threading.Event()
+    page.route("**/v1/agents", lambda route: route.fallback() if released.is_set() else held.append(route))
+    page.on("dialog", lambda leaving: leaving.accept())
+    page.reload()
+    field(page, "Search titles").fill("ti")
+    eventually(lambda: page.evaluate("true") and held)
+    released.set()
+    for route in held:
+        route.continue_()
+    expect(field(page, "Message")).to_have_value(draft)
+    page.keyboard.type("des")
+    expect(field(page, "Search titles")).to_have_value("tides")
+
+
 def test_a_choice_of_agent_that_fails_is_taken_back(page, embedded):
     thread = open_thread(page, embedded, "One")
     choosing = hold(page, "PATCH", f"**/v1/threads/{thread}")
