@@ -9,6 +9,7 @@ from chalicelib.platform.batch import Batch
 from chalicelib.platform.errors import Conflict, Forbidden, Invalid, RateLimited, SkerryError, TooLarge
 from chalicelib.platform.table import ABSENT, Key, Put, Write, until_settled
 from chalicelib.platform.tracing import TraceContext, sampled_context
+from chalicelib.resources.agents import anonymization_for
 from chalicelib.resources.anonymization import Anonymization, combined
 from chalicelib.resources.base import CamelModel, JsonObject, new_id, now
 from chalicelib.resources.budgets import require_budget_left
@@ -246,7 +247,7 @@ def _with_settings_of(spec: RunSpec, thread: StoredThread) -> dict[str, Anonymiz
     settings = dict[str, Anonymization | None](thread.anonymized or {})
     settings[""] = combined(settings.get(""), spec.anonymize)
     if spec.agent:
-        settings[spec.agent.id] = combined(spec.agent.default_settings.anonymize)
+        settings[spec.agent.id] = anonymization_for(spec.agent)
     return {key: setting for key, setting in settings.items() if setting} or None
 
 
