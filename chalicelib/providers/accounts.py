@@ -18,6 +18,8 @@ from chalicelib.providers.vendor import Vendor
 from chalicelib.resources.server_settings import ServerSettings, StoredProvider
 
 NOT_CONFIGURED = "provider_not_configured"
+ANTHROPIC_VERSION = "2023-06-01"
+"""The SDK's own default, 2026-10-21, refuses `temperature` for every model."""
 _HEADER_VALUE = re.compile(r"[!-~]{1,4096}")
 _BEDROCK_ORIGIN = re.compile(
     r"https://(vpce-[a-z0-9-]+\.)?bedrock-runtime(-fips)?\.(?P<region>[a-z]{2}(-[a-z]+)+-\d+)(\.vpce)?\.amazonaws\.com:443"
@@ -45,6 +47,17 @@ class Account:
         if self.problem:
             raise ModelError(self.problem, code=NOT_CONFIGURED)
         return self
+
+    @property
+    def api_url(self) -> str:
+        return self.base_url.removesuffix(self.vendor.api_path) + self.vendor.api_path
+
+    @property
+    def api_headers(self) -> dict[str, str]:
+        """Anthropic's key does not go as a bearer token, which not every gateway reads."""
+        if self.vendor.protocol == "anthropic":
+            return {"anthropic-version": ANTHROPIC_VERSION, "X-Api-Key": self.key}
+        return ({"Authorization": f"Bearer {self.key}"} if self.key else {}) | dict(self.headers)
 
 
 class Target(NamedTuple):

@@ -1,6 +1,7 @@
 """The models that a provider lists."""
 
 import asyncio
+from urllib.parse import urlencode
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
@@ -10,6 +11,8 @@ from chalicelib.providers.info import ModelInfo
 from chalicelib.providers.transport.clients import Clients
 
 TIMEOUT_SECONDS = 15
+PAGE_SIZE = 1000
+"""The most that Anthropic gives at once. The other vendors' lists have no pages."""
 
 
 class _Entry(BaseModel, defer_build=True):
@@ -33,20 +36,20 @@ async def list_models(clients: Clients, account: Account) -> list[ModelInfo]:
     if vendor.fixed_catalogue is not None:
         return [ModelInfo(id=name, provider=vendor.type, display_name=name) for name in vendor.fixed_catalogue]
 
-    client = await clients.get(account)
+    http = await clients.http(account)
     paged = vendor.protocol == "anthropic"
     entries: dict[str, _Entry] = {}
-    after_id = None
+    query = f"?limit={PAGE_SIZE}" if paged else ""
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             while True:
-                page = _Page.model_validate_json(await client.list_models(after_id))
+                page = _Page.model_validate_json(await http.read(await http.call(f"/models{query}")))
                 # Google lists `models/gemini-…`, and is called without the prefix.
                 prefix = "models/" if vendor.type == "google" else ""
                 entries |= {entry.id.removeprefix(prefix): entry for entry in page.data or ()}
                 if not (paged and page.has_more and page.data):
                     break
-                after_id = page.data[-1].id
+                query = "?" + urlencode({"limit": PAGE_SIZE, "after_id": page.data[-1].id})
     except ValidationError:
         raise vendor_error(account, 200, "") from None
     except TimeoutError:

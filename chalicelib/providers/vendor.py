@@ -23,7 +23,7 @@ class Vendor:
     """`{}` stands for the first of `address_variables` that is set."""
     address_variables: tuple[str, ...] = ()
     api_path: str = ""
-    """What the Responses protocol adds to a base URL that does not end with it."""
+    """What is added to a base URL that does not end with it."""
     key_variables: tuple[str, ...] = ()
     requires_key: bool = True
     header_variables: tuple[tuple[str, str, str], ...] = ()

@@ -14,6 +14,7 @@ _ROWS = (
         icon="🅰️",
         protocol="anthropic",
         base_url="https://api.anthropic.com",
+        api_path="/v1",
         key_variables=("ANTHROPIC_API_KEY",),
         default_model="claude-sonnet-5-6",
         pdfs=True,

@@ -7,7 +7,7 @@ from chalicelib.providers.messages import ModelError
 from chalicelib.providers.models import check_model_name
 from chalicelib.resources.server_settings import change_settings
 from tests.support.environment import free_port
-from tests.support.vendors import PROVIDERS, Fail
+from tests.support.vendors import PROVIDERS, Fail, key_of
 from tests.support.vendors.conversation import ask
 from tests.support.vendors.listings import MODELS, vector
 
@@ -78,6 +78,16 @@ async def test_a_catalogue_has_names_and_context_lengths_where_the_vendor_gives_
     first, *_ = await models.catalogue(provider)
 
     assert (first.display_name, first.context_length) == ("Scripted", 200_000)
+
+
+async def test_anthropics_list_is_asked_for_with_its_own_headers(models, vendors):
+    await models.catalogue("anthropic")
+
+    sent = [
+        [seen.headers.get(name) for name in ("x-api-key", "anthropic-version", "authorization")]
+        for seen in vendors.everything()
+    ]
+    assert sent == [[key_of("anthropic"), "2023-06-01", None]] * 2
 
 
 async def test_vendors_with_no_list_are_not_asked_for_one(models, vendors):

@@ -1,9 +1,9 @@
 """One client for each provider, made on first use and away from the event loop."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from chalicelib.providers.accounts import NOT_CONFIGURED, Account, Target
 from chalicelib.providers.history import Turn
@@ -13,6 +13,9 @@ from chalicelib.providers.wire.draft import Draft
 if TYPE_CHECKING:
     import aiohttp
 
+    from chalicelib.providers.transport.http import Http
+
+_Made = TypeVar("_Made")
 
 _CLIENTS = {
     "chat": ("chat", "ChatClient"),
@@ -34,9 +37,6 @@ class Client(Protocol):
         The request's tools already have their wire names and schemas, and its history is `turns`.
         """
 
-    async def list_models(self, after_id: str | None = None) -> bytes:
-        """Gives one page of the vendor's list, as JSON. It is not called for a vendor with a `fixed_catalogue`."""
-
     async def embed(self, model_id: str, texts: list[str]) -> bytes:
         """Gives the vendor's JSON. It is called only for a vendor that `embeds`."""
 
@@ -53,9 +53,13 @@ class Clients:
         if client := self._current(account):
             return client
         async with self._making:
-            client = self._current(account) or await self._make(account.usable())
+            client = self._current(account) or await self._make(account, _client_over)
             self._by_type[account.vendor.type] = account, client
             return client
+
+    async def http(self, account: Account) -> "Http":
+        """For a request that needs no SDK, and so should not wait the seconds that one takes to import."""
+        return await self._make(account, lambda http: http)
 
     async def load(self) -> None:
         """Imports aiohttp, which every client needs, and neither SDK."""
@@ -71,23 +75,23 @@ class Clients:
         made_for, client = self._by_type.get(account.vendor.type, (None, None))
         return client if made_for == account else None
 
-    async def _make(self, account: Account) -> Client:
+    async def _make(self, account: Account, over: Callable[["Http"], _Made]) -> _Made:
+        account.usable()
         await self.load()
         from chalicelib.providers.transport.http import Http, open_session
 
         session = self._session = self._session or open_session()
-        module, name = _CLIENTS[account.vendor.protocol]
-
-        def make() -> Client:
-            http = Http(account, session, self._environ, self._beat_seconds)
-            client: Client = getattr(import_module(f"chalicelib.providers.wire.{module}"), name)(http)
-            return client
-
         try:
-            return await asyncio.to_thread(make)
+            return await asyncio.to_thread(lambda: over(Http(account, session, self._environ, self._beat_seconds)))
         except (ValueError, OSError) as error:
             raise ModelError(
                 f"No connection to {account.vendor.display_name} can be set up ({type(error).__name__}). "
                 f"Check {account.url_source}, HTTPS_PROXY and SSL_CERT_FILE.",
                 code=NOT_CONFIGURED,
             ) from None
+
+
+def _client_over(http: "Http") -> Client:
+    module, name = _CLIENTS[http.account.vendor.protocol]
+    client: Client = getattr(import_module(f"chalicelib.providers.wire.{module}"), name)(http)
+    return client

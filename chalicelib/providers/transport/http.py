@@ -14,6 +14,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
+from pydantic_core import to_json
 from yarl import URL
 
 from chalicelib.platform.beat import until_next_beat
@@ -27,6 +28,7 @@ CONNECT_SECONDS = 10
 HEADER_BYTES = 2**16
 RESENDS = 2
 TRICKLE_BYTES = 16 * 1024
+_HEADERS = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "skerry"}
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError)
 
 
@@ -113,6 +115,11 @@ class Http:
         url = URL(account.base_url)
         self._proxy = proxy_for(url, environ)
         self._trust = trust_for(environ) if self._proxy or url.scheme == "https" else True
+
+    async def call(self, path: str, body: Mapping[str, object] | None = None) -> aiohttp.ClientResponse:
+        """A request to the account's API that no SDK writes."""
+        url, headers = URL(self.account.api_url + path), _HEADERS | self.account.api_headers
+        return await self.request(url, headers, to_json(body) if body else None)
 
     async def request(self, url: URL, headers: Mapping[str, str], body: bytes | None) -> aiohttp.ClientResponse:
         """Sends a POST if there is a body, else a GET. A redirect fails like any other status from 300 up."""

@@ -13,12 +13,10 @@ from chalicelib.providers.history import PDF_TYPE, ModelTurn, Turn, UserTurn
 from chalicelib.providers.messages import Delta, Media, ModelRequest, Text, Thinking, ToolCall, ToolResult
 from chalicelib.providers.schemas import closed_schema
 from chalicelib.providers.transport.http import Http
-from chalicelib.providers.transport.sdk import http_client_for, open_stream, unwrapped_failures
+from chalicelib.providers.transport.sdk import http_client_for, open_stream
 from chalicelib.providers.wire.draft import Draft, Json, Stop, StreamError, count, in_base64
 from chalicelib.resources.usage import Usage
 
-API_VERSION = "2023-06-01"
-"""The SDK's own default, 2026-10-21, refuses `temperature` for every model."""
 LEAST_BUDGET = 1024
 _STOPS: dict[str, Stop] = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
@@ -57,14 +55,7 @@ class AnthropicClient(MessagesClient):
             max_retries=0,
             open_telemetry=False,
         )
-        # The SDK would send the key as a bearer token, which not every gateway reads.
-        headers = {"anthropic-version": API_VERSION, "X-Api-Key": http.account.key, "Authorization": omit}
-        super().__init__(sdk, headers, {})
-        self._models = sdk.models.with_raw_response
-
-    async def list_models(self, after_id: str | None = None) -> bytes:
-        with unwrapped_failures():
-            return await (await self._models.list(limit=1000, after_id=after_id or omit)).read()
+        super().__init__(sdk, {**http.account.api_headers, "Authorization": omit}, {})
 
 
 def _params(target: Target, request: ModelRequest, turns: list[Turn]) -> MessageCreateParamsStreaming:

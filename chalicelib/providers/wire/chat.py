@@ -5,10 +5,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import cast
 
-from aiohttp import ClientResponse
 from pydantic import JsonValue
-from pydantic_core import to_json
-from yarl import URL
 
 from chalicelib.providers.accounts import Target
 from chalicelib.providers.errors import not_a_stream
@@ -39,18 +36,14 @@ class ChatClient:
     """Uses no SDK. These servers bend OpenAI's types, and the built-in model should not wait for a large import."""
 
     def __init__(self, http: Http) -> None:
-        self._http, account = http, http.account
-        self._headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "skerry"}
-        if account.key:
-            self._headers["Authorization"] = f"Bearer {account.key}"
-        self._headers |= account.headers
+        self._http = http
         self._starts_thinking: dict[tuple[str, str | None], bool] = {}
         """What each model's replies have shown of its chat template, which may depend on the effort."""
 
     async def stream(
         self, target: Target, request: ModelRequest, turns: list[Turn], draft: Draft
     ) -> AsyncGenerator[list[Delta], None]:
-        response = await self._request("/chat/completions", _body(target, request, turns))
+        response = await self._http.call("/chat/completions", _body(target, request, turns))
         if response.content_type != EVENT_STREAM:
             raise not_a_stream(target.account, await self._http.read(response))
         template = target.model_id, request.reasoning
@@ -68,15 +61,8 @@ class ChatClient:
                     self._starts_thinking[template] = markup.started_thinking
                 yield draft.take_deltas()
 
-    async def list_models(self, after_id: str | None = None) -> bytes:
-        return await self._http.read(await self._request("/models", None))
-
     async def embed(self, model_id: str, texts: list[str]) -> bytes:
-        return await self._http.read(await self._request("/embeddings", {"model": model_id, "input": texts}))
-
-    async def _request(self, path: str, body: Json | None) -> ClientResponse:
-        url = URL(self._http.account.base_url + path)
-        return await self._http.request(url, self._headers, to_json(body) if body else None)
+        return await self._http.read(await self._http.call("/embeddings", {"model": model_id, "input": texts}))
 
 
 def _body(target: Target, request: ModelRequest, turns: list[Turn]) -> Json:

@@ -43,14 +43,13 @@ class _CallOutput(FunctionCallOutput, total=False):
 class ResponsesClient:
     def __init__(self, http: Http) -> None:
         account = http.account
-        base_url = account.base_url.removesuffix(account.vendor.api_path) + account.vendor.api_path
         self._sdk = sdk = AsyncOpenAI(
-            api_key=account.key, base_url=base_url, http_client=http_client_for(http), max_retries=0
+            api_key=account.key, base_url=account.api_url, http_client=http_client_for(http), max_retries=0
         )
         # No argument stops the SDK from filling these from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and the like.
         sdk.organization = sdk.project = sdk.admin_api_key = None
         sdk._custom_headers = cast(Any, dict.fromkeys(sdk.platform_headers(), omit))
-        self._models, self._embeddings = sdk.models.with_raw_response, sdk.embeddings.with_raw_response
+        self._embeddings = sdk.embeddings.with_raw_response
         _build_validators(sdk)
 
     async def stream(
@@ -73,10 +72,6 @@ class ResponsesClient:
                     yield draft.take_deltas()
         except APIError as error:  # an error event: the transport has already raised for a bad status
             raise StreamError(error.body) from None
-
-    async def list_models(self, after_id: str | None = None) -> bytes:
-        with unwrapped_failures():
-            return (await self._models.list()).content
 
     async def embed(self, model_id: str, texts: list[str]) -> bytes:
         with unwrapped_failures():

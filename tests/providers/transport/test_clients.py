@@ -38,6 +38,7 @@ async def main():
     async with open_backend("embedded", Path(sys.argv[1]), Settings()) as backend:
         models = Models(backend.platform)
         await models.warm_up()
+        assert len((await models.all_models()).models) > 30
         print("warm")
         await models.complete(ModelRequest(models=[sys.argv[2]], messages=[]))
         await models.aclose()
@@ -60,6 +61,7 @@ asyncio.run(main())
 def test_a_library_is_loaded_only_when_needed_never_on_the_event_loop_and_logs_nothing(
     vendors, tmp_path, request, provider, libraries
 ):
+    """Listing every provider's models needs no SDK."""
     variables = {"SKERRY_BEDROCK_API_KEY": "", "OPENAI_LOG": "debug", "ANTHROPIC_LOG": "debug"}
     done = subprocess.run(
         [sys.executable, "-c", LOADING, tmp_path / "data", f"{provider}/scripted"],

@@ -2,7 +2,6 @@
 
 import asyncio
 import datetime
-import re
 import ssl
 from contextlib import aclosing, asynccontextmanager
 
@@ -40,6 +39,8 @@ async def answering(status, certificate=None):
 
     async def answer(reader, writer):
         heads.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        if heads[-1].startswith("POST"):
+            await reader.readuntil(b"}")
         writer.write(b"HTTP/1.1 %d Said\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok" % status)
         writer.close()
 
@@ -47,14 +48,14 @@ async def answering(status, certificate=None):
         yield server.sockets[0].getsockname()[1], heads
 
 
-@pytest.fixture(params=["openai-compatible", "openai", "anthropic"])
+@pytest.fixture(params=["openai-compatible", "openai"])
 def fetch(request):
-    """Lists models through each kind of client."""
+    """Asks for embeddings, with and without an SDK."""
 
     async def fetch(base_url, **environ):
         async with aclosing(Clients(environ)) as clients:
             client = await clients.get(Account(VENDORS[request.param], base_url, "vendor-key"))
-            return await client.list_models()
+            return await client.embed("any", ["text"])
 
     return fetch
 
@@ -74,7 +75,7 @@ async def test_a_plain_request_goes_through_the_proxy(fetch):
     async with answering(200) as (port, heads):
         assert await fetch("http://vendor.invalid/v1", HTTP_PROXY=f"127.0.0.1:{port}") == b"ok"
 
-    assert re.match(r"GET http://vendor.invalid/v1/models[ ?]", heads[0])
+    assert heads[0].startswith("POST http://vendor.invalid/v1/embeddings ")
 
 
 async def test_a_proxy_is_not_shown_the_key_and_its_password_is_in_no_error(fetch):
