@@ -14,6 +14,7 @@ from chalicelib.platform.format import FORMAT_VERSION
 from tests.support.server import RELAY_SECRET, ROOT, ok
 
 STORED = ROOT / f"tests/stored/format-{FORMAT_VERSION}"
+ROTATION = "/app/relay-secret/rotate"
 
 # 501 and 503 are answers that the API documents: a route that this platform lacks, a provider that is not ready.
 CONFIGURATION = """
@@ -44,9 +45,13 @@ def test_each_stored_resource_fits_its_schema(server):
 
 def test_no_500_and_no_reply_that_breaks_its_schema(server, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION)
+    # The fuzzer times each request, so the document is built and the MCP library loaded before it starts.
+    (tmp_path / "openapi.json").write_text(json.dumps(ok(server.api.get("/openapi.json"))))
+    assert "jsonrpc" in server.api.post("/mcp", json={}).json()
 
     def fuzz(*selection):
-        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/v1/openapi.json", *selection]
+        command = [Path(sys.executable).with_name("schemathesis"), "run", "openapi.json", "--url", server.url]
+        command += selection
         command += ["--header", f"x-relay-auth: {RELAY_SECRET}", "--seed", "1", "--max-examples", "10", "--no-color"]
         command += ["--phases", "fuzzing", "--suppress-health-check", "all", "--warnings", "off"]
         command += ["--max-redirects", "0", "--no-shrink", "--generation-with-security-parameters", "false"]
@@ -55,5 +60,8 @@ def test_no_500_and_no_reply_that_breaks_its_schema(server, tmp_path):
 
     # /changes never ends. Settings go last: with a made-up default model, a sync run rightly answers 500.
     fuzz("--exclude-path-regex", "^/app/|^/v1/changes$")
-    fuzz("--include-path-regex", "^/app/")
+    # A new relay secret shuts the fuzzer out, so that route comes after all the others.
+    fuzz("--include-path-regex", "^/app/", "--exclude-path", ROTATION)
+    ok(server.app.get("/app/settings"))
+    fuzz("--include-path", ROTATION)
     assert "Traceback" not in server.log()
