@@ -3,6 +3,7 @@ import { Check, Text } from "../forms/fields.js";
 import { FormDialog } from "../forms/form.js";
 import { IdField, idFrom } from "../forms/ids.js";
 import { agentName } from "../forms/pickers.js";
+import { onward } from "../lib/address.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
@@ -14,12 +15,14 @@ const Naming = (props) => html`
   <${IdField} noun="agent" hint="Its name in the API, which cannot change." ...${props} />
 `;
 
-const show = ({ agent }) => void (location.hash = path`#/agents/${agent.id}`);
+async function show(making) {
+  const go = onward();
+  go(path`#/agents/${(await making).agent.id}`);
+}
 
 export function NewAgent({ taken, onClose }) {
-  async function create({ id, name, supports }) {
-    show(await api.post("/v1/agents", { id, branding: { name }, assistant: supports ? {} : undefined }));
-  }
+  const create = ({ id, name, supports }) =>
+    show(api.post("/v1/agents", { id, branding: { name }, assistant: supports ? {} : undefined }));
   return html`<${FormDialog} title="New agent" verb="Create" value=${{}} onSave=${create} onClose=${onClose}>
     <${Naming} taken=${taken} />
     <${Check} name="supports" label="Support assistant"
@@ -30,7 +33,7 @@ export function NewAgent({ taken, onClose }) {
 function CopyDialog({ original, contents, borrowed, taken, onClose }) {
   const name = `${agentName(original)} copy`;
   const id = idFrom(name, "agent", taken);
-  const create = async (draft) => show(await api.post(path`/v1/agents/${original.id}/copy`, draft));
+  const create = (draft) => show(api.post(path`/v1/agents/${original.id}/copy`, draft));
   const choice = (key, label, names) =>
     names.length > 0 && html`<${Check} name=${key} label=${label} hint=${names.join(" · ")} />`;
   const left = ["Its threads", ...(original.assistant?.public ? ["Public access: the copy is not public"] : [])];

@@ -4,6 +4,7 @@ import { FormDialog } from "../forms/form.js";
 import { IdField, idFrom } from "../forms/ids.js";
 import { agentName } from "../forms/pickers.js";
 import { errorInWords } from "../forms/problems.js";
+import { onward } from "../lib/address.js";
 import { html } from "../lib/dom.js";
 import { saveAs } from "../lib/files.js";
 import { pretty } from "../lib/format.js";
@@ -64,6 +65,7 @@ function ImportDialog({ contents, warnings, taken, open, onClose }) {
   async function save(draft) {
     const assistant = agent.assistant && { ...agent.assistant, public: Boolean(draft.public) };
     const named = { ...agent, id: draft.id, branding: { ...agent.branding, name: draft.name }, assistant };
+    const go = onward();
     const made = await api.post("/v1/agents/import", { package: { ...withParts(contents, draft), agent: named } })
       .catch((error) => {
         for (const problem of error.details) problem.path = problem.path.replace(/^package\.agent\.(branding\.)?/, "");
@@ -71,7 +73,7 @@ function ImportDialog({ contents, warnings, taken, open, onClose }) {
       });
     const title = `${agentName(made.agent)} is imported`;
     if (draft.public && !made.agent.assistant.public) return open(Warnings, { title, warnings: lacking(made.warnings) });
-    location.hash = path`#/agents/${made.agent.id}`;
+    go(path`#/agents/${made.agent.id}`);
     toast(`${title}.`);
   }
   return html`<${FormDialog} title="Import an agent" verb="Import" wide transient onSave=${save} onClose=${onClose}

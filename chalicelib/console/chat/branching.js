@@ -1,4 +1,5 @@
 // Going back in a conversation: editing a message, regenerating its answer, and forking.
+import { onward } from "../lib/address.js";
 import { count } from "../lib/format.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
@@ -32,9 +33,10 @@ export async function replace(thread, turns, message) {
 /** Opens a copy of the thread without the `later` turns. */
 export async function fork(thread, later) {
   const beforeMessageId = later.find((turn) => turn.messageId)?.messageId;
+  const go = onward();
   const { thread: copy } = await api.post(path`/v1/threads/${thread.id}/fork`, { beforeMessageId });
-  location.hash = chatAddress(copy.id);
-  toast("This is the fork. The original is unchanged.");
+  go(chatAddress(copy.id));
+  toast("The fork is made. The original is unchanged.");
   await api.patch(path`/v1/threads/${copy.id}`, { title: `${[...copy.title].slice(0, TITLE_LENGTH).join("")} (fork)` });
   announce(copy.id);
 }

@@ -1,5 +1,5 @@
 // One thread, or the start of one.
-import { setQuery, useAddress } from "../lib/address.js";
+import { onward, setQuery, useAddress } from "../lib/address.js";
 import { html, useRef, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
@@ -51,7 +51,10 @@ export function NewConversation({ agents, agentId, menu }) {
 }
 
 function InTrash({ thread, onStop }) {
-  const eraseAndLeave = async () => (await erase(thread)) && (location.hash = chatAddress());
+  async function eraseAndLeave() {
+    const go = onward();
+    if (await erase(thread)) go(chatAddress());
+  }
   return html`<div class="composer">
     <${Notice} tone="warn">
       <p>This thread is in the trash${thread.protected && ", and is protected from erasure"}.${onStop && " Its run goes on."}</p>

@@ -1,5 +1,5 @@
 // A message being written, with its files.
-import { address } from "../lib/address.js";
+import { onward } from "../lib/address.js";
 import { html, Icon, useRef, useState } from "../lib/dom.js";
 import { fileSize } from "../lib/format.js";
 import { useWindowEvent } from "../lib/hooks.js";
@@ -46,13 +46,13 @@ export function DraftComposer({ agent, threadId, draft, change, onStop }) {
   const picker = useRef();
 
   async function send(message, messageId) {
-    const [sent, from] = [draft.files, address().path];
+    const [sent, go] = [draft.files, onward()];
     const target = await sendMessage(agent.id, threadId, { message, messageId }, sent);
     // A file that was attached meanwhile goes with the thread's next message.
     const files = draft.files.filter((chosen) => !sent.includes(chosen));
     change({ files: [], lost: [] });
     changeDraft(target, { files });
-    if (!threadId && address().path === from) location.hash = chatAddress(target);
+    if (!threadId) go(chatAddress(target));
   }
 
   const add = (files) => change({ files: [...draft.files, ...[...files].map((file) => ({ file }))], lost: [] });

@@ -1,7 +1,7 @@
 // A conversation's title, its agent, and what can be done to its thread.
 import { Check, Text } from "../forms/fields.js";
 import { FormDialog } from "../forms/form.js";
-import { useQuery } from "../lib/address.js";
+import { onward, useQuery } from "../lib/address.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { can } from "../lib/rights.js";
@@ -29,7 +29,10 @@ export function ThreadHeader({ thread, working, agents, onPick, menu }) {
   const [editing, setEditing] = useQuery("edit");
   const patch = (changes) => api.patch(path`/v1/threads/${thread.id}`, changes).then(() => announce(thread.id));
   const save = (changes) => patch(changes).catch((error) => toast(error.message, "error"));
-  const moveToTrash = async () => (await trash(thread, working)) && (location.hash = chatAddress());
+  async function moveToTrash() {
+    const go = onward();
+    if (await trash(thread, working)) go(chatAddress());
+  }
   const [icon, label] = thread.archived ? ["archive-restore", "Unarchive thread"] : ["archive", "Archive thread"];
   return html`<header>
     ${menu}

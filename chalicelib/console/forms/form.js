@@ -58,10 +58,11 @@ function useDraft(value, name, { within, element }) {
  * `footer({ busy, dirty, discard })` draws the buttons; with `bar`, they stay in sight.
  * Leaving asks first and a reload keeps the draft, unless the form is `transient`. `name` tells the forms of one
  * address apart, and `within` is the address under which the form stays open, if it has tabs. A `readOnly` form only
- * shows its value.
+ * shows its value. One that `closes` once it is saved takes no input during the save, since that would be lost.
  */
-export function Form({ value, onSave, footer, bar, transient, readOnly, name = "form", within, formRef, children }) {
-  const ownRef = useRef();
+export function Form(props) {
+  const { value, onSave, footer, bar, transient, readOnly, closes, name = "form", within, formRef, children } = props;
+  const [ownRef, focused] = [useRef(), useRef()];
   const element = formRef ?? ownRef;
   const work = useDraft(value, !transient && !readOnly && name, { within, element });
   const { saved, draft, dirty, safe, setBoth } = work;
@@ -71,8 +72,9 @@ export function Form({ value, onSave, footer, bar, transient, readOnly, name = "
   const problems = problemsOf(failure).filter((problem) => !edited.some((path) => isWithin(problem, path)));
   const unmended = failure && (problems.length > 0 || !problemsOf(failure).length);
   useEffect(() => {
-    // A tab or an entry may first have to open.
-    if (failure) requestAnimationFrame(() => element.current?.querySelector("[aria-invalid=true]")?.focus());
+    const lostFocus = () => (document.activeElement === document.body ? focused.current : undefined);
+    const focus = () => (element.current?.querySelector("[aria-invalid=true]") ?? lostFocus())?.focus();
+    if (failure) requestAnimationFrame(focus); // a tab or an entry may first have to open
   }, [failure]);
 
   async function submit(event) {
@@ -82,6 +84,7 @@ export function Form({ value, onSave, footer, bar, transient, readOnly, name = "
     setEdited([]);
     const details = unparsedIn(draft);
     if (details.length) return setFailure({ details });
+    focused.current = document.activeElement;
     setBusy((safe.current = true));
     try {
       const result = (await onSave(draft, mergePatch(saved, draft), saved)) ?? draft;
@@ -104,7 +107,7 @@ export function Form({ value, onSave, footer, bar, transient, readOnly, name = "
   }
 
   const discard = () => (work.discard(), setFailure());
-  return html`<form class="form stack" noValidate ref=${element} onSubmit=${submit}>
+  return html`<form class="form stack" noValidate inert=${Boolean(closes && busy)} ref=${element} onSubmit=${submit}>
     ${work.restored && html`<${Notice} tone="accent">Your unsaved changes are back, except for any secret.<//>`}
     <${Context.Provider} value=${{ draft, saved, dirty, change, problems, failure, readOnly, at: [] }}>${children}<//>
     <div class=${bar ? `savebar ${dirty || unmended ? "pinned" : ""}` : "form-end"}>
@@ -133,7 +136,7 @@ export function FormDialog({ title, verb = "Save", wide, transient, readOnly, va
     html`<footer><${Button} onClick=${close}>Cancel<//><${Submit} busy=${busy}>${verb}<//></footer>`;
   return html`<${Dialog} title=${title} wide=${wide} onClose=${close}>
     <${Form} name="${title} ${value.id ?? ""}" formRef=${form} transient=${transient} value=${value} onSave=${save}
-      readOnly=${readOnly} footer=${footer}>
+      closes readOnly=${readOnly} footer=${footer}>
       ${children}
     <//>
     ${readOnly && html`<footer><${Button} onClick=${onClose}>Done<//></footer>`}

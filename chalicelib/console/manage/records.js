@@ -1,13 +1,12 @@
 // Reading and changing the server's lists.
 import { Fragment } from "preact";
-import { useQuery } from "../lib/address.js";
+import { onward, useQuery } from "../lib/address.js";
 import { useCurrent } from "../lib/changes.js";
 import { html, useEffect, useMemo, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { can } from "../lib/rights.js";
 import { api } from "../lib/session.js";
 import { Button, confirmed, toast } from "../lib/ui.js";
-import { discardFor } from "../lib/unsaved.js";
 import { saveEdit } from "./saving.js";
 
 const POLL_MS = 1500;
@@ -71,9 +70,10 @@ export function useEditor(records, draw, name = "edit") {
 /** `lists()` may resolve to what depends on the thing or goes with it, as `confirmed` takes it. `next` is where to go. */
 export function DeleteButton({ name, consequence, lists, onDelete, next, verb = "Delete", needs = WRITE }) {
   async function remove() {
+    const go = onward();
     if (!(await confirmed(`${verb} ${name}?`, consequence, verb, { lists: await lists?.() }))) return;
     await onDelete();
-    if (next) discardFor(next), location.assign(next);
+    if (next) go(next, { discard: true });
     toast(`${name} is gone.`);
   }
   return html`<${Button} needs=${needs} kind="quiet" icon="trash-2" label="${verb} ${name}" onClick=${remove} />`;

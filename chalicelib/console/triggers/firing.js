@@ -1,6 +1,7 @@
 // Firing a trigger by hand.
 import { Code, Prose, Text } from "../forms/fields.js";
 import { FormDialog } from "../forms/form.js";
+import { onward } from "../lib/address.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
 import { api } from "../lib/session.js";
@@ -22,8 +23,9 @@ export function samplesNeeded({ kind, prompt, graph }) {
 
 /** Starts a run, and shows it. */
 export async function fire(trigger, variables = {}) {
+  const go = onward();
   const { runId } = await api.post(path`/v1/triggers/${trigger.id}/fire`, { variables });
-  location.hash = path`#/runs/${runId}`;
+  go(path`#/runs/${runId}`);
 }
 
 export function FireWithSample({ trigger, onClose }) {

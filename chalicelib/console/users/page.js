@@ -1,6 +1,6 @@
 // One user: what they spent, their threads and their memories.
 import { useAgentOptions } from "../forms/pickers.js";
-import { withQuery } from "../lib/address.js";
+import { onward, withQuery } from "../lib/address.js";
 import { useReloadOn } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
 import { saveAs } from "../lib/files.js";
@@ -56,8 +56,9 @@ export function UserPage({ id }) {
   async function erase() {
     const consequence = "Their runs are stopped, and all that is kept of them is erased. This cannot be undone.";
     if (!(await confirmed(`Erase ${id}?`, consequence, "Erase", { lists: { "What goes": ERASED } }))) return;
+    const go = onward();
     await api.remove(target);
-    location.hash = BACK.href;
+    go(BACK.href);
     toast(`${id} is erased.`);
   }
   const actions = html`

@@ -1,5 +1,6 @@
 import { Code, Fields, Json, Numeric, Select, Text } from "../forms/fields.js";
 import { Form, saveButtons, Submit, useForm } from "../forms/form.js";
+import { onward } from "../lib/address.js";
 import { html, useState } from "../lib/dom.js";
 import { useLoad } from "../lib/hooks.js";
 import { path } from "../lib/http.js";
@@ -71,7 +72,8 @@ function Trial({ target, schema, language }) {
 
 function NewFunction() {
   async function create(draft) {
-    location.hash = path`#/functions/${(await api.post("/v1/functions", draft)).function.id}`;
+    const go = onward();
+    go(path`#/functions/${(await api.post("/v1/functions", draft)).function.id}`);
   }
   const value = { language: "javascript", inputSchema: { type: "object", properties: {} } };
   return html`<${Page} title="New function" back=${BACK}>

@@ -1,5 +1,6 @@
 import { FormDialog } from "../forms/form.js";
 import { Secret } from "../forms/secrets.js";
+import { onward } from "../lib/address.js";
 import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
@@ -62,7 +63,8 @@ function Package({ listed, open, reload }) {
     await reload();
   }
   async function evaluate() {
-    location.hash = path`#/evals/${(await api.post(`${addressOf(listed)}/evals`, {})).eval.id}`;
+    const go = onward();
+    go(path`#/evals/${(await api.post(`${addressOf(listed)}/evals`, {})).eval.id}`);
   }
   const action = (title, onClick, options) =>
     html`<${Button} key=${title} needs="config:write" aria-label="${title}: ${name}" onClick=${onClick} ...${options}>${title}<//>`;

@@ -2,6 +2,7 @@ import { Documents } from "../knowledge/documents.js";
 import { Search } from "../knowledge/search.js";
 import { BaseEditor, IndexFacts } from "../knowledge/settings.js";
 import { Sources } from "../knowledge/sources.js";
+import { onward } from "../lib/address.js";
 import { useCurrent } from "../lib/changes.js";
 import { html } from "../lib/dom.js";
 import { path } from "../lib/http.js";
@@ -19,7 +20,8 @@ const COLUMNS = {
 };
 
 async function create(draft) {
-  location.hash = path`#/knowledge/${(await api.post("/v1/knowledge/bases", draft)).base.id}`;
+  const go = onward();
+  go(path`#/knowledge/${(await api.post("/v1/knowledge/bases", draft)).base.id}`);
 }
 
 function Bases() {

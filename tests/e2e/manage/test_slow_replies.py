@@ -104,6 +104,49 @@ def test_a_save_whose_dialog_was_closed_still_says_that_it_failed(page):
     expect(page.get_by_role("alert")).to_contain_text("The form that you left has failed.")
 
 
+def test_a_dialog_takes_no_input_during_its_save_and_has_its_focus_back_after_a_failure(page):
+    go(page, "skills")
+    press(page, "New skill")
+    fill(page, {"Prompt": "Wait.", "Name": "Slow"})
+    saving = hold(page, "POST", "**/v1/skills")
+    page.keyboard.press("Enter")
+    saving()
+    expect(name := field(page, "Name")).not_to_be_focused()
+    page.keyboard.type(" and lost")
+    saving().abort()
+    expect(name).to_be_focused()
+    expect(name).to_have_value("Slow")
+
+
+def test_a_slow_deletion_leaves_the_person_and_their_work_where_they_have_gone(page, embedded):
+    doomed, other = embedded.agent(), embedded.agent()
+    go(page, f"agents/{doomed}")
+    deleting = hold(page, "DELETE", f"**/v1/agents/{doomed}")
+    confirm(page, f"Delete {doomed}")
+    deleting()
+    go(page, f"agents/{other}")
+    expect(page.get_by_role("button", name=f"Delete {other}")).to_be_visible()
+    fill(page, {"System prompt": "Be brief."})
+    deleting().continue_()
+    expect(page.get_by_text(f"{doomed} is gone.")).to_be_visible()
+    assert page.url.endswith(other)
+    expect(field(page, "System prompt")).to_have_value("Be brief.")
+
+
+def test_a_slow_creation_does_not_fetch_the_person_back(page, embedded):
+    go(page, "agents")
+    press(page, "New agent")
+    fill(page, {"Name": "Slow"})
+    creating = hold(page, "POST", "**/v1/agents")
+    press(page, "Create")
+    creating()
+    go(page, "skills")
+    expect(page.get_by_text("No skills yet")).to_be_visible()
+    creating().continue_()
+    eventually(lambda: page.evaluate("sessionStorage.length") == 0)  # the saved draft is forgotten last
+    assert page.url.endswith("#/skills")
+
+
 def test_a_message_goes_to_the_agent_that_was_just_chosen(page, embedded):
     agent = embedded.agent()
     thread = open_thread(page, embedded, "One")
