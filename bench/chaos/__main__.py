@@ -19,6 +19,9 @@ parser.add_argument("--postgres", action="store_true", help="on a PostgreSQL tha
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--no-fence", dest="fence", action="store_false", help="shows that the campaign can fail")
 parser.add_argument("--settle-seconds", type=float, default=120, help="allowed for work to end after the last fault")
+parser.add_argument(
+    "--scenarios-per-kill", type=int, default=0, help="a kill waits for them, so a slow machine does no less work"
+)
 options = parser.parse_args()
 
 folder, began = Path(tempfile.mkdtemp(prefix="skerry-chaos-")), time.monotonic()

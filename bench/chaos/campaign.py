@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bench.chaos import plugin
@@ -58,6 +59,7 @@ class Plan:
     fence: bool
     settle_seconds: float
     postgres: bool = False
+    scenarios_per_kill: int = 0
 
 
 def run_campaign(plan: Plan) -> Witness:
@@ -112,6 +114,7 @@ class Campaign:
         self.load = load = Load(self.client, self.witness, self.receiver.url)
         self.features = [Sites(load, self.sites) if kind is Sites else kind(load) for kind in FEATURES]
         self.audit = Audit(self.client, self.witness, self.moods, self.plan.folder, self.plan.settle_seconds)
+        self._progress = asyncio.Condition()
 
     async def run(self) -> None:
         reporting = asyncio.create_task(self._report_progress())
@@ -167,7 +170,12 @@ class Campaign:
                 raise
             except Exception as error:
                 self.witness.require(False, NO_SURPRISE, f"t{number} ({scenario.__qualname__}): {error!r}")
-            self.witness.counts["scenarios"] += 1
+            async with self._progress:
+                self.witness.counts["scenarios"] += 1
+                self._progress.notify_all()
+
+    def _has_load_for(self, kills: int) -> bool:
+        return self.witness.counts["scenarios"] >= kills * self.plan.scenarios_per_kill
 
     async def _strike(self, victims: list[Victim], numbers: Iterator[int]) -> None:
         """A frozen server outlives its leases, and wakes believing that it still holds them."""
@@ -175,6 +183,8 @@ class Campaign:
         for number in numbers:
             dice = random.Random(f"kills/{self.plan.seed}/{number}")
             await asyncio.sleep(dice.uniform(0.1, 3))
+            async with asyncio.timeout(self.plan.settle_seconds), self._progress:
+                await self._progress.wait_for(partial(self._has_load_for, number))
             if database and number % KILLS_A_RESTART == 1:
                 crashes = number // KILLS_A_RESTART % 2 == 0
                 await asyncio.to_thread(database.stop, signal.SIGQUIT if crashes else signal.SIGINT)

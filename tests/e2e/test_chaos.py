@@ -13,8 +13,13 @@ def bench(module, *arguments):
     return done.stdout
 
 
+def campaign(*arguments):
+    """Its kills keep step with the load, so that what it covers does not depend on the machine's speed."""
+    return bench("bench.chaos", *arguments, "--scenarios-per-kill", "5", "--settle-seconds", "300")
+
+
 def test_every_promise_holds_through_a_short_campaign_on_two_servers():
-    report = bench("bench.chaos", "--kills", "15", "--servers", "2", "--settle-seconds", "300")
+    report = campaign("--kills", "15", "--servers", "2")
     load = ["runs that ended completed", "unsafe tool calls", "approvals asked", "workflow nodes finished"]
     faults = ["kills", "streams resumed", "write failed", "message came twice", "model (failed|cut off|stalled)"]
     features = ["users' runs", "staff replies", "budgeted runs", "site syncs", "kills during a run with client tools"]
@@ -23,7 +28,7 @@ def test_every_promise_holds_through_a_short_campaign_on_two_servers():
 
 
 def test_every_promise_holds_on_three_servers_through_restarts_of_their_postgres():
-    report = bench("bench.chaos", "--kills", "8", "--servers", "3", "--postgres", "--settle-seconds", "300")
+    report = campaign("--kills", "8", "--servers", "3", "--postgres")
     for happened in ["runs that ended completed", "unsafe tool calls", "database crashes", "database restarts"]:
         assert re.search(rf"[1-9][\d,]*  {happened}\n", report), report
 
