@@ -3,11 +3,11 @@
 import json
 import os
 import re
+import secrets
 import signal
 import subprocess
 import sys
 import time
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +21,8 @@ TOKEN, RELAY_SECRET = "test-token", "test-relay-secret"
 
 
 def unique(prefix="x"):
-    return f"{prefix}{uuid.uuid4().hex[:12]}"
+    """It has no digit and no vowel, so that nothing which reads text finds a figure or a word in it by chance."""
+    return prefix + "".join(secrets.choice("bcdfghjklmnpqrtvwxz") for _ in range(12))
 
 
 def eventually(look, seconds=60):
