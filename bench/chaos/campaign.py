@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from bench.chaos import plugin
@@ -174,8 +173,10 @@ class Campaign:
                 self.witness.counts["scenarios"] += 1
                 self._progress.notify_all()
 
-    def _has_load_for(self, kills: int) -> bool:
-        return self.witness.counts["scenarios"] >= kills * self.plan.scenarios_per_kill
+    async def _wait_for_load(self, kills: int) -> None:
+        due = kills * self.plan.scenarios_per_kill
+        async with self._progress:
+            await self._progress.wait_for(lambda: self.witness.counts["scenarios"] >= due)
 
     async def _strike(self, victims: list[Victim], numbers: Iterator[int]) -> None:
         """A frozen server outlives its leases, and wakes believing that it still holds them."""
@@ -183,8 +184,11 @@ class Campaign:
         for number in numbers:
             dice = random.Random(f"kills/{self.plan.seed}/{number}")
             await asyncio.sleep(dice.uniform(0.1, 3))
-            async with asyncio.timeout(self.plan.settle_seconds), self._progress:
-                await self._progress.wait_for(partial(self._has_load_for, number))
+            try:
+                await asyncio.wait_for(self._wait_for_load(number), self.plan.settle_seconds)
+            except TimeoutError:
+                self.witness.require(False, ONE_ENDING, f"the load stood still before kill {number + 1}")
+                return
             if database and number % KILLS_A_RESTART == 1:
                 crashes = number // KILLS_A_RESTART % 2 == 0
                 await asyncio.to_thread(database.stop, signal.SIGQUIT if crashes else signal.SIGINT)
