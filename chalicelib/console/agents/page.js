@@ -108,7 +108,7 @@ export function AgentPage({ id, tab }) {
   const custom = agent.source === "custom";
   const actions = html`
     ${custom && html`<${DeleteButton} name=${agentName(agent)} onDelete=${() => api.remove(target)} next=${BACK.href}
-      consequence="Its threads stay. A trigger that runs it will fail." lists=${() => lostWith(agent)} />`}
+      within=${home} consequence="Its threads stay. A trigger that runs it will fail." lists=${() => lostWith(agent)} />`}
     <${Button} needs="config:write" icon="copy" onClick=${() => startCopy(agent, open)}>Copy<//>
     <${Button} icon="download" onClick=${() => startExport(agent, open)}>Export<//>
     <a class="button" href=${path`#/runs/agent/${id}`}><${Icon} name="activity" />Runs</a>

@@ -1,6 +1,6 @@
 // The address is `#/view/part/part?name=value`. Every change of it, by a link, Back or code, passes the guard here.
 import { useEffect, useState } from "./dom.js";
-import { discardFor, isLeaving, mayLeave } from "./unsaved.js";
+import { discardFor, isLeaving, isUnder, mayLeave } from "./unsaved.js";
 
 /** Text with a malformed escape stands for itself. */
 export function decoded(text) {
@@ -39,12 +39,12 @@ export function replaceAddress(hash) {
 
 /**
  * Call it before a request, and what it gives afterwards, to go to an address unless the person has moved on by then.
- * With `discard`, unsaved work is given up with no question.
+ * `within` is the address of a page that has tabs. With `discard`, unsaved work is given up with no question.
  */
-export function onward() {
+export function onward(within) {
   const from = address().path;
   return (hash, { discard } = {}) => {
-    if (address().path !== from) return;
+    if (within ? !isUnder(shown.hash, within) : address().path !== from) return;
     if (discard) discardFor(hash);
     location.hash = hash;
   };

@@ -6,7 +6,7 @@ import { confirmed } from "./ui.js";
 const guards = new Set();
 let question;
 
-const isUnder = (hash, path) => `${hash.split("?")[0]}/`.startsWith(`${path}/`);
+export const isUnder = (hash, path) => `${hash.split("?")[0]}/`.startsWith(`${path}/`);
 
 /** `to` is an address, or the element that is about to close. With neither, the whole page goes. */
 function endangered(to) {

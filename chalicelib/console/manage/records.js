@@ -67,10 +67,13 @@ export function useEditor(records, draw, name = "edit") {
   return [editor, (chosen) => setId(chosen?.id ?? NEW)];
 }
 
-/** `lists()` may resolve to what depends on the thing or goes with it, as `confirmed` takes it. `next` is where to go. */
-export function DeleteButton({ name, consequence, lists, onDelete, next, verb = "Delete", needs = WRITE }) {
+/**
+ * `lists()` may resolve to what depends on the thing or goes with it, as `confirmed` takes it. `next` is where to go,
+ * and `within` is as for `onward`.
+ */
+export function DeleteButton({ name, consequence, lists, onDelete, next, within, verb = "Delete", needs = WRITE }) {
   async function remove() {
-    const go = onward();
+    const go = onward(within);
     if (!(await confirmed(`${verb} ${name}?`, consequence, verb, { lists: await lists?.() }))) return;
     await onDelete();
     if (next) go(next, { discard: true });

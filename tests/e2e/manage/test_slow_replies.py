@@ -133,6 +133,16 @@ def test_a_slow_deletion_leaves_the_person_and_their_work_where_they_have_gone(p
     expect(field(page, "System prompt")).to_have_value("Be brief.")
 
 
+def test_another_tab_of_an_agent_is_left_when_its_deletion_ends(page, embedded):
+    go(page, f"agents/{(agent := embedded.agent())}")
+    deleting = hold(page, "DELETE", f"**/v1/agents/{agent}")
+    confirm(page, f"Delete {agent}")
+    deleting()
+    page.get_by_role("tab").last.click()
+    deleting().continue_()
+    expect(page.get_by_role("button", name="New agent")).to_be_visible()
+
+
 def test_a_slow_creation_does_not_fetch_the_person_back(page, embedded):
     go(page, "agents")
     press(page, "New agent")
