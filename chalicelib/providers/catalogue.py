@@ -39,17 +39,17 @@ async def list_models(clients: Clients, account: Account) -> list[ModelInfo]:
     http = await clients.http(account)
     paged = vendor.protocol == "anthropic"
     entries: dict[str, _Entry] = {}
-    query = f"?limit={PAGE_SIZE}" if paged else ""
+    path = first_page = f"/models?limit={PAGE_SIZE}" if paged else "/models"
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
             while True:
-                page = _Page.model_validate_json(await http.read(await http.call(f"/models{query}")))
+                page = _Page.model_validate_json(await http.read(await http.call(path)))
                 # Google lists `models/gemini-…`, and is called without the prefix.
                 prefix = "models/" if vendor.type == "google" else ""
                 entries |= {entry.id.removeprefix(prefix): entry for entry in page.data or ()}
                 if not (paged and page.has_more and page.data):
                     break
-                query = "?" + urlencode({"limit": PAGE_SIZE, "after_id": page.data[-1].id})
+                path = f"{first_page}&{urlencode({'after_id': page.data[-1].id})}"
     except ValidationError:
         raise vendor_error(account, 200, "") from None
     except TimeoutError:

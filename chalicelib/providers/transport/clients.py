@@ -53,7 +53,7 @@ class Clients:
         if client := self._current(account):
             return client
         async with self._making:
-            client = self._current(account) or await self._make(account, _client_over)
+            client = self._current(account) or await self._make(account.usable(), _client_over)
             self._by_type[account.vendor.type] = account, client
             return client
 
@@ -76,7 +76,6 @@ class Clients:
         return client if made_for == account else None
 
     async def _make(self, account: Account, over: Callable[["Http"], _Made]) -> _Made:
-        account.usable()
         await self.load()
         from chalicelib.providers.transport.http import Http, open_session
 

@@ -115,11 +115,11 @@ class Http:
         url = URL(account.base_url)
         self._proxy = proxy_for(url, environ)
         self._trust = trust_for(environ) if self._proxy or url.scheme == "https" else True
+        self._api_url, self._api_headers = account.api_url, _HEADERS | account.api_headers
 
     async def call(self, path: str, body: Mapping[str, object] | None = None) -> aiohttp.ClientResponse:
         """A request to the account's API that no SDK writes."""
-        url, headers = URL(self.account.api_url + path), _HEADERS | self.account.api_headers
-        return await self.request(url, headers, to_json(body) if body else None)
+        return await self.request(URL(self._api_url + path), self._api_headers, to_json(body) if body else None)
 
     async def request(self, url: URL, headers: Mapping[str, str], body: bytes | None) -> aiohttp.ClientResponse:
         """Sends a POST if there is a body, else a GET. A redirect fails like any other status from 300 up."""

@@ -50,7 +50,7 @@ class AnthropicClient(MessagesClient):
     def __init__(self, http: Http) -> None:
         sdk = AsyncAnthropic(
             api_key=http.account.key,
-            base_url=http.account.base_url.removesuffix("/v1"),
+            base_url=http.account.base_url.removesuffix(http.account.vendor.api_path),
             http_client=http_client_for(http),
             max_retries=0,
             open_telemetry=False,
