@@ -1,6 +1,6 @@
 // The address is `#/view/part/part?name=value`. Every change of it, by a link, Back or code, passes the guard here.
 import { useEffect, useState } from "./dom.js";
-import { discardFor, isLeaving, isUnder, mayLeave } from "./unsaved.js";
+import { discardFor, isLeaving, mayLeave, samePage } from "./unsaved.js";
 
 /** Text with a malformed escape stands for itself. */
 export function decoded(text) {
@@ -42,9 +42,9 @@ export function replaceAddress(hash) {
  * `within` is the address of a page that has tabs. With `discard`, unsaved work is given up with no question.
  */
 export function onward(within) {
-  const from = address().path;
+  const stays = samePage(address().path, within);
   return (hash, { discard } = {}) => {
-    if (within ? !isUnder(shown.hash, within) : address().path !== from) return;
+    if (!stays(address().path)) return;
     if (discard) discardFor(hash);
     location.hash = hash;
   };

@@ -6,7 +6,8 @@ import { confirmed } from "./ui.js";
 const guards = new Set();
 let question;
 
-export const isUnder = (hash, path) => `${hash.split("?")[0]}/`.startsWith(`${path}/`);
+/** Gives a test of whether a path is still the page at `home`. A page that has tabs is every path under `within`. */
+export const samePage = (home, within) => (path) => (within ? `${path}/`.startsWith(`${within}/`) : path === home);
 
 /** `to` is an address, or the element that is about to close. With neither, the whole page goes. */
 function endangered(to) {
@@ -44,7 +45,7 @@ export const guardPage = (isUnsaved, discard) => guards.add({ current: { isUnsav
 export function useLeaveGuard(isUnsaved, discard, { within, element } = {}) {
   const [home] = useState(location.hash.split("?")[0]);
   const guard = useRef();
-  guard.current = { isUnsaved, discard, element, stays: (path) => (within ? isUnder(path, within) : path === home) };
+  guard.current = { isUnsaved, discard, element, stays: samePage(home, within) };
   useLayoutEffect(() => {
     guards.add(guard);
     return () => guards.delete(guard);
